@@ -1,0 +1,30 @@
+import type { Durability } from '../../storage/ledger/ledger-store.ts';
+import type { MetadataWrite } from '../../storage/metadata/metadata-store.ts';
+import type { Subscription } from '../subscriptions/subscription.ts';
+
+/** The protocol keeps this in its own definition of the queue. */
+export interface PrivateQueueIdentity {
+  /** Unique for all time, such as a UUID: a queue that is deleted and declared again has a new one. */
+  readonly id: string;
+  /** A transient queue leaves no trace after a restart, and touches the disk only when memory runs short. */
+  readonly durable: boolean;
+  /** Queues with the same value belong to the same broker. */
+  readonly ownershipKey: string;
+}
+
+/** A log with one subscription. Acknowledged records give their space back. */
+export interface PrivateQueue {
+  /** As `Log.append`, which changes the batch: each queue needs a copy of its own. */
+  append(batch: Buffer, durability?: Durability): Promise<unknown>;
+  readonly subscription: Subscription;
+}
+
+export interface PrivateQueues {
+  /** Opens the queue, empty if it is new. Every call for one queue returns the same promise. */
+  open(identity: PrivateQueueIdentity): Promise<PrivateQueue>;
+  /**
+   * Deletes the queues, open or not, in one metadata commit with `alongside`, so that a crash cannot leave the messages
+   * without their definition. From this call on their subscriptions do nothing, and appends may fail with `CLOSED`.
+   */
+  delete(identities: readonly PrivateQueueIdentity[], alongside?: readonly MetadataWrite[]): Promise<void>;
+}

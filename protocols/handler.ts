@@ -1,0 +1,68 @@
+import type { Duplex } from 'node:stream';
+import type { Access } from '../broker/access.ts';
+import type { Backpressure } from '../broker/memory-budget.ts';
+import type { BrokerNode, Ownership } from '../broker/ownership.ts';
+import type { PrivateQueues } from '../broker/queues/private-queues.ts';
+import type { Topics } from '../broker/topics/topics.ts';
+import type { Clock } from '../storage/clock.ts';
+import type { Logger } from '../storage/logger.ts';
+import type { MetadataStore } from '../storage/metadata/metadata-store.ts';
+import type { StateLog } from '../storage/state/state-log.ts';
+
+export interface Address {
+  readonly host: string;
+  readonly port: number;
+}
+
+/** All that a handler sees of the broker. */
+export interface BrokerView {
+  /** Headrace's version. */
+  readonly version: string;
+  readonly logger: Logger;
+  /** For timestamps, expiry and retention. */
+  readonly messageClock: Clock;
+  /** For heartbeats and timeouts. */
+  readonly livenessClock: Clock;
+  readonly topics: Topics;
+  readonly queues: PrivateQueues;
+  /** For the handler's definitions, under keys whose first segment is the handler's name. */
+  readonly metadata: MetadataStore;
+  readonly ownership: Ownership;
+  readonly access: Access;
+  readonly backpressure: Backpressure;
+  /** Opens one bundle's share of the handler's state. Every call with the same arguments returns the same promise. */
+  stateLog(name: string, bundle: number): Promise<StateLog>;
+}
+
+/** An accepted connection. */
+export interface ClientConnection {
+  /** Not yet flowing, with Nagle's algorithm off. The broker handles its `error` event; listen for `close`. */
+  readonly socket: Duplex;
+  readonly remote: Address;
+  readonly isLoopback: boolean;
+  /** Its lines name the protocol and the client's address. */
+  readonly logger: Logger;
+  /** Where this client can reach a broker's listener for this protocol. */
+  advertisedAddress(broker: BrokerNode): Address;
+}
+
+export interface RunningProtocol {
+  accept(connection: ClientConnection): void;
+  /**
+   * Finishes the writes under way, says goodbye to clients as the protocol has it, and cancels every timer. It must not
+   * wait for clients: the broker gives sockets a moment to drain, and then destroys them.
+   */
+  stop(): Promise<void>;
+}
+
+/**
+ * A protocol, as the broker sees it. The broker binds the port, calls `start`, hands every connection to `accept`, and
+ * on shutdown stops listening, calls `stop` and closes the store.
+ */
+export interface ProtocolHandler {
+  /** Names the protocol in logs, in `broker.endpoints` and in the ready file. */
+  readonly name: string;
+  /** What clients are given to connect, from an authority such as `127.0.0.1:9092`. */
+  endpoint(authority: string): string;
+  start(broker: BrokerView): Promise<RunningProtocol>;
+}

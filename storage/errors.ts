@@ -1,0 +1,38 @@
+export type StorageErrorCode =
+  /** A write or sync failed, and its outcome is unknown. */
+  | 'WRITE_FAILED'
+  /** There is no room for the write. */
+  | 'FULL'
+  /** Stored bytes are not what was written. */
+  | 'CORRUPT'
+  /** The data was written by a newer release. */
+  | 'NEWER_FORMAT'
+  /** Another process uses the data directory. */
+  | 'LOCKED'
+  /** The ledger was recovered by someone else, so its writer may not go on. */
+  | 'FENCED'
+  | 'NO_SUCH_LEDGER'
+  /** The store or log was closed or deleted. */
+  | 'CLOSED'
+  /** A conditional metadata write found another version. */
+  | 'VERSION_CONFLICT'
+  | 'OFFSET_OUT_OF_RANGE'
+  /** An idempotent producer skipped a sequence number. */
+  | 'OUT_OF_ORDER_SEQUENCE'
+  /** An idempotent producer has been replaced by one with a higher epoch. */
+  | 'STALE_PRODUCER_EPOCH';
+
+/** A failure that callers may branch on by `code`. The message names the cause and, where there is one, the remedy. */
+export class StorageError extends Error {
+  override readonly name = 'StorageError';
+  readonly code: StorageErrorCode;
+
+  constructor(code: StorageErrorCode, message: string, options?: ErrorOptions) {
+    super(message, options);
+    this.code = code;
+  }
+}
+
+export function isStorageError(error: unknown, code: StorageErrorCode): error is StorageError {
+  return error instanceof StorageError && error.code === code;
+}

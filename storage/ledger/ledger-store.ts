@@ -1,0 +1,60 @@
+/** A positive safe integer that a store never hands out twice, restarts included. */
+export type LedgerId = number;
+
+/**
+ * What "acknowledged" means. `fsync`: on disk. `os`: written to the operating system, which survives the death of the
+ * process but not a power cut.
+ */
+export type Durability = 'fsync' | 'os';
+
+/** The only writer that a ledger ever has. */
+export interface LedgerWriter {
+  /**
+   * Appends one entry, the concatenation of `parts`. Entries are numbered from 0 in call order, and appends settle in
+   * that order. Once this resolves, the entry and all before it in this ledger are as durable as asked, and readable.
+   * After one append fails every later one does. The store may keep `parts`, so the caller must not change them.
+   */
+  append(parts: readonly Buffer[], durability: Durability): Promise<void>;
+  /** Resolves once every entry appended so far is on disk. */
+  sync(): Promise<void>;
+  /** Syncs, and makes the ledger immutable. */
+  close(): Promise<void>;
+}
+
+export interface ReadRange {
+  readonly firstEntry: number;
+  /** Inclusive. The caller knows that this entry exists. */
+  readonly lastEntry: number;
+  /** The read ends with the entry that reaches this many bytes, or sooner. */
+  readonly maxBytes: number;
+}
+
+/**
+ * Stores ledgers: append-only sequences of opaque entries. After any crash a ledger holds a prefix of what was appended,
+ * with no gap, and that prefix includes everything acknowledged at a durability that covers the crash.
+ *
+ * Failures are `StorageError`s. An idle ledger costs no file descriptor, timer or buffer.
+ */
+export interface LedgerStore {
+  /** The largest entry that `append` takes. */
+  readonly maxEntryBytes: number;
+  /** Set once the store has stopped taking writes for good, as after a failed sync. */
+  readonly failure: Error | undefined;
+  /** Separate from `create` so that a ledger can be recorded in the metadata before it exists. */
+  allocateId(): Promise<LedgerId>;
+  create(id: LedgerId): Promise<LedgerWriter>;
+  /**
+   * Consecutive entries from `firstEntry`, at least one, checked against their checksums. The caller must not change
+   * the buffers, and may keep them.
+   */
+  read(id: LedgerId, range: ReadRange): Promise<Buffer[]>;
+  /**
+   * Fences the ledger's writer, closes the ledger and makes what it holds durable. Resolves to its number of entries,
+   * which is the same on every later call. A ledger that was never created has none.
+   */
+  recover(id: LedgerId): Promise<number>;
+  /** Deletes a ledger, open or not, for good. Its space comes back soon after. A missing ledger is no error. */
+  delete(id: LedgerId): Promise<void>;
+  /** Finishes and syncs the writes under way, and releases every handle. Open ledgers stay open, to be recovered. */
+  close(): Promise<void>;
+}

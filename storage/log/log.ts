@@ -1,0 +1,77 @@
+import type { Durability } from '../ledger/ledger-store.ts';
+
+export interface AppendResult {
+  readonly baseOffset: number;
+  /** The batch's largest timestamp as stored. For a repeated batch both fields describe the first copy. */
+  readonly maxTimestampMs: number;
+}
+
+export interface TimedOffset {
+  readonly offset: number;
+  readonly timestampMs: number;
+  /** The epoch in which the record was written. */
+  readonly epoch: number;
+}
+
+export interface EpochEnd {
+  /** The highest epoch that is not above the one asked for. */
+  readonly epoch: number;
+  readonly endOffset: number;
+}
+
+/**
+ * An ordered, durable sequence of record batches. Offsets count up from 0 and may have gaps. Readers see a batch only
+ * once it is as durable as its producer was promised. Failures are `StorageError`s; a log that was deleted or closed
+ * answers `CLOSED`.
+ */
+export interface Log {
+  readonly id: string;
+  /** The epoch that appends are stamped with. It rises when a log that has been written to is opened again. */
+  readonly epoch: number;
+  /** The first offset that has not been deleted. */
+  readonly startOffset: number;
+  /** The offset after the last readable record. */
+  readonly endOffset: number;
+  /** The size of the stored batches. */
+  readonly sizeBytes: number;
+  /** Whether the log was deleted or closed. */
+  readonly closed: boolean;
+
+  /**
+   * Takes over a valid batch, stamps it with its offset and the epoch, and stores it. Offsets are given out in call
+   * order, and successful appends resolve in that order. `durability` defaults to the broker's.
+   *
+   * A batch with a producer id is checked first. A repeat of one of that producer's last five batches is not stored
+   * again and resolves as the first copy did; otherwise it may fail with `OUT_OF_ORDER_SEQUENCE` or
+   * `STALE_PRODUCER_EPOCH`, which harms no other append.
+   */
+  append(batch: Buffer, durability?: Durability): Promise<AppendResult>;
+
+  /**
+   * Whole batches, starting with the one that holds `offset` or the first after it. The first is returned whatever its
+   * size, and further ones only within `maxBytes`. Empty only when nothing is stored from `offset` on. An offset outside
+   * `startOffset..endOffset` fails with `OFFSET_OUT_OF_RANGE`. The caller must not change the buffers.
+   */
+  read(offset: number, maxBytes: number): Promise<Buffer[]>;
+
+  /** What `read` would give, if that needs no I/O. Otherwise, and where `read` would fail, undefined. */
+  readCached(offset: number, maxBytes: number): Buffer[] | undefined;
+
+  /** The first record whose timestamp is at least `timestampMs`. */
+  findByTime(timestampMs: number): Promise<TimedOffset | undefined>;
+
+  /** The first record that has the log's largest timestamp. */
+  findLatestTimestamp(): Promise<TimedOffset | undefined>;
+
+  /** Where `epoch` ended: the end of the log for the current one, and undefined for a negative or future one. */
+  endOfEpoch(epoch: number): EpochEnd | undefined;
+
+  /**
+   * The offset of a position that was stored as (`epoch`, `offset`), held to that epoch's end. A power cut can drop an
+   * unsynced tail whose offsets are then reused, and a stored position must not skip the new records.
+   */
+  clampToEpoch(epoch: number, offset: number): number;
+
+  /** Calls back after `endOffset` rises, and when the log closes. Returns the way to stop. */
+  watch(listener: () => void): () => void;
+}
