@@ -1,0 +1,27 @@
+/** Zigzag varints, as records use them. Values are numbers, so they are exact while their size is under 2^52. */
+
+function zigzag(value: number): number {
+  return value < 0 ? -2 * value - 1 : 2 * value;
+}
+
+export function varintBytes(value: number): number {
+  let bytes = 1;
+  for (let limit = 0x80, encoded = zigzag(value); encoded >= limit; limit *= 0x80) bytes++;
+  return bytes;
+}
+
+/** Returns the position after the varint. */
+export function writeVarint(target: Buffer, value: number, position: number): number {
+  let rest = zigzag(value);
+  let next = position;
+  while (rest > 0x7fffffff) {
+    target[next++] = (rest % 0x80) | 0x80;
+    rest = Math.floor(rest / 0x80);
+  }
+  while (rest > 0x7f) {
+    target[next++] = (rest & 0x7f) | 0x80;
+    rest >>>= 7;
+  }
+  target[next] = rest;
+  return next + 1;
+}
