@@ -1,0 +1,44 @@
+import type { Principal } from '../../broker/access.ts';
+import type { BrokerView, ClientConnection } from '../handler.ts';
+import type { Api, RequestOf, ResponseOf } from './wire/schema.ts';
+
+export interface RequestContext {
+  readonly version: number;
+  /** Empty where the client sent null. */
+  readonly clientId: string;
+  readonly principal: Principal;
+  readonly connection: ClientConnection;
+  readonly broker: BrokerView;
+  /**
+   * Calls back once when no response can be sent any more, because the connection has closed or the broker is stopping;
+   * in a microtask if that is so already. Returns the way to withdraw, which a request that has finished must use.
+   */
+  onClose(listener: () => void): () => void;
+  /** For a pipelined handler: this request's writes have their place in line, so the next one may start. */
+  startNext(): void;
+}
+
+/** What a handler returns for a request that the client expects no answer to. */
+export const NO_RESPONSE = Symbol('no response');
+
+type Outcome<A extends Api> = ResponseOf<A> | typeof NO_RESPONSE;
+
+export interface RequestHandler<A extends Api = Api> {
+  readonly api: A;
+  /**
+   * A request normally starts once all earlier ones on its connection have finished. A pipelined one may also start
+   * behind unfinished ones that have called `startNext`, and is held back while the store is behind.
+   */
+  readonly pipelined: boolean;
+  /** Refusals belong in the response. A throw or a rejection ends the connection with a log line. */
+  handle(request: RequestOf<A>, context: RequestContext): Outcome<A> | Promise<Outcome<A>>;
+}
+
+/** Serves, and advertises, every version that `api` declares. */
+export function defineHandler<A extends Api>(
+  api: A,
+  handle: (request: RequestOf<A>, context: RequestContext) => NoInfer<Outcome<A> | Promise<Outcome<A>>>,
+  options: { readonly pipelined?: boolean } = {},
+): RequestHandler {
+  return { api, pipelined: options.pipelined ?? false, handle } as unknown as RequestHandler;
+}
