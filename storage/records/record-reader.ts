@@ -10,6 +10,7 @@ import {
   readInt64,
   recordCountOf,
 } from './batch.ts';
+import { decompressRecords } from './compression/decompress.ts';
 import type { RecordHeader, StoredRecord } from './record.ts';
 import { NULL_LENGTH, RecordScanner } from './record-scanner.ts';
 
@@ -94,4 +95,11 @@ function scanRecords(batch: Buffer, scanner: RecordScanner): StoredRecord[] {
 export function readRecords(batch: Buffer): StoredRecord[] {
   if (codecOf(batch) !== Codec.none) throw new TypeError('a compressed batch must be read with readAnyRecords');
   return scanRecords(batch, new RecordScanner(batch, BATCH_HEADER_BYTES, batch.length));
+}
+
+/** The records of a batch, compressed or not. */
+export async function readAnyRecords(batch: Buffer): Promise<StoredRecord[]> {
+  if (codecOf(batch) === Codec.none) return readRecords(batch);
+  const records = await decompressRecords(batch);
+  return scanRecords(batch, new RecordScanner(records, 0, records.length));
 }

@@ -1,9 +1,9 @@
 import { StorageError } from '../../errors.ts';
 import { checkKey, checkParent, checkWrite } from '../bounds.ts';
 import { planChanges } from '../changes.ts';
-import { EntryTree } from '../entry-tree.ts';
 import { ABSENT, type MetadataEntry, type MetadataStore, type MetadataWrite } from '../metadata-store.ts';
 import { Watchers } from '../watchers.ts';
+import { EntryTree } from './entry-tree.ts';
 
 /** Metadata that lasts until the store is closed, which makes every key ephemeral. */
 export class MemoryMetadataStore implements MetadataStore {

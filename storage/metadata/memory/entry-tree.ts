@@ -1,7 +1,7 @@
-import { parentOf } from './changes.ts';
-import type { MetadataEntry } from './metadata-store.ts';
+import { parentOf } from '../changes.ts';
+import type { MetadataEntry } from '../metadata-store.ts';
 
-export function inKeyOrder(left: MetadataEntry, right: MetadataEntry): number {
+function inKeyOrder(left: MetadataEntry, right: MetadataEntry): number {
   return left.key < right.key ? -1 : Number(left.key > right.key);
 }
 
