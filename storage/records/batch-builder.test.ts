@@ -60,7 +60,9 @@ t.test('kafkajs decodes what is built', (t) =>
 );
 
 t.test('kafkajs encodes the same bytes, and its gzip batches are read', (t) =>
-  holds(t, kafkajsRecords, async (records) => {
+  holds(t, kafkajsRecords, async (all) => {
+    // kafkajs cannot encode a header whose value is null.
+    const records = all.map((one) => ({ ...one, headers: one.headers.filter(({ value }) => value !== null) }));
     assert.deepEqual(buildBatch(records), await encodeWithKafkajs(records, 0));
     const zipped = await encodeWithKafkajs(records, 1);
     await validateBatch(zipped, {});

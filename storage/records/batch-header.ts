@@ -18,7 +18,9 @@ export interface BatchHeader {
   readonly recordCount: number;
 }
 
-const { Parser } = createRequire(import.meta.url)('binary-parser') as typeof import('binary-parser');
+// The package's entry point for `import` has no declarations beside it.
+type BinaryParser = typeof import('binary-parser/dist/binary_parser.js');
+const { Parser } = createRequire(import.meta.url)('binary-parser') as BinaryParser;
 
 const headerParser = new Parser()
   .int64be('baseOffset')

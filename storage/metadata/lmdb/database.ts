@@ -1,12 +1,15 @@
 import { mkdir, open } from 'node:fs/promises';
 import { createRequire } from 'node:module';
 import { constants } from 'node:os';
-import { dirname, resolve } from 'node:path';
+import { dirname, join, resolve } from 'node:path';
 import type { RootDatabase } from 'lmdb';
 import { StorageError } from '../../errors.ts';
 import { entryKey, FORMAT_KEY, FORMAT_VERSION, keyOfMark, markKey, marksRange } from './layout.ts';
 
 export type Database = RootDatabase<Buffer, Buffer>;
+
+/** LMDB's MDB_INVALID, MDB_CORRUPTED and MDB_PAGE_NOTFOUND. */
+const DAMAGED_FILE_CODES = new Set<unknown>([-30793, -30796, -30797]);
 
 /** The library rejects with a general error, and gives the real one as a promise that must not go unhandled. */
 async function causeOf(error: unknown): Promise<unknown> {
@@ -57,22 +60,32 @@ async function removeEphemeralKeys(database: Database, directory: string): Promi
   });
 }
 
+function openFiles(path: string): Database {
+  const lmdb = createRequire(import.meta.url)('lmdb') as typeof import('lmdb');
+  try {
+    return lmdb.open({
+      path,
+      // Otherwise a directory with a dot in its name is taken for a file.
+      noSubdir: false,
+      encoding: 'binary',
+      keyEncoding: 'binary',
+      // Otherwise a commit resolves, and shows, before it is on disk.
+      overlappingSync: false,
+      // Commits are grouped by the store. The library's own grouping leaves a rejection unhandled when a write fails.
+      eventTurnBatching: false,
+    });
+  } catch (cause) {
+    const { code, message } = cause as { code?: unknown; message?: string };
+    if (!DAMAGED_FILE_CODES.has(code)) throw cause;
+    throw new StorageError('CORRUPT', `${join(path, 'data.mdb')} is damaged (${message}): restore a backup`, { cause });
+  }
+}
+
 /** Opens or creates the database, with no ephemeral key left in it. */
 export async function openDatabase(directory: string): Promise<Database> {
   const path = resolve(directory);
   const highestCreated = (await mkdir(path, { recursive: true })) ?? path;
-  const lmdb = createRequire(import.meta.url)('lmdb') as typeof import('lmdb');
-  const database: Database = lmdb.open({
-    path,
-    // Otherwise a directory with a dot in its name is taken for a file.
-    noSubdir: false,
-    encoding: 'binary',
-    keyEncoding: 'binary',
-    // Otherwise a commit resolves, and shows, before it is on disk.
-    overlappingSync: false,
-    // Commits are grouped by the store. The library's own grouping leaves a rejection unhandled when a write fails.
-    eventTurnBatching: false,
-  });
+  const database = openFiles(path);
   try {
     if ([...database.getKeys({ limit: 1 })].length === 0) {
       await syncDirectories(path, dirname(highestCreated));
