@@ -1,0 +1,102 @@
+import { existsSync } from 'node:fs';
+import { mkdtemp, readFile, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { installKafka, startKafka } from '../compat-tests/peers/kafka.ts';
+import { installRabbitMq, startRabbitMq } from '../compat-tests/peers/rabbitmq.ts';
+import { MissingProgramError } from '../compat-tests/support/programs.ts';
+import { ServerProcess } from '../compat-tests/support/server-process.ts';
+import { PEER_DURABILITY } from './rows.ts';
+import type { Declaration, Durability, Protocol } from './workload.ts';
+
+const HEADRACE_ENTRY = fileURLToPath(new URL('../dist/src/cli/main.js', import.meta.url));
+
+/** These make a deleted topic's files go at once and not a minute later, which bounds disk use. */
+export const KAFKA_PROPERTIES = { 'log.segment.delete.delay.ms': 100, 'log.initial.task.delay.ms': 100 };
+
+export const BROKER_NAMES = ['headrace', 'kafka', 'rabbitmq'] as const;
+export type BrokerName = (typeof BROKER_NAMES)[number];
+
+export interface RunningBroker {
+  endpoint: string;
+  pid: number;
+  dataDir: string;
+  spawnedAtMs: number;
+  /** The end of its log, where that is kept. */
+  output?(): string;
+  /** Ends the broker and removes its data. */
+  stop(): Promise<void>;
+}
+
+export interface Broker {
+  name: BrokerName;
+  title: string;
+  warmUpSeconds: number;
+  /** The durabilities that each of its processes serves. */
+  processes: Durability[][];
+  /** Fails before anything is measured if the broker cannot be had. */
+  install(): Promise<unknown>;
+  start(protocol: Protocol, durability: Durability): Promise<RunningBroker>;
+  declaration(durability: Durability): Declaration;
+}
+
+export function headrace(nodeFlags: string[]): Broker {
+  return {
+    name: 'headrace',
+    title: 'Headrace',
+    warmUpSeconds: 1,
+    processes: [['os'], ['fsync']],
+    install: async () => {
+      if (!existsSync(HEADRACE_ENTRY)) throw new MissingProgramError('Headrace is not built: run `npm run build`');
+    },
+    start: (protocol, durability) => startHeadrace(protocol, durability, nodeFlags),
+    declaration: () => ({}),
+  };
+}
+
+export function peers(kafkaHeapMb: number): Record<Protocol, Broker> {
+  return {
+    kafka: {
+      name: 'kafka',
+      title: 'Kafka',
+      warmUpSeconds: 15,
+      processes: [['os', 'fsync']],
+      install: installKafka,
+      start: () => startKafka({ properties: KAFKA_PROPERTIES, heapMb: kafkaHeapMb }),
+      declaration: (durability) => PEER_DURABILITY.kafka[durability],
+    },
+    amqp: {
+      name: 'rabbitmq',
+      title: 'RabbitMQ',
+      warmUpSeconds: 2,
+      processes: [['os', 'fsync']],
+      install: installRabbitMq,
+      start: () => startRabbitMq().then((peer) => ({ ...peer, endpoint: peer.url })),
+      declaration: (durability) => PEER_DURABILITY.amqp[durability],
+    },
+  };
+}
+
+async function startHeadrace(protocol: Protocol, durability: Durability, nodeFlags: string[]): Promise<RunningBroker> {
+  const home = await mkdtemp(join(tmpdir(), 'headrace-bench-'));
+  const [dataDir, readyFile] = [join(home, 'data'), join(home, 'ready.json')];
+  const ports = ['--kafka-port', '0', '--amqp-port', '0', '--http-port', '0'];
+  const serve = ['serve', '--data-dir', dataDir, '--durability', durability, ...ports, '--ready-file', readyFile];
+  // Extra certificates cost any Node process up to 100 ms at start, and inherited options would go unreported.
+  const env = { ...process.env, NODE_EXTRA_CA_CERTS: undefined, NODE_OPTIONS: undefined };
+  const server = new ServerProcess('Headrace', process.execPath, [...nodeFlags, HEADRACE_ENTRY, ...serve], { env });
+  const stop = async (): Promise<void> => {
+    // Node writes a profile only on a clean exit.
+    await server.stop();
+    await rm(home, { recursive: true, force: true });
+  };
+  try {
+    const endpoints = JSON.parse(await server.ready(async () => existsSync(readyFile) && readFile(readyFile, 'utf8')));
+    const { pid, spawnedAtMs } = server;
+    return { endpoint: endpoints[protocol], pid, dataDir, spawnedAtMs, output: () => server.output, stop };
+  } catch (error) {
+    await stop();
+    throw error;
+  }
+}

@@ -1,0 +1,42 @@
+import { readFileSync } from 'node:fs';
+import { availableParallelism, cpus, loadavg, machine, release, tmpdir, totalmem } from 'node:os';
+import { KAFKA_VERSION } from '../compat-tests/peers/kafka.ts';
+import { RABBITMQ_VERSION } from '../compat-tests/peers/rabbitmq.ts';
+import { runProgram } from '../compat-tests/support/programs.ts';
+import { type Broker, type BrokerName, KAFKA_PROPERTIES } from './brokers.ts';
+import type { Options } from './options.ts';
+
+const PACKAGE_FILE = new URL('../package.json', import.meta.url);
+
+const DESCRIBE: Record<BrokerName, (options: Options) => Promise<string>> = {
+  headrace: async ({ nodeFlag }) => {
+    const { version } = JSON.parse(readFileSync(PACKAGE_FILE, 'utf8'));
+    return [`${version} on Node ${process.versions.node}`, ...nodeFlag.map((flag) => `\`${flag}\``)].join(', ');
+  },
+  kafka: async ({ kafkaHeapMb }) => {
+    const [java] = await outputLines('java', '--version');
+    const properties = Object.entries(KAFKA_PROPERTIES).map(([key, value]) => `\`${key}=${value}\``);
+    return [`${KAFKA_VERSION} on ${java}`, `heap of ${kafkaHeapMb} MiB`, ...properties].join(', ');
+  },
+  rabbitmq: async () => `${RABBITMQ_VERSION}, default settings, no plugins`,
+};
+
+/** What a reader needs in order to judge or repeat a run. Call it first, so that the load average is not the run's own. */
+export async function gatherFacts(brokers: Broker[], options: Options): Promise<[string, string][]> {
+  const fileSystem = (await outputLines('df', '--output=fstype', tmpdir())).at(-1);
+  const memory = `${(totalmem() / 1024 ** 3).toFixed(1)} GiB of memory`;
+  const describe = async ({ name, title, warmUpSeconds }: Broker): Promise<[string, string]> => [
+    title,
+    `${await DESCRIBE[name](options)}; ${options.warmUp ?? warmUpSeconds} s of warm-up`,
+  ];
+  return [
+    ['Hardware', `${availableParallelism()} cores of ${cpus()[0]?.model}, ${memory}, shared by broker and clients`],
+    ['System', `Linux ${release()} ${machine()}, ${fileSystem}; load average ${loadavg()[0]?.toFixed(2)} beforehand`],
+    ...(await Promise.all(brokers.map(describe))),
+    ['Runs', `${options.runs} of each row, each ending after ${options.seconds} s or ${options.maxMib} MiB`],
+  ];
+}
+
+async function outputLines(command: string, ...args: string[]): Promise<string[]> {
+  return (await runProgram({ command, args })).stdout.trim().split('\n');
+}

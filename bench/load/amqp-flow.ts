@@ -1,0 +1,102 @@
+import { randomBytes } from 'node:crypto';
+import { type Limits, startSending } from '../workload.ts';
+import { ArrivalError, Arrivals } from './arrivals.ts';
+
+export const CONFIRM_WINDOW = 1000;
+export const PREFETCH = 1000;
+/** Holds a publisher to its consumer's pace, so that a row measures a steady flow and not a growing backlog. */
+const MAX_UNDELIVERED = 10_000;
+const MIN_SLOTS = 4 * CONFIRM_WINDOW;
+const NUMBER_BYTES = 4;
+
+/**
+ * The bookkeeping of one publisher and the consumer of its queues, with no I/O. Message n goes to queue n modulo the
+ * number of queues. Its body is n, followed by the random bytes of slot n modulo the number of slots.
+ */
+export class Flow {
+  readonly slotCount: number;
+  readonly #queueCount: number;
+  readonly #messageBytes: number;
+  readonly #bodies: Buffer;
+  readonly #arrivals: Arrivals;
+  /** RabbitMQ confirms out of order when the messages went to different queues. */
+  readonly #confirmedEarly = new Set<number>();
+  #confirmedThrough = 0;
+  #published = 0;
+  #delivered = 0;
+  #shouldSend: ((sentBytes: number) => boolean) | undefined;
+
+  constructor(queueCount: number, messageBytes: number) {
+    // A whole number of rounds, so that each slot always goes to the same queue.
+    this.slotCount = Math.ceil(MIN_SLOTS / queueCount) * queueCount;
+    this.#queueCount = queueCount;
+    this.#messageBytes = messageBytes;
+    this.#bodies = randomBytes(this.slotCount * messageBytes);
+    this.#arrivals = new Arrivals(queueCount);
+  }
+
+  get published(): number {
+    return this.#published;
+  }
+
+  /** Whether publishing has stopped, and all that was published has been confirmed and delivered. */
+  get finished(): boolean {
+    const drained = this.#confirmedThrough === this.#published && this.#delivered >= this.#published;
+    return drained && this.#shouldSend?.(this.#published * this.#messageBytes) === false;
+  }
+
+  /** For the message of a run that stalled, which is how a lost last message shows. */
+  get progress(): string {
+    return `${this.#published} published, ${this.#confirmedThrough} confirmed, ${this.#delivered} delivered`;
+  }
+
+  start(limits: Limits): void {
+    this.#shouldSend = startSending(limits);
+  }
+
+  body(messageNumber: number): Buffer {
+    const start = (messageNumber % this.slotCount) * this.#messageBytes;
+    const body = Buffer.from(this.#bodies.subarray(start, start + this.#messageBytes));
+    body.writeUInt32BE(messageNumber);
+    return body;
+  }
+
+  /** Counts as published as many messages as may be sent now, and returns the first one's number. */
+  claim(): number {
+    const first = this.#published;
+    if (!this.#shouldSend?.(first * this.#messageBytes)) return first;
+    this.#published = Math.min(
+      this.#confirmedThrough + this.#confirmedEarly.size + CONFIRM_WINDOW,
+      // Until a message is confirmed the socket may still be reading its slot.
+      this.#confirmedThrough + this.slotCount,
+      this.#delivered + MAX_UNDELIVERED,
+    );
+    return first;
+  }
+
+  /** Tags count from 1. */
+  confirm(tag: number, multiple: boolean): void {
+    if (tag > this.#published) throw new ArrivalError(`Message ${tag} was confirmed before it was published`);
+    if (multiple) while (this.#confirmedThrough < tag) this.#confirmedEarly.delete(++this.#confirmedThrough);
+    else if (tag > this.#confirmedThrough) this.#confirmedEarly.add(tag);
+    while (this.#confirmedEarly.delete(this.#confirmedThrough + 1)) this.#confirmedThrough++;
+  }
+
+  deliver(bytes: Buffer, start: number, end: number): void {
+    const messageNumber = bytes.readUInt32BE(start);
+    const slot = (messageNumber % this.slotCount) * this.#messageBytes;
+    const order = this.#bodies.compare(
+      bytes,
+      start + NUMBER_BYTES,
+      end,
+      slot + NUMBER_BYTES,
+      slot + this.#messageBytes,
+    );
+    this.#arrivals.record(messageNumber % this.#queueCount, Math.floor(messageNumber / this.#queueCount), order === 0);
+    this.#delivered++;
+  }
+
+  verify(): void {
+    this.#arrivals.verify((queue) => Math.floor((this.#published + this.#queueCount - 1 - queue) / this.#queueCount));
+  }
+}

@@ -1,0 +1,46 @@
+export type Protocol = 'kafka' | 'amqp';
+export type Durability = 'os' | 'fsync';
+
+export interface Work {
+  messages: number;
+  /** The time that an outside tool reports, which leaves out its own start-up. */
+  reportedSeconds?: number;
+}
+
+export interface Sample {
+  messagesPerSecond: number;
+  cpuMicrosecondsPerMessage: number;
+  peakResidentBytes: number;
+  clientCores: number;
+}
+
+/** What is set on a row's topic or queues. Only peers need any, since Headrace's durability is a flag of the broker. */
+export interface Declaration {
+  topicConfig?: Record<string, string>;
+  queueArguments?: Record<string, string>;
+}
+
+/** Sending stops at whichever of these comes first. */
+export interface Limits {
+  seconds: number;
+  maxBytes: number;
+}
+
+export interface Run {
+  endpoint: string;
+  declaration: Declaration;
+  limits: Limits;
+  signal: AbortSignal;
+  /** Times and meters `work`. Set-up and checks belong outside it. */
+  measure(work: () => Promise<Work>): Promise<Sample>;
+}
+
+/** Sets up, measures, checks that every message arrived, and deletes what it made. It cannot tell brokers apart. */
+export type Workload = (run: Run) => Promise<Sample>;
+
+/** Starts the clock, and returns a test of whether a sender that has sent so many bytes should go on. */
+export function startSending({ seconds, maxBytes }: Limits): (sentBytes: number) => boolean {
+  const deadlineMs = performance.now() + seconds * 1000;
+  // However short the run, something is sent, so that no figure divides by zero.
+  return (sentBytes) => sentBytes === 0 || (sentBytes < maxBytes && performance.now() < deadlineMs);
+}
