@@ -1,0 +1,117 @@
+import fs from 'node:fs';
+import { dirname, resolve } from 'node:path';
+import { promisify } from 'node:util';
+import type { Disk, DiskFile } from './disk.ts';
+
+// Plain descriptors, since a FileHandle adds several promises to every call.
+const open = promisify(fs.open);
+const close = promisify(fs.close);
+const read = promisify(fs.read);
+const writev = promisify(fs.writev);
+const fstat = promisify(fs.fstat);
+const ftruncate = promisify(fs.ftruncate);
+const fdatasync = promisify(fs.fdatasync);
+const fsync = promisify(fs.fsync);
+
+const OPEN_FLAGS = { create: 'wx+', read: 'r', write: 'r+' } as const;
+const NO_HARD_LINK_CODES = new Set(['EXDEV', 'EPERM', 'ENOTSUP', 'EOPNOTSUPP', 'ENOSYS']);
+
+class NodeFile implements DiskFile {
+  #descriptor: number;
+
+  constructor(descriptor: number) {
+    this.#descriptor = descriptor;
+  }
+
+  async size(): Promise<number> {
+    return (await fstat(this.#descriptor)).size;
+  }
+
+  async read(target: Buffer, position: number): Promise<number> {
+    let filled = 0;
+    while (filled < target.length) {
+      const { bytesRead } = await read(this.#descriptor, target, filled, target.length - filled, position + filled);
+      if (bytesRead === 0) break;
+      filled += bytesRead;
+    }
+    return filled;
+  }
+
+  async write(parts: readonly Buffer[], position: number): Promise<void> {
+    let remaining = parts;
+    let next = position;
+    // A write that runs out of space comes back short, and only the next one reports why.
+    while (remaining.length > 0) {
+      const { bytesWritten } = await writev(this.#descriptor, remaining, next);
+      remaining = dropBytes(remaining, bytesWritten);
+      next += bytesWritten;
+      if (bytesWritten === 0 && remaining.length > 0) throw new Error('The file system took no bytes of a write');
+    }
+  }
+
+  truncate(sizeBytes: number): Promise<void> {
+    return ftruncate(this.#descriptor, sizeBytes);
+  }
+
+  sync(): Promise<void> {
+    return fdatasync(this.#descriptor);
+  }
+
+  async close(): Promise<void> {
+    const descriptor = this.#descriptor;
+    // The number may be given to another file at once, which a late call must not reach.
+    this.#descriptor = -1;
+    if (descriptor >= 0) await close(descriptor);
+  }
+}
+
+function dropBytes(parts: readonly Buffer[], bytes: number): Buffer[] {
+  let toDrop = bytes;
+  let index = 0;
+  for (const part of parts) {
+    index++;
+    if (part.length > toDrop) return [part.subarray(toDrop), ...parts.slice(index)];
+    toDrop -= part.length;
+  }
+  return [];
+}
+
+async function syncDirectory(path: string): Promise<void> {
+  // Windows cannot sync a directory.
+  if (process.platform === 'win32') return;
+  const descriptor = await open(path, 'r');
+  try {
+    await fsync(descriptor);
+  } finally {
+    await close(descriptor);
+  }
+}
+
+async function makeDirectory(path: string): Promise<void> {
+  const firstCreated = await fs.promises.mkdir(resolve(path), { recursive: true });
+  if (firstCreated === undefined) return;
+  for (let created = resolve(path); created.length >= firstCreated.length; created = dirname(created)) {
+    await syncDirectory(dirname(created));
+  }
+}
+
+async function link(from: string, to: string): Promise<boolean> {
+  try {
+    await fs.promises.link(from, to);
+    return true;
+  } catch (error) {
+    if (NO_HARD_LINK_CODES.has((error as NodeJS.ErrnoException).code ?? '')) return false;
+    throw error;
+  }
+}
+
+/** The real file system. Every call runs on Node's thread pool, so a slow disk never stalls the event loop. */
+export const nodeDisk: Disk = {
+  makeDirectory,
+  syncDirectory,
+  link,
+  list: (directory) => fs.promises.readdir(directory),
+  open: async (path, mode) => new NodeFile(await open(path, OPEN_FLAGS[mode])),
+  rename: (from, to) => fs.promises.rename(from, to),
+  remove: (path) => fs.promises.rm(path, { force: true }),
+};

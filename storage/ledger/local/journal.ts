@@ -1,0 +1,230 @@
+import type { StorageError } from '../../errors.ts';
+import { writesStopped } from './failures.ts';
+import { digestOf, encodeGroupHeader, isBefore, type JournalPoint } from './group.ts';
+import type { JournalFiles } from './journal-files.ts';
+import { type EncodedRecord, RecordKind } from './record.ts';
+import type { Settings } from './settings.ts';
+
+/** Bounds the time that one group keeps the event loop busy. */
+const MAX_GROUP_RECORDS = 4096;
+
+/** An append that is settled once the record numbered `syncThrough` is on disk. */
+interface Waiter {
+  readonly syncThrough: number;
+  readonly resolve: () => void;
+  readonly reject: (error: Error) => void;
+}
+
+interface Queued {
+  readonly record: EncodedRecord;
+  readonly waiter: Waiter;
+}
+
+/**
+ * Group commit. One loop writes whatever has queued up as a group; another syncs whatever has been written. They run
+ * side by side, so the next groups are written during a sync, and an append that needs no sync waits for none.
+ */
+export class Journal {
+  /** Called when there is new work for the background. */
+  onWritten: (bytes: number, sealedFile: boolean) => void = () => {};
+  readonly #settings: Settings;
+  readonly #files: JournalFiles;
+  #failure: StorageError | undefined;
+  /** Records stay here until their write has finished. */
+  #queue: Queued[] = [];
+  #unsynced: Waiter[] = [];
+  #syncCallers: Omit<Waiter, 'syncThrough'>[] = [];
+  /** Records are numbered from 1 in the order of `append`. */
+  #appendedCount = 0;
+  #writtenCount = 0;
+  #syncedCount = 0;
+  /** How many records a group on file says are synced. */
+  #vouchedCount = 0;
+  #synced: JournalPoint;
+  #emptyGroupWanted = false;
+  #sealWanted = false;
+  #writing: Promise<void> | undefined;
+  #syncing: Promise<void> | undefined;
+
+  /** All of `files` must be on disk, and the last one unsealed. */
+  constructor(settings: Settings, files: JournalFiles) {
+    this.#settings = settings;
+    this.#files = files;
+    this.#synced = this.#end();
+  }
+
+  get failure(): StorageError | undefined {
+    return this.#failure;
+  }
+
+  /** The number that the next record gets. */
+  get nextNumber(): number {
+    return this.#appendedCount + 1;
+  }
+
+  get syncedCount(): number {
+    return this.#syncedCount;
+  }
+
+  /** Whether so many sealed files are still to be flushed that appends wait. */
+  get backlogged(): boolean {
+    return this.#files.all.length - 1 > this.#settings.maxSealedFiles;
+  }
+
+  /** Resolves once the record is written, and the record numbered `syncThrough` (0 for none) is on disk. */
+  append(record: EncodedRecord, syncThrough: number): Promise<void> {
+    if (this.#failure !== undefined) return Promise.reject(this.#failure);
+    this.#appendedCount++;
+    return new Promise((resolve, reject) => {
+      const settle = record.kind === RecordKind.Delete ? this.#applyingDelete(record.ledgerId, resolve) : resolve;
+      this.#queue.push({ record, waiter: { syncThrough, resolve: settle, reject } });
+      this.resume();
+    });
+  }
+
+  /** Resolves once everything that has been written by now is on disk. */
+  syncWritten(): Promise<void> {
+    if (this.#failure !== undefined) return Promise.reject(this.#failure);
+    return new Promise((resolve, reject) => {
+      this.#syncCallers.push({ resolve, reject });
+      this.#startSyncing();
+    });
+  }
+
+  /** Has the file in use sealed, however little it holds. */
+  requestSeal(): void {
+    this.#sealWanted = true;
+    this.resume();
+  }
+
+  /** Syncs, and has that recorded. Otherwise later damage to the last records would look like a torn tail. */
+  async vouch(): Promise<void> {
+    if (this.#vouchedCount === this.#writtenCount) return;
+    await this.syncWritten();
+    this.#emptyGroupWanted = true;
+    this.resume();
+  }
+
+  /** Starts writing, if there is something to write and room for it. */
+  resume(): void {
+    this.#writing ??= this.#writeLoop();
+  }
+
+  /** Resolves once no write or sync is under way. */
+  async drained(): Promise<void> {
+    while (this.#writing !== undefined || this.#syncing !== undefined) await (this.#writing ?? this.#syncing);
+  }
+
+  /** For good: after a failed sync the kernel may have dropped the pages, and a second sync would report success. */
+  stop(cause: unknown): StorageError {
+    if (this.#failure !== undefined) return this.#failure;
+    const failure = writesStopped(cause);
+    this.#failure = failure;
+    this.#settings.logger.error({ err: failure }, 'The ledger store has stopped taking writes');
+    const waiters = [...this.#unsynced, ...this.#queue.map(({ waiter }) => waiter), ...this.#syncCallers];
+    this.#unsynced = [];
+    this.#queue = [];
+    this.#syncCallers = [];
+    for (const waiter of waiters) waiter.reject(failure);
+    return failure;
+  }
+
+  /** In the same step as the sync, so that no checkpoint can cover a deletion that has not been applied. */
+  #applyingDelete(id: number, resolve: () => void): () => void {
+    return () => {
+      this.#files.applyDelete(id);
+      resolve();
+    };
+  }
+
+  #end(): JournalPoint {
+    const { generation, end } = this.#files.active;
+    return { generation, position: end };
+  }
+
+  async #writeLoop(): Promise<void> {
+    // Lets the caller's other appends join the group.
+    await undefined;
+    try {
+      while (this.#failure === undefined && !this.backlogged) {
+        if (this.#queue.length === 0 && !this.#sealWanted && !this.#emptyGroupWanted) break;
+        await this.#writeGroup();
+      }
+    } catch (error) {
+      this.stop(error);
+    }
+    this.#writing = undefined;
+  }
+
+  #nextGroup(): { records: EncodedRecord[]; bodyBytes: number; sealsFile: boolean } {
+    const { groupBytes, fileBytes, fileRecords } = this.#settings;
+    const file = this.#files.active;
+    const records: EncodedRecord[] = [];
+    let bodyBytes = 0;
+    const fillsFile = (): boolean =>
+      file.end + bodyBytes >= fileBytes || file.recordCount + records.length >= fileRecords;
+    for (const { record } of this.#queue) {
+      records.push(record);
+      bodyBytes += record.bytes;
+      if (bodyBytes >= groupBytes || records.length >= MAX_GROUP_RECORDS || fillsFile()) break;
+    }
+    return { records, bodyBytes, sealsFile: this.#sealWanted || fillsFile() };
+  }
+
+  async #writeGroup(): Promise<void> {
+    const file = this.#files.active;
+    const { records, bodyBytes, sealsFile } = this.#nextGroup();
+    this.#sealWanted = false;
+    this.#emptyGroupWanted = false;
+    this.#vouchedCount = this.#syncedCount;
+    const header = { position: file.end, bodyBytes, digest: digestOf(records), synced: this.#synced, sealsFile };
+    const parts = [encodeGroupHeader(header, file.seed)];
+    for (const record of records) for (const part of record.parts) parts.push(part);
+
+    await file.handle.write(parts, file.end);
+    if (this.#failure !== undefined) return;
+    file.addGroup(records, sealsFile);
+    this.#writtenCount += records.length;
+    for (const { waiter } of this.#queue.splice(0, records.length)) this.#settleOrHold(waiter);
+    if (this.#unsynced.length > 0) this.#startSyncing();
+
+    if (sealsFile) await this.#files.start(file.generation + 1);
+    this.onWritten(bodyBytes, sealsFile);
+  }
+
+  #settleOrHold(waiter: Waiter): void {
+    if (waiter.syncThrough <= this.#syncedCount) waiter.resolve();
+    else this.#unsynced.push(waiter);
+  }
+
+  #startSyncing(): void {
+    this.#syncing ??= this.#syncLoop();
+  }
+
+  async #syncLoop(): Promise<void> {
+    try {
+      do await this.#syncOnce();
+      while (this.#unsynced.length > 0 || this.#syncCallers.length > 0);
+    } catch (error) {
+      this.stop(error);
+    }
+    this.#syncing = undefined;
+  }
+
+  async #syncOnce(): Promise<void> {
+    // A sync covers only what was written before it began.
+    const target = this.#end();
+    const writtenCount = this.#writtenCount;
+    const callerCount = this.#syncCallers.length;
+    const from = this.#synced;
+    const dirty = this.#files.all.filter(({ generation, end }) => isBefore(from, { generation, position: end }));
+    for (const file of dirty) await file.handle.sync();
+    // A file's name is stored in its directory. Without this a power cut could drop a whole file of acknowledged entries.
+    if (target.generation > from.generation) await this.#settings.disk.syncDirectory(this.#settings.journalDirectory);
+
+    this.#synced = target;
+    this.#syncedCount = writtenCount;
+    for (const waiter of this.#unsynced.splice(0)) this.#settleOrHold(waiter);
+    for (const caller of this.#syncCallers.splice(0, callerCount)) caller.resolve();
+  }
+}

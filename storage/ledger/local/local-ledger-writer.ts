@@ -1,0 +1,79 @@
+import { StorageError } from '../../errors.ts';
+import type { Durability, LedgerId, LedgerWriter } from '../ledger-store.ts';
+import type { Journal } from './journal.ts';
+import { encodeRecord, RecordKind, totalBytes } from './record.ts';
+
+const SETTLED = Promise.resolve();
+
+/** What all writers of a store share. */
+export interface WriterHost {
+  readonly journal: Journal;
+  readonly maxEntryBytes: number;
+  /** The ledgers that may have entries which are not on disk. */
+  readonly writers: Map<LedgerId, LocalLedgerWriter>;
+}
+
+export class LocalLedgerWriter implements LedgerWriter {
+  readonly #id: LedgerId;
+  readonly #host: WriterHost;
+  #entryCount = 0;
+  #lastAppend = SETTLED;
+  /** The journal's numbers for the last record, and for the last one that asked for a sync. */
+  #lastNumber = 0;
+  #syncThrough = 0;
+  #refusal: 'closed' | 'deleted' | 'fenced' | RangeError | undefined;
+
+  constructor(id: LedgerId, host: WriterHost) {
+    this.#id = id;
+    this.#host = host;
+  }
+
+  append(parts: readonly Buffer[], durability: Durability): Promise<void> {
+    const { journal, maxEntryBytes } = this.#host;
+    const bytes = totalBytes(parts);
+    if (bytes > maxEntryBytes) {
+      this.#refusal ??= new RangeError(`An entry of ${bytes} bytes is over the limit of ${maxEntryBytes}`);
+    }
+    if (this.#refusal !== undefined) return this.#refuse();
+    this.#lastNumber = journal.nextNumber;
+    // An `os` append keeps the earlier number, so that it settles after an `fsync` one but needs no sync of its own.
+    if (durability === 'fsync') this.#syncThrough = this.#lastNumber;
+    this.#lastAppend = journal.append(
+      encodeRecord(RecordKind.Entry, this.#id, this.#entryCount++, parts),
+      this.#syncThrough,
+    );
+    return this.#lastAppend;
+  }
+
+  async sync(): Promise<void> {
+    const { journal } = this.#host;
+    const lastNumber = this.#lastNumber;
+    await this.#lastAppend;
+    if (journal.syncedCount < lastNumber) await journal.syncWritten();
+  }
+
+  close(): Promise<void> {
+    return this.#refusal === 'fenced' ? this.#refuse() : this.finish('closed');
+  }
+
+  /** Refuses appends from now on, and resolves once the earlier ones are on disk. */
+  async finish(reason: 'closed' | 'fenced'): Promise<void> {
+    this.refuseAppends(reason);
+    await this.sync();
+    this.#host.writers.delete(this.#id);
+  }
+
+  refuseAppends(reason: 'closed' | 'deleted' | 'fenced'): void {
+    if (typeof this.#refusal !== 'string') this.#refusal = reason;
+  }
+
+  /** Fails only after the earlier appends have settled, to keep their order. */
+  #refuse(): Promise<void> {
+    const fail = (): never => {
+      if (this.#refusal instanceof RangeError) throw this.#refusal;
+      if (this.#refusal !== 'fenced') throw new StorageError('CLOSED', `Ledger ${this.#id} is ${this.#refusal}`);
+      throw new StorageError('FENCED', `Ledger ${this.#id} was recovered, so its writer may not go on`);
+    };
+    return this.#lastAppend.then(fail, fail);
+  }
+}

@@ -1,0 +1,171 @@
+import { isStorageError } from '../../errors.ts';
+import { type Checkpoint, type FileSummary, writeCheckpoint } from './checkpoint.ts';
+import { numberedPath } from './file-names.ts';
+import type { Journal } from './journal.ts';
+import type { JournalFile } from './journal-file.ts';
+import type { JournalFiles } from './journal-files.ts';
+import { LedgerFile, type LedgerFileContext } from './ledger-file.ts';
+import { adoptJournalFile, type CopySource, type NewFile, writeLedgerFile } from './ledger-file-writer.ts';
+import type { LedgerIds } from './ledger-ids.ts';
+import type { LedgerReader } from './ledger-reader.ts';
+import { chooseRewrite, shouldAdopt } from './reclaim-policy.ts';
+import type { Settings } from './settings.ts';
+
+export interface StoreParts {
+  readonly settings: Settings;
+  readonly context: LedgerFileContext;
+  readonly journalFiles: JournalFiles;
+  readonly journal: Journal;
+  readonly reader: LedgerReader;
+  readonly ids: LedgerIds;
+}
+
+/**
+ * Moves entries out of the journal and out of sparse files. Every move has the same steps: write and sync the new files,
+ * replace the checkpoint, send new reads to the new files, wait for the older reads, and remove the old files. The
+ * caller runs one method at a time.
+ */
+export class Mover {
+  readonly #parts: StoreParts;
+  #nextFileNumber: number;
+  /** New files that no checkpoint lists yet. */
+  #draftPaths: string[] = [];
+
+  constructor(parts: StoreParts, checkpoint: Checkpoint) {
+    this.#parts = parts;
+    this.#nextFileNumber = checkpoint.nextFileNumber;
+  }
+
+  /** Turns the sealed journal files into ledger files. False if there were none. */
+  async flush(quiet: boolean): Promise<boolean> {
+    const { journal, journalFiles, reader, settings } = this.#parts;
+    const sealed = journalFiles.all.slice(0, -1);
+    if (sealed.length === 0) return false;
+    // The checkpoint will name the file that follows these, and stand in for the deletions that they record.
+    await journal.syncWritten();
+    await this.#markDeletions();
+
+    const created: LedgerFile[] = [];
+    const adopted = new Set<JournalFile>();
+    for (const file of sealed) {
+      if (file.runs.size === 0) continue;
+      let summary = shouldAdopt(file, quiet, settings)
+        ? await adoptJournalFile(settings, file, this.#newFile())
+        : undefined;
+      if (summary !== undefined) adopted.add(file);
+      else summary = await writeLedgerFile(settings, [{ file, runs: [...file.runs.values()] }], this.#newFile());
+      created.push(this.#ledgerFile(summary));
+    }
+    await this.#commit([...reader.ledgerFiles, ...created], sealed);
+    for (const file of sealed) {
+      // An adopted file is now a ledger file under its other name, and must never be written again.
+      await (quiet || adopted.has(file) ? journalFiles.discard(file) : journalFiles.keepAsSpare(file));
+    }
+    return true;
+  }
+
+  /** Removes the files that hold only deleted ledgers, or else rewrites some sparse or small ones. False if none. */
+  async reclaim(quiet: boolean): Promise<boolean> {
+    const { reader, settings } = this.#parts;
+    await this.#markDeletions();
+    const files = reader.ledgerFiles;
+    const empty = files.filter((file) => file.summary.liveBytes === 0);
+    if (empty.length > 0) {
+      const others = files.filter((file) => file.summary.liveBytes > 0);
+      await this.#commit(others, []);
+      await this.#remove(empty);
+      return true;
+    }
+    const chosen = chooseRewrite(files, quiet, settings);
+    if (chosen.length > 0) await this.#rewrite(chosen);
+    return chosen.length > 0;
+  }
+
+  /** After a move failed before its checkpoint was begun. */
+  async removeDrafts(): Promise<void> {
+    for (const path of this.#draftPaths.splice(0)) await this.#parts.settings.disk.remove(path);
+  }
+
+  async #rewrite(chosen: readonly LedgerFile[]): Promise<void> {
+    const { reader, settings } = this.#parts;
+    let merged: LedgerFile;
+    try {
+      const sources: CopySource[] = [];
+      for (const file of chosen) sources.push({ file, runs: await file.readLiveRuns() });
+      merged = this.#ledgerFile(await writeLedgerFile(settings, sources, this.#newFile()));
+    } catch (error) {
+      if (isStorageError(error, 'CORRUPT')) for (const file of chosen) file.damaged = true;
+      throw error;
+    }
+    const start = reader.ledgerFiles.findIndex((file) => chosen.includes(file));
+    await this.#commit(reader.ledgerFiles.toSpliced(start, chosen.length, merged), []);
+    await this.#remove(chosen);
+  }
+
+  async #markDeletions(): Promise<void> {
+    const { journalFiles, reader, settings } = this.#parts;
+    const ids = [...journalFiles.deletedIds].sort((a, b) => a - b);
+    if (ids.length === 0) return;
+    for (const file of reader.ledgerFiles) {
+      for (const ledgerId of ids.filter((id) => file.mayHold(id))) {
+        try {
+          await file.markDeleted(ledgerId);
+        } catch (error) {
+          // A read of this ledger meets the same damage, so it cannot come back. All else can go on.
+          if (!isStorageError(error, 'CORRUPT')) throw error;
+          settings.logger.error({ err: error, ledgerId }, 'Cannot reclaim the space of a deleted ledger');
+        }
+      }
+    }
+    for (const id of ids) journalFiles.deletedIds.delete(id);
+  }
+
+  async #commit(files: readonly LedgerFile[], flushed: readonly JournalFile[]): Promise<void> {
+    const { settings, context, journal, journalFiles, reader, ids } = this.#parts;
+    if (journal.failure !== undefined) throw journal.failure;
+    const checkpoint = {
+      storeId: context.storeId,
+      journalGeneration: (journalFiles.all[flushed.length] ?? journalFiles.active).generation,
+      idLimit: ids.limit,
+      nextFileNumber: this.#nextFileNumber,
+      files: files.map((file) => file.summary),
+    };
+    // If this fails, either checkpoint may be the one on disk, so the files of both must stay.
+    this.#draftPaths = [];
+    await this.#orStop(writeCheckpoint(settings.disk, settings.ledgerDirectory, checkpoint));
+    reader.ledgerFiles = files;
+    journalFiles.detach(flushed);
+    journal.resume();
+    await reader.readsFinished();
+  }
+
+  async #remove(files: readonly LedgerFile[]): Promise<void> {
+    for (const { path } of files) {
+      await this.#parts.context.pool.release(path);
+      await this.#parts.settings.disk.remove(path);
+    }
+  }
+
+  #newFile(): NewFile {
+    const number = this.#nextFileNumber++;
+    const path = this.#pathOf(number);
+    this.#draftPaths.push(path);
+    return { path, number, storeId: this.#parts.context.storeId, sync: (handle) => this.#orStop(handle.sync()) };
+  }
+
+  async #orStop(work: Promise<void>): Promise<void> {
+    try {
+      await work;
+    } catch (error) {
+      throw this.#parts.journal.stop(error);
+    }
+  }
+
+  #ledgerFile(summary: FileSummary): LedgerFile {
+    return new LedgerFile(this.#pathOf(summary.number), summary, this.#parts.context);
+  }
+
+  #pathOf(number: number): string {
+    return numberedPath(this.#parts.settings.ledgerDirectory, number, 'ledgers');
+  }
+}

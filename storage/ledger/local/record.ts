@@ -1,0 +1,79 @@
+import { crc32c } from '../../crc32c.ts';
+import type { LedgerId } from '../ledger-store.ts';
+
+/** checksum u32, payload length u32, kind u8, ledger id u48, entry number u48. */
+export const RECORD_HEADER_BYTES = 21;
+
+/** Below this size a copy costs less than a checksum call and a write vector for each part. */
+const COPY_BELOW_BYTES = 2048;
+
+export const RecordKind = {
+  Entry: 1,
+  Delete: 2,
+  /** The ledger id field holds the highest id that may have been handed out. */
+  ReserveIds: 3,
+} as const;
+
+export interface RecordHeader {
+  readonly kind: number;
+  readonly ledgerId: LedgerId;
+  readonly entry: number;
+  /** Of the whole record, header included. */
+  readonly bytes: number;
+  readonly checksum: number;
+}
+
+export interface EncodedRecord extends RecordHeader {
+  readonly parts: readonly Buffer[];
+}
+
+export function totalBytes(parts: readonly Buffer[]): number {
+  let bytes = 0;
+  for (const part of parts) bytes += part.length;
+  return bytes;
+}
+
+export function encodeRecord(
+  kind: number,
+  ledgerId: LedgerId,
+  entry: number,
+  payload: readonly Buffer[],
+): EncodedRecord {
+  const payloadBytes = totalBytes(payload);
+  const bytes = RECORD_HEADER_BYTES + payloadBytes;
+  const copied = payloadBytes < COPY_BELOW_BYTES;
+  const head = Buffer.allocUnsafe(copied ? bytes : RECORD_HEADER_BYTES);
+  head.writeUInt32BE(payloadBytes, 4);
+  head.writeUInt8(kind, 8);
+  head.writeUIntBE(ledgerId, 9, 6);
+  head.writeUIntBE(entry, 15, 6);
+  if (copied) {
+    let position = RECORD_HEADER_BYTES;
+    for (const part of payload) position += part.copy(head, position);
+  }
+  const parts: Buffer[] = [head];
+  let checksum = crc32c(head.subarray(4));
+  for (const part of copied ? [] : payload) {
+    if (part.length === 0) continue;
+    checksum = crc32c(part, checksum);
+    parts.push(part);
+  }
+  head.writeUInt32BE(checksum, 0);
+  return { kind, ledgerId, entry, bytes, checksum, parts };
+}
+
+/** Undefined unless a whole record with the right checksum starts at `position`. */
+export function decodeRecord(source: Buffer, position: number): RecordHeader | undefined {
+  if (position + RECORD_HEADER_BYTES > source.length) return undefined;
+  const bytes = RECORD_HEADER_BYTES + source.readUInt32BE(position + 4);
+  if (position + bytes > source.length) return undefined;
+  const checksum = source.readUInt32BE(position);
+  if (checksum !== crc32c(source.subarray(position + 4, position + bytes))) return undefined;
+  return {
+    kind: source.readUInt8(position + 8),
+    ledgerId: source.readUIntBE(position + 9, 6),
+    entry: source.readUIntBE(position + 15, 6),
+    bytes,
+    checksum,
+  };
+}
