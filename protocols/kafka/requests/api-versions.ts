@@ -1,6 +1,6 @@
 import { ErrorCode } from '../error-codes.ts';
 import { defineHandler, type RequestHandler } from '../request-handler.ts';
-import { API_VERSIONS_KEY, codecFor } from '../wire/codec.ts';
+import { API_VERSIONS_KEY } from '../wire/codec.ts';
 import { type Api, array, bool, defineApi, int16, int32, int64, rangeOf, string } from '../wire/schema.ts';
 
 export const ApiVersions = defineApi({
@@ -50,8 +50,8 @@ export function apiVersionsHandler(others: readonly RequestHandler[]): RequestHa
   });
 }
 
-/** The answer to a version that is too new: the layout of version 0, which every client reads, and the range to retry in. */
-export function encodeUnsupportedApiVersions(correlationId: number): Buffer[] {
-  const response = { errorCode: ErrorCode.UnsupportedVersion, apiKeys: [advertise(ApiVersions)] };
-  return codecFor(ApiVersions, 0).encodeResponse(correlationId, response);
-}
+/** For a version that is too new. It is served as version 0, which every client reads, and names the range to retry in. */
+export const unsupportedApiVersionsHandler = defineHandler(ApiVersions, () => ({
+  errorCode: ErrorCode.UnsupportedVersion,
+  apiKeys: [advertise(ApiVersions)],
+}));

@@ -1,0 +1,66 @@
+import type { Topic } from '../../broker/topics/topics.ts';
+import {
+  attributesOf,
+  BATCH_HEADER_BYTES,
+  BATCH_MAGIC,
+  BatchAttribute,
+  BatchField,
+  Codec,
+  codecOf,
+} from '../../storage/records/batch.ts';
+import { validateBatch } from '../../storage/records/batch-validation.ts';
+import { ErrorCode } from './error-codes.ts';
+import { Refusal, refusalFor } from './refusal.ts';
+import { maxTimestampLeadMs } from './topic-configs.ts';
+
+const FIRST_VERSION_WITH_BATCHES = 3;
+const FIRST_VERSION_WITH_ZSTD = 7;
+
+export const NO_TRANSACTIONS = new Refusal(
+  // Of the codes that could fit, this alone makes every client give up at once instead of retrying.
+  ErrorCode.TransactionalIdAuthorizationFailed,
+  'this broker does not support transactions; leave transactional.id unset',
+);
+
+function checkHeader(batch: Buffer, topic: Topic, version: number): Refusal | undefined {
+  const magic = batch[BatchField.magic];
+  if (magic !== undefined && magic < BATCH_MAGIC) {
+    const code = version < FIRST_VERSION_WITH_BATCHES ? ErrorCode.UnsupportedForMessageFormat : ErrorCode.InvalidRecord;
+    return new Refusal(code, `message format v${magic} is not supported; use a client for Kafka 0.11 or newer`);
+  }
+  if (batch.length < BATCH_HEADER_BYTES) return new Refusal(ErrorCode.InvalidRecord, 'there is no whole record batch');
+  if (codecOf(batch) === Codec.zstd && version < FIRST_VERSION_WITH_ZSTD) {
+    return new Refusal(ErrorCode.UnsupportedCompressionType, `zstd needs Produce v${FIRST_VERSION_WITH_ZSTD} or newer`);
+  }
+  const { maxMessageBytes } = topic.settings;
+  if (batch.length > maxMessageBytes) {
+    const message = `the batch has ${batch.length} bytes, and max.message.bytes is ${maxMessageBytes}`;
+    return new Refusal(ErrorCode.MessageTooLarge, message);
+  }
+  return attributesOf(batch) & BatchAttribute.transactional ? NO_TRANSACTIONS : undefined;
+}
+
+/**
+ * Checks a producer's batch against the protocol and the topic's configs, and corrects its timestamps in place. Gives a
+ * promise, which never rejects, only where decompression needs one.
+ */
+export function admitBatch(
+  batch: Buffer,
+  topic: Topic,
+  version: number,
+  nowMs: number,
+): Refusal | undefined | Promise<Refusal | undefined> {
+  const refusal = checkHeader(batch, topic, version);
+  if (refusal) return refusal;
+  const { compacted, logAppendTime } = topic.settings;
+  try {
+    const validating = validateBatch(batch, {
+      requireKeys: compacted,
+      logAppendTimeMs: logAppendTime ? nowMs : undefined,
+      maxTimestampMs: logAppendTime ? undefined : nowMs + maxTimestampLeadMs(topic),
+    });
+    return validating ? validating.then(() => undefined, refusalFor) : undefined;
+  } catch (error) {
+    return refusalFor(error);
+  }
+}

@@ -1,0 +1,213 @@
+import type { Principal } from '../../../broker/access.ts';
+import type { BrokerView, ClientConnection } from '../../handler.ts';
+import {
+  IDLE_TIMEOUT_MS,
+  MAX_IN_FLIGHT_BYTES,
+  MAX_IN_FLIGHT_REQUESTS,
+  MAX_READ_AHEAD_BYTES,
+  MAX_REQUEST_BYTES,
+  MAX_UNSENT_BYTES,
+} from '../limits.ts';
+import { NO_RESPONSE, type RequestContext } from '../request-handler.ts';
+import { FrameSplitter } from '../wire/frame-splitter.ts';
+import { ProtocolError } from '../wire/protocol-error.ts';
+import type { Api, ResponseOf } from '../wire/schema.ts';
+import { CloseSignal } from './close-signal.ts';
+import { IdleTimer } from './idle-timer.ts';
+import { ResponseQueue, type ResponseSlot } from './response-queue.ts';
+import type { ParsedRequest, Router } from './router.ts';
+
+/**
+ * One client's requests, from bytes to responses. They take effect as if served one at a time, as in Kafka. The one
+ * overlap is that a Produce starts once the previous one has handed its batches to the logs, so that they share a commit.
+ */
+export class Connection {
+  readonly #client: ClientConnection;
+  readonly #broker: BrokerView;
+  readonly #router: Router;
+  readonly #onDone: () => void;
+  readonly #frames = new FrameSplitter(MAX_REQUEST_BYTES);
+  readonly #closeSignal = new CloseSignal();
+  readonly #responses: ResponseQueue;
+  readonly #idleTimer: IdleTimer;
+  #principal: Principal | undefined;
+  #clientId = '';
+  /** Decoded, and waiting for its turn. */
+  #waiting: ParsedRequest | undefined;
+  /** Started, and not yet letting a pipelined request follow. */
+  #blocker: ParsedRequest | undefined;
+  #runningRequests = 0;
+  #runningBytes = 0;
+  #withdrawFromBackpressure: (() => void) | undefined;
+  #advancing = false;
+  /** The socket has closed. Whole Produce requests that came before are still served: `acks=0` waits for no answer. */
+  #socketClosed = false;
+  /** No further request starts. */
+  #ending = false;
+  #onStopped: (() => void) | undefined;
+
+  /** `onDone` is called when the socket has closed and no request is left running. */
+  constructor(client: ClientConnection, broker: BrokerView, router: Router, onDone: () => void) {
+    this.#client = client;
+    this.#broker = broker;
+    this.#router = router;
+    this.#onDone = onDone;
+    this.#responses = new ResponseQueue(client.socket, this.#afterWrite);
+    this.#idleTimer = new IdleTimer(broker.livenessClock, IDLE_TIMEOUT_MS, () => this.#closeIfIdle());
+    client.socket.on('drain', this.#afterWrite);
+    client.socket.on('close', () => this.#afterSocketClose());
+    this.#authenticate().catch((error) => this.#fail(error));
+  }
+
+  /** Resolves once the requests under way have been answered. */
+  stop(): Promise<void> {
+    this.#idleTimer.cancel();
+    return new Promise((resolve) => {
+      this.#onStopped = resolve;
+      this.#end();
+    });
+  }
+
+  async #authenticate(): Promise<void> {
+    this.#principal = await this.#broker.access.authenticate(this.#client);
+    if (!this.#principal) throw new ProtocolError('anonymous clients are not allowed from this address');
+    this.#client.socket.on('data', (chunk: Buffer) => {
+      if (this.#ending) return;
+      this.#idleTimer.touch();
+      this.#frames.push(chunk);
+      this.#advance();
+    });
+    this.#advance();
+  }
+
+  readonly #afterWrite = (): void => {
+    this.#idleTimer.touch();
+    this.#advance();
+  };
+
+  /** Starts whatever may start. Called after every event that could allow more. */
+  #advance(): void {
+    if (this.#advancing) return;
+    this.#advancing = true;
+    try {
+      this.#startRequests();
+    } catch (error) {
+      this.#fail(error);
+    }
+    this.#advancing = false;
+    if (this.#ending) this.#finishIfQuiet();
+    else if (this.#waiting && this.#frames.bufferedBytes > MAX_READ_AHEAD_BYTES) this.#client.socket.pause();
+    else if (this.#principal) this.#client.socket.resume();
+  }
+
+  #startRequests(): void {
+    while (!this.#ending && this.#principal) {
+      const request = this.#waiting ?? this.#parseNext();
+      this.#waiting = request;
+      if (!request || !this.#mayStart(request)) return;
+      this.#waiting = undefined;
+      if (request.handler.pipelined || !this.#socketClosed) this.#start(request, this.#principal);
+    }
+  }
+
+  #parseNext(): ParsedRequest | undefined {
+    const frame = this.#frames.next();
+    if (frame) return this.#router.parse(frame);
+    if (!this.#socketClosed) return undefined;
+    if (this.#frames.hasLeftovers) throw new ProtocolError('the client left in the middle of a frame');
+    this.#end();
+    return undefined;
+  }
+
+  #mayStart(request: ParsedRequest): boolean {
+    if (!this.#socketClosed && this.#responses.unsentBytes >= MAX_UNSENT_BYTES) return false;
+    if (!request.handler.pipelined) return this.#runningRequests === 0;
+    const isAtLimit = this.#responses.length >= MAX_IN_FLIGHT_REQUESTS || this.#runningBytes >= MAX_IN_FLIGHT_BYTES;
+    if (this.#blocker || isAtLimit) return false;
+    if (!this.#broker.backpressure.isFull) return true;
+    this.#withdrawFromBackpressure ??= this.#broker.backpressure.whenRoom(() => {
+      this.#withdrawFromBackpressure = undefined;
+      this.#advance();
+    });
+    return false;
+  }
+
+  #start(request: ParsedRequest, principal: Principal): void {
+    this.#clientId = request.header.clientId ?? '';
+    this.#blocker = request;
+    this.#runningRequests++;
+    this.#runningBytes += request.sizeBytes;
+    const slot = this.#responses.reserve();
+    const context: RequestContext = {
+      version: request.header.version,
+      clientId: this.#clientId,
+      principal,
+      connection: this.#client,
+      broker: this.#broker,
+      onClose: this.#closeSignal.listen,
+      startNext: () => this.#unblock(request),
+    };
+    void this.#serve(request, context, slot);
+  }
+
+  async #serve(request: ParsedRequest, context: RequestContext, slot: ResponseSlot): Promise<void> {
+    try {
+      const outcome = await request.handler.handle(request.body, context);
+      this.#responses.fill(slot, encode(request, outcome));
+    } catch (error) {
+      this.#fail(error, request.handler.api.name);
+    }
+    this.#runningRequests--;
+    this.#runningBytes -= request.sizeBytes;
+    this.#unblock(request);
+  }
+
+  #unblock(request: ParsedRequest): void {
+    if (this.#blocker === request) this.#blocker = undefined;
+    this.#advance();
+  }
+
+  #fail(error: unknown, api?: string): void {
+    const fields = { clientId: this.#clientId, api };
+    const { logger } = this.#client;
+    if (!(error instanceof ProtocolError))
+      logger.error({ ...fields, err: error }, 'closing the connection after a failure');
+    else if (!this.#ending) logger.warn({ ...fields, cause: error.message }, 'closing the connection');
+    this.#end();
+  }
+
+  #closeIfIdle(): void {
+    if (this.#runningRequests > 0) return;
+    this.#client.logger.debug({ clientId: this.#clientId }, 'closing an idle connection');
+    this.#client.socket.destroy();
+    this.#end();
+  }
+
+  #afterSocketClose(): void {
+    this.#socketClosed = true;
+    this.#idleTimer.cancel();
+    this.#closeSignal.raise();
+    this.#advance();
+  }
+
+  #end(): void {
+    this.#ending = true;
+    this.#waiting = undefined;
+    this.#withdrawFromBackpressure?.();
+    this.#closeSignal.raise();
+    this.#advance();
+  }
+
+  #finishIfQuiet(): void {
+    if (this.#runningRequests > 0) return;
+    const { socket } = this.#client;
+    this.#responses.flush();
+    if (socket.writable) socket.end(() => socket.destroy());
+    this.#onStopped?.();
+    if (this.#socketClosed) this.#onDone();
+  }
+}
+
+function encode({ codec, header }: ParsedRequest, outcome: ResponseOf<Api> | typeof NO_RESPONSE): Buffer[] {
+  return outcome === NO_RESPONSE ? [] : codec.encodeResponse(header.correlationId, outcome);
+}

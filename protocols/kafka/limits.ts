@@ -1,0 +1,20 @@
+const MIB = 1024 * 1024;
+
+/** The largest request, as Kafka's `socket.request.max.bytes`. */
+export const MAX_REQUEST_BYTES = 100 * MIB;
+/** A connection with no traffic and no request under way is closed, as with Kafka's `connections.max.idle.ms`. */
+export const IDLE_TIMEOUT_MS = 10 * 60_000;
+/** Produce requests that one connection may have waiting for the store. */
+export const MAX_IN_FLIGHT_REQUESTS = 1024;
+export const MAX_IN_FLIGHT_BYTES = 16 * MIB;
+/** No request starts while its client has left this much unread. */
+export const MAX_UNSENT_BYTES = MIB;
+/** How far a connection reads past a request that has to wait. Reading on is how it notices a client that has left. */
+export const MAX_READ_AHEAD_BYTES = MIB / 4;
+
+/** The records in one Fetch response, whatever the client asks for. Only a first batch may exceed it. */
+export const MAX_FETCH_BYTES = 16 * MIB;
+/** A parked Fetch keeps its connection from counting as idle, so it must end. */
+export const MAX_FETCH_WAIT_MS = IDLE_TIMEOUT_MS;
+
+export const MAX_TOPICS_CREATED_PER_REQUEST = 10_000;

@@ -1,0 +1,132 @@
+import type { Log } from '../../storage/log/log.ts';
+import { BATCH_HEADER_BYTES, endOffsetOf } from '../../storage/records/batch.ts';
+import { ErrorCode } from './error-codes.ts';
+import { Refusal, refusalFor } from './refusal.ts';
+import type { RequestContext } from './request-handler.ts';
+
+const LOG_CLOSED = new Refusal(ErrorCode.NotLeaderOrFollower, 'the partition was deleted or has moved');
+
+/** What one Fetch has gathered from one partition. */
+export class PartitionRead {
+  readonly log: Log;
+  readonly batches: Buffer[] = [];
+  readonly maxBytes: number;
+  nextOffset: number;
+  sizeBytes = 0;
+  /** The next batch does not fit. */
+  isFull = false;
+  refusal: Refusal | undefined;
+
+  constructor(log: Log, offset: number, maxBytes: number) {
+    this.log = log;
+    this.nextOffset = offset;
+    this.maxBytes = Math.max(maxBytes, 0);
+  }
+
+  get hasNews(): boolean {
+    return this.log.closed || (!this.isFull && this.nextOffset !== this.log.endOffset);
+  }
+}
+
+export interface PollLimits {
+  readonly minBytes: number;
+  readonly maxBytes: number;
+  readonly maxWaitMs: number;
+}
+
+/** Gathers batches for one Fetch. After a wake-up it reads on from where it was, so no batch is read twice. */
+export class LongPoll {
+  readonly #reads: readonly PartitionRead[];
+  readonly #limits: PollLimits;
+  #sizeBytes = 0;
+  /** Room that full partitions could not use. It counts towards `minBytes`, since waiting would not fill it. */
+  #unusableBytes = 0;
+  /** The response is full, a partition has failed, or time is up. */
+  #mustAnswer = false;
+  #wake: (() => void) | undefined;
+
+  constructor(reads: readonly PartitionRead[], limits: PollLimits) {
+    this.#reads = reads;
+    this.#limits = limits;
+  }
+
+  /** Resolves when the reads hold `minBytes`, or there is a reason not to wait for that. */
+  async run(context: RequestContext): Promise<void> {
+    await this.#readNews();
+    if (this.#isSatisfied() || this.#limits.maxWaitMs <= 0 || this.#reads.length === 0) return;
+    const wake = (): void => this.#wake?.();
+    const giveUp = (): void => {
+      this.#mustAnswer = true;
+      wake();
+    };
+    const timer = context.broker.livenessClock.setTimer(this.#limits.maxWaitMs, giveUp);
+    const withdrawals = [context.onClose(giveUp), ...this.#reads.map(({ log }) => log.watch(wake))];
+    try {
+      while (!this.#isSatisfied()) await this.#waitAndRead();
+    } finally {
+      timer.cancel();
+      for (const withdraw of withdrawals) withdraw();
+    }
+  }
+
+  #isSatisfied(): boolean {
+    return this.#mustAnswer || this.#sizeBytes + this.#unusableBytes >= this.#limits.minBytes;
+  }
+
+  async #waitAndRead(): Promise<void> {
+    // A batch that arrived during the last read woke nobody.
+    if (!this.#reads.some((read) => read.hasNews)) {
+      await new Promise<void>((resolve) => {
+        this.#wake = resolve;
+      });
+    }
+    await this.#readNews();
+  }
+
+  async #readNews(): Promise<void> {
+    for (const read of this.#reads) {
+      if (!read.hasNews) continue;
+      const { log, nextOffset } = read;
+      const { endOffset } = log;
+      const roomBytes = Math.max(Math.min(read.maxBytes - read.sizeBytes, this.#limits.maxBytes - this.#sizeBytes), 0);
+      if (log.closed) this.#refuse(read, LOG_CLOSED);
+      else if (this.#sizeBytes > 0 && roomBytes < BATCH_HEADER_BYTES) this.#markFull(read, BATCH_HEADER_BYTES);
+      else {
+        const batches =
+          log.readCached(nextOffset, roomBytes) ?? (await log.read(nextOffset, roomBytes).catch(refusalFor));
+        if (batches instanceof Refusal) this.#refuse(read, batches);
+        else if (batches.length === 0) read.nextOffset = endOffset;
+        else this.#take(read, batches, roomBytes);
+      }
+    }
+  }
+
+  #take(read: PartitionRead, batches: readonly Buffer[], roomBytes: number): void {
+    const limitBytes = read.sizeBytes + roomBytes;
+    for (const batch of batches) {
+      // The response's first batch passes every limit, or a consumer could never get past a large one.
+      if (this.#sizeBytes > 0 && read.sizeBytes + batch.length > limitBytes) {
+        this.#markFull(read, batch.length);
+        return;
+      }
+      read.batches.push(batch);
+      read.sizeBytes += batch.length;
+      read.nextOffset = endOffsetOf(batch);
+      this.#sizeBytes += batch.length;
+    }
+  }
+
+  #markFull(read: PartitionRead, nextBatchBytes: number): void {
+    read.isFull = true;
+    this.#unusableBytes += Math.max(read.maxBytes - read.sizeBytes, 0);
+    if (this.#sizeBytes + nextBatchBytes <= this.#limits.maxBytes) return;
+    // Counting the response as full spares the remaining partitions a read whose result would likely be dropped.
+    this.#sizeBytes = Math.max(this.#sizeBytes, this.#limits.maxBytes);
+    this.#mustAnswer = true;
+  }
+
+  #refuse(read: PartitionRead, refusal: Refusal): void {
+    read.refusal = refusal;
+    this.#mustAnswer = true;
+  }
+}

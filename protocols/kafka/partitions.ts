@@ -1,0 +1,58 @@
+import { type BrokerNode, partitionKey } from '../../broker/ownership.ts';
+import { DEFAULT_NAMESPACE, type Topic } from '../../broker/topics/topics.ts';
+import type { Log } from '../../storage/log/log.ts';
+import type { BrokerView } from '../handler.ts';
+import { ErrorCode } from './error-codes.ts';
+import { Refusal, refusalFor } from './refusal.ts';
+
+export const NO_EPOCH = -1;
+export const NO_OFFSET = -1;
+
+const UNKNOWN_TOPIC = new Refusal(ErrorCode.UnknownTopicOrPartition, 'the topic does not exist');
+const UNKNOWN_TOPIC_ID = new Refusal(ErrorCode.UnknownTopicId, 'no topic has this id');
+const UNKNOWN_PARTITION = new Refusal(ErrorCode.UnknownTopicOrPartition, 'the topic has no such partition');
+const NOT_OWNER = new Refusal(ErrorCode.NotLeaderOrFollower, 'another broker owns the partition');
+const OLD_EPOCH = new Refusal(ErrorCode.FencedLeaderEpoch, "the leader epoch is older than the broker's");
+const FUTURE_EPOCH = new Refusal(ErrorCode.UnknownLeaderEpoch, "the leader epoch is newer than the broker's");
+
+export function topicByName(broker: BrokerView, name: string): Topic | Refusal {
+  return broker.topics.get(name) ?? UNKNOWN_TOPIC;
+}
+
+/** An id must not reach into another namespace, which no name could. */
+export function topicById(broker: BrokerView, id: string): Topic | Refusal {
+  const topic = broker.topics.getById(id);
+  return topic?.namespace === DEFAULT_NAMESPACE ? topic : UNKNOWN_TOPIC_ID;
+}
+
+export function ownerOf({ ownership }: BrokerView, topic: Topic, partition: number): BrokerNode {
+  return ownership.ownerOf(ownership.bundleOf(partitionKey(topic.id, partition)));
+}
+
+/** Spares a request for a thousand open partitions a thousand awaits. */
+const openLogs = new WeakMap<Promise<Log>, Log>();
+
+/** The log of a partition that this broker may serve: at once if it is open, and otherwise a promise that never rejects. */
+export function openPartition(
+  broker: BrokerView,
+  topic: Topic | Refusal,
+  partition: number,
+): Log | Refusal | Promise<Log | Refusal> {
+  if (topic instanceof Refusal) return topic;
+  if (partition < 0 || partition >= topic.partitionCount) return UNKNOWN_PARTITION;
+  if (ownerOf(broker, topic, partition).id !== broker.ownership.self.id) return NOT_OWNER;
+  const opening = broker.topics.log(topic, partition);
+  return (
+    openLogs.get(opening) ??
+    opening.then((log) => {
+      openLogs.set(opening, log);
+      return log;
+    }, refusalFor)
+  );
+}
+
+/** The log, unless the client believes in another leader epoch. */
+export function atLeaderEpoch(log: Log | Refusal, currentLeaderEpoch: number): Log | Refusal {
+  if (log instanceof Refusal || currentLeaderEpoch === NO_EPOCH || currentLeaderEpoch === log.epoch) return log;
+  return currentLeaderEpoch < log.epoch ? OLD_EPOCH : FUTURE_EPOCH;
+}

@@ -1,0 +1,149 @@
+import type { NewTopic, Topic } from '../../../broker/topics/topics.ts';
+import type { BrokerView } from '../../handler.ts';
+import { ErrorCode } from '../error-codes.ts';
+import { MAX_TOPICS_CREATED_PER_REQUEST } from '../limits.ts';
+import { logRefusal, Refusal, refusalFor } from '../refusal.ts';
+import { distinctBy, repeatsIn } from '../repeats.ts';
+import { defineHandler, type RequestContext } from '../request-handler.ts';
+import { checkConfigs, configsWithoutEffect, describeConfigs } from '../topic-configs.ts';
+import {
+  array,
+  bool,
+  defineApi,
+  int8,
+  int16,
+  int32,
+  type RequestOf,
+  type ResponseOf,
+  string,
+  uuid,
+} from '../wire/schema.ts';
+
+export const CreateTopics = defineApi({
+  name: 'CreateTopics',
+  key: 19,
+  versions: '2-7',
+  flexibleVersions: '5+',
+  request: {
+    topics: array('0+', {
+      name: string('0+'),
+      numPartitions: int32('0+'),
+      replicationFactor: int16('0+'),
+      assignments: array('0+', { partitionIndex: int32('0+'), brokerIds: array('0+', 'int32') }),
+      configs: array('0+', { name: string('0+'), value: string('0+', { nullable: '0+' }) }),
+    }),
+    timeoutMs: int32('0+', { default: 60_000 }),
+    validateOnly: bool('1+'),
+  },
+  response: {
+    throttleTimeMs: int32('2+'),
+    topics: array('0+', {
+      name: string('0+'),
+      topicId: uuid('7+'),
+      errorCode: int16('0+'),
+      errorMessage: string('1+', { nullable: '0+' }),
+      topicConfigErrorCode: int16('5+', { tag: 0 }),
+      numPartitions: int32('5+', { default: -1 }),
+      replicationFactor: int16('5+', { default: -1 }),
+      configs: array(
+        '5+',
+        {
+          name: string('5+'),
+          value: string('5+', { nullable: '5+' }),
+          readOnly: bool('5+'),
+          configSource: int8('5+', { default: -1 }),
+          isSensitive: bool('5+'),
+        },
+        { nullable: '5+' },
+      ),
+    }),
+  },
+});
+
+type WantedTopic = RequestOf<typeof CreateTopics>['topics'][number];
+type TopicResponse = ResponseOf<typeof CreateTopics>['topics'][number];
+
+const UNSET = -1;
+/** Copies are the store's business, so a partition has one replica whatever factor was asked for: its owner. */
+const REPLICA_COUNT = 1;
+const REPEATED = new Refusal(ErrorCode.InvalidRequest, 'the request names the topic twice');
+const TOO_MANY = new Refusal(
+  ErrorCode.PolicyViolation,
+  `one request may create at most ${MAX_TOPICS_CREATED_PER_REQUEST} topics`,
+);
+
+function assignmentProblem({ assignments }: WantedTopic, broker: BrokerView): string | undefined {
+  const indexes = new Set(assignments.map(({ partitionIndex }) => partitionIndex));
+  if (!assignments.every((_, index) => indexes.has(index))) return 'partitions must count up from 0, each given once';
+  const known = new Set(broker.ownership.brokers().map(({ id }) => id));
+  for (const { partitionIndex, brokerIds } of assignments) {
+    if (brokerIds.length === 0) return `partition ${partitionIndex} has no replicas`;
+    if (repeatsIn(brokerIds).size > 0) return `partition ${partitionIndex} names a broker twice`;
+    if (!brokerIds.every((id) => known.has(id)))
+      return `partition ${partitionIndex} names a broker that does not exist`;
+    if (brokerIds.length !== assignments[0]?.brokerIds.length) return 'partitions differ in their number of replicas';
+  }
+  return undefined;
+}
+
+/** Assignments are checked as Kafka checks them, and then only counted, since ownership follows bundles. */
+function partitionCountOf(wanted: WantedTopic, broker: BrokerView): number | undefined | Refusal {
+  const { numPartitions, replicationFactor, assignments } = wanted;
+  if (assignments.length === 0) {
+    if (replicationFactor > 0 || replicationFactor === UNSET)
+      return numPartitions === UNSET ? undefined : numPartitions;
+    return new Refusal(ErrorCode.InvalidReplicationFactor, 'the replication factor must be positive, or -1');
+  }
+  if (numPartitions !== UNSET || replicationFactor !== UNSET) {
+    return new Refusal(
+      ErrorCode.InvalidRequest,
+      'with assignments, the partition count and replication factor must be -1',
+    );
+  }
+  const problem = assignmentProblem(wanted, broker);
+  return problem ? new Refusal(ErrorCode.InvalidReplicaAssignment, problem) : assignments.length;
+}
+
+async function create(wanted: WantedTopic, validateOnly: boolean, context: RequestContext): Promise<Topic | Refusal> {
+  const { broker, clientId } = context;
+  const { name } = wanted;
+  const config = checkConfigs(broker.topics, wanted.configs);
+  if (config instanceof Refusal) return config;
+  const partitionCount = partitionCountOf(wanted, broker);
+  if (partitionCount instanceof Refusal) return partitionCount;
+  const definition: NewTopic = { name, partitionCount, config };
+  if (validateOnly) return broker.topics.validate(definition);
+  const topic = await broker.topics.create(definition);
+  const configs = configsWithoutEffect(topic);
+  if (configs.length > 0) {
+    context.connection.logger.info(
+      { clientId, topic: name, configs },
+      'these topic configs are stored and have no effect',
+    );
+  }
+  return topic;
+}
+
+export const createTopicsHandler = defineHandler(CreateTopics, async ({ topics, validateOnly }, context) => {
+  const repeats = repeatsIn(topics.map(({ name }) => name));
+  const answer = async (wanted: WantedTopic): Promise<TopicResponse> => {
+    const { name } = wanted;
+    const refusal =
+      topics.length > MAX_TOPICS_CREATED_PER_REQUEST ? TOO_MANY : repeats.has(name) ? REPEATED : undefined;
+    const topic = refusal ?? (await create(wanted, validateOnly, context).catch(refusalFor));
+    if (topic instanceof Refusal) {
+      logRefusal(context, topic, { api: CreateTopics.name, topic: name });
+      return { name, errorCode: topic.errorCode, errorMessage: topic.errorMessage };
+    }
+    return {
+      name,
+      topicId: topic.id,
+      errorCode: ErrorCode.None,
+      errorMessage: null,
+      numPartitions: topic.partitionCount,
+      replicationFactor: REPLICA_COUNT,
+      configs: describeConfigs(context.broker.topics, topic),
+    };
+  };
+  return { topics: await Promise.all(distinctBy(topics, ({ name }) => name).map(answer)) };
+});

@@ -1,0 +1,146 @@
+import { DEFAULT_NAMESPACE, type Topic } from '../../../broker/topics/topics.ts';
+import type { BrokerView } from '../../handler.ts';
+import { ErrorCode } from '../error-codes.ts';
+import { MAX_TOPICS_CREATED_PER_REQUEST } from '../limits.ts';
+import { NO_EPOCH, ownerOf, topicById, topicByName } from '../partitions.ts';
+import { logRefusal, Refusal, refusalFor } from '../refusal.ts';
+import { distinctBy } from '../repeats.ts';
+import { defineHandler, type RequestContext, type RequestHandler } from '../request-handler.ts';
+import {
+  array,
+  bool,
+  defineApi,
+  int16,
+  int32,
+  type RequestOf,
+  type ResponseOf,
+  string,
+  uuid,
+  ZERO_UUID,
+} from '../wire/schema.ts';
+
+const OPERATIONS_NOT_ASKED = -0x80000000;
+
+export const Metadata = defineApi({
+  name: 'Metadata',
+  key: 3,
+  versions: '0-13',
+  flexibleVersions: '9+',
+  request: {
+    topics: array('0+', { topicId: uuid('10+'), name: string('0+', { nullable: '10+' }) }, { nullable: '1+' }),
+    allowAutoTopicCreation: bool('4+', { default: true }),
+    includeClusterAuthorizedOperations: bool('8-10'),
+    includeTopicAuthorizedOperations: bool('8+'),
+  },
+  response: {
+    throttleTimeMs: int32('3+'),
+    brokers: array('0+', {
+      nodeId: int32('0+'),
+      host: string('0+'),
+      port: int32('0+'),
+      rack: string('1+', { nullable: '1+', default: null }),
+    }),
+    clusterId: string('2+', { nullable: '2+', default: null }),
+    controllerId: int32('1+', { default: -1 }),
+    topics: array('0+', {
+      errorCode: int16('0+'),
+      name: string('0+', { nullable: '12+' }),
+      topicId: uuid('10+'),
+      isInternal: bool('1+'),
+      partitions: array('0+', {
+        errorCode: int16('0+'),
+        partitionIndex: int32('0+'),
+        leaderId: int32('0+'),
+        leaderEpoch: int32('7+', { default: -1 }),
+        replicaNodes: array('0+', 'int32'),
+        isrNodes: array('0+', 'int32'),
+        offlineReplicas: array('5+', 'int32'),
+      }),
+      topicAuthorizedOperations: int32('8+', { default: OPERATIONS_NOT_ASKED }),
+    }),
+    clusterAuthorizedOperations: int32('8-10', { default: OPERATIONS_NOT_ASKED }),
+    errorCode: int16('13+'),
+  },
+});
+
+type Request = RequestOf<typeof Metadata>;
+type WantedTopic = NonNullable<Request['topics']>[number];
+type TopicResponse = ResponseOf<typeof Metadata>['topics'][number];
+
+const FIRST_VERSION_WITH_EPOCHS = 7;
+/** One bit for each ACL operation that applies to the resource. Whoever is let in may do them all. */
+const ALL_TOPIC_OPERATIONS = 0b1101_1111_1000;
+const ALL_CLUSTER_OPERATIONS = 0b1_1111_1010_0000;
+const CREATE_LATER = new Refusal(ErrorCode.LeaderNotAvailable, 'too many new topics in one request');
+
+async function describe(topic: Topic, request: Request, { broker, version }: RequestContext): Promise<TopicResponse> {
+  const indexes = Array.from({ length: topic.partitionCount }, (_, index) => index);
+  const hasEpochs = version >= FIRST_VERSION_WITH_EPOCHS;
+  const epochs = hasEpochs ? await Promise.all(indexes.map((index) => broker.topics.epoch(topic, index))) : [];
+  const partitions = indexes.map((partitionIndex) => {
+    const leaderId = ownerOf(broker, topic, partitionIndex).id;
+    const nodes = [leaderId];
+    const leaderEpoch = epochs[partitionIndex] ?? NO_EPOCH;
+    return { errorCode: ErrorCode.None, partitionIndex, leaderId, leaderEpoch, replicaNodes: nodes, isrNodes: nodes };
+  });
+  const topicAuthorizedOperations = request.includeTopicAuthorizedOperations ? ALL_TOPIC_OPERATIONS : undefined;
+  return { errorCode: ErrorCode.None, name: topic.name, topicId: topic.id, partitions, topicAuthorizedOperations };
+}
+
+async function findMissing(
+  broker: BrokerView,
+  name: string,
+  mayCreate: () => boolean | Refusal,
+): Promise<Topic | Refusal> {
+  try {
+    broker.topics.validate({ name });
+    const allowed = mayCreate();
+    if (allowed instanceof Refusal) return allowed;
+    return allowed ? await broker.topics.create({ name }) : topicByName(broker, name);
+  } catch (error) {
+    const refusal = refusalFor(error);
+    if (refusal.errorCode !== ErrorCode.TopicAlreadyExists) return refusal;
+    // Another client is creating it too.
+    return broker.topics.get(name) ?? new Refusal(ErrorCode.LeaderNotAvailable, 'the topic is being created');
+  }
+}
+
+function wantedTopics(request: Request, { broker, version }: RequestContext): WantedTopic[] {
+  const { topics } = request;
+  if (topics === null || (version === 0 && topics.length === 0)) {
+    return broker.topics.list(DEFAULT_NAMESPACE).map(({ name }) => ({ name, topicId: ZERO_UUID }));
+  }
+  return distinctBy(topics, ({ topicId, name }) => (topicId === ZERO_UUID ? `${topicId}${name}` : topicId));
+}
+
+function describeTopics(request: Request, context: RequestContext, autoCreate: boolean): Promise<TopicResponse[]> {
+  const { broker } = context;
+  let creations = 0;
+  const mayCreate = (): boolean | Refusal =>
+    autoCreate && (creations++ < MAX_TOPICS_CREATED_PER_REQUEST || CREATE_LATER);
+  const answer = async ({ topicId, name }: WantedTopic): Promise<TopicResponse> => {
+    const isById = topicId !== ZERO_UUID;
+    const topic = isById
+      ? topicById(broker, topicId)
+      : (broker.topics.get(name ?? '') ?? (await findMissing(broker, name ?? '', mayCreate)));
+    const outcome = topic instanceof Refusal ? topic : await describe(topic, request, context).catch(refusalFor);
+    if (!(outcome instanceof Refusal)) return outcome;
+    logRefusal(context, outcome, { api: Metadata.name, topic: isById ? topicId : name });
+    return { errorCode: outcome.errorCode, name: isById ? null : name, topicId, partitions: [] };
+  };
+  return Promise.all(wantedTopics(request, context).map(answer));
+}
+
+export function metadataHandler(autoCreateTopics: boolean): RequestHandler {
+  return defineHandler(Metadata, async (request, context) => {
+    const { ownership } = context.broker;
+    return {
+      topics: await describeTopics(request, context, autoCreateTopics && request.allowAutoTopicCreation),
+      brokers: ownership.brokers().map((node) => ({ nodeId: node.id, ...context.connection.advertisedAddress(node) })),
+      clusterId: ownership.clusterId,
+      // Clients send topic changes to the controller, and any broker can make them.
+      controllerId: ownership.self.id,
+      clusterAuthorizedOperations: request.includeClusterAuthorizedOperations ? ALL_CLUSTER_OPERATIONS : undefined,
+    };
+  });
+}

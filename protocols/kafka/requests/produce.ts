@@ -1,0 +1,183 @@
+import type { Topic } from '../../../broker/topics/topics.ts';
+import type { Log } from '../../../storage/log/log.ts';
+import { NO_TIMESTAMP } from '../../../storage/records/batch.ts';
+import { admitBatch } from '../batch-admission.ts';
+import { ErrorCode } from '../error-codes.ts';
+import { NO_OFFSET, openPartition, topicById, topicByName } from '../partitions.ts';
+import { logRefusal, Refusal, refusalFor } from '../refusal.ts';
+import { defineHandler, NO_RESPONSE, type RequestContext } from '../request-handler.ts';
+import { ProtocolError } from '../wire/protocol-error.ts';
+import {
+  array,
+  defineApi,
+  int16,
+  int32,
+  int64,
+  type RequestOf,
+  type ResponseOf,
+  records,
+  string,
+  struct,
+  uuid,
+} from '../wire/schema.ts';
+
+export const Produce = defineApi({
+  name: 'Produce',
+  key: 0,
+  // librdkafka compresses only if v0 is in range. The message formats that v0 to v2 were made for are refused.
+  versions: '0-13',
+  flexibleVersions: '9+',
+  request: {
+    transactionalId: string('3+', { nullable: '3+', default: null }),
+    acks: int16('0+'),
+    timeoutMs: int32('0+'),
+    topicData: array('0+', {
+      name: string('0-12'),
+      topicId: uuid('13+'),
+      partitionData: array('0+', { index: int32('0+'), records: records('0+', { nullable: '0+' }) }),
+    }),
+  },
+  response: {
+    responses: array('0+', {
+      name: string('0-12'),
+      topicId: uuid('13+'),
+      partitionResponses: array('0+', {
+        index: int32('0+'),
+        errorCode: int16('0+'),
+        baseOffset: int64('0+'),
+        logAppendTimeMs: int64('2+', { default: -1 }),
+        logStartOffset: int64('5+', { default: -1 }),
+        recordErrors: array('8+', {
+          batchIndex: int32('8+'),
+          batchIndexErrorMessage: string('8+', { nullable: '8+', default: null }),
+        }),
+        errorMessage: string('8+', { nullable: '8+', default: null }),
+        currentLeader: struct(
+          '10+',
+          { leaderId: int32('10+', { default: -1 }), leaderEpoch: int32('10+', { default: -1 }) },
+          { tag: 0 },
+        ),
+      }),
+    }),
+    throttleTimeMs: int32('1+'),
+    nodeEndpoints: array(
+      '10+',
+      {
+        nodeId: int32('10+'),
+        host: string('10+'),
+        port: int32('10+'),
+        rack: string('10+', { nullable: '10+', default: null }),
+      },
+      { tag: 0 },
+    ),
+  },
+});
+
+type Request = RequestOf<typeof Produce>;
+type PartitionResponse = ResponseOf<typeof Produce>['responses'][number]['partitionResponses'][number];
+
+const FIRST_VERSION_WITH_STORAGE_ERROR = 4;
+const FIRST_VERSION_WITH_TOPIC_IDS = 13;
+const NO_BATCH = Buffer.alloc(0);
+const INVALID_ACKS = new Refusal(ErrorCode.InvalidRequiredAcks, 'acks must be 0, 1 or -1');
+
+/** One partition's share of a request. */
+interface Write {
+  readonly topic: Topic | Refusal;
+  /** The topic as the client named it. */
+  readonly label: string;
+  readonly index: number;
+  readonly batch: Buffer;
+  readonly log: Log | Refusal | Promise<Log | Refusal>;
+}
+
+function findTopic(request: Request, label: string, { broker, version }: RequestContext): Topic | Refusal {
+  if (request.acks < -1 || request.acks > 1) return INVALID_ACKS;
+  return version >= FIRST_VERSION_WITH_TOPIC_IDS ? topicById(broker, label) : topicByName(broker, label);
+}
+
+/** Starts to open every log that the request needs, so that they open side by side. */
+function planWrites(request: Request, context: RequestContext): Write[] {
+  const writes: Write[] = [];
+  for (const { name, topicId, partitionData } of request.topicData) {
+    const label = context.version >= FIRST_VERSION_WITH_TOPIC_IDS ? topicId : name;
+    const topic = findTopic(request, label, context);
+    for (const { index, records } of partitionData) {
+      writes.push({
+        topic,
+        label,
+        index,
+        batch: records ?? NO_BATCH,
+        log: openPartition(context.broker, topic, index),
+      });
+    }
+  }
+  return writes;
+}
+
+function refuse({ label, index }: Write, refusal: Refusal, context: RequestContext): PartitionResponse {
+  logRefusal(context, refusal, { api: Produce.name, topic: label, partition: index });
+  // An older client would not know to retry after a storage error.
+  const isTooNew =
+    refusal.errorCode === ErrorCode.KafkaStorageError && context.version < FIRST_VERSION_WITH_STORAGE_ERROR;
+  const errorCode = isTooNew ? ErrorCode.NotLeaderOrFollower : refusal.errorCode;
+  return { index, errorCode, baseOffset: NO_OFFSET, errorMessage: refusal.errorMessage };
+}
+
+async function append(write: Write, topic: Topic, log: Log, context: RequestContext): Promise<PartitionResponse> {
+  try {
+    const { baseOffset, maxTimestampMs } = await log.append(write.batch);
+    const logAppendTimeMs = topic.settings.logAppendTime ? maxTimestampMs : NO_TIMESTAMP;
+    return {
+      index: write.index,
+      errorCode: ErrorCode.None,
+      baseOffset,
+      logAppendTimeMs,
+      logStartOffset: log.startOffset,
+    };
+  } catch (error) {
+    return refuse(write, refusalFor(error), context);
+  }
+}
+
+/**
+ * Hands the batches to their logs in order, and only then lets the next request start, so that a slow decompression
+ * cannot be overtaken. One batch is decompressed at a time, which bounds the memory that a connection can claim.
+ */
+async function appendAll(writes: readonly Write[], context: RequestContext): Promise<PartitionResponse[]> {
+  const outcomes: (PartitionResponse | Promise<PartitionResponse>)[] = [];
+  for (const write of writes) {
+    const { topic } = write;
+    const log = write.log instanceof Promise ? await write.log : write.log;
+    if (topic instanceof Refusal || log instanceof Refusal) {
+      outcomes.push(refuse(write, log as Refusal, context));
+      continue;
+    }
+    const admission = admitBatch(write.batch, topic, context.version, context.broker.messageClock.nowMs());
+    const refusal = admission instanceof Promise ? await admission : admission;
+    outcomes.push(refusal ? refuse(write, refusal, context) : append(write, topic, log, context));
+  }
+  context.startNext();
+  return Promise.all(outcomes);
+}
+
+/** `acks=1` and `acks=all` are the same here: both wait until the batch is as durable as the broker makes it. */
+export const produceHandler = defineHandler(
+  Produce,
+  async (request, context) => {
+    const outcomes = await appendAll(planWrites(request, context), context);
+    if (request.acks === 0) {
+      const failure = outcomes.find(({ errorCode }) => errorCode !== ErrorCode.None);
+      // A closed connection is the only sign that such a producer can get, and it makes it refresh its metadata.
+      if (failure) throw new ProtocolError(`a Produce with acks=0 failed with error ${failure.errorCode}`);
+      return NO_RESPONSE;
+    }
+    let end = 0;
+    const responses = request.topicData.map(({ name, topicId, partitionData }) => {
+      end += partitionData.length;
+      return { name, topicId, partitionResponses: outcomes.slice(end - partitionData.length, end) };
+    });
+    return { responses };
+  },
+  { pipelined: true },
+);
