@@ -1,0 +1,103 @@
+import type { BrokerNode } from '../../../broker/ownership.ts';
+import type { Timer } from '../../../storage/clock.ts';
+import { ErrorCode } from '../error-codes.ts';
+import type { GroupLimits } from './limits.ts';
+import { type GroupSettings, type GroupsBroker, Shard } from './shard.ts';
+
+export const STATE_LOG_NAME = 'groups';
+
+/** Finds the shard of a group, loads it on first use, and runs the housekeeping of all shards. */
+export class Coordinator {
+  readonly broker: GroupsBroker;
+  readonly #settings: GroupSettings;
+  /** By bundle. Undefined stands for a load that failed. */
+  readonly #loads = new Map<number, Promise<Shard | undefined>>();
+  readonly #loaded = new Set<Shard>();
+  readonly #stopWatchingTopics: () => void;
+  #sweepTimer: Timer;
+  #isStopped = false;
+
+  constructor(broker: GroupsBroker, settings: GroupSettings) {
+    this.broker = broker;
+    this.#settings = settings;
+    this.#stopWatchingTopics = broker.topics.onDeleted(() => {
+      for (const shard of this.#loaded) shard.removeOrphanedOffsets();
+    });
+    this.#sweepTimer = this.#scheduleSweep();
+  }
+
+  get limits(): GroupLimits {
+    return this.#settings.limits;
+  }
+
+  ownerOf(groupId: string): BrokerNode {
+    const { ownership } = this.broker;
+    return ownership.ownerOf(ownership.bundleOf(groupId));
+  }
+
+  /**
+   * Calls `serve` with the group's shard, or `refuse` with the reason why there is none. Calls that wait for one load
+   * are served in call order. The shard may be changed only until `serve` first waits.
+   */
+  async withShard<T>(
+    groupId: string,
+    refuse: (error: ErrorCode) => T,
+    serve: (shard: Shard) => T | Promise<T>,
+  ): Promise<T> {
+    const bundle = this.broker.ownership.bundleOf(groupId);
+    const shard = this.#serves(bundle) ? await this.#load(bundle) : undefined;
+    if (!this.#serves(bundle)) return refuse(ErrorCode.NotCoordinator);
+    return shard ? serve(shard) : refuse(ErrorCode.CoordinatorNotAvailable);
+  }
+
+  async stop(): Promise<void> {
+    this.#isStopped = true;
+    this.#sweepTimer.cancel();
+    this.#stopWatchingTopics();
+    const closing = [...this.#loaded].map((shard) => shard.close());
+    await Promise.all([...closing, ...this.#loads.values()]);
+  }
+
+  #serves(bundle: number): boolean {
+    const { ownership } = this.broker;
+    return !this.#isStopped && ownership.ownerOf(bundle).id === ownership.self.id;
+  }
+
+  #load(bundle: number): Promise<Shard | undefined> {
+    const load =
+      this.#loads.get(bundle) ??
+      this.#open(bundle).catch((err: unknown) => {
+        this.broker.logger.error({ err, bundle }, "could not load a bundle's groups");
+        // The next request tries again.
+        this.#loads.delete(bundle);
+        return undefined;
+      });
+    this.#loads.set(bundle, load);
+    return load;
+  }
+
+  async #open(bundle: number): Promise<Shard | undefined> {
+    const stateLog = await this.broker.stateLog(STATE_LOG_NAME, bundle);
+    if (this.#isStopped) return undefined;
+    const shard = new Shard(this.broker, this.#settings, stateLog);
+    this.#loaded.add(shard);
+    return shard;
+  }
+
+  #scheduleSweep(): Timer {
+    return this.broker.messageClock.setTimer(this.limits.retentionCheckIntervalMs, () => {
+      this.#sweepTimer = this.#scheduleSweep();
+      this.#sweep();
+    });
+  }
+
+  /** Also loads the bundles that no client has asked for, or their abandoned groups would never expire. */
+  #sweep(): void {
+    for (let bundle = 0; bundle < this.broker.ownership.bundleCount; bundle++) {
+      if (!this.#serves(bundle)) continue;
+      this.#load(bundle)
+        .then((shard) => shard?.sweep())
+        .catch((err: unknown) => this.broker.logger.error({ err, bundle }, "could not sweep a bundle's groups"));
+    }
+  }
+}

@@ -1,0 +1,40 @@
+import type { BrokerView } from '../../handler.ts';
+import type { RequestHandler } from '../request-handler.ts';
+import { Coordinator } from './coordinator.ts';
+import { DEFAULT_GROUP_LIMITS, type GroupLimits } from './limits.ts';
+import { findCoordinatorHandler } from './requests/find-coordinator.ts';
+import { heartbeatHandler } from './requests/heartbeat.ts';
+import { joinGroupHandler } from './requests/join-group.ts';
+import { leaveGroupHandler } from './requests/leave-group.ts';
+import { offsetCommitHandler } from './requests/offset-commit.ts';
+import { offsetFetchHandler } from './requests/offset-fetch.ts';
+import { syncGroupHandler } from './requests/sync-group.ts';
+
+export interface GroupsOptions {
+  /** How long an empty group's first rebalance waits for more members. */
+  readonly initialRebalanceDelayMs: number;
+  readonly limits?: Partial<GroupLimits>;
+}
+
+export interface RunningGroups {
+  readonly handlers: readonly RequestHandler[];
+  /** Answers parked joins and syncs, cancels every timer, and waits for the writes under way. */
+  stop(): Promise<void>;
+}
+
+const HANDLERS = [
+  findCoordinatorHandler,
+  joinGroupHandler,
+  syncGroupHandler,
+  heartbeatHandler,
+  leaveGroupHandler,
+  offsetCommitHandler,
+  offsetFetchHandler,
+];
+
+/** Starts the coordinator of consumer groups and their offsets. Nothing is read from storage until it is needed. */
+export async function startGroups(broker: BrokerView, options: GroupsOptions): Promise<RunningGroups> {
+  const limits = { ...DEFAULT_GROUP_LIMITS, ...options.limits };
+  const coordinator = new Coordinator(broker, { initialRebalanceDelayMs: options.initialRebalanceDelayMs, limits });
+  return { handlers: HANDLERS.map((handlerFor) => handlerFor(coordinator)), stop: () => coordinator.stop() };
+}

@@ -1,0 +1,84 @@
+import type { Topic } from '../../../../broker/topics/topics.ts';
+import { ErrorCode } from '../../error-codes.ts';
+import type { Coordinator } from '../coordinator.ts';
+import type { MemberClaim } from '../group.ts';
+import type { GroupEntry } from '../group-entry.ts';
+import { offsetRecordBytes } from '../records.ts';
+import type { Shard } from '../shard.ts';
+import { epochToStore } from './log-epochs.ts';
+import { type CommittedOffset, NO_EXPIRY } from './offset-table.ts';
+
+const DEFAULT_RETENTION = -1;
+
+export interface PartitionCommit {
+  readonly topic: Topic;
+  readonly partition: number;
+  readonly offset: number;
+  readonly leaderEpoch: number;
+  readonly metadata: string;
+}
+
+export interface Commit {
+  readonly groupId: string;
+  readonly claim: MemberClaim;
+  /** -1 for the broker's. */
+  readonly retentionMs: number;
+  /** They all exist. */
+  readonly partitions: readonly PartitionCommit[];
+}
+
+/**
+ * Gives one outcome for each partition, once those that are accepted are durable. A member of a group that does not
+ * exist gets GROUP_ID_NOT_FOUND.
+ */
+export async function commitOffsets(coordinator: Coordinator, commit: Commit): Promise<ErrorCode[]> {
+  // Logs are opened first, so that nothing comes between the check of the member and the write.
+  const prepared = await Promise.all(commit.partitions.map((partition) => prepare(coordinator, commit, partition)));
+  const refuse = (error: ErrorCode): ErrorCode[] => prepared.map(() => error);
+  return coordinator.withShard(commit.groupId, refuse, async (shard) => {
+    const entry = entryFor(shard, commit);
+    if (typeof entry === 'number') return refuse(entry);
+    const admission = entry.group.admitCommit(commit.claim);
+    if (admission !== ErrorCode.None) return refuse(admission);
+    const offsets = prepared.filter((item) => typeof item !== 'number');
+    if (sizeBytes(commit.groupId, offsets) > coordinator.limits.maxCommitBytes) {
+      return refuse(ErrorCode.InvalidCommitOffsetSize);
+    }
+    const outcome = offsets.length > 0 ? await shard.commitOffsets(entry, offsets) : ErrorCode.None;
+    return prepared.map((item) => (typeof item === 'number' ? item : outcome));
+  });
+}
+
+function entryFor(shard: Shard, { groupId, claim }: Commit): GroupEntry | ErrorCode {
+  if (claim.generation >= 0) return shard.get(groupId) ?? ErrorCode.GroupIdNotFound;
+  return shard.getOrCreate(groupId) ?? ErrorCode.CoordinatorNotAvailable;
+}
+
+async function prepare(
+  { broker, limits }: Coordinator,
+  { groupId, retentionMs }: Commit,
+  { topic, ...position }: PartitionCommit,
+): Promise<CommittedOffset | ErrorCode> {
+  if (position.metadata.length > limits.maxOffsetMetadataLength) return ErrorCode.OffsetMetadataTooLarge;
+  try {
+    const logEpoch = epochToStore(await broker.topics.log(topic, position.partition), position.offset);
+    const committedAtMs = broker.messageClock.nowMs();
+    const expiresAtMs = expiryOf(committedAtMs, retentionMs);
+    return { ...position, topicId: topic.id, logEpoch, committedAtMs, expiresAtMs };
+  } catch (err) {
+    if (!broker.topics.getById(topic.id)) return ErrorCode.UnknownTopicOrPartition;
+    const fields = { err, groupId, topic: topic.name, partition: position.partition };
+    broker.logger.error(fields, 'could not open the log that an offset was committed for');
+    return ErrorCode.CoordinatorNotAvailable;
+  }
+}
+
+function expiryOf(nowMs: number, retentionMs: number): number {
+  if (retentionMs === DEFAULT_RETENTION) return NO_EXPIRY;
+  return Math.min(nowMs + Math.max(retentionMs, 0), Number.MAX_SAFE_INTEGER);
+}
+
+function sizeBytes(groupId: string, offsets: readonly CommittedOffset[]): number {
+  const groupIdBytes = Buffer.byteLength(groupId);
+  return offsets.reduce((sum, offset) => sum + offsetRecordBytes(groupIdBytes, offset), 0);
+}

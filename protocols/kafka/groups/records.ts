@@ -1,0 +1,111 @@
+import { StorageError } from '../../../storage/errors.ts';
+import { readInt64, writeInt64 } from '../../../storage/records/batch.ts';
+import type { StateChange } from '../../../storage/state/state-log.ts';
+import type { ClassicSnapshot, MemberSnapshot } from './classic/types.ts';
+import type { CommittedOffset, PartitionId } from './offsets/offset-table.ts';
+
+/** The first byte of every value. */
+const RECORD_VERSION = 1;
+
+/** The group id comes last in a key, so that it needs no escaping. */
+const CLASSIC_KEY = /^classic\/(.*)$/s;
+const OFFSET_KEY = /^offset\/([^/]+)\/(\d+)\/(.*)$/s;
+
+/** Where the fields of an offset's value start. They are big-endian, and the metadata is UTF-8 up to the end. */
+const AT = { offset: 1, leaderEpoch: 9, logEpoch: 13, committedAtMs: 17, expiresAtMs: 25, metadata: 33 } as const;
+
+export type StoredRecord = { readonly groupId: string } & (
+  | { readonly kind: 'offset'; readonly offset: CommittedOffset }
+  | { readonly kind: 'classic'; readonly snapshot: ClassicSnapshot; readonly storedAtMs: number }
+);
+
+/** A type as it is stored in JSON, with bytes in base64. */
+type AsJson<T> = T extends Buffer ? string : T extends object ? { [K in keyof T]: AsJson<T[K]> } : T;
+type ClassicJson = AsJson<ClassicSnapshot> & { readonly storedAtMs: number };
+
+function classicKey(groupId: string): string {
+  return `classic/${groupId}`;
+}
+
+function offsetKey(groupId: string, { topicId, partition }: PartitionId): string {
+  return `offset/${topicId}/${partition}/${groupId}`;
+}
+
+export function putOffset(groupId: string, offset: CommittedOffset): StateChange {
+  // Not from the shared pool: the state log keeps the value, and one that is never overwritten would pin a whole slab.
+  const value = Buffer.alloc(AT.metadata + Buffer.byteLength(offset.metadata));
+  value.writeUInt8(RECORD_VERSION);
+  writeInt64(value, offset.offset, AT.offset);
+  value.writeInt32BE(offset.leaderEpoch, AT.leaderEpoch);
+  value.writeInt32BE(offset.logEpoch, AT.logEpoch);
+  writeInt64(value, offset.committedAtMs, AT.committedAtMs);
+  writeInt64(value, offset.expiresAtMs, AT.expiresAtMs);
+  value.write(offset.metadata, AT.metadata);
+  return { key: offsetKey(groupId, offset), value };
+}
+
+/** The size of what `putOffset` would make, given the size of the group id. */
+export function offsetRecordBytes(groupIdBytes: number, offset: CommittedOffset): number {
+  return offsetKey('', offset).length + groupIdBytes + AT.metadata + Buffer.byteLength(offset.metadata);
+}
+
+export function deleteOffset(groupId: string, partition: PartitionId): StateChange {
+  return { key: offsetKey(groupId, partition), value: null };
+}
+
+export function putClassicGroup(groupId: string, snapshot: ClassicSnapshot, storedAtMs: number): StateChange {
+  const json: ClassicJson = { ...snapshot, storedAtMs, members: snapshot.members.map(memberToJson) };
+  const value = Buffer.concat([Buffer.of(RECORD_VERSION), Buffer.from(JSON.stringify(json))]);
+  return { key: classicKey(groupId), value };
+}
+
+export function deleteClassicGroup(groupId: string): StateChange {
+  return { key: classicKey(groupId), value: null };
+}
+
+/** Fails with `NEWER_FORMAT` or `CORRUPT`. Skipping a record instead would send its consumers back to the start. */
+export function readRecord(key: string, value: Buffer): StoredRecord {
+  const offsetMatch = OFFSET_KEY.exec(key);
+  const classicMatch = CLASSIC_KEY.exec(key);
+  if ((value[0] ?? 0) > RECORD_VERSION || !(offsetMatch || classicMatch)) {
+    throw new StorageError('NEWER_FORMAT', `the group record ${JSON.stringify(key)} needs a newer release of Headrace`);
+  }
+  try {
+    if (value[0] !== RECORD_VERSION) throw new RangeError('it has no version');
+    if (!offsetMatch) return readClassicGroup(classicMatch?.[1] ?? '', value);
+    const [, topicId = '', partition, groupId = ''] = offsetMatch;
+    return { kind: 'offset', groupId, offset: readOffset({ topicId, partition: Number(partition) }, value) };
+  } catch (cause) {
+    throw new StorageError('CORRUPT', `the group record ${JSON.stringify(key)} cannot be read`, { cause });
+  }
+}
+
+function readOffset(partition: PartitionId, value: Buffer): CommittedOffset {
+  return {
+    ...partition,
+    offset: readInt64(value, AT.offset),
+    leaderEpoch: value.readInt32BE(AT.leaderEpoch),
+    metadata: value.toString('utf8', AT.metadata),
+    logEpoch: value.readInt32BE(AT.logEpoch),
+    committedAtMs: readInt64(value, AT.committedAtMs),
+    expiresAtMs: readInt64(value, AT.expiresAtMs),
+  };
+}
+
+function readClassicGroup(groupId: string, value: Buffer): StoredRecord {
+  const { storedAtMs, members, ...group } = JSON.parse(value.toString('utf8', 1)) as ClassicJson;
+  return { kind: 'classic', groupId, storedAtMs, snapshot: { ...group, members: members.map(memberFromJson) } };
+}
+
+function memberToJson({ id, profile, assignment }: MemberSnapshot): AsJson<MemberSnapshot> {
+  const protocols = profile.protocols.map(({ name, metadata }) => ({ name, metadata: metadata.toString('base64') }));
+  return { id, profile: { ...profile, protocols }, assignment: assignment.toString('base64') };
+}
+
+function memberFromJson({ id, profile, assignment }: AsJson<MemberSnapshot>): MemberSnapshot {
+  const protocols = profile.protocols.map(({ name, metadata }) => ({
+    name,
+    metadata: Buffer.from(metadata, 'base64'),
+  }));
+  return { id, profile: { ...profile, protocols }, assignment: Buffer.from(assignment, 'base64') };
+}

@@ -1,0 +1,195 @@
+import { DEFAULT_NAMESPACE, type Topic, type Topics } from '../../../../broker/topics/topics.ts';
+import { ErrorCode } from '../../error-codes.ts';
+import { defineHandler, type RequestContext, type RequestHandler } from '../../request-handler.ts';
+import { array, bool, defineApi, int16, int32, int64, string, uuid, ZERO_UUID } from '../../wire/schema.ts';
+import type { Coordinator } from '../coordinator.ts';
+import { fetchOffsets } from '../offsets/fetch.ts';
+import type { CommittedOffset, OffsetTable } from '../offsets/offset-table.ts';
+import { logRefusals } from './refusals.ts';
+
+/**
+ * Kafka checks the member and its epoch only for groups of the newer consumer protocol, and `requireStable` only holds
+ * back offsets of open transactions. Neither exists here, so every offset is stable.
+ */
+export const OffsetFetch = defineApi({
+  name: 'OffsetFetch',
+  key: 9,
+  versions: '1-10',
+  flexibleVersions: '6+',
+  request: {
+    groupId: string('0-7'),
+    topics: array('0-7', { name: string('0-7'), partitionIndexes: array('0-7', 'int32') }, { nullable: '2-7' }),
+    groups: array('8+', {
+      groupId: string('8+'),
+      memberId: string('9+', { nullable: '9+', default: null }),
+      memberEpoch: int32('9+', { default: -1 }),
+      topics: array(
+        '8+',
+        { name: string('8-9'), topicId: uuid('10+'), partitionIndexes: array('8+', 'int32') },
+        { nullable: '8+' },
+      ),
+    }),
+    requireStable: bool('7+'),
+  },
+  response: {
+    throttleTimeMs: int32('3+'),
+    topics: array('0-7', {
+      name: string('0-7'),
+      partitions: array('0-7', {
+        partitionIndex: int32('0-7'),
+        committedOffset: int64('0-7'),
+        committedLeaderEpoch: int32('5-7', { default: -1 }),
+        metadata: string('0-7', { nullable: '0-7' }),
+        errorCode: int16('0-7'),
+      }),
+    }),
+    errorCode: int16('2-7'),
+    groups: array('8+', {
+      groupId: string('8+'),
+      topics: array('8+', {
+        name: string('8-9'),
+        topicId: uuid('10+'),
+        partitions: array('8+', {
+          partitionIndex: int32('8+'),
+          committedOffset: int64('8+'),
+          committedLeaderEpoch: int32('8+', { default: -1 }),
+          metadata: string('8+', { nullable: '8+' }),
+          errorCode: int16('8+'),
+        }),
+      }),
+      errorCode: int16('8+'),
+    }),
+  },
+});
+
+const FIRST_VERSION_WITH = { groupError: 2, batches: 8, topicIds: 10 } as const;
+/** About what an answer for one partition takes in memory, without its metadata. */
+const PARTITION_ANSWER_BYTES = 64;
+
+interface TopicQuery {
+  readonly name: string;
+  readonly topicId?: string;
+  readonly partitionIndexes: readonly number[];
+}
+
+interface GroupQuery {
+  readonly groupId: string;
+  /** Null asks for every offset. */
+  readonly topics: readonly TopicQuery[] | null;
+}
+
+interface PartitionAnswer {
+  readonly partitionIndex: number;
+  readonly committedOffset: number;
+  readonly committedLeaderEpoch: number;
+  readonly metadata: string;
+  readonly errorCode: ErrorCode;
+}
+
+interface TopicAnswer {
+  readonly name: string;
+  readonly topicId: string;
+  readonly partitions: readonly PartitionAnswer[];
+}
+
+interface GroupAnswer {
+  readonly groupId: string;
+  readonly topics: readonly TopicAnswer[];
+  readonly errorCode: ErrorCode;
+}
+
+export function offsetFetchHandler(coordinator: Coordinator): RequestHandler {
+  return defineHandler(OffsetFetch, async (request, context) => {
+    const isBatched = context.version >= FIRST_VERSION_WITH.batches;
+    const groups = await answerAll(coordinator, isBatched ? request.groups : [request], context);
+    return isBatched ? { groups } : { ...groups[0] };
+  });
+}
+
+/** One group at a time, so that the limit is noticed before the memory is spent. */
+async function answerAll(
+  coordinator: Coordinator,
+  queries: readonly GroupQuery[],
+  context: RequestContext,
+): Promise<GroupAnswer[]> {
+  const answers: GroupAnswer[] = [];
+  let bytesLeft = coordinator.limits.maxOffsetFetchBytes;
+  for (const query of queries) {
+    const found = bytesLeft < 0 ? ErrorCode.InvalidRequest : await lookUp(coordinator, query, context.version);
+    if (typeof found !== 'number') bytesLeft -= sizeBytes(found);
+    const outcome = bytesLeft < 0 ? ErrorCode.InvalidRequest : found;
+    if (typeof outcome === 'number') answers.push(refused(query, outcome, context.version));
+    else answers.push({ groupId: query.groupId, topics: outcome, errorCode: ErrorCode.None });
+  }
+  const failed = answers.find(({ errorCode }) => errorCode !== ErrorCode.None);
+  if (failed) logRefusals(context, OffsetFetch, failed, [failed.errorCode]);
+  return answers;
+}
+
+async function lookUp(
+  coordinator: Coordinator,
+  query: GroupQuery,
+  version: number,
+): Promise<TopicAnswer[] | ErrorCode> {
+  const { topics } = coordinator.broker;
+  const isById = version >= FIRST_VERSION_WITH.topicIds;
+  const asked = query.topics?.map((each) => ({ ...each, topic: findTopic(topics, each, isById) }));
+  const wanted = asked?.flatMap(({ topic, partitionIndexes }) =>
+    topic ? { topic, partitions: partitionIndexes } : [],
+  );
+  const offsets = await fetchOffsets(coordinator, query.groupId, wanted ?? null);
+  if (typeof offsets === 'number') return offsets;
+  if (!asked) return everything(topics, offsets);
+  return asked.map(({ topic, ...each }) => {
+    // A name that is unknown has merely no offsets.
+    if (!topic) return withoutOffsets(each, isById ? ErrorCode.UnknownTopicId : ErrorCode.None);
+    const partitions = each.partitionIndexes.map((partition) =>
+      partitionAnswer(partition, offsets.get({ topicId: topic.id, partition })),
+    );
+    return { name: topic.name, topicId: topic.id, partitions };
+  });
+}
+
+function findTopic(topics: Topics, { name, topicId = ZERO_UUID }: TopicQuery, isById: boolean): Topic | undefined {
+  const topic = isById ? topics.getById(topicId) : topics.get(name);
+  return topic?.namespace === DEFAULT_NAMESPACE ? topic : undefined;
+}
+
+function everything(topics: Topics, offsets: OffsetTable): TopicAnswer[] {
+  return offsets.topicIds().flatMap((topicId) => {
+    const topic = topics.getById(topicId);
+    const committed = offsets.ofTopic(topicId).sort((a, b) => a.partition - b.partition);
+    const partitions = committed.map((offset) => partitionAnswer(offset.partition, offset));
+    return topic ? { name: topic.name, topicId, partitions } : [];
+  });
+}
+
+function partitionAnswer(partitionIndex: number, committed?: CommittedOffset): PartitionAnswer {
+  return {
+    partitionIndex,
+    committedOffset: committed?.offset ?? -1,
+    committedLeaderEpoch: committed?.leaderEpoch ?? -1,
+    metadata: committed?.metadata ?? '',
+    errorCode: ErrorCode.None,
+  };
+}
+
+function withoutOffsets(query: TopicQuery, errorCode: ErrorCode): TopicAnswer {
+  const partitions = query.partitionIndexes.map((partition) => ({ ...partitionAnswer(partition), errorCode }));
+  return { name: query.name, topicId: query.topicId ?? ZERO_UUID, partitions };
+}
+
+function refused({ groupId, topics }: GroupQuery, errorCode: ErrorCode, version: number): GroupAnswer {
+  // The oldest version has no place for an error but its partitions.
+  const carriers = version < FIRST_VERSION_WITH.groupError ? (topics ?? []) : [];
+  return { groupId, errorCode, topics: carriers.map((topic) => withoutOffsets(topic, errorCode)) };
+}
+
+function sizeBytes(topics: readonly TopicAnswer[]): number {
+  let bytes = 0;
+  for (const { name, partitions } of topics) {
+    bytes += name.length;
+    for (const { metadata } of partitions) bytes += PARTITION_ANSWER_BYTES + Buffer.byteLength(metadata);
+  }
+  return bytes;
+}
