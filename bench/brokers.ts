@@ -32,7 +32,6 @@ export interface RunningBroker {
 export interface Broker {
   name: BrokerName;
   title: string;
-  warmUpSeconds: number;
   /** The durabilities that each of its processes serves. */
   processes: Durability[][];
   /** Fails before anything is measured if the broker cannot be had. */
@@ -45,7 +44,6 @@ export function headrace(nodeFlags: string[]): Broker {
   return {
     name: 'headrace',
     title: 'Headrace',
-    warmUpSeconds: 1,
     processes: [['os'], ['fsync']],
     install: async () => {
       if (!existsSync(HEADRACE_ENTRY)) throw new MissingProgramError('Headrace is not built: run `npm run build`');
@@ -60,7 +58,6 @@ export function peers(kafkaHeapMb: number): Record<Protocol, Broker> {
     kafka: {
       name: 'kafka',
       title: 'Kafka',
-      warmUpSeconds: 15,
       processes: [['os', 'fsync']],
       install: installKafka,
       start: () => startKafka({ properties: KAFKA_PROPERTIES, heapMb: kafkaHeapMb }),
@@ -69,7 +66,6 @@ export function peers(kafkaHeapMb: number): Record<Protocol, Broker> {
     amqp: {
       name: 'rabbitmq',
       title: 'RabbitMQ',
-      warmUpSeconds: 2,
       processes: [['os', 'fsync']],
       install: installRabbitMq,
       start: () => startRabbitMq().then((peer) => ({ ...peer, endpoint: peer.url })),

@@ -25,15 +25,13 @@ const DESCRIBE: Record<BrokerName, (options: Options) => Promise<string>> = {
 export async function gatherFacts(brokers: Broker[], options: Options): Promise<[string, string][]> {
   const fileSystem = (await outputLines('df', '--output=fstype', tmpdir())).at(-1);
   const memory = `${(totalmem() / 1024 ** 3).toFixed(1)} GiB of memory`;
-  const describe = async ({ name, title, warmUpSeconds }: Broker): Promise<[string, string]> => [
-    title,
-    `${await DESCRIBE[name](options)}; ${options.warmUp ?? warmUpSeconds} s of warm-up`,
-  ];
+  const describe = async ({ name, title }: Broker): Promise<[string, string]> => [title, await DESCRIBE[name](options)];
   return [
     ['Hardware', `${availableParallelism()} cores of ${cpus()[0]?.model}, ${memory}, shared by broker and clients`],
     ['System', `Linux ${release()} ${machine()}, ${fileSystem}; load average ${loadavg()[0]?.toFixed(2)} beforehand`],
     ...(await Promise.all(brokers.map(describe))),
     ['Runs', `${options.runs} of each row, each ending after ${options.seconds} s or ${options.maxMib} MiB`],
+    ['Warm-up', `${options.warmUp} s, and up to ${options.maxJvmWarmUp} s more while a JVM is still compiling`],
   ];
 }
 

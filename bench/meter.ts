@@ -1,5 +1,5 @@
 // What a process costs, read from Linux's /proc so that every broker is measured in the same way, from outside.
-import { readFileSync, writeFileSync } from 'node:fs';
+import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { setTimeout as delay } from 'node:timers/promises';
 import type { Sample, Work } from './workload.ts';
 
@@ -8,13 +8,37 @@ const TICKS_PER_SECOND = 100;
 const QUIET_WINDOW_MS = 100;
 const QUIET_TICKS = 1;
 const MAX_QUIET_WAIT_MS = 2000;
+/** The kernel cuts a thread's name to 15 characters. */
+const JVM_COMPILER_THREAD = /\(C[12] CompilerThre\)/;
 
-/** User and system time of all of a process's threads, and of the children that it has waited for. */
-function cpuTicks(pid: number): number {
-  const stat = readFileSync(`/proc/${pid}/stat`, 'latin1');
+/** User time, system time, and the same for children that have been waited for. */
+function statTicks(stat: string): number[] {
   // The command's name may hold spaces, so fields are counted from its end.
   const fields = stat.slice(stat.lastIndexOf(')') + 2).split(' ');
-  return fields.slice(11, 15).reduce((sum, ticks) => sum + Number(ticks), 0);
+  return fields.slice(11, 15).map(Number);
+}
+
+function sum(values: number[]): number {
+  return values.reduce((total, value) => total + value, 0);
+}
+
+function cpuTicks(pid: number): number {
+  return sum(statTicks(readFileSync(`/proc/${pid}/stat`, 'latin1')));
+}
+
+/** The time that each of a JVM's compiler threads has used, by thread id. Other processes have none. */
+function compilerTicks(pid: number): Map<string, number> {
+  const threads = new Map<string, number>();
+  for (const thread of readdirSync(`/proc/${pid}/task`)) {
+    try {
+      const stat = readFileSync(`/proc/${pid}/task/${thread}/stat`, 'latin1');
+      if (JVM_COMPILER_THREAD.test(stat)) threads.set(thread, sum(statTicks(stat).slice(0, 2)));
+    } catch (error) {
+      const threadEnded = ['ENOENT', 'ESRCH'].includes((error as NodeJS.ErrnoException).code ?? '');
+      if (!threadEnded) throw error;
+    }
+  }
+  return threads;
 }
 
 function statusBytes(pid: number, field: 'VmRSS' | 'VmHWM'): number {
@@ -39,16 +63,19 @@ export async function untilQuiet(pid: number): Promise<void> {
 export async function measure(brokerPid: number, work: () => Promise<Work>): Promise<Sample> {
   // 5 resets the peak resident size to the present one.
   writeFileSync(`/proc/${brokerPid}/clear_refs`, '5');
+  const compilersBefore = compilerTicks(brokerPid);
   const before = { broker: cpuTicks(brokerPid), client: cpuTicks(process.pid), ms: performance.now() };
   const { messages, reportedSeconds } = await work();
   const elapsedSeconds = (performance.now() - before.ms) / 1000;
   const clientSeconds = (cpuTicks(process.pid) - before.client) / TICKS_PER_SECOND;
   // Work that a broker puts off until after the acknowledgement is still part of what a message costs.
   await untilQuiet(brokerPid);
-  const brokerSeconds = (cpuTicks(brokerPid) - before.broker) / TICKS_PER_SECOND;
+  const brokerTicks = cpuTicks(brokerPid) - before.broker;
+  const compiling = [...compilerTicks(brokerPid)].map(([thread, ticks]) => ticks - (compilersBefore.get(thread) ?? 0));
   return {
     messagesPerSecond: messages / (reportedSeconds ?? elapsedSeconds),
-    cpuMicrosecondsPerMessage: (brokerSeconds * 1e6) / messages,
+    cpuMicrosecondsPerMessage: ((brokerTicks / TICKS_PER_SECOND) * 1e6) / messages,
+    compilerShare: sum(compiling) / Math.max(1, brokerTicks),
     peakResidentBytes: statusBytes(brokerPid, 'VmHWM'),
     clientCores: clientSeconds / elapsedSeconds,
   };

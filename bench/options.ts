@@ -7,7 +7,8 @@ export interface Options {
   runs: number;
   seconds: number;
   maxMib: number;
-  warmUp?: number;
+  warmUp: number;
+  maxJvmWarmUp: number;
   kafkaHeapMb: number;
   nodeFlag: string[];
   list?: true;
@@ -22,7 +23,8 @@ export function parseOptions(): Options {
     .option('--runs <count>', 'runs of each row, each on a newly started broker', wholeNumber, 3)
     .option('--seconds <seconds>', 'length of a run', positiveNumber, 2)
     .option('--max-mib <MiB>', 'end a run early once it has sent this much', wholeNumber, 2048)
-    .option('--warm-up <seconds>', "load before measuring, in place of each broker's own default", number)
+    .option('--warm-up <seconds>', 'unmeasured load on each newly started broker', number, 1)
+    .option('--max-jvm-warm-up <seconds>', 'time, at each start, for repeating runs while a JVM compiles', number, 90)
     .option('--kafka-heap-mb <MiB>', "the size of Kafka's heap", wholeNumber, 1024)
     .option('--node-flag <flag>', "a flag for Headrace's Node, as in --node-flag=--cpu-prof; repeatable", collect, [])
     .option('--list', 'print the names of the chosen rows and exit')

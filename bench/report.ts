@@ -3,7 +3,7 @@ import { PEER_DURABILITY, type Row } from './rows.ts';
 import type { Comparison } from './schedule.ts';
 import { overlap, type Summary, summarise } from './statistics.ts';
 import type { TurnResult } from './turn.ts';
-import type { Sample } from './workload.ts';
+import { isWarm, type Sample } from './workload.ts';
 
 const MIB = 1024 * 1024;
 const LEGEND =
@@ -37,7 +37,14 @@ export function renderReport(facts: [string, string][], comparisons: Comparison[
       results.filter(({ turn }) => turn.protocol === comparison.protocol),
     ),
   );
-  return [table(['Setting', 'Value'], facts), LEGEND, ...sections].join('\n\n');
+  return [table(['Setting', 'Value'], facts), LEGEND, ...coldWarning(results), ...sections].join('\n\n');
+}
+
+function coldWarning(results: TurnResult[]): string[] {
+  const cold = results.flatMap(({ samples }) => [...samples].filter(([, sample]) => !isWarm(sample)));
+  const names = [...new Set(cold.map(([row]) => row.name))];
+  if (names.length === 0) return [];
+  return [`**The JVM was still compiling in these rows, so they understate the peer:** ${names.join('; ')}.`];
 }
 
 function renderComparison({ protocol, brokers, rows }: Comparison, results: TurnResult[]): string[] {

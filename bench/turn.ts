@@ -8,12 +8,11 @@ import { measure, residentBytes, untilQuiet } from './meter.ts';
 import type { Options } from './options.ts';
 import type { Row } from './rows.ts';
 import type { Turn } from './schedule.ts';
-import type { Sample } from './workload.ts';
+import { isWarm, type Sample } from './workload.ts';
 
 const FIRST_ACKNOWLEDGEMENT = { kafka: firstKafkaAcknowledgementMs, amqp: firstAmqpAcknowledgementMs };
 const FIRST_MESSAGE_BYTES = 100;
 const IDLE_MS = 1000;
-const MAX_WARM_UP_RUN_SECONDS = 2.5;
 /** What a run may take beyond its own length, for set-up and checks, before it counts as hung. */
 const PATIENCE_SECONDS = 120;
 /** A broker may hold a run's data twice, in a journal and in its final place, and with framing. */
@@ -42,13 +41,7 @@ export async function takeTurn(turn: Turn, options: Options, interrupted: AbortS
   try {
     const footprint = await bounded(stage, 'start', 0, () => measureFootprint(stage));
     await warmUp(stage);
-    const samples = new Map<Row, Sample>();
-    for (const row of turn.rows) {
-      const sample = await runRow(stage, row, options.seconds);
-      samples.set(row, sample);
-      showProgress(stage, row, sample);
-    }
-    return { turn, ...footprint, samples };
+    return { turn, ...footprint, samples: await runRows(stage) };
   } finally {
     await running.stop();
   }
@@ -61,13 +54,28 @@ async function measureFootprint({ turn, running }: Stage): Promise<{ startMs: nu
 }
 
 async function warmUp(stage: Stage): Promise<void> {
-  const { broker, warmUpRows } = stage.turn;
-  const secondsPerRow = (stage.options.warmUp ?? broker.warmUpSeconds) / warmUpRows.length;
-  // Several short runs rather than one long one, which the limit on bytes would cut short.
-  const passes = Math.ceil(secondsPerRow / MAX_WARM_UP_RUN_SECONDS);
-  for (let pass = 0; pass < passes; pass++) {
-    for (const row of warmUpRows) await runRow(stage, row, secondsPerRow / passes);
+  const { turn, options } = stage;
+  if (options.warmUp === 0) return;
+  for (const row of turn.warmUpRows) await runRow(stage, row, options.warmUp / turn.warmUpRows.length);
+}
+
+/**
+ * How long a JVM needs depends on the machine, and each row takes it down new paths. So a run in which the compiler was
+ * busy counts as more warm-up and is repeated, whatever its result was.
+ */
+async function runRows(stage: Stage): Promise<Map<Row, Sample>> {
+  const samples = new Map<Row, Sample>();
+  let warmUpLeftMs = stage.options.maxJvmWarmUp * 1000;
+  for (const row of stage.turn.rows) {
+    while (!samples.has(row)) {
+      const startedAtMs = performance.now();
+      const sample = await runRow(stage, row, stage.options.seconds);
+      showProgress(stage, row, sample);
+      if (isWarm(sample) || warmUpLeftMs <= 0) samples.set(row, sample);
+      else warmUpLeftMs -= performance.now() - startedAtMs;
+    }
   }
+  return samples;
 }
 
 function runRow(stage: Stage, row: Row, seconds: number): Promise<Sample> {
@@ -127,5 +135,6 @@ async function bounded<T>(
 function showProgress({ turn, options }: Stage, row: Row, sample: Sample): void {
   const rate = Math.round(sample.messagesPerSecond).toLocaleString('en-US');
   const figures = `${rate} messages/s, ${sample.cpuMicrosecondsPerMessage.toFixed(2)} µs each`;
-  console.error(`[${turn.round}/${options.runs}] ${turn.broker.title}: ${row.name}: ${figures}`);
+  const note = isWarm(sample) ? '' : ` (not warm: ${Math.round(sample.compilerShare * 100)}% went to compiling)`;
+  console.error(`[${turn.round}/${options.runs}] ${turn.broker.title}: ${row.name}: ${figures}${note}`);
 }

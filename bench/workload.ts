@@ -10,8 +10,17 @@ export interface Work {
 export interface Sample {
   messagesPerSecond: number;
   cpuMicrosecondsPerMessage: number;
+  /** The part of the broker's CPU time that went to a JVM's compiler threads. */
+  compilerShare: number;
   peakResidentBytes: number;
   clientCores: number;
+}
+
+/** Until its compiler is below this share, a JVM runs at a fraction of its real speed. */
+const WARM_COMPILER_SHARE = 0.1;
+
+export function isWarm({ compilerShare }: Sample): boolean {
+  return compilerShare <= WARM_COMPILER_SHARE;
 }
 
 /** What is set on a row's topic or queues. Only peers need any, since Headrace's durability is a flag of the broker. */

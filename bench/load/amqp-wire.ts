@@ -58,6 +58,8 @@ export function publishFrames(queue: string, body: Buffer): Buffer {
   ]);
 }
 
+/** A fixed count, so that every broker gets the same acks however it groups its writes. Keep it below the prefetch. */
+const DELIVERIES_PER_ACK = 100;
 const ACK_MULTIPLE = method(CHANNEL, Method.ack, int64(0), int8(1));
 const ACK_TAG_POSITION = FRAME_HEADER_BYTES + 4;
 
@@ -69,7 +71,7 @@ export interface ChannelEvents {
   afterRead(): void;
 }
 
-/** A connection with one channel, which acknowledges all the deliveries of each read with one frame. */
+/** A connection with one channel, which acknowledges its deliveries in groups. */
 export class RawChannel {
   readonly connection: RawConnection;
   readonly #events: ChannelEvents;
@@ -106,6 +108,7 @@ export class RawChannel {
   }
 
   close(): Promise<void> {
+    this.#acknowledge();
     return this.#call(method(0, Method.close, int16(200), shortText(''), int32(0)), Method.closeOk);
   }
 
@@ -127,7 +130,6 @@ export class RawChannel {
       else if (bytes[position] === FrameType.body) this.#onBody(bytes, start, end);
       position = end + FRAME_END.length;
     }
-    this.#acknowledge();
     this.#events.afterRead();
     return position;
   }
@@ -152,6 +154,7 @@ export class RawChannel {
   #onBody(bytes: Buffer, start: number, end: number): void {
     this.#events.onDelivery?.(bytes, start, end);
     this.#deliveredTag = this.#announcedTag;
+    if (this.#deliveredTag - this.#acknowledgedTag >= DELIVERIES_PER_ACK) this.#acknowledge();
   }
 
   #acknowledge(): void {

@@ -46,12 +46,15 @@ export class RawConnection {
 
   #receive(length: number): boolean {
     this.#end += length;
+    // Whatever one read provokes leaves in one system call.
+    this.#socket.cork();
     try {
       this.#start += this.#parse(this.#buffer.subarray(this.#start, this.#end));
       if (this.#start === this.#end || this.#room() < MIN_READ_BYTES) this.#moveRestToFront();
     } catch (error) {
       this.#socket.destroy(error instanceof Error ? error : new Error(String(error)));
     }
+    this.#socket.uncork();
     return true;
   }
 
