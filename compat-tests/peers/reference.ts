@@ -28,7 +28,8 @@ export async function startReferencePeers(names: readonly PeerName[]): Promise<R
     await stop();
     throw failure.reason;
   }
-  return { environment: Object.fromEntries(peers.flatMap((peer) => Object.entries(peer.environment))), stop };
+  const endpoints = Object.fromEntries(peers.flatMap((peer) => Object.entries(peer.environment)));
+  return { environment: { ...endpoints, COMPAT_TARGET: 'reference' }, stop };
 }
 
 async function startPeer(name: PeerName): Promise<ReferencePeers> {

@@ -1,0 +1,47 @@
+import { randomBytes } from 'node:crypto';
+import { mkdtemp, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+
+export const IN_PROCESS_OTHER_VHOST = 'other';
+
+export interface Target {
+  endpoint: string;
+  stop(): Promise<void>;
+}
+
+/** The broker that a test file talks to: the one that the environment names, or else Headrace in this process. */
+export async function openTarget(protocol: 'kafka' | 'amqp'): Promise<Target> {
+  const endpoint = protocol === 'kafka' ? process.env.KAFKA_BROKERS?.split(',')[0] : process.env.AMQP_URL;
+  if (endpoint) return { endpoint, stop: async () => {} };
+
+  const { startBroker } = await import('../../src/index.ts');
+  const dataDir = await mkdtemp(join(tmpdir(), 'headrace-compat-'));
+  const amqpVirtualHosts = [IN_PROCESS_OTHER_VHOST];
+  const broker = await startBroker({ dataDir, profile: 'test', amqpVirtualHosts, logLevel: 'silent' });
+  return {
+    endpoint: broker.endpoints[protocol],
+    async stop() {
+      await broker.stop();
+      await rm(dataDir, { recursive: true });
+    },
+  };
+}
+
+/**
+ * The only way in which a test may tell the brokers apart. It is for behaviour that the docs list as different on
+ * purpose, and it takes what each broker must do, so that neither side goes unchecked.
+ * `COMPAT_TARGET=reference` says that the endpoints are the real Kafka's and RabbitMQ's.
+ */
+export function documentedDifference<T>(expected: { headrace: T; reference: T }): T {
+  return process.env.COMPAT_TARGET === 'reference' ? expected.reference : expected.headrace;
+}
+
+/** A name that no other test or run uses, so that many can share one broker. */
+export function uniqueName(label: string): string {
+  return `${label}-${randomBytes(6).toString('hex')}`;
+}
+
+export function range(length: number): number[] {
+  return Array.from({ length }, (_, index) => index);
+}
