@@ -1,0 +1,90 @@
+/** The files of a small application that has installed Headrace. */
+
+/** Takes the path from which to load the clients, so that the application's own tree holds Headrace alone. */
+const roundTrip = (clientsFrom: string): string => `
+import assert from 'node:assert/strict';
+import { createRequire } from 'node:module';
+
+const require = createRequire(${JSON.stringify(clientsFrom)});
+const { CompressionTypes, Kafka, logLevel, Partitioners } = require('kafkajs');
+
+async function throughKafka(address) {
+  const kafka = new Kafka({ brokers: [address], logLevel: logLevel.NOTHING });
+  const producer = kafka.producer({ createPartitioner: Partitioners.DefaultPartitioner });
+  await producer.connect();
+  await producer.send({ topic: 'installed', messages: [{ value: 'hello' }], compression: CompressionTypes.GZIP });
+  await producer.disconnect();
+  const consumer = kafka.consumer({ groupId: 'installed', maxWaitTimeInMs: 100 });
+  await consumer.connect();
+  await consumer.subscribe({ topic: 'installed', fromBeginning: true });
+  const received = await new Promise((resolve, reject) => {
+    consumer.run({ eachMessage: async ({ message }) => resolve(message.value) }).catch(reject);
+  });
+  await consumer.disconnect();
+  return received;
+}
+
+async function throughAmqp(url) {
+  const connection = await require('amqplib').connect(url);
+  const channel = await connection.createConfirmChannel();
+  await channel.assertQueue('installed');
+  channel.sendToQueue('installed', Buffer.from('hello'), { persistent: true });
+  await channel.waitForConfirms();
+  const { content } = await channel.get('installed', { noAck: true });
+  await connection.close();
+  return content;
+}
+
+export async function roundTrip(endpoints) {
+  assert.equal((await fetch(endpoints.http + '/healthz')).status, 200);
+  assert.equal(String(await throughKafka(endpoints.kafka)), 'hello');
+  assert.equal(String(await throughAmqp(endpoints.amqp)), 'hello');
+}
+`;
+
+const CLIENT = `
+import { roundTrip } from './round-trip.js';
+
+await roundTrip(JSON.parse(process.argv[2]));
+`;
+
+const EMBEDDED = `
+import { startBroker } from 'headrace';
+import { roundTrip } from './round-trip.js';
+
+for (const options of [{}, { dataDir: 'embedded-data' }]) {
+  const broker = await startBroker(options);
+  await roundTrip(broker.endpoints);
+  await broker.stop();
+}
+console.log('stopped');
+`;
+
+/** Codecs load on first use and kafkajs sends only gzip, so nothing else here would show that one is missing. */
+const CODECS = `
+const entry = import.meta.resolve('headrace');
+for (const name of ['snappy', 'lz4', 'zstd']) await import(new URL('../storage/records/compression/' + name + '.js', entry));
+`;
+
+const TYPED = `
+import { startBroker } from 'headrace';
+
+const broker = await startBroker({ dataDir: 'data' });
+export const address: string = broker.endpoints.kafka;
+// @ts-expect-error: this would pass if the declarations were missing or said any.
+export const wrong: number = broker.endpoints.amqp;
+await broker.stop();
+`;
+
+export function consumerFiles(clientsFrom: string, typeRoot: string): Map<string, string> {
+  const compilerOptions = { module: 'nodenext', strict: true, noEmit: true, typeRoots: [typeRoot], types: ['node'] };
+  return new Map([
+    ['package.json', JSON.stringify({ name: 'application', private: true, type: 'module' })],
+    ['tsconfig.json', JSON.stringify({ compilerOptions, files: ['typed.ts'] })],
+    ['round-trip.js', roundTrip(clientsFrom)],
+    ['client.js', CLIENT],
+    ['embedded.js', EMBEDDED],
+    ['codecs.js', CODECS],
+    ['typed.ts', TYPED],
+  ]);
+}
