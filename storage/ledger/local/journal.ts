@@ -39,7 +39,7 @@ export class Journal {
   #writtenCount = 0;
   #syncedCount = 0;
   /** How many records a group on file says are synced. */
-  #vouchedCount = 0;
+  #vouchedCount: number;
   #synced: JournalPoint;
   #emptyGroupWanted = false;
   #sealWanted = false;
@@ -51,6 +51,8 @@ export class Journal {
     this.#settings = settings;
     this.#files = files;
     this.#synced = this.#end();
+    // The last process may have died before it could vouch for its last records.
+    this.#vouchedCount = files.active.recordCount > 0 ? -1 : 0;
   }
 
   get failure(): StorageError | undefined {
