@@ -1,5 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import t, { type Test } from 'tap';
+import { documentedDifference } from '../support/target.ts';
 import { useAmqp } from './test-support/fixture.ts';
 import { drain, fill, publish, take } from './test-support/messages.ts';
 import {
@@ -87,6 +88,30 @@ t.test('removing BCC leaves the other fields their tags and bytes', async (t) =>
   const blindCopy = tableEntry('BCC', 'A', '00000006530000000178');
   client.socket.write(...publishFrames(1, queue, 'typed', headersProperty(blindCopy, ...EVERY_FIELD_TYPE)));
   t.equal((await client.get(queue)).properties.toString('hex'), headersProperty(...EVERY_FIELD_TYPE).toString('hex'));
+});
+
+t.test("the specification's L comes back as l", async (t) => {
+  const { queue, client } = await setUp(t);
+  const tagged = (tag: string) => headersProperty(tableEntry('a', tag, '0000000000000001'));
+  client.socket.write(...publishFrames(1, queue, 'typed', tagged('L')));
+  t.strictSame((await client.get(queue)).properties, tagged('l'));
+});
+
+t.test('the order of headers, which RabbitMQ sorts and Headrace keeps', async (t) => {
+  const { channel, queue } = await setUp(t);
+  await publish(channel, ['', queue], 'ordered', { headers: { b: 1, a: 2 } });
+  const expected = documentedDifference({ headrace: ['b', 'a'], reference: ['a', 'b'] });
+  t.strictSame(Object.keys((await take(channel, queue)).properties.headers ?? {}), expected);
+});
+
+t.test('a NaN in a header, which ends a connection to RabbitMQ and Headrace keeps', async (t) => {
+  const { queue, client } = await setUp(t);
+  const properties = headersProperty(tableEntry('a', 'd', '7ff8000000000000'));
+  client.socket.write(...publishFrames(1, queue, 'typed', properties));
+  await documentedDifference({
+    headrace: async () => t.strictSame((await client.get(queue)).properties, properties),
+    reference: async () => t.match(await client.connectionRefusal(), /^541 \S+: INTERNAL_ERROR/),
+  })();
 });
 
 t.test('a field type that the broker does not know ends the connection and stores nothing', async (t) => {

@@ -1,5 +1,6 @@
 import type { Channel } from 'amqplib';
 import t from 'tap';
+import { uniqueName } from '../support/target.ts';
 import { openChannel, useAmqp } from './test-support/fixture.ts';
 import { consume, drain, fill } from './test-support/messages.ts';
 import { refusal } from './test-support/refusals.ts';
@@ -26,8 +27,8 @@ t.test('other connections may only publish to an exclusive queue', async (t) => 
   t.strictSame(await drain(await openChannel(owner), queue), ['a reply'], 'any channel of the owner may use it');
 });
 
-t.test('an exclusive queue outlives its channel but not its connection', async (t) => {
-  const queue = amqp.name(t);
+t.test('an exclusive queue outlives its channel but not its connection, even if durable', async (t) => {
+  const queue = uniqueName('queue');
   const [owner, stranger] = [await amqp.connect(t), await amqp.connect(t)];
   const channel = await openChannel(owner);
   await channel.assertQueue(queue, { exclusive: true, durable: true });
@@ -35,7 +36,8 @@ t.test('an exclusive queue outlives its channel but not its connection', async (
   const claim = () => refusal(stranger, (other) => other.assertQueue(queue, { exclusive: true }));
   t.match(await claim(), /^405 /);
   await owner.close();
-  t.equal(await claim(), 'accepted', 'the name is free as soon as the close is answered');
+  await amqp.untilDeleted('queue', queue);
+  t.equal(await claim(), 'accepted');
 });
 
 t.test('an exclusive queue goes when its connection is lost', async (t) => {

@@ -4,6 +4,7 @@ import { createRequire } from 'node:module';
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { eventually } from '../support/eventually.ts';
+import { requireProgram } from '../support/programs.ts';
 
 export const INSTALL_TIMEOUT_MS = 15 * 60_000;
 
@@ -18,10 +19,15 @@ export function cachePath(name: string): string {
  * A conda environment cannot be moved, which rules out building elsewhere and renaming. Instead a marker is written
  * last, and a directory without it is thrown away. The lock is the kernel's, so a killed installer releases it.
  */
-export async function installOnce(name: string, install: (directory: string) => Promise<void>): Promise<string> {
+export async function installOnce(
+  name: string,
+  installer: { program: string; remedy: string },
+  install: (directory: string) => Promise<void>,
+): Promise<string> {
   const directory = cachePath(name);
   const marker = join(directory, '.installed');
   if (existsSync(marker)) return directory;
+  requireProgram(installer.program, installer.remedy);
 
   const { tryLock }: { tryLock(fd: number): boolean } = createRequire(import.meta.url)('fs-native-extensions');
   await mkdir(cachePath('.'), { recursive: true });

@@ -60,8 +60,8 @@ export interface KafkaPeer {
 /** Fetches Kafka's broker and tools from Maven Central unless they are cached, and returns their directory. */
 export async function installKafka(): Promise<string> {
   requireProgram('java', 'install Java 17 or newer, for example with `apt install default-jre-headless`');
-  return installOnce(INSTALL_NAME, async (directory) => {
-    requireProgram('mvn', 'install Apache Maven, for example with `apt install maven`');
+  const maven = { program: 'mvn', remedy: 'install Apache Maven, for example with `apt install maven`' };
+  return installOnce(INSTALL_NAME, maven, async (directory) => {
     await mkdir(directory);
     await writeFile(join(directory, 'pom.xml'), projectFile());
     await writeFile(join(directory, 'log4j2.properties'), LOG_CONFIG);

@@ -1,7 +1,7 @@
 import { mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { delimiter, join } from 'node:path';
-import { requireProgram, runProgram } from '../support/programs.ts';
+import { runProgram } from '../support/programs.ts';
 import { ServerProcess } from '../support/server-process.ts';
 import { INSTALL_TIMEOUT_MS, installOnce } from './cache.ts';
 import { answers, freePorts, LOOPBACK } from './loopback.ts';
@@ -33,8 +33,8 @@ type Ports = Record<'amqp' | 'distribution' | 'epmd', number>;
 
 /** Fetches RabbitMQ and Erlang from conda-forge unless they are cached, and returns their directory. */
 export function installRabbitMq(): Promise<string> {
-  return installOnce(`rabbitmq-${RABBITMQ_VERSION}`, async (directory) => {
-    requireProgram('micromamba', 'install it as https://mamba.readthedocs.io describes');
+  const micromamba = { program: 'micromamba', remedy: 'install it as https://mamba.readthedocs.io describes' };
+  return installOnce(`rabbitmq-${RABBITMQ_VERSION}`, micromamba, async (directory) => {
     const channel = ['--override-channels', '--channel', 'conda-forge'];
     const args = ['create', '--yes', '--prefix', directory, ...channel, `rabbitmq-server=${RABBITMQ_VERSION}`];
     await runProgram({ command: 'micromamba', args }, { timeoutMs: INSTALL_TIMEOUT_MS });
