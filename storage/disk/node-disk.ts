@@ -2,6 +2,7 @@ import fs from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import { promisify } from 'node:util';
 import type { Disk, DiskFile } from './disk.ts';
+import { InlineReadGate } from './inline-read-gate.ts';
 
 // Plain descriptors, since a FileHandle adds several promises to every call.
 const open = promisify(fs.open);
@@ -16,6 +17,9 @@ const fsync = promisify(fs.fsync);
 const OPEN_FLAGS = { create: 'wx+', read: 'r', write: 'r+' } as const;
 const NO_HARD_LINK_CODES = new Set(['EXDEV', 'EPERM', 'ENOTSUP', 'EOPNOTSUPP', 'ENOSYS']);
 
+/** One for the process, like the event loop that it protects. */
+const inlineReads = new InlineReadGate();
+
 class NodeFile implements DiskFile {
   #descriptor: number;
 
@@ -29,8 +33,14 @@ class NodeFile implements DiskFile {
 
   async read(target: Buffer, position: number): Promise<number> {
     let filled = 0;
+    const startMs = performance.now();
+    if (inlineReads.allows(target.length, startMs)) {
+      filled = fs.readSync(this.#descriptor, target, 0, target.length, position);
+      inlineReads.noteInlineRead(startMs, performance.now());
+    }
     while (filled < target.length) {
       const { bytesRead } = await read(this.#descriptor, target, filled, target.length - filled, position + filled);
+      inlineReads.notePooledRead();
       if (bytesRead === 0) break;
       filled += bytesRead;
     }
@@ -105,7 +115,7 @@ async function link(from: string, to: string): Promise<boolean> {
   }
 }
 
-/** The real file system. Every call runs on Node's thread pool, so a slow disk never stalls the event loop. */
+/** The real file system. All calls but small, quick reads run on Node's thread pool. */
 export const nodeDisk: Disk = {
   makeDirectory,
   syncDirectory,

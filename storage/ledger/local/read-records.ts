@@ -7,8 +7,8 @@ import type { RecordFile, Slot } from './run.ts';
 const MAX_GAP_BYTES = 32 * 1024;
 /** A span ends with the record that reaches this size. */
 const SPAN_BYTES = 1024 * 1024;
-/** Leaves half of Node's thread pool to the journal's write and sync. */
-const PARALLEL_READS = 2;
+/** The size of Node's thread pool. More would only queue up in front of the journal's write and sync. */
+const PARALLEL_READS = 4;
 
 /** Records that lie close enough together to be fetched with one read. */
 interface Span<S extends Slot> {
