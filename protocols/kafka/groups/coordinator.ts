@@ -20,8 +20,8 @@ export class Coordinator {
   constructor(broker: GroupsBroker, settings: GroupSettings) {
     this.broker = broker;
     this.#settings = settings;
-    this.#stopWatchingTopics = broker.topics.onDeleted(() => {
-      for (const shard of this.#loaded) shard.removeOrphanedOffsets();
+    this.#stopWatchingTopics = broker.topics.onDeleted((topic) => {
+      for (const shard of this.#loaded) shard.removeOffsetsOf(topic.id);
     });
     this.#sweepTimer = this.#scheduleSweep();
   }

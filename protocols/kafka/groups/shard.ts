@@ -50,7 +50,7 @@ export class Shard {
       if (record.kind === 'offset') (this.get(record.groupId) ?? this.#open(record.groupId)).offsets.set(record.offset);
     }
     // A crash may have come between the deletion of a topic and that of its offsets.
-    this.removeOrphanedOffsets();
+    for (const entry of this.#entries.values()) this.#removeOffsets(entry, orphanedOffsets(entry, broker.topics));
   }
 
   get(groupId: string): Entry | undefined {
@@ -74,8 +74,8 @@ export class Shard {
     });
   }
 
-  removeOrphanedOffsets(): void {
-    for (const entry of this.#entries.values()) this.#removeOffsets(entry, orphanedOffsets(entry, this.#broker.topics));
+  removeOffsetsOf(topicId: string): void {
+    for (const entry of this.#entries.values()) this.#removeOffsets(entry, entry.offsets.ofTopic(topicId));
   }
 
   /** Removes expired offsets. A group that has nothing left goes in the sweep after that. */

@@ -1,5 +1,7 @@
-import { DEFAULT_NAMESPACE, type Topics } from '../../../../broker/topics/topics.ts';
+import type { BrokerView } from '../../../handler.ts';
 import { ErrorCode } from '../../error-codes.ts';
+import { topicById, topicByName } from '../../partitions.ts';
+import { Refusal } from '../../refusal.ts';
 import { defineHandler, type RequestHandler } from '../../request-handler.ts';
 import { array, defineApi, int16, int32, int64, type RequestOf, string, uuid } from '../../wire/schema.ts';
 import type { Coordinator } from '../coordinator.ts';
@@ -53,7 +55,7 @@ export function offsetCommitHandler(coordinator: Coordinator): RequestHandler {
   return defineHandler(OffsetCommit, async (request, context) => {
     const topics = request.topics.map((topic) => ({
       ...topic,
-      partitions: resolve(coordinator.broker.topics, topic, context.version),
+      partitions: resolve(context.broker, topic, context.version),
     }));
     const items = topics.flatMap(({ partitions }) => partitions);
     const known = items.filter(({ commit }) => commit);
@@ -64,13 +66,15 @@ export function offsetCommitHandler(coordinator: Coordinator): RequestHandler {
   });
 }
 
-function resolve(topics: Topics, { name, topicId, partitions }: Request['topics'][number], version: number): Item[] {
-  const isById = version >= FIRST_VERSION_WITH.topicIds;
-  const topic = isById ? topics.getById(topicId) : topics.get(name);
+function resolve(
+  broker: BrokerView,
+  { name, topicId, partitions }: Request['topics'][number],
+  version: number,
+): Item[] {
+  const topic = version >= FIRST_VERSION_WITH.topicIds ? topicById(broker, topicId) : topicByName(broker, name);
   return partitions.map(({ partitionIndex, committedOffset, committedLeaderEpoch, committedMetadata }) => {
-    if (isById && topic?.namespace !== DEFAULT_NAMESPACE)
-      return { partitionIndex, errorCode: ErrorCode.UnknownTopicId };
-    if (!topic || partitionIndex < 0 || partitionIndex >= topic.partitionCount) {
+    if (topic instanceof Refusal) return { partitionIndex, errorCode: topic.errorCode };
+    if (partitionIndex < 0 || partitionIndex >= topic.partitionCount) {
       return { partitionIndex, errorCode: ErrorCode.UnknownTopicOrPartition };
     }
     const commit = {

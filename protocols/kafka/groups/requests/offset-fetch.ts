@@ -1,5 +1,7 @@
-import { DEFAULT_NAMESPACE, type Topic, type Topics } from '../../../../broker/topics/topics.ts';
+import type { Topics } from '../../../../broker/topics/topics.ts';
 import { ErrorCode } from '../../error-codes.ts';
+import { topicById, topicByName } from '../../partitions.ts';
+import { Refusal } from '../../refusal.ts';
 import { defineHandler, type RequestContext, type RequestHandler } from '../../request-handler.ts';
 import { array, bool, defineApi, int16, int32, int64, string, uuid, ZERO_UUID } from '../../wire/schema.ts';
 import type { Coordinator } from '../coordinator.ts';
@@ -115,7 +117,7 @@ async function answerAll(
   const answers: GroupAnswer[] = [];
   let bytesLeft = coordinator.limits.maxOffsetFetchBytes;
   for (const query of queries) {
-    const found = bytesLeft < 0 ? ErrorCode.InvalidRequest : await lookUp(coordinator, query, context.version);
+    const found = bytesLeft < 0 ? ErrorCode.InvalidRequest : await lookUp(coordinator, query, context);
     if (typeof found !== 'number') bytesLeft -= sizeBytes(found);
     const outcome = bytesLeft < 0 ? ErrorCode.InvalidRequest : found;
     if (typeof outcome === 'number') answers.push(refused(query, outcome, context.version));
@@ -129,30 +131,27 @@ async function answerAll(
 async function lookUp(
   coordinator: Coordinator,
   query: GroupQuery,
-  version: number,
+  { broker, version }: RequestContext,
 ): Promise<TopicAnswer[] | ErrorCode> {
-  const { topics } = coordinator.broker;
   const isById = version >= FIRST_VERSION_WITH.topicIds;
-  const asked = query.topics?.map((each) => ({ ...each, topic: findTopic(topics, each, isById) }));
-  const wanted = asked?.flatMap(({ topic, partitionIndexes }) =>
-    topic ? { topic, partitions: partitionIndexes } : [],
+  const asked = query.topics?.map((each) => ({
+    ...each,
+    topic: isById ? topicById(broker, each.topicId ?? ZERO_UUID) : topicByName(broker, each.name),
+  }));
+  const wanted = asked?.flatMap(({ topic, partitionIndexes: partitions }) =>
+    topic instanceof Refusal ? [] : { topic, partitions },
   );
   const offsets = await fetchOffsets(coordinator, query.groupId, wanted ?? null);
   if (typeof offsets === 'number') return offsets;
-  if (!asked) return everything(topics, offsets);
+  if (!asked) return everything(broker.topics, offsets);
   return asked.map(({ topic, ...each }) => {
     // A name that is unknown has merely no offsets.
-    if (!topic) return withoutOffsets(each, isById ? ErrorCode.UnknownTopicId : ErrorCode.None);
+    if (topic instanceof Refusal) return withoutOffsets(each, isById ? topic.errorCode : ErrorCode.None);
     const partitions = each.partitionIndexes.map((partition) =>
       partitionAnswer(partition, offsets.get({ topicId: topic.id, partition })),
     );
     return { name: topic.name, topicId: topic.id, partitions };
   });
-}
-
-function findTopic(topics: Topics, { name, topicId = ZERO_UUID }: TopicQuery, isById: boolean): Topic | undefined {
-  const topic = isById ? topics.getById(topicId) : topics.get(name);
-  return topic?.namespace === DEFAULT_NAMESPACE ? topic : undefined;
 }
 
 function everything(topics: Topics, offsets: OffsetTable): TopicAnswer[] {
@@ -189,7 +188,7 @@ function sizeBytes(topics: readonly TopicAnswer[]): number {
   let bytes = 0;
   for (const { name, partitions } of topics) {
     bytes += name.length;
-    for (const { metadata } of partitions) bytes += PARTITION_ANSWER_BYTES + Buffer.byteLength(metadata);
+    for (const { metadata } of partitions) bytes += PARTITION_ANSWER_BYTES + metadata.length;
   }
   return bytes;
 }

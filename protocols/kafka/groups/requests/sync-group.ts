@@ -1,5 +1,7 @@
+import { ErrorCode } from '../../error-codes.ts';
 import { defineHandler, type RequestHandler } from '../../request-handler.ts';
 import { array, bytes, defineApi, int16, int32, type RequestOf, string } from '../../wire/schema.ts';
+import type { ClassicGroup } from '../classic/classic-group.ts';
 import { sync } from '../classic/sync.ts';
 import { failedSync, type SyncRequest, type SyncResult } from '../classic/types.ts';
 import type { Coordinator } from '../coordinator.ts';
@@ -29,20 +31,29 @@ export const SyncGroup = defineApi({
   },
 });
 
+const FIRST_VERSION_WITH_PROTOCOL = 5;
+
+type Request = RequestOf<typeof SyncGroup>;
+
 export function syncGroupHandler(coordinator: Coordinator): RequestHandler {
   return defineHandler(SyncGroup, async (request, context) => {
-    const result = await withClassicGroup(
-      coordinator,
-      request.groupId,
-      failedSync,
-      (group) => new Promise<SyncResult>((reply) => sync(group, toSyncRequest(request), reply)),
-    );
+    const result = await syncGroup(coordinator, request, context.version);
     logRefusals(context, SyncGroup, request, [result.errorCode]);
     return result;
   });
 }
 
-function toSyncRequest(request: RequestOf<typeof SyncGroup>): SyncRequest {
+async function syncGroup(coordinator: Coordinator, request: Request, version: number): Promise<SyncResult> {
+  // The schema lets them be null, but Kafka does not.
+  if (version >= FIRST_VERSION_WITH_PROTOCOL && (request.protocolType === null || request.protocolName === null)) {
+    return failedSync(ErrorCode.InconsistentGroupProtocol);
+  }
+  const serve = (group: ClassicGroup): Promise<SyncResult> =>
+    new Promise((reply) => sync(group, toSyncRequest(request), reply));
+  return withClassicGroup(coordinator, request.groupId, failedSync, serve);
+}
+
+function toSyncRequest(request: Request): SyncRequest {
   return {
     memberId: request.memberId,
     instanceId: request.groupInstanceId,
