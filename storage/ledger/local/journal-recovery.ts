@@ -123,11 +123,10 @@ class Recovery {
 
   /** Removes what lies beyond `stop`, so that it cannot join on to new groups, and files that the checkpoint covers. */
   async cutTail(generations: readonly number[], stop: JournalPoint): Promise<void> {
-    const { disk, logger, journalDirectory } = this.#settings;
+    const { disk, logger } = this.#settings;
     const replayed = new Set(this.#files.all.map((file) => file.generation));
     const unused = generations.filter((generation) => !replayed.has(generation));
     for (const generation of unused) await disk.remove(this.#files.pathOf(generation));
-    if (unused.length > 0) await disk.syncDirectory(journalDirectory);
 
     const last = this.#files.active;
     const extraBytes = last.sealed ? 0 : (await last.handle.size()) - last.end;

@@ -8,6 +8,9 @@ import { copyRecords, type Move } from './read-records.ts';
 import { bytesOf, type RecordFile, type Run } from './run.ts';
 import type { Settings } from './settings.ts';
 
+/** Bounds the pause for sorting them. */
+const MAX_WINDOW_RECORDS = 16_384;
+
 export interface CopySource {
   readonly file: RecordFile;
   readonly runs: readonly Run[];
@@ -97,6 +100,7 @@ class CopyWindow {
   readonly #moves = new Map<RecordFile, Move[]>();
   #position = FILE_HEADER_BYTES;
   #filledBytes = 0;
+  #recordCount = 0;
 
   constructor(target: DiskFile, capacityBytes: number) {
     this.#target = target;
@@ -104,7 +108,8 @@ class CopyWindow {
   }
 
   hasRoom(bytes: number): boolean {
-    return this.#filledBytes === 0 || this.#filledBytes + bytes <= this.#buffer.length;
+    if (this.#recordCount >= MAX_WINDOW_RECORDS) return false;
+    return this.#recordCount === 0 || this.#filledBytes + bytes <= this.#buffer.length;
   }
 
   /** Returns the record's position in the new file. */
@@ -114,6 +119,7 @@ class CopyWindow {
     moves.push({ position, bytes, targetOffset });
     this.#moves.set(source, moves);
     this.#filledBytes += bytes;
+    this.#recordCount++;
     return this.#position + targetOffset;
   }
 
@@ -125,6 +131,7 @@ class CopyWindow {
     await this.#target.write([buffer], this.#position);
     this.#moves.clear();
     this.#filledBytes = 0;
+    this.#recordCount = 0;
     this.#position += bytes;
     return this.#position;
   }

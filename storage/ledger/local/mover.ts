@@ -1,3 +1,4 @@
+import { setImmediate } from 'node:timers/promises';
 import { isStorageError } from '../../errors.ts';
 import { type Checkpoint, type FileSummary, writeCheckpoint } from './checkpoint.ts';
 import { numberedPath } from './file-names.ts';
@@ -10,6 +11,9 @@ import type { LedgerIds } from './ledger-ids.ts';
 import type { LedgerReader } from './ledger-reader.ts';
 import { chooseRewrite, shouldAdopt } from './reclaim-policy.ts';
 import type { Settings } from './settings.ts';
+
+/** Lookups in cached pages do no I/O, so a mass deletion would otherwise hold up the event loop. */
+const LOOKUPS_PER_TURN = 512;
 
 export interface StoreParts {
   readonly settings: Settings;
@@ -106,8 +110,10 @@ export class Mover {
     const { journalFiles, reader, settings } = this.#parts;
     const ids = [...journalFiles.deletedIds].sort((a, b) => a - b);
     if (ids.length === 0) return;
+    let lookups = 0;
     for (const file of reader.ledgerFiles) {
       for (const ledgerId of ids.filter((id) => file.mayHold(id))) {
+        if (++lookups % LOOKUPS_PER_TURN === 0) await setImmediate();
         try {
           await file.markDeleted(ledgerId);
         } catch (error) {

@@ -2,7 +2,7 @@ import t from 'tap';
 import { holdsExactly, interleave, newLedger, newLedgers, readAll } from '../test-support/ledgers.ts';
 import { SimulatedMachine } from '../test-support/simulated-machine.ts';
 import { FILE_HEADER_BYTES } from './file-header.ts';
-import { GROUP_HEADER_BYTES } from './group.ts';
+import { GROUP_HEADER_BYTES, GROUP_MARKER } from './group.ts';
 import { RECORD_HEADER_BYTES } from './record.ts';
 
 const FIRST_JOURNAL = '/journal/000000000001.journal';
@@ -118,19 +118,58 @@ t.test('a later file vouches for an earlier one, and for its own header', async 
   await t.rejects(machine.open(), corruptAt(FIRST_JOURNAL, FILE_HEADER_BYTES));
 });
 
-t.test("a reused file's old groups are not replayed", async (t) => {
+/** A store that is writing to a reused file. All groups are of one size, so an old one starts where the new ones end. */
+async function writingToReusedFile() {
   const machine = new SimulatedMachine();
   const ledgers = await newLedgers(await machine.open(), 2);
-  const newest = () => machine.disk.paths('.journal').at(-1) ?? '';
-  while (!newest().endsWith('4.journal')) {
-    await interleave(ledgers, 1, 100);
+  const path = '/journal/000000000004.journal';
+  for (let turn = 0; !machine.disk.paths().includes(path); turn++) {
+    await ledgers[turn % 2].append(100);
     await machine.settle();
   }
-  // Groups of equal size put an old group exactly where the next new one would start.
-  await interleave(ledgers, 3, 100);
-  t.ok(machine.disk.contents(newest()).length >= 16 * 1024, 'the file is a reused one');
-  machine.disk.killProcess();
+  return { machine, disk: machine.disk, ledgers, path };
+}
+
+t.test("a reused file's old groups are not replayed", async (t) => {
+  const { machine, disk, ledgers, path } = await writingToReusedFile();
+  await ledgers[0].append(100);
+  const nextGroupAt = FILE_HEADER_BYTES + GROUP_HEADER_BYTES + RECORD_HEADER_BYTES + 100;
+  t.equal(disk.contents(path).indexOf(GROUP_MARKER, nextGroupAt), nextGroupAt);
+  disk.killProcess();
   t.ok(await holdsExactly(await machine.open(), ledgers));
+});
+
+t.test("a reused file's old records do not pass under a new group header", async (t) => {
+  const { machine, disk, ledgers, path } = await writingToReusedFile();
+  const torn = disk.contents(path);
+  await ledgers[0].writer.append([Buffer.alloc(100)], 'os');
+  disk.contents(path).copy(torn, 0, 0, FILE_HEADER_BYTES + GROUP_HEADER_BYTES);
+  disk.killProcess();
+  disk.overwrite(path, torn);
+  t.ok(await holdsExactly(await machine.open(), ledgers));
+});
+
+t.test('names that a killed process left unsynced are synced before they are relied on', async (t) => {
+  for (const lastCall of ['sync /journal/000000000001.journal', 'rename /ledgers/checkpoint']) {
+    let survivals = 0;
+    for (let seed = 1; seed <= 10; seed++) {
+      const machine = new SimulatedMachine({}, seed);
+      const ledger = await newLedger(await machine.open());
+      let frozen = false;
+      machine.disk.intercept = ({ name, path }) => {
+        frozen ||= `${name} ${path}` === lastCall;
+        return frozen && name === 'syncDirectory' ? new Promise(() => {}) : undefined;
+      };
+      for (let entry = 0; entry < 7; entry++) await ledger.append(4000, 'os');
+      await machine.settle();
+      machine.disk.killProcess();
+      machine.disk.intercept = () => {};
+      await machine.open();
+      machine.disk.cutPower();
+      if (await holdsExactly(await machine.open(), [ledger])) survivals++;
+    }
+    t.equal(survivals, 10, `after ${lastCall}`);
+  }
 });
 
 t.test('a missing file is corruption, and is named', async (t) => {
