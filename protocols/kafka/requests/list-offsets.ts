@@ -3,7 +3,7 @@ import { NO_TIMESTAMP } from '../../../storage/records/batch.ts';
 import { ErrorCode } from '../error-codes.ts';
 import { atLeaderEpoch, openPartition, topicByName } from '../partitions.ts';
 import { logRefusal, Refusal, refusalFor } from '../refusal.ts';
-import { repeatsIn } from '../repeats.ts';
+import { distinctBy, repeatsIn } from '../repeats.ts';
 import { defineHandler, type RequestContext } from '../request-handler.ts';
 import {
   array,
@@ -121,7 +121,7 @@ export const listOffsetsHandler = defineHandler(ListOffsets, async (request, con
   for (const { name, partitions: wantedPartitions } of request.topics) {
     const partitions = [];
     // One at a time, because a search by time may read and decompress a batch.
-    for (const wanted of wantedPartitions) {
+    for (const wanted of distinctBy(wantedPartitions, (wanted) => keyOf(name, wanted))) {
       const found = repeats.has(keyOf(name, wanted)) ? REPEATED : await find(name, wanted, context).catch(refusalFor);
       partitions.push(answer(name, wanted.partitionIndex, found, context));
     }

@@ -1,0 +1,51 @@
+import type { BrokerView, ProtocolHandler, RunningProtocol } from '../handler.ts';
+import { Connection } from './connection/connection.ts';
+import { Router } from './connection/router.ts';
+import { startGroups } from './groups/index.ts';
+import { ProducerIds } from './producer-ids.ts';
+import { createTopicsHandler } from './requests/create-topics.ts';
+import { deleteTopicsHandler } from './requests/delete-topics.ts';
+import { fetchHandler } from './requests/fetch.ts';
+import { initProducerIdHandler } from './requests/init-producer-id.ts';
+import { listOffsetsHandler } from './requests/list-offsets.ts';
+import { metadataHandler } from './requests/metadata.ts';
+import { offsetForLeaderEpochHandler } from './requests/offset-for-leader-epoch.ts';
+import { produceHandler } from './requests/produce.ts';
+
+export interface KafkaOptions {
+  /** Whether Metadata may create a topic that it is asked about, as Kafka's `auto.create.topics.enable`. */
+  readonly autoCreateTopics: boolean;
+  /** How long an empty group waits for more members, as Kafka's `group.initial.rebalance.delay.ms`. */
+  readonly initialRebalanceDelayMs: number;
+}
+
+async function start(broker: BrokerView, options: KafkaOptions): Promise<RunningProtocol> {
+  const groups = await startGroups(broker, { initialRebalanceDelayMs: options.initialRebalanceDelayMs });
+  const router = new Router([
+    produceHandler,
+    fetchHandler,
+    listOffsetsHandler,
+    metadataHandler(options.autoCreateTopics),
+    offsetForLeaderEpochHandler,
+    initProducerIdHandler(new ProducerIds(broker.metadata)),
+    createTopicsHandler,
+    deleteTopicsHandler,
+    ...groups.handlers,
+  ]);
+  const connections = new Set<Connection>();
+  return {
+    accept(client) {
+      const connection: Connection = new Connection(client, broker, router, () => connections.delete(connection));
+      connections.add(connection);
+    },
+    async stop() {
+      const answered = [...connections].map((connection) => connection.stop());
+      // Stopping the groups is what answers their parked requests.
+      await Promise.all([groups.stop(), ...answered]);
+    },
+  };
+}
+
+export function kafkaProtocol(options: KafkaOptions): ProtocolHandler {
+  return { name: 'kafka', endpoint: (authority) => authority, start: (broker) => start(broker, options) };
+}
