@@ -1,0 +1,132 @@
+import type { Consumer, Subscription } from '../../../broker/subscriptions/subscription.ts';
+import type { StoredRecord } from '../../../storage/records/record.ts';
+import { hasCapability } from '../connection/server-properties.ts';
+import type { Waiter, WaitingLine } from '../connection/waiting-line.ts';
+import type { Queue, QueueConsumer } from '../queues/queue.ts';
+import { contentOf } from '../queues/stored-message.ts';
+import { asAmqpError, NO_METHOD } from '../wire/errors.ts';
+import type { Channel } from './channel.ts';
+
+export interface ConsumerOptions {
+  readonly tag: string;
+  readonly noAck: boolean;
+  readonly isExclusive: boolean;
+  /** Zero is no limit. */
+  readonly prefetch: number;
+}
+
+/** Delivers one queue's messages on one channel, within both prefetch limits and as fast as the socket takes them. */
+export class ChannelConsumer implements Consumer, QueueConsumer, Waiter {
+  readonly isExclusive: boolean;
+  readonly #channel: Channel;
+  readonly #queue: Queue;
+  readonly #subscription: Subscription;
+  readonly #options: ConsumerOptions;
+  readonly #tagBytes: Buffer;
+  #unacknowledgedCount = 0;
+  #isInLine = false;
+
+  constructor(channel: Channel, queue: Queue, subscription: Subscription, options: ConsumerOptions) {
+    this.isExclusive = options.isExclusive;
+    this.#channel = channel;
+    this.#queue = queue;
+    this.#subscription = subscription;
+    this.#options = options;
+    this.#tagBytes = Buffer.from(options.tag);
+  }
+
+  start(): void {
+    this.#channel.consumers.set(this.#options.tag, this);
+    this.#queue.consumers.add(this);
+    this.#subscription.addConsumer(this);
+  }
+
+  /** Stops deliveries at once. Resolves when an auto-delete queue that this leaves unused has been deleted. */
+  async cancel(): Promise<void> {
+    this.#detach();
+    const queue = this.#queue;
+    const { server, virtualHost } = this.#channel.session;
+    const isUnused = (): boolean => queue.consumers.size === 0;
+    // A broker that stops takes its consumers away, and that must not cost a durable queue its messages.
+    if (queue.definition.autoDelete && isUnused() && !server.isStopping) await virtualHost.deleteQueue(queue, isUnused);
+  }
+
+  hasCredit(): boolean {
+    const { session, sharedPrefetch } = this.#channel;
+    if (session.isClosing) return false;
+    if (!this.#options.noAck) {
+      if (this.#isAtPrefetch) return false;
+      if (sharedPrefetch.isReached) return this.#waitIn(sharedPrefetch.waiting);
+    }
+    return !session.output.isCongested || this.#waitIn(session.output.waiting);
+  }
+
+  deliver(record: StoredRecord, earlierDeliveries: number): void {
+    try {
+      this.#deliver(record, earlierDeliveries > 0);
+    } catch (error) {
+      this.#subscription.release(record.offset);
+      this.fail(error as Error);
+    }
+  }
+
+  fail(error: Error): void {
+    this.#detach();
+    this.#channel.session.fail(asAmqpError(error), NO_METHOD);
+  }
+
+  wake(): void {
+    this.#subscription.dispatch();
+  }
+
+  /** One of this consumer's deliveries has been answered. */
+  onSettled(): void {
+    if (this.#isAtPrefetch) this.wake();
+    this.#unacknowledgedCount--;
+    this.#channel.sharedPrefetch.remove();
+  }
+
+  onQueueDeleted(): void {
+    this.#detach();
+    if (hasCapability(this.#channel.session.clientProperties, 'consumer_cancel_notify')) {
+      this.#channel.send('basic.cancel', { consumerTag: this.#options.tag, noWait: true });
+    }
+  }
+
+  get #isAtPrefetch(): boolean {
+    return this.#options.prefetch > 0 && this.#unacknowledgedCount >= this.#options.prefetch;
+  }
+
+  #deliver(record: StoredRecord, redelivered: boolean): void {
+    const channel = this.#channel;
+    const { noAck } = this.#options;
+    const content = contentOf(record);
+    if (this.#isInLine) this.#leaveLines();
+    if (!noAck) {
+      this.#unacknowledgedCount++;
+      channel.sharedPrefetch.add();
+    }
+    const delivery = { queue: this.#queue, subscription: this.#subscription, offset: record.offset, consumer: this };
+    const deliveryTag = channel.track(delivery, noAck);
+    channel.session.output.frames().deliver(channel.number, this.#tagBytes, { deliveryTag, redelivered }, content);
+  }
+
+  #waitIn(line: WaitingLine): false {
+    line.join(this);
+    this.#isInLine = true;
+    return false;
+  }
+
+  #leaveLines(): void {
+    this.#isInLine = false;
+    this.#channel.sharedPrefetch.waiting.leave(this);
+    this.#channel.session.output.waiting.leave(this);
+  }
+
+  #detach(): void {
+    this.#leaveLines();
+    this.#channel.consumers.delete(this.#options.tag);
+    this.#queue.consumers.delete(this);
+    this.#subscription.removeConsumer(this);
+  }
+}

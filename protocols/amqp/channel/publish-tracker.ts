@@ -1,0 +1,112 @@
+import type { Session } from '../connection/session.ts';
+import type { Queue } from '../queues/queue.ts';
+import type { Publisher, Run } from '../queues/queue-writer.ts';
+import { toRecord } from '../queues/stored-message.ts';
+import { asAmqpError } from '../wire/errors.ts';
+import { PUBLISH_ID, type Publish, publishBytes } from './command.ts';
+
+/** Roughly what a message takes, beyond its bytes, until it is stored. */
+const MESSAGE_OVERHEAD_BYTES = 128;
+
+/**
+ * Follows one channel's messages into their queues. Messages settle in the order in which they were published, each once
+ * all of its queues have answered, so that one confirm with `multiple` covers a whole run of them.
+ */
+export class PublishTracker implements Publisher {
+  readonly #channelNumber: number;
+  readonly #session: Session;
+  /** For each unsettled message, from `#firstUnsettled` on, the number of queues that have yet to answer. */
+  readonly #unanswered: number[] = [];
+  #firstUnsettled = 0;
+  readonly #failed = new Set<number>();
+  /** The sequence number of the message whose confirm has tag 1. Undefined without confirms. */
+  #firstConfirmed: number | undefined;
+  #hasLostMessages = false;
+  #isSettleScheduled = false;
+  readonly #waiters: (() => void)[] = [];
+
+  constructor(channelNumber: number, session: Session) {
+    this.#channelNumber = channelNumber;
+    this.#session = session;
+  }
+
+  /** A message could not be stored, and there was no confirm to say so in. */
+  get hasLostMessages(): boolean {
+    return this.#hasLostMessages;
+  }
+
+  enableConfirms(): void {
+    this.#firstConfirmed ??= this.#firstUnsettled + this.#unanswered.length;
+  }
+
+  add(publish: Publish, queues: readonly Queue[]): void {
+    const sequence = this.#firstUnsettled + this.#unanswered.length;
+    this.#unanswered.push(queues.length);
+    if (queues.length === 0) {
+      this.#settleSoon();
+      return;
+    }
+    const { gate, messageClock } = this.#session;
+    const record = toRecord(publish.method.address, publish.properties, publish.body, messageClock.nowMs());
+    const bytes = publishBytes(publish) + MESSAGE_OVERHEAD_BYTES;
+    const publication = { record, bytes, isPersistent: publish.summary.isPersistent, publisher: this, sequence };
+    for (const queue of queues) queue.writer.add(publication);
+    gate.hold(bytes * queues.length);
+    gate.yieldToStore();
+  }
+
+  /** Resolves once no message is unsettled. The channel publishes nothing meanwhile, as its commands run in order. */
+  async settled(): Promise<void> {
+    if (this.#unanswered.length > 0) await new Promise<void>((resolve) => this.#waiters.push(resolve));
+  }
+
+  onStored({ firstSequence, count, bytes }: Run, failure: Error | undefined): void {
+    const start = firstSequence - this.#firstUnsettled;
+    for (let index = start; index < start + count; index++) (this.#unanswered[index] as number)--;
+    if (failure) this.#onFailure(firstSequence, count, failure);
+    this.#session.gate.release(bytes);
+    this.#settleSoon();
+  }
+
+  #onFailure(firstSequence: number, count: number, failure: Error): void {
+    if (this.#firstConfirmed !== undefined && firstSequence >= this.#firstConfirmed) {
+      this.#session.logger.error({ err: failure, channel: this.#channelNumber, count }, 'could not store messages');
+      for (let sequence = firstSequence; sequence < firstSequence + count; sequence++) this.#failed.add(sequence);
+    } else if (!this.#hasLostMessages) {
+      this.#hasLostMessages = true;
+      this.#session.fail(asAmqpError(failure), PUBLISH_ID);
+    }
+  }
+
+  /** One sync answers many batches in the same moment, and they should share a confirm. */
+  #settleSoon(): void {
+    if (this.#isSettleScheduled) return;
+    this.#isSettleScheduled = true;
+    process.nextTick(this.#settle);
+  }
+
+  readonly #settle = (): void => {
+    this.#isSettleScheduled = false;
+    let count = 0;
+    while (count < this.#unanswered.length && this.#unanswered[count] === 0) count++;
+    if (count === 0) return;
+    const first = this.#firstUnsettled;
+    this.#unanswered.splice(0, count);
+    this.#firstUnsettled += count;
+    if (this.#firstConfirmed !== undefined) this.#confirm(first, first + count, this.#firstConfirmed);
+    if (this.#unanswered.length === 0) for (const waiter of this.#waiters.splice(0)) waiter();
+  };
+
+  /** Sends one ack or nack for each stretch of messages that fared alike. */
+  #confirm(first: number, end: number, firstConfirmed: number): void {
+    let start = Math.max(first, firstConfirmed);
+    while (start < end) {
+      const hasFailed = this.#failed.delete(start);
+      let next = !hasFailed && this.#failed.size === 0 ? end : start + 1;
+      while (next < end && this.#failed.has(next) === hasFailed) this.#failed.delete(next++);
+      const fields = { deliveryTag: next - firstConfirmed, multiple: next - start > 1, requeue: false };
+      this.#session.output.send(this.#channelNumber, hasFailed ? 'basic.nack' : 'basic.ack', fields);
+      start = next;
+    }
+  }
+}

@@ -1,0 +1,210 @@
+import type { Timer } from '../../../storage/clock.ts';
+import type { ClientConnection } from '../../handler.ts';
+import { Channels } from '../channel/channels.ts';
+import { CLOSE_TIMEOUT_MS, HANDSHAKE_TIMEOUT_MS } from '../limits.ts';
+import { AmqpError, asAmqpError, type MethodId, malformed, NO_METHOD } from '../wire/errors.ts';
+import { BODY_FRAME, HEADER_FRAME, HEARTBEAT_FRAME, METHOD_FRAME } from '../wire/frames.ts';
+import { decodeMethod } from '../wire/method-codec.ts';
+import { type Method, methodNumber } from '../wire/methods.ts';
+import { Handshake } from './handshake.ts';
+import { logRefusal } from './log-refusal.ts';
+import type { Login, Server } from './session.ts';
+import { Transport, type TransportListener } from './transport.ts';
+
+const CLOSE = methodNumber('connection.close');
+const CLOSE_OK = methodNumber('connection.close-ok');
+
+function methodIdAt(type: number, buffer: Buffer, start: number, end: number): MethodId {
+  if (type !== METHOD_FRAME || end - start < 4) return NO_METHOD;
+  return { classId: buffer.readUInt16BE(start), methodId: buffer.readUInt16BE(start + 2) };
+}
+
+/**
+ * One client, from its protocol header to the closing of its socket. However it ends, the commands already received are
+ * carried out and stored first, and only then is the last frame sent.
+ */
+export class Connection implements TransportListener {
+  readonly #server: Server;
+  readonly #client: ClientConnection;
+  readonly #transport: Transport;
+  readonly #handshake: Handshake;
+  readonly #onGone: () => void;
+  /** Set once the connection is open. */
+  #channels: Channels | undefined;
+  /** Set once it is closing. Resolves when only the socket is left, and never rejects. */
+  #closing: Promise<void> | undefined;
+  /** First for the handshake, later for the close. */
+  #deadline: Timer | undefined;
+  /** The first reason that the broker had to close the connection. */
+  #failure: { readonly error: AmqpError; readonly method: MethodId } | undefined;
+  #isInHandshakeStep = false;
+  #isSocketClosed = false;
+
+  constructor(server: Server, client: ClientConnection, onGone: () => void) {
+    this.#server = server;
+    this.#client = client;
+    this.#onGone = onGone;
+    this.#transport = new Transport(client.socket, server.broker, this);
+    this.#handshake = new Handshake(server, client, this.#transport);
+    this.#deadline = server.broker.livenessClock.setTimer(HANDSHAKE_TIMEOUT_MS, () => {
+      this.#drop({ timeoutMs: HANDSHAKE_TIMEOUT_MS }, 'closing a connection that did not finish its handshake in time');
+    });
+  }
+
+  get wantsFrames(): boolean {
+    return !this.#isInHandshakeStep;
+  }
+
+  async stop(): Promise<void> {
+    const error = new AmqpError('CONNECTION_FORCED', "broker forced connection closure with reason 'shutdown'");
+    if (!this.#closing) this.#failure = { error, method: NO_METHOD };
+    await this.#close();
+    this.#deadline?.cancel();
+    this.#transport.end();
+  }
+
+  onProtocolHeader(isSupported: boolean): void {
+    if (isSupported) {
+      this.#handshake.start();
+      return;
+    }
+    this.#client.logger.warn({}, 'closing a connection that does not speak AMQP 0-9-1');
+    this.#hangUp();
+  }
+
+  onFrame(type: number, channel: number, buffer: Buffer, start: number, end: number): void {
+    if (this.#closing) {
+      if (type === METHOD_FRAME && channel === 0 && end - start >= 4)
+        this.#onMethodWhileClosing(buffer.readUInt32BE(start));
+      return;
+    }
+    try {
+      this.#route(type, channel, buffer, start, end);
+    } catch (error) {
+      this.#fail(asAmqpError(error), methodIdAt(type, buffer, start, end));
+    }
+  }
+
+  onUnreadable(error: unknown): void {
+    this.#fail(asAmqpError(error), NO_METHOD);
+    // The client's `close-ok` could not be recognised.
+    this.#hangUp();
+  }
+
+  onSilence(): void {
+    this.#drop({}, 'closing a connection that missed its heartbeats');
+  }
+
+  onSocketClosed(): void {
+    this.#isSocketClosed = true;
+    if (this.#channels && !this.#closing) this.#client.logger.info({}, 'client left without closing its connection');
+    this.#deadline?.cancel();
+    void this.#close().then(this.#onGone);
+  }
+
+  #route(type: number, channel: number, buffer: Buffer, start: number, end: number): void {
+    const isChannelFrame = type === METHOD_FRAME || type === HEADER_FRAME || type === BODY_FRAME;
+    if (channel !== 0 && isChannelFrame) {
+      if (!this.#channels)
+        throw new AmqpError('CHANNEL_ERROR', `unexpected frame on channel ${channel} before 'connection.open'`);
+      this.#channels.onFrame(type, channel, buffer, start, end);
+    } else if (type === METHOD_FRAME) {
+      this.#onMethod(decodeMethod(buffer, start, end));
+    } else if (!isChannelFrame && type !== HEARTBEAT_FRAME) {
+      throw malformed(`type ${type}: unknown_frame`);
+    } else if (type !== HEARTBEAT_FRAME || channel !== 0) {
+      throw new AmqpError('UNEXPECTED_FRAME', `type ${type} on channel ${channel}`);
+    }
+  }
+
+  #onMethod(method: Method): void {
+    if (method.name === 'connection.close') this.#answerClose();
+    else if (!this.#channels) void this.#stepHandshake(method);
+    else if (method.name === 'connection.update-secret') throw new AmqpError('NOT_IMPLEMENTED', method.name);
+    else throw new AmqpError('CHANNEL_ERROR', `unexpected method '${method.name}' on channel 0 of an open connection`);
+  }
+
+  #onMethodWhileClosing(method: number): void {
+    if (method === CLOSE) this.#answerClose();
+    else if (method === CLOSE_OK) this.#hangUp();
+  }
+
+  async #stepHandshake(method: Method): Promise<void> {
+    this.#isInHandshakeStep = true;
+    try {
+      const login = await this.#handshake.step(method);
+      if (login && !this.#closing) this.#open(login);
+    } catch (error) {
+      this.#fail(asAmqpError(error), method);
+    }
+    this.#isInHandshakeStep = false;
+    this.#transport.readSoon();
+  }
+
+  #open(login: Login): void {
+    const { output, gate } = this.#transport;
+    this.#deadline?.cancel();
+    this.#channels = new Channels({
+      ...login,
+      server: this.#server,
+      messageClock: this.#server.broker.messageClock,
+      logger: this.#client.logger,
+      output,
+      gate,
+      exclusiveQueues: new Set(),
+      isClosing: false,
+      fail: (error, method) => this.#fail(error, method),
+    });
+    output.send(0, 'connection.open-ok', { reserved: '' });
+    this.#client.logger.debug({ user: login.user.name, virtualHost: login.virtualHost.name }, 'connection opened');
+  }
+
+  #fail(error: AmqpError, method: MethodId): void {
+    logRefusal(
+      this.#client.logger,
+      error,
+      { classId: method.classId, methodId: method.methodId },
+      'closing a connection',
+    );
+    this.#failure ??= { error, method };
+    void this.#close();
+  }
+
+  #answerClose(): void {
+    this.#transport.discardInput();
+    void this.#close().then(() => {
+      // After a failure, `close-ok` follows our own `close`, so the client cannot take it to mean that all was stored.
+      this.#transport.output.send(0, 'connection.close-ok', {});
+      this.#transport.end();
+    });
+  }
+
+  #hangUp(): void {
+    this.#transport.discardInput();
+    void this.#close().then(() => this.#transport.end());
+  }
+
+  #drop(fields: object, message: string): void {
+    this.#client.logger.warn(fields, message);
+    void this.#close();
+    this.#transport.destroy();
+  }
+
+  #close(): Promise<void> {
+    // Set before any channel is touched, since closing one can fail the connection and so come back here.
+    this.#closing ??= Promise.resolve().then(() => this.#windDown());
+    return this.#closing;
+  }
+
+  async #windDown(): Promise<void> {
+    this.#deadline?.cancel();
+    await this.#channels?.close();
+    if (this.#isSocketClosed) return;
+    this.#deadline = this.#server.broker.livenessClock.setTimer(CLOSE_TIMEOUT_MS, () => this.#transport.destroy());
+    if (!this.#failure) return;
+    const { error, method } = this.#failure;
+    if (this.#handshake.mayExplain(error))
+      this.#transport.output.send(0, 'connection.close', error.closeFields(method));
+    else this.#transport.end();
+  }
+}

@@ -1,0 +1,94 @@
+import type { Principal } from '../../../broker/access.ts';
+import type { ClientConnection } from '../../handler.ts';
+import { HEARTBEAT_SECONDS, MAX_CHANNELS, MAX_FRAME_BYTES, MIN_FRAME_BYTES } from '../limits.ts';
+import { AmqpError } from '../wire/errors.ts';
+import { EMPTY_TABLE } from '../wire/field-value.ts';
+import type { Fields, Method } from '../wire/methods.ts';
+import { MECHANISMS } from './mechanisms.ts';
+import { hasCapability } from './server-properties.ts';
+import type { Login, Server } from './session.ts';
+import type { Transport } from './transport.ts';
+
+function checkNegotiated(name: string, value: number, min: number, max: number): void {
+  if (value >= min && value <= max) return;
+  throw new AmqpError('NOT_ALLOWED', `negotiated ${name} = ${value} is outside the allowed range of ${min} to ${max}`);
+}
+
+/** The exchange from `connection.start` to `connection.open`. */
+export class Handshake {
+  readonly #server: Server;
+  readonly #client: ClientConnection;
+  readonly #transport: Transport;
+  #clientProperties = EMPTY_TABLE;
+  #user: Principal | undefined;
+  #maxChannels: number | undefined;
+
+  constructor(server: Server, client: ClientConnection, transport: Transport) {
+    this.#server = server;
+    this.#client = client;
+    this.#transport = transport;
+  }
+
+  start(): void {
+    this.#transport.output.send(0, 'connection.start', {
+      major: 0,
+      minor: 9,
+      serverProperties: this.#server.properties,
+      mechanisms: Buffer.from([...MECHANISMS.keys()].join(' ')),
+      locales: Buffer.from('en_US'),
+    });
+  }
+
+  /** Takes the client's next method, and resolves to the login after the last. */
+  async step(method: Method): Promise<Login | undefined> {
+    const user = this.#user;
+    const maxChannels = this.#maxChannels;
+    if (!user && method.name === 'connection.start-ok') {
+      await this.#authenticate(method.fields);
+    } else if (user && !maxChannels && method.name === 'connection.tune-ok') {
+      this.#tune(method.fields);
+    } else if (user && maxChannels && method.name === 'connection.open') {
+      return this.#open(method.fields.virtualHost, user, maxChannels);
+    } else {
+      throw new AmqpError('COMMAND_INVALID', `unexpected method '${method.name}' while the connection is opening`);
+    }
+    return undefined;
+  }
+
+  /** Before tuning, RabbitMQ just drops the socket, unless the client asked to be told of a refused login. */
+  mayExplain(error: AmqpError): boolean {
+    if (this.#maxChannels !== undefined) return true;
+    return (
+      error.replyName === 'ACCESS_REFUSED' && hasCapability(this.#clientProperties, 'authentication_failure_close')
+    );
+  }
+
+  async #authenticate({ clientProperties, mechanism, response }: Fields<'connection.start-ok'>): Promise<void> {
+    this.#clientProperties = clientProperties;
+    const readResponse = MECHANISMS.get(mechanism);
+    if (!readResponse) throw new AmqpError('COMMAND_INVALID', `unknown authentication mechanism '${mechanism}'`);
+    const credentials = readResponse(response);
+    this.#user = await this.#server.broker.access.authenticate(this.#client, credentials);
+    if (!this.#user) {
+      this.#client.logger.warn({ user: credentials?.username, mechanism }, 'login refused');
+      const detail = `Login was refused using authentication mechanism ${mechanism}. For details see the broker logfile.`;
+      throw new AmqpError('ACCESS_REFUSED', detail);
+    }
+    const offer = { channelMax: MAX_CHANNELS, frameMax: MAX_FRAME_BYTES, heartbeat: HEARTBEAT_SECONDS };
+    this.#transport.output.send(0, 'connection.tune', offer);
+  }
+
+  #tune({ channelMax, frameMax, heartbeat }: Fields<'connection.tune-ok'>): void {
+    checkNegotiated('channel_max', channelMax, 1, MAX_CHANNELS);
+    checkNegotiated('frame_max', frameMax, MIN_FRAME_BYTES, MAX_FRAME_BYTES);
+    this.#maxChannels = channelMax;
+    this.#transport.tune(frameMax, heartbeat);
+  }
+
+  #open(name: string, user: Principal, maxChannels: number): Login {
+    const virtualHost = this.#server.virtualHosts.get(name);
+    if (!virtualHost) throw new AmqpError('NOT_ALLOWED', `vhost ${name} not found`);
+    if (!virtualHost.isServedHere) throw new AmqpError('NOT_ALLOWED', `vhost ${name} is served by another broker`);
+    return { user, virtualHost, clientProperties: this.#clientProperties, maxChannels };
+  }
+}

@@ -1,0 +1,138 @@
+import type { Duplex } from 'node:stream';
+import type { Timer } from '../../../storage/clock.ts';
+import type { BrokerView } from '../../handler.ts';
+import { FrameReader, type FrameSink } from '../wire/frame-reader.ts';
+import { PROTOCOL_HEADER } from '../wire/frames.ts';
+import { startHeartbeats } from './heartbeats.ts';
+import { InputGate } from './input-gate.ts';
+import { Output } from './output.ts';
+
+export interface TransportListener extends FrameSink {
+  /** The client has said which protocol it speaks. */
+  onProtocolHeader(isSupported: boolean): void;
+  /** The input can no longer be cut into frames, and the rest of it is discarded. */
+  onUnreadable(error: unknown): void;
+  onSilence(): void;
+  /** Every whole frame that was read has been handed over. */
+  onSocketClosed(): void;
+}
+
+/** Turns a socket into frames and back, pausing it whenever the broker must not take in more. */
+export class Transport implements FrameSink {
+  readonly output: Output;
+  readonly gate: InputGate;
+  readonly #socket: Duplex;
+  readonly #broker: BrokerView;
+  readonly #listener: TransportListener;
+  readonly #reader = new FrameReader();
+  /** The part of the protocol header that has arrived, until it is whole. */
+  #greeting: Buffer | undefined = Buffer.alloc(0);
+  #heartbeats: Timer | undefined;
+  #hasReceived = false;
+  #isDiscarding = false;
+  #isClosed = false;
+
+  constructor(socket: Duplex, broker: BrokerView, listener: TransportListener) {
+    this.#socket = socket;
+    this.#broker = broker;
+    this.#listener = listener;
+    this.output = new Output(socket, () => this.readSoon());
+    this.gate = new InputGate(broker.backpressure, () => this.readSoon());
+    socket.on('data', (chunk: Buffer) => this.#onData(chunk));
+    socket.once('close', () => this.#onClose());
+  }
+
+  get wantsFrames(): boolean {
+    if (this.#isDiscarding || !this.#listener.wantsFrames) return false;
+    // What a client sent before it left still counts, and is at most one chunk.
+    return this.#isClosed || (this.gate.isOpen && !this.output.isOverflowing);
+  }
+
+  onFrame(type: number, channel: number, buffer: Buffer, start: number, end: number): void {
+    this.#listener.onFrame(type, channel, buffer, start, end);
+  }
+
+  tune(maxFrameBytes: number, heartbeatSeconds: number): void {
+    this.#reader.maxPayloadBytes = maxFrameBytes;
+    this.output.setMaxFrameBytes(maxFrameBytes);
+    if (heartbeatSeconds === 0) return;
+    this.#heartbeats = startHeartbeats(this.#broker.livenessClock, heartbeatSeconds, {
+      keepAlive: () => this.#keepAlive(),
+      seemsAlive: () => this.#seemsAlive(),
+      onSilence: () => this.#listener.onSilence(),
+    });
+  }
+
+  /** Goes on reading if that is allowed again. On a later turn, so that no handler is entered from within another. */
+  readSoon(): void {
+    if (this.#socket.isPaused()) setImmediate(() => this.#read());
+  }
+
+  /** Sends what is pending and then the end of the stream. Input is read and dropped, lest a reset overtake that. */
+  end(): void {
+    this.#heartbeats?.cancel();
+    this.discardInput();
+    this.output.end();
+  }
+
+  discardInput(): void {
+    this.#isDiscarding = true;
+    this.#socket.resume();
+  }
+
+  destroy(): void {
+    this.#socket.destroy();
+  }
+
+  #onData(chunk: Buffer): void {
+    this.#hasReceived = true;
+    if (this.#isDiscarding) return;
+    if (this.#greeting) this.#readGreeting(Buffer.concat([this.#greeting, chunk]));
+    else this.#reader.push(chunk);
+    this.#read();
+  }
+
+  #readGreeting(received: Buffer): void {
+    this.#greeting = received;
+    if (received.length < PROTOCOL_HEADER.length) return;
+    this.#greeting = undefined;
+    const isSupported = PROTOCOL_HEADER.equals(received.subarray(0, PROTOCOL_HEADER.length));
+    if (isSupported) this.#reader.push(received.subarray(PROTOCOL_HEADER.length));
+    else this.#socket.write(PROTOCOL_HEADER);
+    this.#listener.onProtocolHeader(isSupported);
+  }
+
+  #read(): void {
+    try {
+      this.#reader.read(this);
+    } catch (error) {
+      this.discardInput();
+      this.#listener.onUnreadable(error);
+    }
+    if (this.#isDiscarding || this.wantsFrames) this.#socket.resume();
+    else this.#socket.pause();
+  }
+
+  #keepAlive(): void {
+    if (!this.output.hasSent && !this.output.isCongested) {
+      this.output.frames().heartbeat();
+      this.output.flush();
+    }
+    this.output.hasSent = false;
+  }
+
+  #seemsAlive(): boolean {
+    const seemsAlive = this.#hasReceived || this.#socket.isPaused();
+    this.#hasReceived = false;
+    return seemsAlive;
+  }
+
+  #onClose(): void {
+    this.#isClosed = true;
+    this.#read();
+    this.#isDiscarding = true;
+    this.#heartbeats?.cancel();
+    this.gate.dispose();
+    this.#listener.onSocketClosed();
+  }
+}

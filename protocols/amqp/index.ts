@@ -1,0 +1,58 @@
+import type { BrokerView, ProtocolHandler, RunningProtocol } from '../handler.ts';
+import { Connection } from './connection/connection.ts';
+import { serverProperties } from './connection/server-properties.ts';
+import type { Server } from './connection/session.ts';
+import { AppendScheduler } from './queues/append-scheduler.ts';
+import { ensureVirtualHosts } from './topology/topology-store.ts';
+import { VirtualHost } from './topology/virtual-host.ts';
+
+const DEFAULT_VIRTUAL_HOST = '/';
+
+export interface AmqpOptions {
+  /** Added to the stored virtual hosts. `/` always exists. */
+  readonly virtualHosts: readonly string[];
+  /** The product name that clients are told. */
+  readonly product: string;
+}
+
+async function loadVirtualHosts(broker: BrokerView, wanted: readonly string[]): Promise<Map<string, VirtualHost>> {
+  const scheduler = new AppendScheduler(broker.backpressure);
+  const names = new Set([DEFAULT_VIRTUAL_HOST, ...(await ensureVirtualHosts(broker.metadata, wanted))]);
+  const hosts = [...names].map((name) => new VirtualHost(name, broker, scheduler));
+  await Promise.all(hosts.map((host) => host.load()));
+  return new Map(hosts.map((host) => [host.name, host]));
+}
+
+async function start(broker: BrokerView, options: AmqpOptions): Promise<RunningProtocol> {
+  const server: Server = {
+    broker,
+    properties: serverProperties(options.product, broker),
+    virtualHosts: await loadVirtualHosts(broker, options.virtualHosts),
+    isStopping: false,
+  };
+  const connections = new Set<Connection>();
+  return {
+    accept(client): void {
+      if (server.isStopping) {
+        client.socket.destroy();
+        return;
+      }
+      const connection: Connection = new Connection(server, client, () => connections.delete(connection));
+      connections.add(connection);
+    },
+
+    async stop(): Promise<void> {
+      server.isStopping = true;
+      await Promise.all([...connections].map((connection) => connection.stop()));
+    },
+  };
+}
+
+/** AMQP 0-9-1, as RabbitMQ 4.2 speaks it. */
+export function amqpProtocol(options: AmqpOptions): ProtocolHandler {
+  return {
+    name: 'amqp',
+    endpoint: (authority) => `amqp://${authority}`,
+    start: (broker) => start(broker, options),
+  };
+}

@@ -1,0 +1,35 @@
+const KIB = 1024;
+const MIB = 1024 * KIB;
+
+/** What `connection.tune` offers, as RabbitMQ does. */
+export const MAX_CHANNELS = 2047;
+export const MAX_FRAME_BYTES = 128 * KIB;
+export const HEARTBEAT_SECONDS = 60;
+
+/** The least that a client may negotiate, and the limit until it has. */
+export const MIN_FRAME_BYTES = 8 * KIB;
+export const MAX_BODY_BYTES = 16 * MIB;
+/** Tables and arrays within each other, the outermost included. */
+export const MAX_TABLE_DEPTH = 64;
+/** Ten years. */
+export const MAX_TTL_MS = 315_360_000_000;
+
+/** From accepting the socket to `connection.open`. */
+export const HANDSHAKE_TIMEOUT_MS = 10_000;
+/** From our last frame to destroying a socket that the client has not closed. */
+export const CLOSE_TIMEOUT_MS = 10_000;
+
+/** The bodies that one connection's channels may have partly sent. More is a connection error. */
+export const MAX_INCOMPLETE_BODY_BYTES = 256 * MIB;
+/** One connection's commands that wait for their turn or for the store. Reading pauses above this. */
+export const MAX_HELD_INPUT_BYTES = 16 * MIB;
+/** Unsent output above which a connection gets no deliveries. */
+export const DELIVERY_OUTPUT_BYTES = MIB;
+/**
+ * Unsent output above which reading pauses. Deliveries alone cannot reach it, so a client that blocks in a write while
+ * its deliveries pile up is still read from.
+ */
+export const MAX_OUTPUT_BYTES = 2 * MAX_BODY_BYTES;
+
+/** A batch takes no further message once it is this large. */
+export const BATCH_BYTES = 256 * KIB;

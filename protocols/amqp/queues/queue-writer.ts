@@ -1,0 +1,134 @@
+import type { PrivateQueue } from '../../../broker/queues/private-queues.ts';
+import { buildBatch } from '../../../storage/records/batch-builder.ts';
+import type { NewRecord } from '../../../storage/records/record.ts';
+import { BATCH_BYTES } from '../limits.ts';
+import type { Appender, AppendScheduler } from './append-scheduler.ts';
+
+export interface Publisher {
+  /** One queue has stored the run's messages or, with `failure`, may not have. */
+  onStored(run: Run, failure: Error | undefined): void;
+}
+
+/** A message on its way into one or more queues. */
+export interface Publication {
+  readonly record: NewRecord;
+  readonly bytes: number;
+  readonly isPersistent: boolean;
+  readonly publisher: Publisher;
+  /** Its place among the publisher's messages. */
+  readonly sequence: number;
+}
+
+/** Consecutive messages of one publisher within one batch. */
+export interface Run {
+  readonly publisher: Publisher;
+  readonly firstSequence: number;
+  count: number;
+  bytes: number;
+}
+
+export interface WriterTarget {
+  readonly isDeleted: boolean;
+  /** The queue's store, if it is open. */
+  readonly store: PrivateQueue | undefined;
+  open(): Promise<unknown>;
+}
+
+class Batch {
+  records: NewRecord[] = [];
+  readonly runs: Run[] = [];
+  bytes = 0;
+  hasPersistent = false;
+  readonly waiters: (() => void)[] = [];
+
+  add({ record, bytes, isPersistent, publisher, sequence }: Publication): void {
+    this.records.push(record);
+    this.bytes += bytes;
+    this.hasPersistent ||= isPersistent;
+    const run = this.runs.at(-1);
+    if (run?.publisher === publisher && run.firstSequence + run.count === sequence) {
+      run.count++;
+      run.bytes += bytes;
+    } else {
+      this.runs.push({ publisher, firstSequence: sequence, count: 1, bytes });
+    }
+  }
+}
+
+/** Gathers one queue's incoming messages into batches, appends them in order, and tells their publishers. */
+export class QueueWriter implements Appender {
+  readonly #target: WriterTarget;
+  readonly #scheduler: AppendScheduler;
+  /** Not yet handed to the store. */
+  readonly #waiting: Batch[] = [];
+  /** The newest batch, until it has an outcome. */
+  #newest: Batch | undefined;
+
+  constructor(target: WriterTarget, scheduler: AppendScheduler) {
+    this.#target = target;
+    this.#scheduler = scheduler;
+  }
+
+  /** Whether any message is on its way into the queue. */
+  get isBusy(): boolean {
+    return this.#newest !== undefined;
+  }
+
+  add(publication: Publication): void {
+    let batch = this.#waiting.at(-1);
+    if (!batch || batch.bytes >= BATCH_BYTES) {
+      batch = new Batch();
+      this.#newest = batch;
+      if (this.#waiting.push(batch) === 1) this.#scheduler.schedule(this);
+    }
+    batch.add(publication);
+  }
+
+  /** Resolves once the messages added so far have been stored or have failed. */
+  async settled(): Promise<void> {
+    const newest = this.#newest;
+    if (newest) await new Promise<void>((resolve) => newest.waiters.push(resolve));
+  }
+
+  appendNext(): boolean {
+    const { store, isDeleted } = this.#target;
+    if (isDeleted) {
+      this.#settleWaiting(undefined);
+    } else if (store) {
+      const batch = this.#waiting.shift();
+      if (batch) void this.#append(store, batch);
+      return this.#waiting.length > 0;
+    } else {
+      this.#target.open().then(
+        () => this.#scheduler.schedule(this),
+        (error: Error) => this.#settleWaiting(error),
+      );
+    }
+    return false;
+  }
+
+  async #append(store: PrivateQueue, batch: Batch): Promise<void> {
+    let failure: Error | undefined;
+    try {
+      const appended = store.append(buildBatch(batch.records), batch.hasPersistent ? undefined : 'os');
+      // The records are views of the sockets' chunks, which need not wait for the disk.
+      batch.records = [];
+      await appended;
+    } catch (error) {
+      failure = error as Error;
+    }
+    this.#settle(batch, failure);
+  }
+
+  #settleWaiting(failure: Error | undefined): void {
+    for (const batch of this.#waiting.splice(0)) this.#settle(batch, failure);
+  }
+
+  #settle(batch: Batch, failure: Error | undefined): void {
+    if (this.#newest === batch) this.#newest = undefined;
+    // As in RabbitMQ, a message that was deleted along with its queue has been dealt with.
+    const outcome = this.#target.isDeleted ? undefined : failure;
+    for (const run of batch.runs) run.publisher.onStored(run, outcome);
+    for (const waiter of batch.waiters) waiter();
+  }
+}

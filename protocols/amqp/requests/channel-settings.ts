@@ -1,0 +1,26 @@
+import { AmqpError } from '../wire/errors.ts';
+import type { Handlers } from './handler.ts';
+
+export const channelHandlers: Handlers = {
+  'basic.qos'(channel, { prefetchSize, prefetchCount, global }): void {
+    if (prefetchSize !== 0) throw new AmqpError('NOT_IMPLEMENTED', `prefetch_size!=0 (${prefetchSize})`);
+    if (global) channel.sharedPrefetch.setLimit(prefetchCount);
+    else channel.consumerPrefetch = prefetchCount;
+    channel.send('basic.qos-ok', {});
+  },
+
+  'confirm.select'(channel, { noWait }): void {
+    channel.publishes.enableConfirms();
+    if (!noWait) channel.send('confirm.select-ok', {});
+  },
+
+  'channel.flow'(channel, { active }): void {
+    if (!active) throw new AmqpError('NOT_IMPLEMENTED', 'active=false');
+    channel.send('channel.flow-ok', { active });
+  },
+
+  /** Left over from AMQP 0-8. Some clients still ask for a ticket, which nothing checks. */
+  'access.request'(channel): void {
+    channel.send('access.request-ok', { ticket: 1 });
+  },
+};

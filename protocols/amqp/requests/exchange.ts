@@ -1,0 +1,31 @@
+import { exchangeType } from '../exchanges/exchange-types.ts';
+import { checkNotReserved, describe, managedExchangeName, RESERVED_PREFIX } from '../topology/names.ts';
+import { AmqpError } from '../wire/errors.ts';
+import type { Handlers } from './handler.ts';
+
+export const exchangeHandlers: Handlers = {
+  async 'exchange.declare'(channel, fields): Promise<void> {
+    const { virtualHost } = channel.session;
+    const { type, durable, autoDelete, internal } = fields;
+    if (fields.passive) {
+      virtualHost.exchange(managedExchangeName(fields.exchange));
+    } else {
+      exchangeType(type);
+      const name = managedExchangeName(fields.exchange);
+      if (!virtualHost.findExchange(name)) checkNotReserved('exchange', name);
+      await virtualHost.declareExchange({ name, type, durable, autoDelete, internal, arguments: fields.arguments });
+    }
+    if (!fields.noWait) channel.send('exchange.declare-ok', {});
+  },
+
+  async 'exchange.delete'(channel, { exchange, ifUnused, noWait }): Promise<void> {
+    const { virtualHost } = channel.session;
+    const name = managedExchangeName(exchange);
+    if (name.startsWith(RESERVED_PREFIX)) {
+      const description = describe('exchange', name, virtualHost.name);
+      throw new AmqpError('ACCESS_REFUSED', `deletion of system ${description} not allowed`);
+    }
+    await virtualHost.deleteExchange(name, ifUnused);
+    if (!noWait) channel.send('exchange.delete-ok', {});
+  },
+};

@@ -1,0 +1,85 @@
+import type { Channel } from '../channel/channel.ts';
+import type { Queue } from '../queues/queue.ts';
+import { queueTypeOf } from '../topology/arguments.ts';
+import { checkNotReserved, generateName, withoutLineBreaks } from '../topology/names.ts';
+import { preconditionFailed } from '../wire/errors.ts';
+import type { Fields } from '../wire/methods.ts';
+import type { Handlers } from './handler.ts';
+
+type Declare = Fields<'queue.declare'>;
+
+function nameToDeclare(fields: Declare): string {
+  const name = withoutLineBreaks(fields.queue);
+  checkNotReserved('queue', name);
+  if (name !== '') return name;
+  const type = queueTypeOf(fields.arguments);
+  if (type === 'quorum' || type === 'stream') {
+    throw preconditionFailed(`Cannot declare a server-named queue for type rabbit_${type}_queue`);
+  }
+  return generateName('amq.gen');
+}
+
+async function findOrDeclare({ session }: Channel, fields: Declare): Promise<{ queue: Queue; isNew: boolean }> {
+  const { virtualHost } = session;
+  if (fields.passive) return { queue: virtualHost.queue(withoutLineBreaks(fields.queue), session), isNew: false };
+  const { durable, autoDelete } = fields;
+  const declaration = { name: nameToDeclare(fields), durable, autoDelete, arguments: fields.arguments };
+  return virtualHost.declareQueue(declaration, fields.exclusive ? session : undefined);
+}
+
+async function declare(channel: Channel, fields: Declare): Promise<void> {
+  const { queue, isNew } = await findOrDeclare(channel, fields);
+  channel.lastDeclaredQueue = queue.name;
+  if (fields.noWait) return;
+  let messageCount = 0;
+  try {
+    if (!isNew) messageCount = (await queue.openCaughtUp()).readyCount;
+  } catch (error) {
+    // Another client deleted the queue while it was being counted, so this declaration comes after that.
+    if (queue.isDeleted) return declare(channel, fields);
+    throw error;
+  }
+  channel.send('queue.declare-ok', { queue: queue.name, messageCount, consumerCount: queue.consumers.size });
+}
+
+/** Returns the number of ready messages that went with the queue. */
+async function deleteQueue({ session }: Channel, queue: Queue, fields: Fields<'queue.delete'>): Promise<number> {
+  queue.checkAccess(session);
+  try {
+    await queue.openCaughtUp();
+  } catch (error) {
+    // Deleting is the remedy for a queue that cannot be opened, so it goes ahead unless it depends on the count.
+    if (fields.ifEmpty && !queue.isDeleted) throw error;
+    if (!queue.isDeleted)
+      session.logger.warn({ err: error, queue: queue.name }, 'deleting a queue that cannot be opened');
+  }
+  let messageCount = 0;
+  await session.virtualHost.deleteQueue(queue, () => {
+    messageCount = queue.store?.subscription.readyCount ?? 0;
+    // A message on its way in counts too, or its publisher would be confirmed a message that `if-empty` was to protect.
+    if (fields.ifEmpty && (messageCount > 0 || queue.writer.isBusy))
+      throw preconditionFailed(`${queue.description} not empty`);
+    if (fields.ifUnused && queue.consumers.size > 0) throw preconditionFailed(`${queue.description} in use`);
+    return true;
+  });
+  return messageCount;
+}
+
+export const queueHandlers: Handlers = {
+  'queue.declare': declare,
+
+  async 'queue.purge'(channel, { queue: name, noWait }): Promise<void> {
+    const subscription = await channel.queue(name).openCaughtUp();
+    const messageCount = await subscription.purge();
+    if (!noWait) channel.send('queue.purge-ok', { messageCount });
+  },
+
+  async 'queue.delete'(channel, fields): Promise<void> {
+    const { virtualHost } = channel.session;
+    const queue = virtualHost.findQueue(channel.queueName(fields.queue));
+    // A queue is missing from the moment that its deletion starts, which may not be stored yet.
+    if (!queue) await virtualHost.settled();
+    const messageCount = queue ? await deleteQueue(channel, queue, fields) : 0;
+    if (!fields.noWait) channel.send('queue.delete-ok', { messageCount });
+  },
+};

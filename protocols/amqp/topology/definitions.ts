@@ -1,0 +1,30 @@
+import type { FieldTable } from '../wire/field-value.ts';
+
+export interface ExchangeDefinition {
+  readonly name: string;
+  readonly type: string;
+  readonly durable: boolean;
+  readonly autoDelete: boolean;
+  readonly internal: boolean;
+  readonly arguments: FieldTable;
+}
+
+export interface QueueDeclaration {
+  readonly name: string;
+  readonly durable: boolean;
+  readonly autoDelete: boolean;
+  readonly arguments: FieldTable;
+}
+
+export interface QueueDefinition extends QueueDeclaration {
+  /** Names the queue's messages in the store. A queue that is deleted and declared again has a new one. */
+  readonly id: string;
+}
+
+export interface BindingDefinition {
+  readonly source: string;
+  readonly destinationType: 'queue';
+  readonly destination: string;
+  readonly routingKey: string;
+  readonly arguments: FieldTable;
+}
