@@ -1,4 +1,6 @@
+import { NO_TRANSACTIONS } from '../../batch-admission.ts';
 import { ErrorCode } from '../../error-codes.ts';
+import { logRefusal, Refusal } from '../../refusal.ts';
 import { defineHandler, type RequestContext, type RequestHandler } from '../../request-handler.ts';
 import { array, defineApi, int8, int16, int32, string } from '../../wire/schema.ts';
 import type { Coordinator } from '../coordinator.ts';
@@ -34,6 +36,7 @@ export const FindCoordinator = defineApi({
 
 const FIRST_BATCHED_VERSION = 4;
 const KeyType = { Group: 0, Transaction: 1 } as const;
+const GROUPS_ONLY = new Refusal(ErrorCode.InvalidRequest, 'this broker coordinates consumer groups only');
 
 interface Location {
   readonly errorCode: ErrorCode;
@@ -57,12 +60,8 @@ export function findCoordinatorHandler(coordinator: Coordinator): RequestHandler
   });
 }
 
-function refuse(keyType: number, { connection, clientId }: RequestContext): Location {
-  // For a transactional id, this is the one error that Java, librdkafka and kafkajs all give up on instead of retrying.
-  const [errorCode, errorMessage] =
-    keyType === KeyType.Transaction
-      ? [ErrorCode.TransactionalIdAuthorizationFailed, 'Headrace does not support transactions; unset transactional.id']
-      : [ErrorCode.InvalidRequest, 'Headrace coordinates consumer groups only'];
-  connection.logger.warn({ clientId, keyType }, `refused FindCoordinator: ${errorMessage}`);
-  return { errorCode, errorMessage, nodeId: -1, host: '', port: -1 };
+function refuse(keyType: number, context: RequestContext): Location {
+  const refusal = keyType === KeyType.Transaction ? NO_TRANSACTIONS : GROUPS_ONLY;
+  logRefusal(context, refusal, { api: FindCoordinator.name, keyType });
+  return { errorCode: refusal.errorCode, errorMessage: refusal.errorMessage, nodeId: -1, host: '', port: -1 };
 }
