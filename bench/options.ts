@@ -23,7 +23,7 @@ export function parseOptions(): Options {
     .option('--runs <count>', 'runs of each row, each on a newly started broker', wholeNumber, 3)
     .option('--seconds <seconds>', 'length of a run', positiveNumber, 2)
     .option('--max-mib <MiB>', 'end a run early once it has sent this much', wholeNumber, 2048)
-    .option('--warm-up <seconds>', 'unmeasured load on each newly started broker', number, 1)
+    .option('--warm-up <seconds>', 'unmeasured load on each newly started broker', number, 2)
     .option('--max-jvm-warm-up <seconds>', 'time, at each start, for repeating runs while a JVM compiles', number, 90)
     .option('--kafka-heap-mb <MiB>', "the size of Kafka's heap", wholeNumber, 1024)
     .option('--node-flag <flag>', "a flag for Headrace's Node, as in --node-flag=--cpu-prof; repeatable", collect, [])
