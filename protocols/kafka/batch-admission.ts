@@ -2,6 +2,7 @@ import type { Topic } from '../../broker/topics/topics.ts';
 import {
   attributesOf,
   BATCH_HEADER_BYTES,
+  BATCH_LENGTH_OVERHEAD_BYTES,
   BATCH_MAGIC,
   BatchAttribute,
   BatchField,
@@ -22,13 +23,18 @@ export const NO_TRANSACTIONS = new Refusal(
   'this broker does not support transactions; leave transactional.id unset',
 );
 
+function holdsWholeBatch(records: Buffer): boolean {
+  if (records.length < BATCH_HEADER_BYTES) return false;
+  return records.readInt32BE(BatchField.length) + BATCH_LENGTH_OVERHEAD_BYTES <= records.length;
+}
+
 function checkHeader(batch: Buffer, topic: Topic, version: number): Refusal | undefined {
   const magic = batch[BatchField.magic];
   if (magic !== undefined && magic < BATCH_MAGIC) {
     const code = version < FIRST_VERSION_WITH_BATCHES ? ErrorCode.UnsupportedForMessageFormat : ErrorCode.InvalidRecord;
     return new Refusal(code, `message format v${magic} is not supported; use a client for Kafka 0.11 or newer`);
   }
-  if (batch.length < BATCH_HEADER_BYTES) return new Refusal(ErrorCode.InvalidRecord, 'there is no whole record batch');
+  if (!holdsWholeBatch(batch)) return new Refusal(ErrorCode.InvalidRecord, 'there is no whole record batch');
   if (codecOf(batch) === Codec.zstd && version < FIRST_VERSION_WITH_ZSTD) {
     return new Refusal(ErrorCode.UnsupportedCompressionType, `zstd needs Produce v${FIRST_VERSION_WITH_ZSTD} or newer`);
   }

@@ -2,21 +2,15 @@ import t from 'tap';
 import { leaderEpochOf } from '../../storage/records/batch.ts';
 import { ErrorCode } from './error-codes.ts';
 import { OffsetForLeaderEpoch } from './requests/offset-for-leader-epoch.ts';
-import {
-  batchesIn,
-  batchOf,
-  fromProducer,
-  KafkaSession,
-  startHeadrace,
-  valuesIn,
-} from './test-support/kafka-fixture.ts';
+import { startKafkaBroker } from './test-support/kafka-broker.ts';
+import { batchesIn, batchOf, fromProducer, KafkaSession, valuesIn } from './test-support/kafka-fixture.ts';
 
 /** Runs `use` against a broker on `dataDir`, from its start to its stop. */
 async function during(dataDir, use) {
-  const broker = await startHeadrace({ dataDir });
-  const kafka = await KafkaSession.connect(broker.endpoints.kafka);
+  const broker = await startKafkaBroker({ dataDir });
+  const kafka = await KafkaSession.connect(broker.endpoint);
   try {
-    return await use(kafka, broker);
+    return await use(kafka);
   } finally {
     await kafka.client.close();
     await broker.stop();
@@ -87,8 +81,8 @@ t.test('after a restart a retried batch is still a repeat, and no producer id is
 });
 
 t.test('stopping answers a long poll and closes the connection', async (t) => {
-  const broker = await startHeadrace();
-  const kafka = await KafkaSession.connect(broker.endpoints.kafka);
+  const broker = await startKafkaBroker();
+  const kafka = await KafkaSession.connect(broker.endpoint);
   const topic = await kafka.createTopic();
   // Sent in one piece, so the poll has started by the time that the first response arrives.
   kafka.client.socket.cork();

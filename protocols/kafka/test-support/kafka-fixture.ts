@@ -11,6 +11,7 @@ import { ListOffsets } from '../requests/list-offsets.ts';
 import { Metadata } from '../requests/metadata.ts';
 import { Produce } from '../requests/produce.ts';
 import { rangeOf } from '../wire/schema.ts';
+import { startKafkaBroker } from './kafka-broker.ts';
 import { RawClient } from './raw-client.ts';
 
 /** With `KAFKA_BROKERS` set, the tests run against that broker, which shows that they expect what Kafka does. */
@@ -25,21 +26,16 @@ export function versionsOf(api, from = 0) {
   return Array.from({ length: max + 1 }, (_, version) => version).slice(Math.max(min, from));
 }
 
-export async function startHeadrace(options = {}) {
-  const { startBroker } = await import('../../../src/index.ts');
-  return startBroker({ logLevel: 'silent', ...options });
-}
-
 /** Starts a broker for the test, and returns the way to connect to it. */
 export async function kafkaFor(t) {
-  const broker = externalEndpoint ? undefined : await startHeadrace();
+  const broker = externalEndpoint ? undefined : await startKafkaBroker();
   const sessions = [];
   t.teardown(async () => {
     await Promise.all(sessions.map((session) => session.client.close()));
     await broker?.stop();
   });
   return async () => {
-    const session = await KafkaSession.connect(externalEndpoint ?? broker.endpoints.kafka);
+    const session = await KafkaSession.connect(externalEndpoint ?? broker.endpoint);
     sessions.push(session);
     return session;
   };
