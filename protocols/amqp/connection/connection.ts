@@ -120,8 +120,13 @@ export class Connection implements TransportListener {
   #onMethod(method: Method): void {
     if (method.name === 'connection.close') this.#answerClose();
     else if (!this.#channels) void this.#stepHandshake(method);
-    else if (method.name === 'connection.update-secret') throw new AmqpError('NOT_IMPLEMENTED', method.name);
+    else if (method.name === 'connection.update-secret') this.#answerUpdateSecret();
     else throw new AmqpError('CHANNEL_ERROR', `unexpected method '${method.name}' on channel 0 of an open connection`);
+  }
+
+  /** No login expires, so there is nothing to renew. RabbitMQ answers the same for users with passwords. */
+  #answerUpdateSecret(): void {
+    this.#transport.output.send(0, 'connection.update-secret-ok', {});
   }
 
   #onMethodWhileClosing(method: number): void {

@@ -4,6 +4,6 @@ import type { AmqpError } from '../wire/errors.ts';
 /** A client's mistake is a warning, and the broker's own failure an error with its cause. */
 export function logRefusal(logger: Logger, error: AmqpError, fields: object, message: string): void {
   const described = { ...fields, replyCode: error.replyCode, reason: error.message };
-  if (error.replyName === 'INTERNAL_ERROR') logger.error({ ...described, err: error.cause }, message);
+  if (error.cause !== undefined) logger.error({ ...described, err: error.cause }, message);
   else logger.warn(described, message);
 }

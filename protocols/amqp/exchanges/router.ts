@@ -22,6 +22,7 @@ export interface Router<Binding extends Pattern> {
 }
 
 export interface ExchangeType {
+  readonly ignoresRoutingKey?: boolean;
   createRouter<Binding extends Pattern>(): Router<Binding>;
   /** Throws if this type cannot accept the binding. */
   checkPattern?(pattern: Pattern): void;

@@ -4,8 +4,9 @@ import type { Handlers } from './handler.ts';
 export const channelHandlers: Handlers = {
   'basic.qos'(channel, { prefetchSize, prefetchCount, global }): void {
     if (prefetchSize !== 0) throw new AmqpError('NOT_IMPLEMENTED', `prefetch_size!=0 (${prefetchSize})`);
-    if (global) channel.sharedPrefetch.setLimit(prefetchCount);
-    else channel.consumerPrefetch = prefetchCount;
+    // In RabbitMQ a per-consumer limit lifts the shared one, but not the other way round.
+    channel.sharedPrefetch.setLimit(global ? prefetchCount : 0);
+    if (!global) channel.consumerPrefetch = prefetchCount;
     channel.send('basic.qos-ok', {});
   },
 

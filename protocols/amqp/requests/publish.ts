@@ -1,10 +1,11 @@
 import type { Channel } from '../channel/channel.ts';
 import type { Publish } from '../channel/command.ts';
 import type { Session } from '../connection/session.ts';
+import type { Queue } from '../queues/queue.ts';
 import { ttlProblem } from '../topology/arguments.ts';
 import { AmqpError, preconditionFailed } from '../wire/errors.ts';
-import { TYPE_NAMES } from '../wire/field-value.ts';
-import { readHeaders } from '../wire/properties.ts';
+import { TYPE_NAMES, textOf } from '../wire/field-value.ts';
+import { readHeaders, withoutHeader } from '../wire/properties.ts';
 
 const COPY_HEADERS = ['CC', 'BCC'];
 
@@ -26,28 +27,42 @@ function checkExpiration(session: Session, expiration: string, exchange: string)
   session.virtualHost.warnNoEffect('expiration', { exchange });
 }
 
-function checkCopyHeaders(session: Session, { properties, method }: Publish): void {
+/** The routing keys that the `CC` and `BCC` headers add. Items that are not strings are passed over. */
+function copyKeys(properties: Buffer): string[] {
   const headers = readHeaders(properties);
-  for (const name of COPY_HEADERS) {
-    const type = headers.get(name)?.type;
-    if (type === undefined) continue;
-    if (type !== 'A')
-      throw preconditionFailed(`invalid message: {unacceptable_type_in_header,"${name}",${TYPE_NAMES[type]}}`);
-    session.virtualHost.warnNoEffect(name, { exchange: method.exchange });
+  return COPY_HEADERS.flatMap((name) => {
+    const field = headers.get(name);
+    if (!field) return [];
+    if (field.type === 'A') return field.value.flatMap((item) => textOf(item) ?? []);
+    throw preconditionFailed(`invalid message: {unacceptable_type_in_header,"${name}",${TYPE_NAMES[field.type]}}`);
+  });
+}
+
+function route({ virtualHost }: Session, message: Publish): Queue[] {
+  const { method, summary, properties } = message;
+  const queues = virtualHost.route(method.exchange, message);
+  if (!summary.hasCopyHeader) return queues;
+  const keys = copyKeys(properties);
+  // Routing again, for each of what may be thousands of keys, would only find the same queues.
+  if (virtualHost.findExchange(method.exchange)?.type.ignoresRoutingKey) return queues;
+  const all = new Set(queues);
+  for (const routingKey of new Set(keys)) {
+    for (const queue of virtualHost.route(method.exchange, { routingKey, properties })) all.add(queue);
   }
+  return [...all];
 }
 
 export function publish(channel: Channel, message: Publish): void {
   const { session } = channel;
   const { method, summary, properties, body } = message;
   if (method.immediate) throw new AmqpError('NOT_IMPLEMENTED', 'immediate=true');
-  const queues = session.virtualHost.route(method.exchange, message);
+  const queues = route(session, message);
   if (summary.userId !== undefined) checkUserId(session, summary.userId);
   if (summary.expiration !== undefined) checkExpiration(session, summary.expiration, method.exchange);
-  if (summary.hasCopyHeader) checkCopyHeaders(session, message);
   if (queues.length === 0 && method.mandatory) {
     const content = { address: method.address, properties, body: Array.isArray(body) ? Buffer.concat(body) : body };
     session.output.frames().returnUnroutable(channel.number, content);
   }
-  channel.publishes.add(message, queues);
+  const stored = summary.hasCopyHeader ? { ...message, properties: withoutHeader(properties, 'BCC') } : message;
+  channel.publishes.add(stored, queues);
 }

@@ -1,5 +1,5 @@
 import { exchangeType } from '../exchanges/exchange-types.ts';
-import type { Routable, Router } from '../exchanges/router.ts';
+import type { ExchangeType, Routable, Router } from '../exchanges/router.ts';
 import type { Queue } from '../queues/queue.ts';
 import { EMPTY_TABLE } from '../wire/field-value.ts';
 import type { Binding } from './binding.ts';
@@ -22,6 +22,7 @@ export const BUILT_IN_EXCHANGES: readonly ExchangeDefinition[] = [
 
 export class Exchange {
   readonly definition: ExchangeDefinition;
+  readonly type: ExchangeType;
   readonly description: string;
   readonly #bindings = new Map<string, Binding>();
   readonly #router: Router<Binding>;
@@ -29,7 +30,8 @@ export class Exchange {
   constructor(definition: ExchangeDefinition, virtualHost: string) {
     this.definition = definition;
     this.description = describe('exchange', definition.name, virtualHost);
-    this.#router = exchangeType(definition.type).createRouter();
+    this.type = exchangeType(definition.type);
+    this.#router = this.type.createRouter();
   }
 
   /** By id. */

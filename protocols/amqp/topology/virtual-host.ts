@@ -1,7 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import type { MetadataWrite } from '../../../storage/metadata/metadata-store.ts';
 import type { BrokerView } from '../../handler.ts';
-import { exchangeType } from '../exchanges/exchange-types.ts';
 import type { Routable } from '../exchanges/router.ts';
 import type { AppendScheduler } from '../queues/append-scheduler.ts';
 import { Queue, type QueueHome, type QueueOwner } from '../queues/queue.ts';
@@ -159,7 +158,7 @@ export class VirtualHost {
     return this.#change(async () => {
       const binding = this.#resolve(definition);
       binding.queue.checkAccess(client);
-      exchangeType(binding.exchange.definition.type).checkPattern?.(binding);
+      binding.exchange.type.checkPattern?.(binding);
       if (binding.exchange.bindings.has(binding.id)) return;
       if (bindingSurvivesRestart(binding)) await this.#store.put('bindings', binding.id, definition);
       attach(binding);

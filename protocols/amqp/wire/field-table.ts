@@ -1,5 +1,5 @@
 import { MAX_TABLE_DEPTH } from '../limits.ts';
-import { type AmqpError, malformed } from './errors.ts';
+import { AmqpError, malformed } from './errors.ts';
 import { EMPTY_TABLE, type FieldTable, type FieldValue } from './field-value.ts';
 import { Reader } from './reader.ts';
 import { Writer } from './writer.ts';
@@ -25,8 +25,9 @@ function isNumberType(type: string): type is keyof typeof NUMBERS {
   return Object.hasOwn(NUMBERS, type);
 }
 
+/** 541 is RabbitMQ's answer, although the fault is the client's. */
 function unknownType(type: string): AmqpError {
-  return malformed(`a field table has a value of the unknown type ${type.charCodeAt(0)}`);
+  return new AmqpError('INTERNAL_ERROR', `a field table has a value of the unknown type ${type.charCodeAt(0)}`);
 }
 
 function nestedSection(reader: Reader, depth: number): Reader {

@@ -2,6 +2,7 @@ import { malformed } from './errors.ts';
 import { checkValue, readTable } from './field-table.ts';
 import { EMPTY_TABLE, type FieldTable } from './field-value.ts';
 import { Reader } from './reader.ts';
+import { Writer } from './writer.ts';
 
 /** The flags of the properties that are not plain short strings, or that the broker looks at. */
 const CONTENT_TYPE = 1 << 15;
@@ -65,10 +66,35 @@ export function checkProperties(properties: Buffer): PropertySummary {
   return summary;
 }
 
-export function readHeaders(properties: Buffer): FieldTable {
+/** A reader that stands before the headers table, if there is one. */
+function atHeaders(properties: Buffer): Reader | undefined {
   const reader = new Reader(properties);
   const flags = reader.uint16();
   if (flags & CONTENT_TYPE) reader.skip(reader.uint8());
   if (flags & CONTENT_ENCODING) reader.skip(reader.uint8());
-  return flags & HEADERS ? readTable(reader) : EMPTY_TABLE;
+  return flags & HEADERS ? reader : undefined;
+}
+
+export function readHeaders(properties: Buffer): FieldTable {
+  const reader = atHeaders(properties);
+  return reader ? readTable(reader) : EMPTY_TABLE;
+}
+
+/** A copy without the headers of this name, in which every other byte is as it arrived. */
+export function withoutHeader(properties: Buffer, name: string): Buffer {
+  const reader = atHeaders(properties);
+  if (!reader) return properties;
+  const writer = new Writer();
+  writer.bytes(properties.subarray(0, reader.position));
+  const entries = reader.section();
+  writer.section(() => {
+    while (!entries.isAtEnd) {
+      const start = entries.position;
+      const isKept = entries.looseShortString() !== name;
+      checkValue(entries);
+      if (isKept) writer.bytes(properties.subarray(start, entries.position));
+    }
+  });
+  writer.bytes(properties.subarray(reader.position));
+  return writer.finish();
 }
