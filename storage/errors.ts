@@ -36,3 +36,13 @@ export class StorageError extends Error {
 export function isStorageError(error: unknown, code: StorageErrorCode): error is StorageError {
   return error instanceof StorageError && error.code === code;
 }
+
+/** Refuses, by name, anything stored in a format that this release does not know. */
+export function checkFormatVersion(subject: string, found: number, known: number): void {
+  if (found === known) return;
+  if (!(found > known)) throw new StorageError('CORRUPT', `${subject} has no valid format version`);
+  throw new StorageError(
+    'NEWER_FORMAT',
+    `${subject} has format version ${found}, and this release reads up to ${known}; upgrade Headrace`,
+  );
+}

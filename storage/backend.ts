@@ -1,0 +1,61 @@
+import type { Clock } from './clock.ts';
+import type { LedgerStore } from './ledger/ledger-store.ts';
+import type { Logger } from './logger.ts';
+import type { MetadataStore } from './metadata/metadata-store.ts';
+import { Teardown } from './teardown.ts';
+
+/** The two stores that everything else is built on. */
+export interface Backend {
+  readonly ledgers: LedgerStore;
+  readonly metadata: MetadataStore;
+  close(): Promise<void>;
+}
+
+export interface LocalBackendOptions {
+  readonly dataDirectory: string;
+  /** Defaults to a folder in the data directory. */
+  readonly journalDirectory?: string;
+  readonly bufferBytes: number;
+  readonly clock: Clock;
+  readonly logger: Logger;
+}
+
+// Each backend is imported on use, so that a broker loads only the one that it runs on.
+
+export async function openMemoryBackend(maxBytes: number): Promise<Backend> {
+  const { MemoryLedgerStore } = await import('./ledger/memory/memory-ledger-store.ts');
+  const { MemoryMetadataStore } = await import('./metadata/memory/memory-metadata-store.ts');
+  const ledgers = new MemoryLedgerStore({ maxBytes });
+  const metadata = new MemoryMetadataStore();
+  const close = async (): Promise<void> => {
+    await ledgers.close();
+    await metadata.close();
+  };
+  return { ledgers, metadata, close };
+}
+
+export async function openLocalBackend(options: LocalBackendOptions): Promise<Backend> {
+  const [{ openDataDirectory }, { openLmdbMetadataStore }, { openLocalLedgerStore }] = await Promise.all([
+    import('./data-directory.ts'),
+    import('./metadata/lmdb/lmdb-metadata-store.ts'),
+    import('./ledger/local/local-ledger-store.ts'),
+  ]);
+  const directory = await openDataDirectory(options.dataDirectory);
+  const teardown = new Teardown();
+  teardown.add(() => directory.unlock());
+  try {
+    const metadata = await openLmdbMetadataStore(directory.metadata);
+    teardown.add(() => metadata.close());
+    const ledgers = await openLocalLedgerStore({
+      ledgerDirectory: directory.ledgers,
+      journalDirectory: options.journalDirectory ?? directory.journal,
+      bufferBytes: options.bufferBytes,
+      clock: options.clock,
+      logger: options.logger,
+    });
+    teardown.add(() => ledgers.close());
+    return { ledgers, metadata, close: () => teardown.run() };
+  } catch (error) {
+    return teardown.abort(error);
+  }
+}

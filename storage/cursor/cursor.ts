@@ -1,0 +1,62 @@
+import { RangeSet } from './range-set.ts';
+
+/** A position in a log: what is acknowledged, and what has been delivered how often. This kind ends with the process. */
+export class Cursor {
+  protected readonly acknowledged = new RangeSet();
+  /** Only for records that were delivered more than once; `deliveredEnd` accounts for the first time. */
+  protected readonly deliveryCounts = new Map<number, number>();
+  /** Every record below this offset may have been delivered. */
+  protected deliveredEnd = 0;
+
+  /** Everything below this offset is acknowledged. */
+  get floor(): number {
+    return this.acknowledged.nextMissing(0);
+  }
+
+  get acknowledgedCount(): number {
+    return this.acknowledged.size;
+  }
+
+  isAcknowledged(offset: number): boolean {
+    return this.acknowledged.has(offset);
+  }
+
+  nextUnacknowledged(offset: number): number {
+    return this.acknowledged.nextMissing(offset);
+  }
+
+  countUnacknowledged(start: number, end: number): number {
+    return end - start - this.acknowledged.countIn(start, end);
+  }
+
+  acknowledge(start: number, end: number): void {
+    this.acknowledged.add(start, end);
+    if (this.deliveryCounts.size === 0) return;
+    if (end - start === 1) this.deliveryCounts.delete(start);
+    else
+      for (const offset of this.deliveryCounts.keys())
+        if (this.isAcknowledged(offset)) this.deliveryCounts.delete(offset);
+  }
+
+  /** Nothing if `offset` may be delivered now, and otherwise what to wait for. */
+  beforeDelivering(_offset: number): Promise<void> | undefined {
+    return undefined;
+  }
+
+  /** Counts a delivery, and returns the number before it. First deliveries come in offset order. */
+  recordDelivery(offset: number): number {
+    if (offset >= this.deliveredEnd) {
+      this.deliveredEnd = offset + 1;
+      return 0;
+    }
+    const earlier = this.deliveryCounts.get(offset) ?? 1;
+    this.deliveryCounts.set(offset, earlier + 1);
+    return earlier;
+  }
+
+  /** Resolves once the changes so far are as durable as the broker's appends. */
+  async save(): Promise<void> {}
+
+  /** Resolves once the changes so far are on disk, whatever the broker's durability. */
+  async sync(): Promise<void> {}
+}

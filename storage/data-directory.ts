@@ -1,0 +1,82 @@
+import { type FileHandle, mkdir, open, readdir, readFile, rename } from 'node:fs/promises';
+import { createRequire } from 'node:module';
+import { dirname, join, resolve } from 'node:path';
+import { checkFormatVersion, StorageError } from './errors.ts';
+
+/** Raised whenever a release stores something that an earlier one would misread. */
+export const DATA_FORMAT_VERSION = 1;
+const FORMAT_FILE = 'format';
+const FORMAT_LINE = /^headrace-data (\d+)\s*$/;
+const LOCK_FILE = 'lock';
+const STORE_FOLDERS = ['metadata', 'ledgers', 'journal'] as const;
+
+export interface DataDirectory extends Readonly<Record<(typeof STORE_FOLDERS)[number], string>> {
+  /** Lets another process in. */
+  unlock(): Promise<void>;
+}
+
+/** Creates the directory if need be, locks it against other brokers and checks its format. */
+export async function openDataDirectory(path: string): Promise<DataDirectory> {
+  const root = resolve(path);
+  const firstCreated = await mkdir(root, { recursive: true });
+  const lock = await takeLock(root);
+  try {
+    await checkOrWriteFormat(root);
+    for (let made = root; firstCreated && made.length >= firstCreated.length; made = dirname(made)) {
+      await syncDirectory(dirname(made));
+    }
+  } catch (error) {
+    await lock.close();
+    throw error;
+  }
+  return {
+    metadata: join(root, 'metadata'),
+    ledgers: join(root, 'ledgers'),
+    journal: join(root, 'journal'),
+    unlock: () => lock.close(),
+  };
+}
+
+/** The operating system's lock, which ends with its process, so that a crash leaves nothing to clean up. */
+async function takeLock(root: string): Promise<FileHandle> {
+  const { tryLock } = createRequire(import.meta.url)('fs-native-extensions') as { tryLock(fd: number): boolean };
+  const file = await open(join(root, LOCK_FILE), 'a');
+  if (tryLock(file.fd)) return file;
+  await file.close();
+  throw new StorageError('LOCKED', `another broker is using ${root}; stop it, or choose another data directory`);
+}
+
+async function checkOrWriteFormat(root: string): Promise<void> {
+  const path = join(root, FORMAT_FILE);
+  const names = await readdir(root);
+  if (names.includes(FORMAT_FILE)) {
+    const version = Number(FORMAT_LINE.exec(await readFile(path, 'utf8'))?.[1]);
+    checkFormatVersion(path, version, DATA_FORMAT_VERSION);
+    return;
+  }
+  const found = STORE_FOLDERS.find((name) => names.includes(name));
+  if (found) {
+    const problem = `${root} has a folder "${found}" but no file "${FORMAT_FILE}", so it is not a Headrace data directory`;
+    throw new StorageError('CORRUPT', `${problem}; choose another`);
+  }
+  const file = await open(`${path}.new`, 'w');
+  try {
+    await file.writeFile(`headrace-data ${DATA_FORMAT_VERSION}\n`);
+    await file.sync();
+  } finally {
+    await file.close();
+  }
+  await rename(`${path}.new`, path);
+  await syncDirectory(root);
+}
+
+async function syncDirectory(path: string): Promise<void> {
+  // Windows cannot open a directory, and stores a name with its file.
+  if (process.platform === 'win32') return;
+  const directory = await open(path, 'r');
+  try {
+    await directory.sync();
+  } finally {
+    await directory.close();
+  }
+}

@@ -1,0 +1,52 @@
+import type { LedgerId, LedgerStore } from '../ledger/ledger-store.ts';
+import { encodeNumbers, NumberReader } from '../number-list.ts';
+import { decodeEnvelope, EntryKind } from './entry.ts';
+import { LedgerIndex } from './ledger-index.ts';
+import { LedgerScanner } from './ledger-scanner.ts';
+import { ProducerTable } from './producer-table.ts';
+
+const CHECKPOINT_VERSION = 1;
+
+/** All that a log derives from its batches. It lives in the ledger, so that a broker needs no disk of its own for it. */
+export interface LedgerState {
+  readonly index: LedgerIndex;
+  /** Of the whole log, up to this point. */
+  readonly producers: ProducerTable;
+}
+
+export function encodeCheckpoint({ index, producers }: LedgerState): Buffer {
+  const numbers = [CHECKPOINT_VERSION];
+  index.encode(numbers);
+  producers.encode(numbers);
+  return encodeNumbers(numbers);
+}
+
+function decodeCheckpoint(payload: Buffer, ledgerId: LedgerId): LedgerState {
+  const input = new NumberReader(payload, `a checkpoint of ledger ${ledgerId}`);
+  input.expectVersion(CHECKPOINT_VERSION);
+  return { index: LedgerIndex.decode(input), producers: ProducerTable.decode(input) };
+}
+
+/** Rebuilds the state at the end of a ledger from its last checkpoint and the batches after it. */
+export async function loadLedgerState(
+  store: LedgerStore,
+  ledger: { readonly ledgerId: LedgerId; readonly baseOffset: number; readonly entryCount: number },
+): Promise<LedgerState> {
+  const { ledgerId, entryCount } = ledger;
+  let state: LedgerState = { index: new LedgerIndex(ledger.baseOffset), producers: new ProducerTable() };
+  if (entryCount === 0) return state;
+
+  const [last] = await store.read(ledgerId, { firstEntry: entryCount - 1, lastEntry: entryCount - 1, maxBytes: 1 });
+  const firstEntry = Math.max(decodeEnvelope(last as Buffer, ledgerId).checkpointEntry, 0);
+  for await (const items of new LedgerScanner(store, ledgerId, firstEntry, entryCount)) {
+    for (const item of items) {
+      if (item.kind === EntryKind.checkpoint) {
+        state = decodeCheckpoint(item.payload, ledgerId);
+      } else {
+        state.index.add(item.payload, item.firstEntry, item.appendTimeMs);
+        state.producers.add(item.payload, item.appendTimeMs);
+      }
+    }
+  }
+  return state;
+}

@@ -1,0 +1,85 @@
+import type { Durability, LedgerWriter } from '../ledger/ledger-store.ts';
+import { encodeCheckpoint, type LedgerState } from './checkpoint.ts';
+import { ENVELOPE_BYTES, EntryKind, encodeEnvelope, NO_CHECKPOINT } from './entry.ts';
+
+/** Recovery replays at most about this much of a ledger. */
+const CHECKPOINT_INTERVAL_BYTES = 4 * 1024 * 1024;
+/** Large checkpoints are spaced further apart, so that they stay a small share of what is written. */
+const MIN_BYTES_PER_CHECKPOINT_BYTE = 64;
+
+/** Writes one ledger: envelopes, fragments and checkpoints. Its state counts what was handed to the store. */
+export class LedgerAppender {
+  readonly state: LedgerState;
+  readonly #writer: LedgerWriter;
+  readonly #maxPayloadBytes: number;
+  #entryCount = 0;
+  #checkpointEntry = NO_CHECKPOINT;
+  #bytesAtCheckpoint = 0;
+  #checkpointIntervalBytes = CHECKPOINT_INTERVAL_BYTES;
+
+  constructor(writer: LedgerWriter, maxEntryBytes: number, state: LedgerState) {
+    this.#writer = writer;
+    this.#maxPayloadBytes = maxEntryBytes - ENVELOPE_BYTES;
+    this.state = state;
+  }
+
+  get entryCount(): number {
+    return this.#entryCount;
+  }
+
+  get bytesSinceCheckpoint(): number {
+    return this.state.index.totals.sizeBytes - this.#bytesAtCheckpoint;
+  }
+
+  /** The batch already has its offset. */
+  appendBatch(batch: Buffer, appendTimeMs: number, durability: Durability): Promise<void> {
+    // Opening with the producers of earlier ledgers means that recovery never needs more than the last one.
+    const carriesProducers = this.#entryCount === 0 && this.state.producers.size > 0;
+    if (carriesProducers || this.bytesSinceCheckpoint >= this.#checkpointIntervalBytes) this.checkpoint();
+    this.state.index.add(batch, this.#entryCount, appendTimeMs);
+    this.state.producers.add(batch, appendTimeMs);
+    return this.#append(EntryKind.batch, batch, durability);
+  }
+
+  checkpoint(): void {
+    const payload = encodeCheckpoint(this.state);
+    this.#bytesAtCheckpoint = this.state.index.totals.sizeBytes;
+    this.#checkpointIntervalBytes = Math.max(CHECKPOINT_INTERVAL_BYTES, payload.length * MIN_BYTES_PER_CHECKPOINT_BYTE);
+    this.#append(EntryKind.checkpoint, payload, 'os').catch(reportedByNextWrite);
+  }
+
+  sync(): Promise<void> {
+    return this.#writer.sync();
+  }
+
+  async close(): Promise<void> {
+    if (this.bytesSinceCheckpoint > 0) await this.#append(EntryKind.checkpoint, encodeCheckpoint(this.state), 'os');
+    await this.#writer.close();
+  }
+
+  #append(kind: number, payload: Buffer, durability: Durability): Promise<void> {
+    const { lastAppendMs: appendTimeMs, sizeBytes: cumulativeBytes } = this.state.index.totals;
+    const step = this.#maxPayloadBytes;
+    const fragmentCount = Math.ceil(payload.length / step);
+    for (let fragment = 0; ; fragment++) {
+      const isLast = fragment === fragmentCount - 1;
+      if (isLast && kind === EntryKind.checkpoint) this.#checkpointEntry = this.#entryCount - fragment;
+      const checkpointEntry = this.#checkpointEntry;
+      const envelope = encodeEnvelope({
+        kind,
+        fragment,
+        fragmentCount,
+        checkpointEntry,
+        appendTimeMs,
+        cumulativeBytes,
+      });
+      const part = fragmentCount === 1 ? payload : payload.subarray(fragment * step, (fragment + 1) * step);
+      this.#entryCount++;
+      if (isLast) return this.#writer.append([envelope, part], durability);
+      this.#writer.append([envelope, part], 'os').catch(reportedByNextWrite);
+    }
+  }
+}
+
+/** Once an append to a ledger fails every later one does, so only the last of a run needs watching. */
+function reportedByNextWrite(): void {}

@@ -1,0 +1,63 @@
+import { StorageError } from '../errors.ts';
+import type { LedgerId, LedgerStore } from '../ledger/ledger-store.ts';
+import { decodeEnvelope, ENVELOPE_BYTES } from './entry.ts';
+
+/** How much a scan that has no other limit reads at a time. */
+export const SCAN_BYTES = 1024 * 1024;
+
+/** A whole batch or checkpoint. */
+export interface LedgerItem {
+  readonly kind: number;
+  readonly firstEntry: number;
+  readonly appendTimeMs: number;
+  readonly payload: Buffer;
+}
+
+/** Reads a ledger forwards and joins fragments. Fragments that a crash left without their last are dropped. */
+export class LedgerScanner {
+  readonly #store: LedgerStore;
+  readonly #ledgerId: LedgerId;
+  readonly #entryCount: number;
+  #nextEntry: number;
+  #fragments: Buffer[] = [];
+
+  constructor(store: LedgerStore, ledgerId: LedgerId, firstEntry: number, entryCount: number) {
+    this.#store = store;
+    this.#ledgerId = ledgerId;
+    this.#nextEntry = firstEntry;
+    this.#entryCount = entryCount;
+  }
+
+  get done(): boolean {
+    return this.#nextEntry >= this.#entryCount;
+  }
+
+  /** Reads about `maxBytes` more, and returns the items that this completes. */
+  async next(maxBytes: number): Promise<LedgerItem[]> {
+    const range = { firstEntry: this.#nextEntry, lastEntry: this.#entryCount - 1, maxBytes };
+    const items: LedgerItem[] = [];
+    for (const entry of await this.#store.read(this.#ledgerId, range)) {
+      const item = this.#take(entry, this.#nextEntry++);
+      if (item) items.push(item);
+    }
+    return items;
+  }
+
+  async *[Symbol.asyncIterator](): AsyncGenerator<LedgerItem[]> {
+    while (!this.done) yield await this.next(SCAN_BYTES);
+  }
+
+  #take(entry: Buffer, entryId: number): LedgerItem | undefined {
+    const { kind, fragment, fragmentCount, appendTimeMs } = decodeEnvelope(entry, this.#ledgerId);
+    if (fragment !== this.#fragments.length) {
+      throw new StorageError('CORRUPT', `entry ${entryId} of ledger ${this.#ledgerId} is a fragment out of place`);
+    }
+    let payload = entry.subarray(ENVELOPE_BYTES);
+    if (fragmentCount > 1) {
+      if (this.#fragments.push(payload) < fragmentCount) return undefined;
+      payload = Buffer.concat(this.#fragments);
+      this.#fragments = [];
+    }
+    return { kind, firstEntry: entryId - fragment, appendTimeMs, payload };
+  }
+}

@@ -1,0 +1,33 @@
+import type { Clock } from '../clock.ts';
+import type { Durability, LedgerStore } from '../ledger/ledger-store.ts';
+import type { Logger } from '../logger.ts';
+import type { BatchCache } from './batch-cache.ts';
+import type { IndexCache } from './index-cache.ts';
+import type { LedgerCollector } from './ledger-collector.ts';
+
+/** Told of the bytes that wait for the store, so that producers can be slowed down. */
+export interface InFlightMeter {
+  reserve(bytes: number): void;
+  release(bytes: number): void;
+}
+
+/** What all the logs of one store share. */
+export interface LogServices {
+  readonly store: LedgerStore;
+  readonly collector: LedgerCollector;
+  readonly cache: BatchCache;
+  readonly indexes: IndexCache;
+  readonly inFlight: InFlightMeter;
+  readonly clock: Clock;
+  readonly logger: Logger;
+  readonly durability: Durability;
+}
+
+export interface LogOptions {
+  /** A ledger is closed before the batch that would take it past this size. */
+  readonly ledgerBytes: number;
+  /** A ledger is closed before the first batch that arrives this long after it was started. */
+  readonly ledgerAgeMs?: number;
+  /** Set for a log that is read only when it is opened, so that it takes no room in the cache. */
+  readonly uncached?: boolean;
+}

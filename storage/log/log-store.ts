@@ -1,0 +1,77 @@
+import { StorageError } from '../errors.ts';
+import type { MetadataStore } from '../metadata/metadata-store.ts';
+import { openOnce } from '../open-once.ts';
+import { IndexCache } from './index-cache.ts';
+import { LedgerChain } from './ledger-chain.ts';
+import { LedgerCollector } from './ledger-collector.ts';
+import type { LogOptions, LogServices } from './log-services.ts';
+import { SegmentedLog } from './segmented-log.ts';
+
+export interface LogStoreOptions extends Omit<LogServices, 'collector' | 'indexes'> {
+  readonly metadata: MetadataStore;
+}
+
+/** All the logs over one ledger store and one metadata store. A log exists by being used, and opens on first use. */
+export class LogStore {
+  readonly collector: LedgerCollector;
+  readonly #metadata: MetadataStore;
+  readonly #services: LogServices;
+  readonly #logs = new Map<string, Promise<SegmentedLog>>();
+  #closed = false;
+
+  constructor(options: LogStoreOptions) {
+    this.#metadata = options.metadata;
+    this.collector = new LedgerCollector(options.store, options.metadata, options.logger);
+    this.#services = { ...options, collector: this.collector, indexes: new IndexCache(options.store) };
+  }
+
+  /** Every call for one log returns the same promise, unless opening failed. */
+  open(id: string, options: LogOptions): Promise<SegmentedLog> {
+    if (this.#closed) return Promise.reject(new StorageError('CLOSED', 'the store is closed'));
+    return openOnce(this.#logs, id, async () => {
+      try {
+        return await SegmentedLog.open(id, await this.inspect(id), this.#services, options);
+      } catch (err) {
+        this.#services.logger.error({ log: id, err }, 'could not open a log');
+        throw err;
+      }
+    });
+  }
+
+  /** The log, if it is open or opening. */
+  opened(id: string): Promise<SegmentedLog> | undefined {
+    return this.#logs.get(id);
+  }
+
+  /** What the metadata says of a log, without opening it. */
+  inspect(id: string): Promise<LedgerChain> {
+    return LedgerChain.load(id, this.#metadata, this.collector);
+  }
+
+  async epochOf(id: string): Promise<number> {
+    if (!this.#logs.has(id)) {
+      const { epoch } = await this.inspect(id);
+      // Had the log been opened and written to meanwhile, the metadata would already name the epoch after its own.
+      if (!this.#logs.has(id)) return epoch;
+    }
+    return (await (this.#logs.get(id) as Promise<SegmentedLog>)).epoch;
+  }
+
+  /** Deletes a log with its ledgers. After a crash part of it may be left, for another call to finish. */
+  async delete(id: string): Promise<void> {
+    await closeOpening(this.#logs.get(id));
+    await (await this.inspect(id)).erase();
+    this.#logs.delete(id);
+  }
+
+  async close(): Promise<void> {
+    this.#closed = true;
+    await Promise.all([...this.#logs.values()].map(closeOpening));
+    await this.collector.drained();
+  }
+}
+
+async function closeOpening(opening: Promise<SegmentedLog> | undefined): Promise<void> {
+  const log = await opening?.catch(() => undefined);
+  await log?.close();
+}

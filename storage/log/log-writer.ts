@@ -1,0 +1,209 @@
+import type { Durability } from '../ledger/ledger-store.ts';
+import { maxTimestampOf, stampBatch } from '../records/batch.ts';
+import { SerialQueue } from '../serial-queue.ts';
+import { loadLedgerState } from './checkpoint.ts';
+import { LedgerAppender } from './ledger-appender.ts';
+import type { LedgerChain, LedgerSummary } from './ledger-chain.ts';
+import { LedgerIndex } from './ledger-index.ts';
+import type { AppendResult } from './log.ts';
+import type { LogOptions, LogServices } from './log-services.ts';
+import { ProducerTable } from './producer-table.ts';
+
+/** A shorter tail is replayed faster than its checkpoint would be written. */
+const MIN_TAIL_BYTES_FOR_FINAL_CHECKPOINT = 256 * 1024;
+/** Entry numbers are stored in 32 bits. */
+const MAX_ENTRIES_PER_LEDGER = 2 ** 30;
+
+interface Append {
+  readonly batch: Buffer;
+  readonly durability: Durability;
+  readonly resolve: (result: AppendResult) => void;
+  readonly reject: (error: unknown) => void;
+}
+
+interface ActiveLedger {
+  readonly summary: LedgerSummary;
+  readonly appender: LedgerAppender;
+  lastWrite: Promise<void>;
+  failed: boolean;
+}
+
+export interface LogWriterListener {
+  /** Called in offset order, once the batch is as durable as asked. */
+  stored(batch: Buffer): void;
+  /** Recovery may have found batches whose appends had failed. */
+  recovered(): void;
+}
+
+/**
+ * The write side of a log. Appends go straight to the open ledger, except while one is being started, closed or
+ * recovered, when they wait their turn. A failed write leaves its ledger to be recovered by the next, exactly as after a
+ * crash.
+ */
+export class LogWriter {
+  readonly #chain: LedgerChain;
+  readonly #services: LogServices;
+  readonly #options: LogOptions;
+  readonly #listener: LogWriterListener;
+  readonly #turns = new SerialQueue();
+  #producers = new ProducerTable();
+  #active: ActiveLedger | undefined;
+
+  constructor(chain: LedgerChain, services: LogServices, options: LogOptions, listener: LogWriterListener) {
+    this.#chain = chain;
+    this.#services = services;
+    this.#options = options;
+    this.#listener = listener;
+  }
+
+  /** The index of the ledger that this writer has open. */
+  indexOf(ledger: LedgerSummary): LedgerIndex | undefined {
+    return this.#active?.summary === ledger ? this.#active.appender.state.index : undefined;
+  }
+
+  /** Closes the ledger that an earlier writer left open, and takes over its producers. */
+  async recover(): Promise<void> {
+    const { store } = this.#services;
+    const open = this.#chain.openLedger;
+    if (open) {
+      const entryCount = await store.recover(open.ledgerId);
+      const { index, producers } = await loadLedgerState(store, { ...open, entryCount });
+      if (index.totals.sizeBytes > 0) {
+        await this.#chain.seal(open, entryCount, index.totals);
+        this.#producers = producers;
+        this.#listener.recovered();
+        return;
+      }
+      await this.#chain.remove([open]);
+    }
+    const last = this.#chain.ledgers.at(-1);
+    this.#producers = last ? (await loadLedgerState(store, last)).producers : new ProducerTable();
+  }
+
+  append(batch: Buffer, durability: Durability): Promise<AppendResult> {
+    this.#services.inFlight.reserve(batch.length);
+    return new Promise((resolve, reject) => {
+      const append: Append = { batch, durability, resolve, reject };
+      const active = this.#turns.isIdle ? this.#ledgerFor(batch) : undefined;
+      if (active) {
+        this.#submit(active, append);
+        return;
+      }
+      this.#turns
+        .run(async () => this.#submit(this.#ledgerFor(batch) ?? (await this.#startLedger()), append))
+        .catch((error: unknown) => this.#fail(append, error));
+    });
+  }
+
+  /** Resolves once everything appended so far is on disk. */
+  async sync(): Promise<void> {
+    await this.#turns.drained();
+    await this.#active?.appender.sync();
+  }
+
+  /** Closes the open ledger. The next append starts another. */
+  roll(): Promise<void> {
+    return this.#turns.run(() => this.#closeLedger());
+  }
+
+  /** Waits for the appends under way. The ledger stays open, so that a restart and a crash are one path. */
+  close(): Promise<void> {
+    return this.#turns.run(async () => {
+      const active = this.#active;
+      if (!active || active.failed) return;
+      if (active.appender.bytesSinceCheckpoint >= MIN_TAIL_BYTES_FOR_FINAL_CHECKPOINT) active.appender.checkpoint();
+      await Promise.allSettled([active.lastWrite]);
+    });
+  }
+
+  /** The open ledger, if it can take this batch. */
+  #ledgerFor(batch: Buffer): ActiveLedger | undefined {
+    const active = this.#active;
+    if (!active || active.failed) return undefined;
+    const { sizeBytes } = active.appender.state.index.totals;
+    const { ledgerBytes, ledgerAgeMs = Number.POSITIVE_INFINITY } = this.#options;
+    const hasRoom =
+      sizeBytes + batch.length <= ledgerBytes &&
+      active.appender.entryCount < MAX_ENTRIES_PER_LEDGER &&
+      this.#services.clock.nowMs() - active.summary.createdAtMs < ledgerAgeMs;
+    return hasRoom || sizeBytes === 0 ? active : undefined;
+  }
+
+  #submit(active: ActiveLedger, append: Append): void {
+    const { batch } = append;
+    const { appender, summary } = active;
+    let original: AppendResult | undefined;
+    try {
+      original = this.#producers.check(batch);
+    } catch (error) {
+      this.#fail(append, error);
+      return;
+    }
+    if (original) {
+      // The first copy may still be on its way to the disk.
+      this.#settle(active, append, () => original);
+      return;
+    }
+
+    const baseOffset = appender.state.index.totals.endOffset;
+    stampBatch(batch, baseOffset, this.#chain.epoch);
+    active.lastWrite = appender.appendBatch(batch, this.#services.clock.nowMs(), append.durability);
+    const { entryCount } = appender;
+    const { totals } = appender.state.index;
+    this.#settle(active, append, () => {
+      summary.entryCount = entryCount;
+      summary.totals = totals;
+      this.#listener.stored(batch);
+      return { baseOffset, maxTimestampMs: maxTimestampOf(batch) };
+    });
+  }
+
+  #settle(active: ActiveLedger, append: Append, finish: () => AppendResult): void {
+    active.lastWrite.then(
+      () => {
+        this.#services.inFlight.release(append.batch.length);
+        append.resolve(finish());
+      },
+      (error: unknown) => {
+        if (!active.failed)
+          this.#services.logger.error({ ledger: active.summary.ledgerId, err: error }, 'write failed');
+        active.failed = true;
+        this.#fail(append, error);
+      },
+    );
+  }
+
+  #fail(append: Append, error: unknown): void {
+    this.#services.inFlight.release(append.batch.length);
+    append.reject(error);
+  }
+
+  async #startLedger(): Promise<ActiveLedger> {
+    const { store, clock } = this.#services;
+    if (store.failure) throw store.failure;
+    await this.#closeLedger();
+    const summary = await this.#chain.begin(await store.allocateId(), clock.nowMs());
+    const state = { index: new LedgerIndex(summary.baseOffset), producers: this.#producers };
+    const appender = new LedgerAppender(await store.create(summary.ledgerId), store.maxEntryBytes, state);
+    this.#active = { summary, appender, lastWrite: Promise.resolve(), failed: false };
+    return this.#active;
+  }
+
+  async #closeLedger(): Promise<void> {
+    const active = this.#active;
+    if (active && !active.failed && active.appender.entryCount > 0) {
+      try {
+        await active.appender.close();
+        await this.#chain.seal(active.summary, active.appender.entryCount, active.appender.state.index.totals);
+      } catch (error) {
+        active.failed = true;
+        throw error;
+      }
+    } else if (this.#chain.openLedger) {
+      if (active) active.failed = true;
+      await Promise.allSettled([active?.lastWrite]);
+      await this.recover();
+    }
+    this.#active = undefined;
+  }
+}

@@ -1,0 +1,115 @@
+import { StorageError } from '../errors.ts';
+import type { NumberReader } from '../number-list.ts';
+import { BatchField, baseOffsetOf, maxTimestampOf, offsetSpanOf, producerIdOf } from '../records/batch.ts';
+import type { AppendResult } from './log.ts';
+
+/** As many as a Kafka producer may have in flight. */
+const REMEMBERED_BATCHES = 5;
+/** Kafka's `producer.id.expiration.ms`. */
+export const PRODUCER_EXPIRY_MS = 24 * 60 * 60 * 1000;
+/** Past this many producers in one log, the one that has been silent longest is forgotten. */
+export const MAX_PRODUCERS_PER_LOG = 10_000;
+const SEQUENCE_MODULUS = 2 ** 31;
+
+interface RememberedBatch extends AppendResult {
+  readonly firstSequence: number;
+  readonly lastSequence: number;
+}
+
+interface Producer {
+  readonly epoch: number;
+  lastAppendMs: number;
+  /** Oldest first, and never empty. */
+  readonly batches: RememberedBatch[];
+}
+
+const producerEpochOf = (batch: Buffer): number => batch.readInt16BE(BatchField.producerEpoch);
+const firstSequenceOf = (batch: Buffer): number => batch.readInt32BE(BatchField.baseSequence);
+const lastSequenceOf = (batch: Buffer): number => (firstSequenceOf(batch) + offsetSpanOf(batch) - 1) % SEQUENCE_MODULUS;
+
+/** The latest sequence numbers of a log's idempotent producers. */
+export class ProducerTable {
+  /** In order of last append. */
+  readonly #producers = new Map<number, Producer>();
+
+  get size(): number {
+    return this.#producers.size;
+  }
+
+  /** Returns the first copy's result if the batch is a repeat, nothing if it is to be stored, and throws if it is refused. */
+  check(batch: Buffer): AppendResult | undefined {
+    const id = producerIdOf(batch);
+    const producer = this.#producers.get(id);
+    // A forgotten producer may go on from any sequence, or expiry and retention would break it.
+    if (!producer) return undefined;
+
+    const epoch = producerEpochOf(batch);
+    if (epoch < producer.epoch) {
+      throw new StorageError('STALE_PRODUCER_EPOCH', `producer ${id} has epoch ${producer.epoch}, not ${epoch}`);
+    }
+    const sequence = firstSequenceOf(batch);
+    const known = epoch === producer.epoch ? producer.batches : [];
+    const expected = ((known.at(-1)?.lastSequence ?? -1) + 1) % SEQUENCE_MODULUS;
+    if (sequence === expected) return undefined;
+
+    const last = lastSequenceOf(batch);
+    const original = known.find((earlier) => earlier.firstSequence === sequence && earlier.lastSequence === last);
+    if (original) return { baseOffset: original.baseOffset, maxTimestampMs: original.maxTimestampMs };
+    throw new StorageError('OUT_OF_ORDER_SEQUENCE', `producer ${id} sent sequence ${sequence}, not ${expected}`);
+  }
+
+  /** Notes a batch that has its offset. Replaying a ledger through this rebuilds the table. */
+  add(batch: Buffer, appendTimeMs: number): void {
+    const id = producerIdOf(batch);
+    if (id < 0) return;
+    const epoch = producerEpochOf(batch);
+    const known = this.#producers.get(id);
+    const producer: Producer = known?.epoch === epoch ? known : { epoch, lastAppendMs: appendTimeMs, batches: [] };
+    producer.lastAppendMs = appendTimeMs;
+    producer.batches.push({
+      firstSequence: firstSequenceOf(batch),
+      lastSequence: lastSequenceOf(batch),
+      baseOffset: baseOffsetOf(batch),
+      maxTimestampMs: maxTimestampOf(batch),
+    });
+    if (producer.batches.length > REMEMBERED_BATCHES) producer.batches.shift();
+    this.#producers.delete(id);
+    this.#producers.set(id, producer);
+    if (!known) this.#forgetSilent(appendTimeMs);
+  }
+
+  #forgetSilent(nowMs: number): void {
+    for (const [id, producer] of this.#producers) {
+      if (this.#producers.size <= MAX_PRODUCERS_PER_LOG && nowMs - producer.lastAppendMs < PRODUCER_EXPIRY_MS) return;
+      this.#producers.delete(id);
+    }
+  }
+
+  encode(out: number[]): void {
+    out.push(this.#producers.size);
+    for (const [id, { epoch, lastAppendMs, batches }] of this.#producers) {
+      out.push(id, epoch, lastAppendMs, batches.length);
+      for (const batch of batches) {
+        out.push(batch.firstSequence, batch.lastSequence, batch.baseOffset, batch.maxTimestampMs);
+      }
+    }
+  }
+
+  static decode(input: NumberReader): ProducerTable {
+    const table = new ProducerTable();
+    input.each(() => {
+      const id = input.next();
+      const producer: Producer = { epoch: input.next(), lastAppendMs: input.next(), batches: [] };
+      input.each(() => {
+        producer.batches.push({
+          firstSequence: input.next(),
+          lastSequence: input.next(),
+          baseOffset: input.next(),
+          maxTimestampMs: input.next(),
+        });
+      });
+      table.#producers.set(id, producer);
+    });
+    return table;
+  }
+}

@@ -1,0 +1,40 @@
+import type { LedgerSummary } from './ledger-chain.ts';
+import type { SegmentedLog } from './segmented-log.ts';
+
+/** Either limit may be infinite. */
+export interface RetentionPolicy {
+  readonly retentionMs: number;
+  readonly retentionBytes: number;
+}
+
+/** The time from which a ledger's age counts: its newest record's, or the last append's if records have no timestamp. */
+function newestMs({ totals }: LedgerSummary): number {
+  return totals.maxTimestampMs >= 0 ? totals.maxTimestampMs : totals.lastAppendMs;
+}
+
+/** The oldest ledgers that are wholly past the time limit, or without which the log still reaches the size limit. */
+function expiredLedgers(ledgers: readonly LedgerSummary[], policy: RetentionPolicy, nowMs: number): LedgerSummary[] {
+  let bytesAfter = ledgers.reduce((sum, ledger) => sum + ledger.totals.sizeBytes, 0);
+  const firstKept = ledgers.findIndex((ledger) => {
+    bytesAfter -= ledger.totals.sizeBytes;
+    if (ledger.open && ledger.totals.sizeBytes === 0) return true;
+    return nowMs - newestMs(ledger) <= policy.retentionMs && bytesAfter < policy.retentionBytes;
+  });
+  return ledgers.slice(0, firstKept < 0 ? ledgers.length : firstKept);
+}
+
+export async function applyRetention(log: SegmentedLog, policy: RetentionPolicy, nowMs: number): Promise<void> {
+  if (expiredLedgers(log.ledgers, policy, nowMs).at(-1)?.open) await log.roll();
+  // Judged again, since the ledger that was open may have taken fresh records before it closed.
+  const expired = new Set(expiredLedgers(log.ledgers, policy, nowMs));
+  if (expired.size > 0) await log.deleteLedgers((ledger) => expired.has(ledger));
+}
+
+/** When a log that is not open is next worth opening for retention, judged from its summaries in the metadata. */
+export function retentionDueMs(ledgers: readonly LedgerSummary[], policy: RetentionPolicy): number {
+  const [oldest] = ledgers;
+  if (!oldest) return Number.POSITIVE_INFINITY;
+  // The size of a ledger that was left open is not known until it is recovered.
+  if (Number.isFinite(policy.retentionBytes) && (ledgers.length > 1 || policy.retentionBytes === 0)) return 0;
+  return (oldest.open ? oldest.createdAtMs : newestMs(oldest)) + policy.retentionMs;
+}
