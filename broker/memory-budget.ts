@@ -1,5 +1,3 @@
-export const DEFAULT_MEMORY_BUDGET_BYTES = 256 * 1024 * 1024;
-
 /** Tells a handler when to stop reading from producers. */
 export interface Backpressure {
   /**

@@ -1,0 +1,91 @@
+import type { Clock } from '../../storage/clock.ts';
+import { Cursor } from '../../storage/cursor/cursor.ts';
+import type { Logger } from '../../storage/logger.ts';
+import type { MetadataWrite } from '../../storage/metadata/metadata-store.ts';
+import { openOnce } from '../../storage/open-once.ts';
+import type { DoomedLog, Storage } from '../../storage/storage.ts';
+import type { Ownership } from '../ownership.ts';
+import { RoundRobinPicker } from '../subscriptions/consumer-picker.ts';
+import { CursorSubscription } from '../subscriptions/cursor-subscription.ts';
+import type { PrivateQueue, PrivateQueueIdentity, PrivateQueues } from './private-queues.ts';
+import { SpaceReclaimer } from './space-reclaimer.ts';
+
+/** Space comes back a ledger at a time. Closing one costs a sync on disk, and next to nothing in memory. */
+const DURABLE_LEDGER_BYTES = 32 * 1024 * 1024;
+const TRANSIENT_LEDGER_BYTES = 1024 * 1024;
+const CURSOR_NAME = 'queue';
+
+interface OpenQueue extends PrivateQueue {
+  close(): void;
+}
+
+const logIdOf = ({ id }: PrivateQueueIdentity): string => `queue-${id}`;
+
+export class PrivateQueueRegistry implements PrivateQueues {
+  readonly #storage: Storage;
+  readonly #ownership: Ownership;
+  readonly #clock: Clock;
+  readonly #logger: Logger;
+  readonly #queues = new Map<string, Promise<OpenQueue>>();
+
+  constructor(storage: Storage, ownership: Ownership, clock: Clock, logger: Logger) {
+    this.#storage = storage;
+    this.#ownership = ownership;
+    this.#clock = clock;
+    this.#logger = logger;
+  }
+
+  open(identity: PrivateQueueIdentity): Promise<PrivateQueue> {
+    return openOnce(this.#queues, identity.id, () => this.#open(identity));
+  }
+
+  async delete(identities: readonly PrivateQueueIdentity[], alongside: readonly MetadataWrite[] = []): Promise<void> {
+    await Promise.all(identities.map(({ id }) => closeOpening(this.#queues.get(id))));
+    try {
+      const doomed = identities.filter(({ durable }) => durable).map((identity) => this.#doomedLog(identity));
+      await this.#storage.deleteLogs(doomed, alongside);
+      const transient = identities.filter(({ durable }) => !durable);
+      await Promise.all(transient.map((identity) => this.#storage.transientLogs.delete(logIdOf(identity))));
+    } finally {
+      for (const { id } of identities) this.#queues.delete(id);
+    }
+  }
+
+  async close(): Promise<void> {
+    await Promise.all([...this.#queues.values()].map(closeOpening));
+  }
+
+  async #open(identity: PrivateQueueIdentity): Promise<OpenQueue> {
+    const storage = this.#storage;
+    const log = identity.durable
+      ? await storage.logs.open(logIdOf(identity), { ledgerBytes: DURABLE_LEDGER_BYTES })
+      : await storage.transientLogs.open(logIdOf(identity), { ledgerBytes: TRANSIENT_LEDGER_BYTES });
+    const cursor = identity.durable
+      ? (await storage.cursors(this.#bundleOf(identity))).open(log, CURSOR_NAME)
+      : new Cursor();
+    const reclaimer = new SpaceReclaimer(log, cursor, this.#clock, this.#logger);
+    const subscription = new CursorSubscription(log, cursor, new RoundRobinPicker(), () => reclaimer.noteProgress());
+    reclaimer.noteProgress();
+    return {
+      subscription,
+      append: (batch, durability) => log.append(batch, durability),
+      close: () => {
+        subscription.close();
+        reclaimer.stop();
+      },
+    };
+  }
+
+  #doomedLog(identity: PrivateQueueIdentity): DoomedLog {
+    return { logId: logIdOf(identity), cursors: [{ bundle: this.#bundleOf(identity), name: CURSOR_NAME }] };
+  }
+
+  #bundleOf({ ownershipKey }: PrivateQueueIdentity): number {
+    return this.#ownership.bundleOf(ownershipKey);
+  }
+}
+
+async function closeOpening(opening: Promise<OpenQueue> | undefined): Promise<void> {
+  const queue = await opening?.catch(() => undefined);
+  queue?.close();
+}

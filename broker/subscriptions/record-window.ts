@@ -1,0 +1,70 @@
+import type { Log } from '../../storage/log/log.ts';
+import { endOffsetOf } from '../../storage/records/batch.ts';
+import type { StoredRecord } from '../../storage/records/record.ts';
+import { readRecords } from '../../storage/records/record-reader.ts';
+import { firstIndexWhere } from '../../storage/sorted.ts';
+
+/** A stretch of a log that has been read ahead. Only the batch in use is parsed. */
+export class RecordWindow {
+  readonly #log: Log;
+  readonly #maxBytes: number;
+  #start = 0;
+  #end = 0;
+  #batches: readonly Buffer[] = [];
+  #parsedBatch: Buffer | undefined;
+  #records: readonly StoredRecord[] = [];
+
+  constructor(log: Log, maxBytes: number) {
+    this.#log = log;
+    this.#maxBytes = maxBytes;
+  }
+
+  /**
+   * The record at `offset`. If the log has a gap there, the offset at which to look next. Undefined if the answer needs
+   * a `load`.
+   */
+  find(offset: number): StoredRecord | number | undefined {
+    const near = this.#records[offset - (this.#records[0]?.offset ?? 0)];
+    if (near?.offset === offset) return near;
+    if (offset < this.#log.startOffset) return this.#log.startOffset;
+    if (offset < this.#start || offset >= this.#end) {
+      const cached = this.#log.readCached(offset, this.#maxBytes);
+      if (!cached) return undefined;
+      this.#hold(offset, cached, this.#log.endOffset);
+    }
+    return this.#search(offset);
+  }
+
+  async load(offset: number): Promise<void> {
+    const { endOffset } = this.#log;
+    this.#hold(offset, await this.#log.read(offset, this.#maxBytes), endOffset);
+  }
+
+  clear(): void {
+    if (this.#end === 0) return;
+    this.#hold(0, [], 0);
+    this.#parsedBatch = undefined;
+    this.#records = [];
+  }
+
+  #hold(start: number, batches: readonly Buffer[], logEndOffset: number): void {
+    const last = batches.at(-1);
+    this.#start = start;
+    this.#end = last ? endOffsetOf(last) : logEndOffset;
+    this.#batches = batches;
+  }
+
+  #search(offset: number): StoredRecord | number {
+    const batches = this.#batches;
+    const batch =
+      batches[firstIndexWhere(0, batches.length, (index) => endOffsetOf(batches[index] as Buffer) > offset)];
+    if (!batch) return this.#end;
+    if (batch !== this.#parsedBatch) this.#records = readRecords(batch);
+    this.#parsedBatch = batch;
+    const records = this.#records;
+    const next =
+      records[firstIndexWhere(0, records.length, (index) => (records[index] as StoredRecord).offset >= offset)];
+    if (!next) return endOffsetOf(batch);
+    return next.offset === offset ? next : next.offset;
+  }
+}

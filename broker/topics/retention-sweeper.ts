@@ -1,0 +1,77 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import type { Clock, Timer } from '../../storage/clock.ts';
+import { isStorageError } from '../../storage/errors.ts';
+import type { LogStore } from '../../storage/log/log-store.ts';
+import { applyRetention, retentionDueMs } from '../../storage/log/retention.ts';
+import type { Logger } from '../../storage/logger.ts';
+import { type Ownership, partitionKey } from '../ownership.ts';
+import { partitionLogId, type TopicRegistry } from './topic-registry.ts';
+import type { Topic } from './topics.ts';
+
+/** Clients get a turn after this many partitions. */
+const PARTITIONS_PER_TURN = 256;
+
+export interface RetentionSweeperOptions {
+  readonly topics: TopicRegistry;
+  readonly logs: LogStore;
+  readonly ownership: Ownership;
+  readonly clock: Clock;
+  readonly logger: Logger;
+  readonly intervalMs: number;
+}
+
+/** The one timer that runs retention for all topics. It opens a log only when the metadata shows something to delete. */
+export class RetentionSweeper {
+  readonly #options: RetentionSweeperOptions;
+  /** By partition, for logs that are not open, whose summaries therefore cannot change. */
+  readonly #dueMs = new WeakMap<Topic, number[]>();
+  #timer: Timer;
+  #sweeping: Promise<void> = Promise.resolve();
+  #stopped = false;
+
+  constructor(options: RetentionSweeperOptions) {
+    this.#options = options;
+    this.#timer = this.#schedule();
+  }
+
+  async stop(): Promise<void> {
+    this.#stopped = true;
+    this.#timer.cancel();
+    await this.#sweeping;
+  }
+
+  #schedule(): Timer {
+    return this.#options.clock.setTimer(this.#options.intervalMs, () => {
+      this.#sweeping = this.#sweep().then(() => {
+        if (!this.#stopped) this.#timer = this.#schedule();
+      });
+    });
+  }
+
+  async #sweep(): Promise<void> {
+    let visited = 0;
+    for (const topic of this.#options.topics.all()) {
+      for (let partition = 0; partition < topic.partitionCount && !this.#stopped; partition++) {
+        if (++visited % PARTITIONS_PER_TURN === 0) await nextTurn();
+        await this.#sweepPartition(topic, partition).catch((err: unknown) => {
+          if (isStorageError(err, 'CLOSED')) return;
+          this.#options.logger.warn({ topic: topic.name, partition, err }, 'could not apply retention');
+        });
+      }
+    }
+  }
+
+  async #sweepPartition(topic: Topic, partition: number): Promise<void> {
+    const { topics, logs, ownership, clock } = this.#options;
+    if (ownership.ownerOf(ownership.bundleOf(partitionKey(topic.id, partition))).id !== ownership.self.id) return;
+    const logId = partitionLogId(topic, partition);
+    if (!logs.opened(logId)) {
+      const dueMs = this.#dueMs.get(topic) ?? [];
+      this.#dueMs.set(topic, dueMs);
+      const due = dueMs[partition] ?? retentionDueMs((await logs.inspect(logId)).ledgers, topic.settings);
+      dueMs[partition] = due;
+      if (clock.nowMs() < due) return;
+    }
+    await applyRetention(await topics.log(topic, partition), topic.settings, clock.nowMs());
+  }
+}

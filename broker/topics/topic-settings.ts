@@ -1,0 +1,59 @@
+import { TopicError, type TopicSettings } from './topics.ts';
+
+/** Kafka's defaults, except that ledgers are smaller than its segments, so that space comes back in smaller steps. */
+export const DEFAULT_TOPIC_CONFIG: ReadonlyMap<string, string> = new Map([
+  ['cleanup.policy', 'delete'],
+  ['max.message.bytes', '1048588'],
+  ['message.timestamp.type', 'CreateTime'],
+  ['retention.bytes', '-1'],
+  ['retention.ms', '604800000'],
+  ['segment.bytes', '268435456'],
+  ['segment.ms', '604800000'],
+]);
+
+const MAX_INT32 = 2 ** 31 - 1;
+const MAX_INT64 = 2 ** 63;
+/** Kafka's own floor is 1 MiB. A lower one lets a test see retention work on little data. */
+const MIN_SEGMENT_BYTES = 1024;
+
+function invalid(name: string, value: string, expected: string): TopicError {
+  return new TopicError('INVALID_CONFIG', `Invalid value ${value} for configuration ${name}: ${expected}`);
+}
+
+/** Parses the configs that the broker acts on. Others are for the protocol that accepts them to check. */
+export function parseTopicSettings(
+  config: ReadonlyMap<string, string>,
+  defaults: ReadonlyMap<string, string>,
+): TopicSettings {
+  const text = (name: string): string => (config.get(name) ?? defaults.get(name) ?? '').trim();
+  const integer = (name: string, min: number, max: number): number => {
+    const value = Number(text(name));
+    if (!/^[+-]?\d+$/.test(text(name)) || Math.abs(value) > max)
+      throw invalid(name, text(name), 'Not a whole number in range');
+    if (value < min) throw invalid(name, text(name), `Value must be at least ${min}`);
+    return value;
+  };
+  const oneOf = (name: string, value: string, allowed: readonly string[]): string => {
+    if (!allowed.includes(value)) throw invalid(name, value, `String must be one of: ${allowed.join(', ')}`);
+    return value;
+  };
+
+  const policies = (text('cleanup.policy') === '' ? [] : text('cleanup.policy').split(',')).map((policy) =>
+    oneOf('cleanup.policy', policy.trim(), ['compact', 'delete']),
+  );
+  const limit = (value: number): number =>
+    value >= 0 && policies.includes('delete') ? value : Number.POSITIVE_INFINITY;
+  const timestampType = oneOf('message.timestamp.type', text('message.timestamp.type'), [
+    'CreateTime',
+    'LogAppendTime',
+  ]);
+  return {
+    retentionMs: limit(integer('retention.ms', -1, MAX_INT64)),
+    retentionBytes: limit(integer('retention.bytes', -MAX_INT64, MAX_INT64)),
+    segmentBytes: integer('segment.bytes', MIN_SEGMENT_BYTES, MAX_INT32),
+    segmentMs: integer('segment.ms', 1, MAX_INT64),
+    maxMessageBytes: integer('max.message.bytes', 0, MAX_INT32),
+    logAppendTime: timestampType === 'LogAppendTime',
+    compacted: policies.includes('compact'),
+  };
+}
