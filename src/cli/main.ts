@@ -1,0 +1,64 @@
+#!/usr/bin/env node
+import { createRequire } from 'node:module';
+import type { Command } from 'commander';
+import { StorageError } from '../../storage/errors.ts';
+import type { Setting } from '../config/settings.ts';
+import { StartupError } from '../startup-error.ts';
+import { VERSION } from '../version.ts';
+import { flagOf, resolveServeSettings, SERVE_SETTINGS } from './serve-settings.ts';
+
+const commander = createRequire(import.meta.url)('commander') as typeof import('commander');
+
+const ExitCode = { failure: 1, usage: 2 } as const;
+
+function exitWith(code: number, message: string): never {
+  process.stderr.write(`headrace: ${message.trim().replaceAll(/\s*[\r\n]+\s*/g, ' ')}\n`);
+  process.exit(code);
+}
+
+/** Failures that the user can mend get one line. Anything else is a bug, and keeps its stack. */
+function exitIfExplained(code: number): (error: unknown) => never {
+  return (error) => {
+    if (error instanceof StartupError || error instanceof StorageError) exitWith(code, error.message);
+    throw error;
+  };
+}
+
+/** Defaults are only shown, not set, so that a config file can tell which flags were given. */
+function addFlag(command: Command, name: string, setting: Setting): void {
+  const flag = flagOf(name);
+  if (setting.argument) {
+    command.option(
+      `${flag} <${setting.argument}>`,
+      setting.help + (setting.default ? ` (default: ${setting.default})` : ''),
+    );
+  } else if (setting.default === 'true') {
+    command.option(flag, `${setting.help} (default)`).option(flag.replace('--', '--no-'), 'do not');
+  } else {
+    command.option(flag, setting.help);
+  }
+}
+
+function reportUsageError(command: Command, helpCommand: string): void {
+  command.configureOutput({
+    outputError: (text) =>
+      exitWith(ExitCode.usage, `${text.replace(/^error: /, '').trim()}; see ${helpCommand} --help`),
+  });
+}
+
+const program = new commander.Command('headrace')
+  .description('A message broker that serves Kafka and RabbitMQ clients from one durable store')
+  .version(VERSION);
+reportUsageError(program, 'headrace');
+
+const serveCommand = program.command('serve').description('run a broker until SIGTERM or SIGINT');
+reportUsageError(serveCommand, 'headrace serve');
+serveCommand.option('--config <file>', 'a YAML or JSON file of these settings; flags win over it');
+for (const [name, setting] of Object.entries<Setting>(SERVE_SETTINGS)) addFlag(serveCommand, name, setting);
+serveCommand.action(async (flags: { config?: string }) => {
+  const settings = await resolveServeSettings(flags, flags.config).catch(exitIfExplained(ExitCode.usage));
+  const { serve } = await import('./serve.ts');
+  await serve(settings).catch(exitIfExplained(ExitCode.failure));
+});
+
+await program.parseAsync();

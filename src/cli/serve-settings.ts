@@ -1,0 +1,48 @@
+import { readConfigFile } from '../config/config-file.ts';
+import { parseSettings, parseValue, SETTINGS, type Setting, type ValuesOf } from '../config/settings.ts';
+import * as types from '../config/value-types.ts';
+import { StartupError } from '../startup-error.ts';
+
+const DEFAULT_DATA_DIR = 'headrace-data';
+
+/** A server differs from an embedded broker in its defaults: the usual ports, and data on disk. */
+export const SERVE_SETTINGS = {
+  ...SETTINGS,
+  dataDir: { ...SETTINGS.dataDir, default: DEFAULT_DATA_DIR },
+  kafkaPort: { ...SETTINGS.kafkaPort, default: '9092' },
+  amqpPort: { ...SETTINGS.amqpPort, default: '5672' },
+  httpPort: { ...SETTINGS.httpPort, default: '15672' },
+  logLevel: { ...SETTINGS.logLevel, default: 'info' },
+  inMemory: { type: types.boolean, default: 'false', help: 'keep nothing on disk' },
+  readyFile: { type: types.text('a path'), argument: 'file', help: 'write the endpoints here, as JSON, once serving' },
+} as const satisfies Record<string, Setting>;
+
+export type ServeSettings = Omit<ValuesOf<typeof SERVE_SETTINGS>, 'dataDir'> & { readonly dataDir: string | undefined };
+
+export function flagOf(name: string): string {
+  return `--${name.replaceAll(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
+}
+
+function checkOnePlace(values: Record<string, unknown>, where: string): void {
+  if (values.inMemory && values.dataDir !== undefined) {
+    throw new StartupError(`${where} both --in-memory and --data-dir; choose one`);
+  }
+}
+
+/** Flags win over the config file, and the file over the defaults. */
+export async function resolveServeSettings(
+  flags: Record<string, unknown>,
+  configFile?: string,
+): Promise<ServeSettings> {
+  const fromFlags: Record<string, unknown> = {};
+  for (const [name, setting] of Object.entries<Setting>(SERVE_SETTINGS)) {
+    if (flags[name] !== undefined) fromFlags[name] = parseValue(setting, flags[name], flagOf(name));
+  }
+  checkOnePlace(fromFlags, 'the command line has');
+  if (fromFlags.dataDir !== undefined) fromFlags.inMemory = false;
+
+  const fromFile = configFile === undefined ? {} : await readConfigFile(configFile, SERVE_SETTINGS);
+  checkOnePlace(fromFile, `${configFile} sets`);
+  const settings = parseSettings(SERVE_SETTINGS, { ...fromFile, ...fromFlags });
+  return { ...settings, dataDir: settings.inMemory ? undefined : settings.dataDir };
+}

@@ -1,0 +1,39 @@
+import type { Durability } from '../../storage/ledger/ledger-store.ts';
+
+export const LOG_LEVELS = ['debug', 'info', 'warn', 'error', 'silent'] as const;
+export type LogLevel = (typeof LOG_LEVELS)[number];
+
+/** A number of bytes, or text with a unit such as `512MiB`. */
+export type Size = number | string;
+/** A number of milliseconds, or text with a unit such as `30s`. */
+export type Duration = number | string;
+
+/** docs/configuration.md describes each option, with its default. */
+export interface BrokerOptions {
+  /** Without it everything is kept in memory. */
+  readonly dataDir?: string;
+  readonly durability?: Durability;
+  readonly host?: string;
+  readonly advertisedHost?: string;
+  readonly allowAnonymous?: boolean;
+  /** 0, the default, picks a free port. So it does for the other ports. */
+  readonly kafkaPort?: number;
+  readonly amqpPort?: number;
+  readonly httpPort?: number;
+  /** Reserved for the native protocol. It has no effect, and the broker says so. */
+  readonly nativePort?: number;
+  /** `test` lets a new consumer group start without waiting for more members. */
+  readonly profile?: 'default' | 'test';
+  readonly logLevel?: LogLevel;
+  readonly memoryBudget?: Size;
+  readonly inMemoryLimit?: Size;
+  readonly maxConnections?: number;
+  readonly autoCreateTopics?: boolean;
+  readonly defaultPartitions?: number;
+  /** -1 keeps records for ever. */
+  readonly retention?: Duration;
+  readonly retentionCheckInterval?: Duration;
+  /** Created beside `/` if they do not exist. */
+  readonly amqpVirtualHosts?: readonly string[];
+  readonly amqpProduct?: string;
+}

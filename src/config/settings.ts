@@ -1,0 +1,116 @@
+import { MAX_PARTITIONS_PER_TOPIC } from '../../broker/topics/topics.ts';
+import { StartupError } from '../startup-error.ts';
+import { type BrokerOptions, LOG_LEVELS } from './broker-options.ts';
+import * as types from './value-types.ts';
+
+export interface Setting<T = unknown> {
+  readonly type: types.ValueType<T>;
+  /** As a user would write it. */
+  readonly default?: string;
+  /** Names the flag's value in the help. A setting without one is a switch. */
+  readonly argument?: string;
+  readonly help: string;
+}
+
+const port = types.integer(0, 65535);
+const hostName = types.text(
+  'a host name or an IP address, without a port',
+  /^([\w.-]+|[\da-f.]*:[\da-f.]*:[\da-f:.]*)$/i,
+);
+const virtualHost = types.text('a name of 1 to 255 ASCII characters', /^[ -~]{1,255}$/);
+
+/** The one table behind `startBroker`'s options, the flags of `headrace serve` and the config file. */
+export const SETTINGS = {
+  dataDir: { type: types.text('a path'), argument: 'dir', help: 'where the data is kept' },
+  durability: {
+    type: types.oneOf(['fsync', 'os']),
+    default: 'fsync',
+    argument: 'mode',
+    help: 'fsync: acknowledged means on disk; os: written to the operating system',
+  },
+  host: { type: hostName, default: '127.0.0.1', argument: 'address', help: 'the address to listen on' },
+  advertisedHost: { type: hostName, argument: 'name', help: 'the host that clients are told to connect to' },
+  allowAnonymous: { type: types.boolean, default: 'false', help: 'let anyone in, also from beyond loopback' },
+  kafkaPort: { type: port, default: '0', argument: 'port', help: 'the Kafka port; 0 picks a free one' },
+  amqpPort: { type: port, default: '0', argument: 'port', help: 'the AMQP 0-9-1 port; 0 picks a free one' },
+  httpPort: {
+    type: port,
+    default: '0',
+    argument: 'port',
+    help: 'the port of /healthz and /readyz; 0 picks a free one',
+  },
+  nativePort: { type: port, argument: 'port', help: 'reserved for the native protocol; has no effect' },
+  profile: {
+    type: types.oneOf(['default', 'test']),
+    default: 'default',
+    argument: 'name',
+    help: 'test: a new consumer group starts without waiting for more members',
+  },
+  logLevel: { type: types.oneOf(LOG_LEVELS), default: 'warn', argument: 'level', help: LOG_LEVELS.join(', ') },
+  memoryBudget: { type: types.size(16), default: '256MiB', argument: 'size', help: 'for caches and data in flight' },
+  inMemoryLimit: { type: types.size(1), default: '2GiB', argument: 'size', help: 'what an in-memory broker may store' },
+  maxConnections: {
+    type: types.integer(1, 10_000_000),
+    default: '50000',
+    argument: 'count',
+    help: 'on each port; further ones are refused',
+  },
+  autoCreateTopics: { type: types.boolean, default: 'true', help: 'create a topic that a Kafka client asks for' },
+  defaultPartitions: {
+    type: types.integer(1, MAX_PARTITIONS_PER_TOPIC),
+    default: '1',
+    argument: 'count',
+    help: 'for a topic that is created without a count',
+  },
+  retention: {
+    type: types.durationOrForever,
+    default: '7d',
+    argument: 'duration',
+    help: 'for topics that set no retention.ms; -1 keeps records for ever',
+  },
+  retentionCheckInterval: {
+    type: types.duration,
+    default: '30s',
+    argument: 'duration',
+    help: 'how often retention runs',
+  },
+  amqpVirtualHosts: { type: types.listOf(virtualHost), argument: 'names...', help: 'virtual hosts to create beside /' },
+  amqpProduct: {
+    type: types.text('1 to 255 characters', /^.{1,255}$/),
+    default: 'RabbitMQ',
+    argument: 'name',
+    help: 'the product announced to AMQP clients',
+  },
+} as const satisfies Record<keyof BrokerOptions, Setting>;
+
+/** The parsed values of a table. Only a setting without a default can be undefined. */
+export type ValuesOf<Table extends Record<string, Setting>> = {
+  readonly [Name in keyof Table]: Table[Name] extends Setting<infer T>
+    ? T | (Table[Name] extends { default: string } ? never : undefined)
+    : never;
+};
+
+export type BrokerSettings = ValuesOf<typeof SETTINGS>;
+
+/** `label` is the setting as the user wrote it. */
+export function parseValue<T>(setting: Setting<T>, value: unknown, label: string): T {
+  const parsed = setting.type.parse(value);
+  if (parsed !== undefined) return parsed;
+  const shown = typeof value === 'bigint' ? value : JSON.stringify(value);
+  throw new StartupError(`${label} must be ${setting.type.expected}, not ${shown}`);
+}
+
+export function parseSettings<Table extends Record<string, Setting>>(table: Table, given: object): ValuesOf<Table> {
+  const values = new Map<string, unknown>(Object.entries(given));
+  const unknown = [...values.keys()].find((name) => !Object.hasOwn(table, name));
+  if (unknown !== undefined) {
+    throw new StartupError(
+      `there is no option ${JSON.stringify(unknown)}; use one of ${Object.keys(table).join(', ')}`,
+    );
+  }
+  const parsed = Object.entries(table).map(([name, setting]) => {
+    const value = values.get(name) ?? setting.default;
+    return [name, value === undefined ? undefined : parseValue(setting, value, name)];
+  });
+  return Object.fromEntries(parsed) as ValuesOf<Table>;
+}

@@ -1,0 +1,86 @@
+import { createServer, type Server, type Socket } from 'node:net';
+import type { BrokerView, ProtocolHandler, RunningProtocol } from '../../protocols/handler.ts';
+import { authorityOf, isLoopback, plainAddress } from './addresses.ts';
+import { type ListenOptions, listen } from './listen.ts';
+
+/** How long clients have, at shutdown, to read what was sent and hang up. */
+const DRAIN_MS = 1000;
+const KEEP_ALIVE_DELAY_MS = 60_000;
+
+export interface ProtocolListenerOptions extends Omit<ListenOptions, 'name'> {
+  /** Without it, each client is told the address that it reached. */
+  readonly advertisedHost: string | undefined;
+}
+
+/** Owns one protocol's port and sockets. Clients that connect before the handler has started wait for it. */
+export class ProtocolListener {
+  readonly handler: ProtocolHandler;
+  readonly #options: ProtocolListenerOptions;
+  readonly #server: Server;
+  readonly #sockets = new Set<Socket>();
+  #port = 0;
+  #running: RunningProtocol | undefined;
+
+  constructor(handler: ProtocolHandler, options: ProtocolListenerOptions) {
+    this.handler = handler;
+    this.#options = options;
+    const socketOptions = { noDelay: true, keepAlive: true, keepAliveInitialDelay: KEEP_ALIVE_DELAY_MS };
+    this.#server = createServer(socketOptions, (socket) => this.#track(socket));
+  }
+
+  get port(): number {
+    return this.#port;
+  }
+
+  async bind(): Promise<void> {
+    this.#port = await listen(this.#server, { ...this.#options, name: this.handler.name });
+  }
+
+  async start(broker: BrokerView): Promise<void> {
+    const running = await this.handler.start({
+      ...broker,
+      logger: broker.logger.child({ protocol: this.handler.name }),
+    });
+    this.#running = running;
+    for (const socket of this.#sockets) this.#handOver(running, socket);
+  }
+
+  async stop(): Promise<void> {
+    const closed = new Promise((resolve) => this.#server.close(resolve));
+    try {
+      await this.#running?.stop();
+    } finally {
+      // Reading on matters: closing a socket with unread input resets it, and the client may lose our last replies.
+      for (const socket of this.#sockets) socket.removeAllListeners('data').resume().end();
+      const deadline = setTimeout(() => {
+        for (const socket of this.#sockets) socket.destroy();
+      }, DRAIN_MS);
+      await closed;
+      clearTimeout(deadline);
+    }
+  }
+
+  #track(socket: Socket): void {
+    this.#sockets.add(socket);
+    socket.on('close', () => this.#sockets.delete(socket));
+    socket.on('error', (err) => this.#options.logger.debug({ protocol: this.handler.name, err }, 'connection lost'));
+    if (this.#running) this.#handOver(this.#running, socket);
+  }
+
+  #handOver(running: RunningProtocol, socket: Socket): void {
+    const { remoteAddress, remotePort, localAddress } = socket;
+    if (socket.destroyed || !remoteAddress || !remotePort || !localAddress) {
+      socket.destroy();
+      return;
+    }
+    const remote = { host: plainAddress(remoteAddress), port: remotePort };
+    const advertised = { host: this.#options.advertisedHost ?? plainAddress(localAddress), port: this.#port };
+    running.accept({
+      socket,
+      remote,
+      isLoopback: isLoopback(remoteAddress),
+      logger: this.#options.logger.child({ protocol: this.handler.name, client: authorityOf(remote) }),
+      advertisedAddress: () => advertised,
+    });
+  }
+}

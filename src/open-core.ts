@@ -1,0 +1,66 @@
+import { guestAccess } from '../broker/access.ts';
+import { type BrokerCore, openBrokerCore } from '../broker/broker-core.ts';
+import { MemoryBudget } from '../broker/memory-budget.ts';
+import type { BrokerView } from '../protocols/handler.ts';
+import { type Backend, openLocalBackend, openMemoryBackend } from '../storage/backend.ts';
+import { monotonicClock, wallClock } from '../storage/clock.ts';
+import { StorageError } from '../storage/errors.ts';
+import type { Logger } from '../storage/logger.ts';
+import type { Teardown } from '../storage/teardown.ts';
+import type { BrokerSettings } from './config/settings.ts';
+import { StartupError } from './startup-error.ts';
+import { VERSION } from './version.ts';
+
+async function openBackend(settings: BrokerSettings, memory: MemoryBudget, logger: Logger): Promise<Backend> {
+  const { dataDir } = settings;
+  if (dataDir === undefined) return openMemoryBackend(settings.inMemoryLimit);
+  try {
+    const bufferBytes = memory.storeBufferBytes;
+    return await openLocalBackend({ dataDirectory: dataDir, bufferBytes, clock: monotonicClock, logger });
+  } catch (cause) {
+    if (cause instanceof StorageError) throw new StartupError(cause.message, { cause });
+    if (!(cause instanceof Error && 'syscall' in cause)) throw cause;
+    const remedy = 'give --data-dir a directory that this user can write to';
+    throw new StartupError(`cannot use the data directory ${dataDir}: ${cause.message}; ${remedy}`, { cause });
+  }
+}
+
+/** Opens the store and what the protocols share, and returns it with the view of it that handlers get. */
+export async function openCore(
+  settings: BrokerSettings,
+  logger: Logger,
+  teardown: Teardown,
+): Promise<{ core: BrokerCore; view: BrokerView }> {
+  const memory = new MemoryBudget(settings.memoryBudget);
+  const backend = await openBackend(settings, memory, logger);
+  teardown.add(() => backend.close());
+
+  const clocks = { messageClock: wallClock, livenessClock: monotonicClock };
+  const core = await openBrokerCore(backend, {
+    ...clocks,
+    durability: settings.durability,
+    memory,
+    topicDefaults: {
+      partitionCount: settings.defaultPartitions,
+      config: new Map([['retention.ms', String(settings.retention)]]),
+    },
+    retentionCheckMs: settings.retentionCheckInterval,
+    logger,
+  });
+  teardown.add(() => core.close());
+
+  const view: BrokerView = {
+    ...clocks,
+    version: VERSION,
+    logger,
+    topics: core.topics,
+    queues: core.queues,
+    metadata: core.storage.metadata,
+    ownership: core.ownership,
+    access: guestAccess(settings.allowAnonymous),
+    backpressure: memory,
+    // The prefix keeps a handler's names apart from the broker's own.
+    stateLog: (name, bundle) => core.storage.stateLog(`protocol-${name}`, bundle),
+  };
+  return { core, view };
+}

@@ -1,0 +1,105 @@
+import type { BrokerCore } from '../broker/broker-core.ts';
+import { amqpProtocol } from '../protocols/amqp/index.ts';
+import type { ProtocolHandler } from '../protocols/handler.ts';
+import { kafkaProtocol } from '../protocols/kafka/index.ts';
+import type { Logger } from '../storage/logger.ts';
+import { Teardown } from '../storage/teardown.ts';
+import type { BrokerOptions } from './config/broker-options.ts';
+import { type BrokerSettings, parseSettings, SETTINGS } from './config/settings.ts';
+import { createLogger } from './logging.ts';
+import { authorityOf, isLoopback, isWildcard, resolveListenAddress } from './network/addresses.ts';
+import { type BrokerStatus, HealthServer } from './network/health-server.ts';
+import { ProtocolListener } from './network/protocol-listener.ts';
+import { openCore } from './open-core.ts';
+import { StartupError } from './startup-error.ts';
+
+/** Kafka's `group.initial.rebalance.delay.ms`. */
+const INITIAL_REBALANCE_DELAY_MS = 3000;
+
+export interface Endpoints {
+  /** Such as `127.0.0.1:9092`. */
+  readonly kafka: string;
+  /** Such as `amqp://127.0.0.1:5672`. */
+  readonly amqp: string;
+  /** Such as `http://127.0.0.1:15672`. */
+  readonly http: string;
+}
+
+export interface Broker extends AsyncDisposable {
+  readonly endpoints: Endpoints;
+  /** Finishes the writes under way, closes every connection and leaves no handle open. Safe to call again. */
+  stop(): Promise<void>;
+}
+
+/** Starts a broker in this process: on free loopback ports, and in memory unless `dataDir` is given. */
+export async function startBroker(options: BrokerOptions = {}): Promise<Broker> {
+  const settings = parseSettings(SETTINGS, options);
+  return launchBroker(settings, createLogger(settings.logLevel, process.stderr));
+}
+
+export async function launchBroker(settings: BrokerSettings, logger: Logger): Promise<Broker> {
+  const host = await resolveListenAddress(settings.host);
+  if (!isLoopback(host) && !settings.allowAnonymous) {
+    throw new StartupError(
+      `listening on ${settings.host} would let anyone who reaches it read and write; add --allow-anonymous to accept that`,
+    );
+  }
+  if (settings.nativePort !== undefined) logger.warn({}, 'the native port has no effect: that protocol is not served');
+
+  const teardown = new Teardown();
+  let phase: BrokerStatus = 'starting';
+  let core: BrokerCore | undefined;
+  const health = new HealthServer(() => (core?.storage.failure ? 'failed' : phase));
+  const advertisedHost = settings.advertisedHost ?? (isWildcard(host) ? undefined : settings.host);
+  const shared = { host, advertisedHost, maxConnections: settings.maxConnections, logger };
+  const listeners = protocolsOf(settings).map(([handler, port]) => new ProtocolListener(handler, { ...shared, port }));
+  const listening = new Teardown();
+  listening.add(() => stopAll(listeners));
+
+  try {
+    // Ports first, so that a taken one is reported before a long recovery and before any file is created.
+    teardown.add(() => listening.run());
+    for (const listener of listeners) await listener.bind();
+    teardown.add(() => health.stop());
+    const httpPort = await health.bind({ ...shared, port: settings.httpPort });
+
+    const opened = await openCore(settings, logger, teardown);
+    core = opened.core;
+    // Again, so that handlers stop before the store under them does.
+    teardown.add(() => listening.run());
+    for (const listener of listeners) await listener.start(opened.view);
+    phase = 'ready';
+
+    const authority = (port: number): string => authorityOf({ host: advertisedHost ?? '127.0.0.1', port });
+    const endpoints = Object.fromEntries([
+      ...listeners.map(({ handler, port }) => [handler.name, handler.endpoint(authority(port))]),
+      ['http', `http://${authority(httpPort)}`],
+    ]) as Endpoints;
+    const stop = (): Promise<void> => {
+      phase = 'stopping';
+      return teardown.run();
+    };
+    return { endpoints, stop, [Symbol.asyncDispose]: stop };
+  } catch (error) {
+    return teardown.abort(error);
+  }
+}
+
+function protocolsOf(settings: BrokerSettings): [handler: ProtocolHandler, port: number][] {
+  const kafka = kafkaProtocol({
+    autoCreateTopics: settings.autoCreateTopics,
+    initialRebalanceDelayMs: settings.profile === 'test' ? 0 : INITIAL_REBALANCE_DELAY_MS,
+  });
+  const amqp = amqpProtocol({ virtualHosts: settings.amqpVirtualHosts ?? [], product: settings.amqpProduct });
+  return [
+    [kafka, settings.kafkaPort],
+    [amqp, settings.amqpPort],
+  ];
+}
+
+/** Waits for every listener, even if one fails, since the store must not close under any of them. */
+async function stopAll(listeners: readonly ProtocolListener[]): Promise<void> {
+  for (const outcome of await Promise.allSettled(listeners.map((listener) => listener.stop()))) {
+    if (outcome.status === 'rejected') throw outcome.reason;
+  }
+}
