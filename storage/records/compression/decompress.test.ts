@@ -13,6 +13,13 @@ const LINKED_LZ4 = inflateSync(
     'base64',
   ),
 );
+/** The same without `-BD`, so with independent blocks. */
+const CHECKED_LZ4 = inflateSync(
+  Buffer.from(
+    'eNpjUfKVqHFw4GVmAIEd0owMDP8ZDQyNjE1MzcwtLBOTklNS0wQY/o9wcCMAHBDB9+LmjAbRaBBRHkQaDEQEkSpEPU+BTAgod7bviz8LAJ1+OE8=',
+    'base64',
+  ),
+);
 /** `zstd` of CONTENT from a pipe, so with no declared size, as Java sends it. */
 const STREAMED_ZSTD = Buffer.from('KLUv/QRYxAAAgDAxMjM0NTY3ODlhYmNkZWYBANr/J59LTQAACDABADwNORACDPROFQ==', 'base64');
 
@@ -36,10 +43,14 @@ for (const { name, codec, compress } of ENCODINGS) {
   });
 }
 
-t.test('lz4 with linked blocks and a content size', async (t) => {
-  await checkBounds(t, Codec.lz4, LINKED_LZ4, CONTENT);
-  for (const checksumAt of [14, LINKED_LZ4.length - 9, LINKED_LZ4.length - 1]) {
-    const damaged = Buffer.from(LINKED_LZ4);
+t.test('lz4 with linked blocks is refused, as Kafka refuses it', async (t) => {
+  await t.rejects(decompress(Codec.lz4, LINKED_LZ4), { reason: 'corrupt', message: /linked blocks/ });
+});
+
+t.test('lz4 with several blocks, checksums and a content size', async (t) => {
+  await checkBounds(t, Codec.lz4, CHECKED_LZ4, CONTENT);
+  for (const checksumAt of [14, CHECKED_LZ4.length - 9, CHECKED_LZ4.length - 1]) {
+    const damaged = Buffer.from(CHECKED_LZ4);
     damaged[checksumAt] ^= 1;
     await t.rejects(decompress(Codec.lz4, damaged), { reason: 'corrupt' }, `the checksum at ${checksumAt} counts`);
   }

@@ -4,7 +4,13 @@ import { MAX_INLINE_BYTES, paced, requireBytes, tooLarge } from './decompressor.
 const lz4 = createRequire(import.meta.url)('lz4-napi') as typeof import('lz4-napi');
 
 const FRAME_MAGIC = 0x184d2204;
-const Flag = { dictionary: 0x01, contentChecksum: 0x04, contentSize: 0x08, blockChecksums: 0x10 } as const;
+const Flag = {
+  dictionary: 0x01,
+  contentChecksum: 0x04,
+  contentSize: 0x08,
+  blockChecksums: 0x10,
+  independent: 0x20,
+} as const;
 /** The magic, the flags, the block size and the header's checksum. */
 const MIN_HEADER_BYTES = 7;
 const STORED_BLOCK = 0x80000000;
@@ -50,6 +56,8 @@ function measureFrame(input: Buffer, measure: BlockMeasure): number {
   if (input.readUInt32LE(0) !== FRAME_MAGIC) throw new Error('the data is not a frame');
   const flags = input.readUInt8(4);
   if (flags & Flag.dictionary) throw new Error('the frame needs a dictionary');
+  // Kafka refuses these too. Stored as sent, one would stop every Java consumer of its partition.
+  if (!(flags & Flag.independent)) throw new Error('the frame has linked blocks');
   let position = MIN_HEADER_BYTES + (flags & Flag.contentSize ? 8 : 0);
   let total = 0;
   for (;;) {
@@ -67,7 +75,7 @@ function measureFrame(input: Buffer, measure: BlockMeasure): number {
   return total;
 }
 
-/** The library follows linked blocks and verifies checksums, but has no output bound, so the frame is measured first. */
+/** The library verifies checksums but has no output bound, so the frame is measured first. */
 export async function decompress(input: Buffer, maxBytes: number): Promise<Buffer> {
   const mostBytes = measureFrame(input, mostBlockBytes);
   if (mostBytes > maxBytes && measureFrame(input, exactBlockBytes) > maxBytes) throw tooLarge(maxBytes);
