@@ -24,7 +24,7 @@ export interface PrivateQueues {
   open(identity: PrivateQueueIdentity): Promise<PrivateQueue>;
   /**
    * Deletes the queues, open or not, in one metadata commit with `alongside`, so that a crash cannot leave the messages
-   * without their definition. From this call on their subscriptions do nothing, and appends may fail with `CLOSED`.
+   * without their definition. Their subscriptions stop before that commit, and appends may fail with `CLOSED`.
    */
   delete(identities: readonly PrivateQueueIdentity[], alongside?: readonly MetadataWrite[]): Promise<void>;
 }
