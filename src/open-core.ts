@@ -12,16 +12,24 @@ import { StartupError } from './startup-error.ts';
 import { VERSION } from './version.ts';
 
 async function openBackend(settings: BrokerSettings, memory: MemoryBudget, logger: Logger): Promise<Backend> {
-  const { dataDir } = settings;
+  const { dataDir, journalDir } = settings;
+  if (dataDir === undefined && journalDir !== undefined) {
+    throw new StartupError('an in-memory broker has no journal; leave out --journal-dir, or give --data-dir');
+  }
   if (dataDir === undefined) return openMemoryBackend(settings.inMemoryLimit);
   try {
-    const bufferBytes = memory.storeBufferBytes;
-    return await openLocalBackend({ dataDirectory: dataDir, bufferBytes, clock: monotonicClock, logger });
+    return await openLocalBackend({
+      dataDirectory: dataDir,
+      journalDirectory: journalDir,
+      bufferBytes: memory.storeBufferBytes,
+      clock: monotonicClock,
+      logger,
+    });
   } catch (cause) {
     if (cause instanceof StorageError) throw new StartupError(cause.message, { cause });
     if (!(cause instanceof Error && 'syscall' in cause)) throw cause;
-    const remedy = 'give --data-dir a directory that this user can write to';
-    throw new StartupError(`cannot use the data directory ${dataDir}: ${cause.message}; ${remedy}`, { cause });
+    const remedy = 'choose a directory that this user can write to';
+    throw new StartupError(`cannot keep data in ${dataDir}: ${cause.message}; ${remedy}`, { cause });
   }
 }
 

@@ -12,6 +12,8 @@ export type Duration = number | string;
 export interface BrokerOptions {
   /** Without it everything is kept in memory. */
   readonly dataDir?: string;
+  /** Puts the journal on a disk of its own. */
+  readonly journalDir?: string;
   readonly durability?: Durability;
   readonly host?: string;
   readonly advertisedHost?: string;

@@ -22,6 +22,7 @@ const virtualHost = types.text('a name of 1 to 255 ASCII characters', /^[ -~]{1,
 /** The one table behind `startBroker`'s options, the flags of `headrace serve` and the config file. */
 export const SETTINGS = {
   dataDir: { type: types.text('a path'), argument: 'dir', help: 'where the data is kept' },
+  journalDir: { type: types.text('a path'), argument: 'dir', help: 'where the journal is kept, if not with the data' },
   durability: {
     type: types.oneOf(['fsync', 'os']),
     default: 'fsync',

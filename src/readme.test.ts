@@ -1,0 +1,31 @@
+import { readFileSync } from 'node:fs';
+import t from 'tap';
+import { runProgram } from '../compat-tests/support/programs.ts';
+import { flagOf, SERVE_SETTINGS } from './cli/serve-settings.ts';
+import { startBroker } from './index.ts';
+
+const read = (path) => readFileSync(new URL(path, import.meta.url), 'utf8');
+
+t.test("the README's examples print what they sent, and end by themselves", async (t) => {
+  const broker = await startBroker({ dataDir: t.testdir(), profile: 'test' });
+  const examples = [...read('../README.md').matchAll(/```js\n(.*?)```/gs)].map(([, code]) =>
+    code
+      .replace('127.0.0.1:9092', broker.endpoints.kafka)
+      .replace('amqp://127.0.0.1:5672', broker.endpoints.amqp)
+      .replace("'headrace'", JSON.stringify(import.meta.resolve('./index.ts'))),
+  );
+  const run = (code) =>
+    runProgram({ command: process.execPath, args: ['--import=tsx', '--input-type=module', '-e', code] });
+  const outputs = await Promise.all(examples.map(run)).finally(() => broker.stop());
+  t.match(outputs, [
+    { stdout: /^hello from kafkajs$/m },
+    { stdout: /^hello from amqplib\n$/ },
+    { stdout: /amqp:\/\/127/ },
+  ]);
+});
+
+t.test('the configuration page lists exactly the flags that exist', (t) => {
+  const listed = [...read('../docs/configuration.md').matchAll(/^\| `(--[a-z-]+)/gm)].map(([, flag]) => flag);
+  t.same(listed.sort(), Object.keys(SERVE_SETTINGS).map(flagOf).sort());
+  t.end();
+});
