@@ -170,6 +170,8 @@ export class Journal {
       bodyBytes += record.bytes;
       if (bodyBytes >= groupBytes || records.length >= MAX_GROUP_RECORDS || fillsFile()) break;
     }
+    // A group is whole or absent, so its order is free. Side by side, a ledger's entries take fewer reads.
+    records.sort((a, b) => a.ledgerId - b.ledgerId);
     return { records, bodyBytes, sealsFile: this.#sealWanted || fillsFile() };
   }
 
