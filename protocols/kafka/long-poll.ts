@@ -1,3 +1,4 @@
+import type { BufferLoan } from '../../storage/buffer-loan.ts';
 import type { Log } from '../../storage/log/log.ts';
 import { BATCH_HEADER_BYTES, endOffsetOf } from '../../storage/records/batch.ts';
 import { ErrorCode } from './error-codes.ts';
@@ -38,6 +39,7 @@ export interface PollLimits {
 export class LongPoll {
   readonly #reads: readonly PartitionRead[];
   readonly #limits: PollLimits;
+  readonly #loan: BufferLoan;
   #sizeBytes = 0;
   /** Room that full partitions could not use. It counts towards `minBytes`, since waiting would not fill it. */
   #unusableBytes = 0;
@@ -45,9 +47,10 @@ export class LongPoll {
   #mustAnswer = false;
   #wake: (() => void) | undefined;
 
-  constructor(reads: readonly PartitionRead[], limits: PollLimits) {
+  constructor(reads: readonly PartitionRead[], limits: PollLimits, loan: BufferLoan) {
     this.#reads = reads;
     this.#limits = limits;
+    this.#loan = loan;
   }
 
   /** Resolves when the reads hold `minBytes`, or there is a reason not to wait for that. */
@@ -93,7 +96,8 @@ export class LongPoll {
       else if (this.#sizeBytes > 0 && roomBytes < BATCH_HEADER_BYTES) this.#markFull(read, BATCH_HEADER_BYTES);
       else {
         const batches =
-          log.readCached(nextOffset, roomBytes) ?? (await log.read(nextOffset, roomBytes).catch(refusalFor));
+          log.readCached(nextOffset, roomBytes) ??
+          (await log.read(nextOffset, roomBytes, this.#loan).catch(refusalFor));
         if (batches instanceof Refusal) this.#refuse(read, batches);
         else if (batches.length === 0) read.nextOffset = endOffset;
         else this.#take(read, batches, roomBytes);

@@ -14,6 +14,8 @@ export interface RequestContext {
    * in a microtask if that is so already. Returns the way to withdraw, which a request that has finished must use.
    */
   onClose(listener: () => void): () => void;
+  /** Calls back when the socket has no more use for the response's buffers. It may never, if none is sent. */
+  onceSent(listener: () => void): void;
   /** For a pipelined handler: this request's writes have their place in line, so the next one may start. */
   startNext(): void;
 }

@@ -1,3 +1,5 @@
+import type { BufferLoan } from '../buffer-loan.ts';
+
 /** A positive safe integer that a store never hands out twice, restarts included. */
 export type LedgerId = number;
 
@@ -27,6 +29,8 @@ export interface ReadRange {
   readonly lastEntry: number;
   /** The read ends with the entry that reaches this many bytes, or sooner. */
   readonly maxBytes: number;
+  /** The store may read into this. The entries are then good only until it is given back. */
+  readonly loan?: BufferLoan;
 }
 
 /**

@@ -1,3 +1,4 @@
+import type { BufferLoan } from '../buffer-loan.ts';
 import { StorageError } from '../errors.ts';
 import type { LedgerId, LedgerStore } from '../ledger/ledger-store.ts';
 import { decodeEnvelope, ENVELOPE_BYTES } from './entry.ts';
@@ -33,8 +34,8 @@ export class LedgerScanner {
   }
 
   /** Reads about `maxBytes` more, and returns the items that this completes. */
-  async next(maxBytes: number): Promise<LedgerItem[]> {
-    const range = { firstEntry: this.#nextEntry, lastEntry: this.#entryCount - 1, maxBytes };
+  async next(maxBytes: number, loan?: BufferLoan): Promise<LedgerItem[]> {
+    const range = { firstEntry: this.#nextEntry, lastEntry: this.#entryCount - 1, maxBytes, loan };
     const items: LedgerItem[] = [];
     for (const entry of await this.#store.read(this.#ledgerId, range)) {
       const item = this.#take(entry, this.#nextEntry++);

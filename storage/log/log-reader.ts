@@ -1,3 +1,4 @@
+import type { BufferLoan } from '../buffer-loan.ts';
 import { endOffsetOf, leaderEpochOf, maxTimestampOf, NO_TIMESTAMP } from '../records/batch.ts';
 import { readAnyRecords } from '../records/record-reader.ts';
 import { EntryKind } from './entry.ts';
@@ -46,7 +47,7 @@ export class LogReader {
     this.#openIndexOf = openIndexOf;
   }
 
-  async read(offset: number, maxBytes: number): Promise<Buffer[]> {
+  async read(offset: number, maxBytes: number, loan?: BufferLoan): Promise<Buffer[]> {
     const gathering = new Gathering(maxBytes);
     let from = offset;
     for (let ledger = this.#chain.find(from); ledger && gathering.wantsMore; ledger = this.#chain.find(from)) {
@@ -58,7 +59,7 @@ export class LogReader {
         async (scanner) => {
           while (!scanner.done && gathering.wantsMore) {
             const lead = gathering.batches.length === 0 ? INDEX_SPACING_BYTES : 0;
-            for (const { kind, payload } of await scanner.next(Math.max(gathering.bytesLeft, 0) + lead)) {
+            for (const { kind, payload } of await scanner.next(Math.max(gathering.bytesLeft, 0) + lead, loan)) {
               if (kind === EntryKind.batch && endOffsetOf(payload) > wanted) gathering.offer(payload);
             }
           }

@@ -1,3 +1,4 @@
+import type { BufferLoan } from '../buffer-loan.ts';
 import type { Durability } from '../ledger/ledger-store.ts';
 
 export interface AppendResult {
@@ -50,9 +51,10 @@ export interface Log {
   /**
    * Whole batches, starting with the one that holds `offset` or the first after it. The first is returned whatever its
    * size, and further ones only within `maxBytes`. Empty only when nothing is stored from `offset` on. An offset outside
-   * `startOffset..endOffset` fails with `OFFSET_OUT_OF_RANGE`. The caller must not change the buffers.
+   * `startOffset..endOffset` fails with `OFFSET_OUT_OF_RANGE`. The caller must not change the buffers. With a `loan` they
+   * are good only until it is given back.
    */
-  read(offset: number, maxBytes: number): Promise<Buffer[]>;
+  read(offset: number, maxBytes: number, loan?: BufferLoan): Promise<Buffer[]>;
 
   /** What `read` would give, if that needs no I/O. Otherwise, and where `read` would fail, undefined. */
   readCached(offset: number, maxBytes: number): Buffer[] | undefined;

@@ -1,3 +1,4 @@
+import type { BufferLoan } from '../buffer-loan.ts';
 import { StorageError } from '../errors.ts';
 import type { Durability } from '../ledger/ledger-store.ts';
 import { SerialQueue } from '../serial-queue.ts';
@@ -75,9 +76,9 @@ export class SegmentedLog implements Log {
     return this.#closed ? Promise.reject(this.#closedError()) : this.#writer.append(batch, durability);
   }
 
-  async read(offset: number, maxBytes: number): Promise<Buffer[]> {
+  async read(offset: number, maxBytes: number, loan?: BufferLoan): Promise<Buffer[]> {
     this.#checkReadable(offset);
-    const batches = this.readCached(offset, maxBytes) ?? (await this.#reader.read(offset, maxBytes));
+    const batches = this.readCached(offset, maxBytes) ?? (await this.#reader.read(offset, maxBytes, loan));
     if (batches.length === 0) this.#checkReadable(offset);
     return batches;
   }

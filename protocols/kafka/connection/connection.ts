@@ -145,6 +145,9 @@ export class Connection {
       connection: this.#client,
       broker: this.#broker,
       onClose: this.#closeSignal.listen,
+      onceSent: (listener) => {
+        slot.onSent = listener;
+      },
       startNext: () => this.#unblock(request),
     };
     void this.#serve(request, context, slot);

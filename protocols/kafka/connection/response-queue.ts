@@ -7,6 +7,7 @@ const MAX_JOINED_BYTES = 16 * 1024;
 /** A request's place in line. */
 export interface ResponseSlot {
   chunks: readonly Buffer[] | undefined;
+  onSent: (() => void) | undefined;
 }
 
 /** Sends responses in the order in which their slots were reserved, in one write per turn. */
@@ -16,6 +17,7 @@ export class ResponseQueue {
   readonly #slots: ResponseSlot[] = [];
   #ready: Buffer[] = [];
   #readyBytes = 0;
+  readonly #readyListeners: (() => void)[] = [];
 
   constructor(socket: Duplex, onWritten: () => void) {
     this.#socket = socket;
@@ -33,7 +35,7 @@ export class ResponseQueue {
   }
 
   reserve(): ResponseSlot {
-    const slot = { chunks: undefined };
+    const slot = { chunks: undefined, onSent: undefined };
     this.#slots.push(slot);
     return slot;
   }
@@ -46,6 +48,7 @@ export class ResponseQueue {
       this.#slots.shift();
       for (const chunk of first.chunks) this.#ready.push(chunk);
       this.#readyBytes += totalBytes(first.chunks);
+      if (first.onSent) this.#readyListeners.push(first.onSent);
     }
     // From a promise callback, a tick runs after all the others: so after every append that one commit has settled.
     if (wasEmpty && this.#ready.length > 0) process.nextTick(this.#flushAndReport);
@@ -57,12 +60,18 @@ export class ResponseQueue {
     this.#ready = [];
     this.#readyBytes = 0;
     if (chunks.length === 0 || !this.#socket.writable) return;
+    const listeners = this.#readyListeners.splice(0);
+    const onSent = (error?: Error | null): void => {
+      if (!error) for (const listener of listeners) listener();
+    };
     if (sizeBytes <= MAX_JOINED_BYTES) {
-      this.#socket.write(chunks.length === 1 ? chunks[0] : Buffer.concat(chunks, sizeBytes));
+      this.#socket.write(chunks.length === 1 ? chunks[0] : Buffer.concat(chunks, sizeBytes), onSent);
       return;
     }
+    const last = chunks.pop();
     this.#socket.cork();
     for (const chunk of chunks) this.#socket.write(chunk);
+    this.#socket.write(last, onSent);
     this.#socket.uncork();
   }
 

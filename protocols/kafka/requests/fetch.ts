@@ -1,3 +1,4 @@
+import { BufferLoan } from '../../../storage/buffer-loan.ts';
 import type { EpochEnd, Log } from '../../../storage/log/log.ts';
 import { ErrorCode } from '../error-codes.ts';
 import { MAX_FETCH_BYTES, MAX_FETCH_WAIT_MS } from '../limits.ts';
@@ -101,7 +102,9 @@ export const fetchHandler = defineHandler(Fetch, async (request, context) => {
   }
   const plans = await planReads(request, context);
   const reads = plans.filter((plan) => plan instanceof PartitionRead);
-  await new LongPoll(reads, limitsOf(request, reads.length === plans.length)).run(context);
+  const loan = new BufferLoan();
+  context.onceSent(() => loan.giveBack());
+  await new LongPoll(reads, limitsOf(request, reads.length === plans.length), loan).run(context);
   let position = 0;
   const responses = request.topics.map((topic) => ({
     topic: topic.topic,

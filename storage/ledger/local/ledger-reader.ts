@@ -44,7 +44,7 @@ export class LedgerReader {
   }
 
   async #read(id: LedgerId, range: ReadRange): Promise<Buffer[]> {
-    const { firstEntry, maxBytes } = range;
+    const { firstEntry, maxBytes, loan } = range;
     const count = Math.min(range.lastEntry - firstEntry + 1, MAX_READ_ENTRIES);
     if (!(firstEntry >= 0 && count >= 1)) throw new RangeError(`No entries from ${firstEntry} to ${range.lastEntry}`);
     let exists = false;
@@ -54,7 +54,7 @@ export class LedgerReader {
       exists = true;
       const skipped = firstEntry - run.firstEntry;
       if (skipped < 0 || skipped >= run.slots.length) continue;
-      return readEntries(file, id, firstEntry, upTo(maxBytes, run.slots.slice(skipped, skipped + count)));
+      return readEntries(file, id, firstEntry, upTo(maxBytes, run.slots.slice(skipped, skipped + count)), loan);
     }
 
     // A binary search, in which a candidate may turn out to hold nothing of the ledger.
@@ -74,7 +74,7 @@ export class LedgerReader {
           Math.min(count, run.entryCount - skipped),
           maxBytes,
         );
-        return readEntries(file, id, firstEntry, upTo(maxBytes, slots));
+        return readEntries(file, id, firstEntry, upTo(maxBytes, slots), loan);
       }
     }
     if (exists) throw new RangeError(`Ledger ${id} has no entry ${firstEntry}`);

@@ -1,3 +1,4 @@
+import { BufferLoan } from '../../buffer-loan.ts';
 import type { LedgerId } from '../ledger-store.ts';
 import { corruption } from './failures.ts';
 import { decodeRecord, RECORD_HEADER_BYTES, RecordKind } from './record.ts';
@@ -37,25 +38,26 @@ function planSpans<S extends Slot>(slots: readonly S[]): Span<S>[] {
   return spans;
 }
 
-/** `slots` must be in order of position. `visit` may keep the buffer only if it returns true. */
+/** Only then is the buffer that it was read into worth keeping. */
+const isDense = (span: Span<Slot>): boolean => span.wantedBytes >= 0.75 * (span.end - span.position);
+
+/** `slots` must be in order of position. A span with no buffer of its own is read into one that the next overwrites. */
 async function readSpans<S extends Slot>(
   file: RecordFile,
   slots: readonly S[],
-  visit: (span: Span<S>, bytes: Buffer) => boolean,
+  ownBuffer: (span: Span<S>) => Buffer | undefined,
+  visit: (span: Span<S>, bytes: Buffer) => void,
 ): Promise<void> {
   const spans = planSpans(slots).reverse();
   const readSome = async (): Promise<void> => {
-    let scratch: Buffer | undefined;
+    const scratch = new BufferLoan();
     for (let span = spans.pop(); span !== undefined; span = spans.pop()) {
       const length = span.end - span.position;
-      // The size may differ only a little, since a buffer that is kept keeps all of its memory.
-      if (scratch === undefined || scratch.length < length || scratch.length > 1.25 * length) {
-        scratch = Buffer.allocUnsafeSlow(length);
-      }
-      const bytes = scratch.subarray(0, length);
+      const bytes = ownBuffer(span) ?? scratch.take(length);
       const bytesRead = await file.read(bytes, span.position);
       if (bytesRead < length) throw corruption(file.path, span.position + bytesRead, 'the file ends too soon');
-      if (visit(span, bytes)) scratch = undefined;
+      visit(span, bytes);
+      scratch.giveBack();
     }
   };
   if (spans.length === 1) return readSome();
@@ -71,11 +73,15 @@ export async function readEntries(
   ledgerId: LedgerId,
   firstEntry: number,
   slots: readonly Slot[],
+  loan: BufferLoan | undefined,
 ): Promise<Buffer[]> {
   const entries = new Array<Buffer>(slots.length);
-  await readSpans(file, slots, (span, bytes) => {
+  const allocate = (bytes: number): Buffer => loan?.take(bytes) ?? Buffer.allocUnsafeSlow(bytes);
+  const ownBuffer = (span: Span<Slot>): Buffer | undefined =>
+    isDense(span) ? allocate(span.end - span.position) : undefined;
+  await readSpans(file, slots, ownBuffer, (span, bytes) => {
     // The caller may cache an entry, which must not keep much more memory alive than its own.
-    const packed = span.wantedBytes < 0.75 * bytes.length ? Buffer.allocUnsafeSlow(span.wantedBytes) : undefined;
+    const packed = isDense(span) ? undefined : allocate(span.wantedBytes);
     let packedBytes = 0;
     let index = span.firstIndex;
     for (const slot of span.slots) {
@@ -89,7 +95,6 @@ export async function readEntries(
       entries[index++] = packed?.subarray(packedBytes, packedBytes + payload.copy(packed, packedBytes)) ?? payload;
       packedBytes += payload.length;
     }
-    return packed === undefined;
   });
   return entries;
 }
@@ -101,11 +106,15 @@ export interface Move extends Slot {
 /** Copies records as they are. A damaged one stays damaged, to be reported to whoever reads it. */
 export function copyRecords(file: RecordFile, moves: Move[], target: Buffer): Promise<void> {
   moves.sort((a, b) => a.position - b.position);
-  return readSpans(file, moves, (span, bytes) => {
-    for (const move of span.slots) {
-      const at = move.position - span.position;
-      bytes.copy(target, move.targetOffset, at, at + move.bytes);
-    }
-    return false;
-  });
+  return readSpans(
+    file,
+    moves,
+    () => undefined,
+    (span, bytes) => {
+      for (const move of span.slots) {
+        const at = move.position - span.position;
+        bytes.copy(target, move.targetOffset, at, at + move.bytes);
+      }
+    },
+  );
 }
