@@ -20,7 +20,9 @@ export type StorageErrorCode =
   /** An idempotent producer skipped a sequence number. */
   | 'OUT_OF_ORDER_SEQUENCE'
   /** An idempotent producer has been replaced by one with a higher epoch. */
-  | 'STALE_PRODUCER_EPOCH';
+  | 'STALE_PRODUCER_EPOCH'
+  /** A producer sent a batch that is not part of the transaction that it has open. */
+  | 'TRANSACTION_OPEN';
 
 /** A failure that callers may branch on by `code`. The message names the cause and, where there is one, the remedy. */
 export class StorageError extends Error {

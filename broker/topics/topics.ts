@@ -41,6 +41,13 @@ export interface NewTopic {
   readonly config?: ReadonlyMap<string, string>;
 }
 
+export interface TopicChange {
+  /** Replaces all of the topic's own configs. */
+  readonly config?: ReadonlyMap<string, string>;
+  /** Must be more than the topic has. */
+  readonly partitionCount?: number;
+}
+
 export type TopicErrorCode = 'INVALID_NAME' | 'INVALID_PARTITIONS' | 'INVALID_CONFIG' | 'EXISTS' | 'NOT_FOUND';
 
 export class TopicError extends Error {
@@ -64,6 +71,13 @@ export interface Topics {
   validate(topic: NewTopic): Topic;
   /** The topic is durable and usable when this resolves. Of two racing calls one fails with `EXISTS`, after the other is done. */
   create(topic: NewTopic): Promise<Topic>;
+  /**
+   * Changes a topic durably, and resolves to the `Topic` that replaces it, with the same id. `decide` is given the topic
+   * as it is when the change has its turn, and may throw. New configs reach open logs too.
+   */
+  update(topic: Topic, decide: (current: Topic) => TopicChange): Promise<Topic>;
+  /** The topic that `update` would make, or its refusal. Nothing is stored. */
+  validateUpdate(topic: Topic, change: TopicChange): Topic;
   /** Closes the topic's logs, which wakes their watchers. */
   delete(topic: Topic): Promise<void>;
   /**

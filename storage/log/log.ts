@@ -20,6 +20,23 @@ export interface EpochEnd {
   readonly endOffset: number;
 }
 
+export interface AbortedTransaction {
+  readonly producerId: number;
+  readonly firstOffset: number;
+  /** The offset of its marker. */
+  readonly lastOffset: number;
+}
+
+export interface ProducerState {
+  readonly id: number;
+  readonly epoch: number;
+  /** -1 if it has sent no batch in this epoch. */
+  readonly lastSequence: number;
+  readonly lastAppendMs: number;
+  /** Where its open transaction starts in this log. */
+  readonly transactionOffset: number | undefined;
+}
+
 /**
  * An ordered, durable sequence of record batches. Offsets count up from 0 and may have gaps. Readers see a batch only
  * once it is as durable as its producer was promised. Failures are `StorageError`s; a log that was deleted or closed
@@ -33,6 +50,8 @@ export interface Log {
   readonly startOffset: number;
   /** The offset after the last readable record. */
   readonly endOffset: number;
+  /** Where the oldest open transaction starts, or else `endOffset`. Every transaction below it is decided. */
+  readonly stableOffset: number;
   /** The size of the stored batches. */
   readonly sizeBytes: number;
   /** Whether the log was deleted or closed. */
@@ -45,6 +64,10 @@ export interface Log {
    * A batch with a producer id is checked first. A repeat of one of that producer's last five batches is not stored
    * again and resolves as the first copy did; otherwise it may fail with `OUT_OF_ORDER_SEQUENCE` or
    * `STALE_PRODUCER_EPOCH`, which harms no other append.
+   *
+   * A producer's first transactional batch opens its transaction here, and a marker (see `records/marker.ts`) ends it and
+   * may raise its epoch. A marker is stored even if nothing is open. While a transaction is open, the producer's other
+   * batches, and those of a later epoch, fail with `TRANSACTION_OPEN`.
    */
   append(batch: Buffer, durability?: Durability): Promise<AppendResult>;
 
@@ -58,6 +81,18 @@ export interface Log {
 
   /** What `read` would give, if that needs no I/O. Otherwise, and where `read` would fail, undefined. */
   readCached(offset: number, maxBytes: number): Buffer[] | undefined;
+
+  /** Resolves once everything appended so far is on disk, whatever durability it was appended with. */
+  sync(): Promise<void>;
+
+  /** The aborted transactions that overlap `fromOffset..toOffset`, without its end, in order of first offset. */
+  abortedBetween(fromOffset: number, toOffset: number): Promise<AbortedTransaction[]>;
+
+  /** The idempotent producers that the log remembers. */
+  producers(): ProducerState[];
+
+  /** Moves `startOffset` up to `offset`, durably. An offset beyond `endOffset` fails with `OFFSET_OUT_OF_RANGE`. */
+  deleteBefore(offset: number): Promise<void>;
 
   /** The first record whose timestamp is at least `timestampMs`. */
   findByTime(timestampMs: number): Promise<TimedOffset | undefined>;

@@ -17,4 +17,6 @@ export interface StateLog {
    * to the broker's.
    */
   write(changes: readonly StateChange[], durability?: Durability): Promise<void>;
+  /** Resolves once the writes made so far are on disk, whatever their durability. */
+  sync(): Promise<void>;
 }
