@@ -25,12 +25,12 @@ let running = 0;
 /** One for each batch that a caller already holds in memory, so the callers' bounds are this queue's. */
 const waiting = new Set<() => void>();
 
-async function takeSlot(): Promise<void> {
+export async function takeSlot(): Promise<void> {
   if (running < MAX_RUNNING_DECOMPRESSIONS) running++;
   else await new Promise<void>((resolve) => waiting.add(resolve));
 }
 
-function releaseSlot(): void {
+export function releaseSlot(): void {
   const [next] = waiting;
   if (next === undefined) {
     running--;

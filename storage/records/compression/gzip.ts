@@ -1,5 +1,5 @@
 import { promisify } from 'node:util';
-import { gunzip, gunzipSync } from 'node:zlib';
+import { gunzip, gunzipSync, gzip, gzipSync } from 'node:zlib';
 import { paced, tooLarge } from './decompressor.ts';
 
 /** gzip's own size field cannot be trusted, but nothing inflates more than about a thousandfold. */
@@ -8,6 +8,7 @@ const MAX_INLINE_INPUT_BYTES = 4096;
 const CHUNK_BYTES = 128 * 1024;
 
 const gunzipInPool = promisify(gunzip);
+const gzipInPool = promisify(gzip);
 
 export async function decompress(input: Buffer, maxBytes: number): Promise<Buffer> {
   try {
@@ -16,4 +17,8 @@ export async function decompress(input: Buffer, maxBytes: number): Promise<Buffe
   } catch (error) {
     throw (error as NodeJS.ErrnoException).code === 'ERR_BUFFER_TOO_LARGE' ? tooLarge(maxBytes) : error;
   }
+}
+
+export async function compress(input: Buffer): Promise<Buffer> {
+  return input.length <= MAX_INLINE_INPUT_BYTES ? gzipSync(input) : gzipInPool(input, { chunkSize: CHUNK_BYTES });
 }

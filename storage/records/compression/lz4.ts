@@ -81,3 +81,8 @@ export async function decompress(input: Buffer, maxBytes: number): Promise<Buffe
   if (mostBytes > maxBytes && measureFrame(input, exactBlockBytes) > maxBytes) throw tooLarge(maxBytes);
   return mostBytes > MAX_INLINE_BYTES ? lz4.decompressFrame(input) : paced(lz4.decompressFrameSync(input));
 }
+
+/** Makes one frame of independent blocks. */
+export async function compress(input: Buffer): Promise<Buffer> {
+  return input.length > MAX_INLINE_BYTES ? lz4.compressFrame(input) : lz4.compressFrameSync(input);
+}

@@ -6,6 +6,7 @@ const snappy = createRequire(import.meta.url)('snappy') as typeof import('snappy
 /** Java's framing: this magic and two version numbers, then blocks that each follow their length. */
 const XERIAL_MAGIC = Buffer.from('\x82SNAPPY\0', 'latin1');
 const XERIAL_HEADER_BYTES = 16;
+const XERIAL_VERSION = 1;
 const MAX_SIZE_VARINT_BYTES = 5;
 /** The densest element of a block makes 64 bytes out of 3. */
 const MAX_EXPANSION = 22;
@@ -59,4 +60,15 @@ export async function decompress(input: Buffer, maxBytes: number): Promise<Buffe
   let filled = 0;
   for (const block of blocksOf(input)) filled += (await decompressBlock(block)).copy(output, filled);
   return output.subarray(0, filled);
+}
+
+/** Makes Java's framing, which every client reads, around a single block. */
+export async function compress(input: Buffer): Promise<Buffer> {
+  const block = input.length > MAX_INLINE_BYTES ? await snappy.compress(input) : snappy.compressSync(input);
+  const framing = Buffer.alloc(XERIAL_HEADER_BYTES + 4);
+  XERIAL_MAGIC.copy(framing);
+  framing.writeUInt32BE(XERIAL_VERSION, XERIAL_MAGIC.length);
+  framing.writeUInt32BE(XERIAL_VERSION, XERIAL_MAGIC.length + 4);
+  framing.writeUInt32BE(block.length, XERIAL_HEADER_BYTES);
+  return Buffer.concat([framing, block]);
 }

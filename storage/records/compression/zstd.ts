@@ -90,3 +90,9 @@ export async function decompress(input: Buffer, maxBytes: number): Promise<Buffe
     throw new InvalidBatchError('too-large', message, { cause });
   }
 }
+
+/** Makes a single frame that declares its size, since some clients read no further than the first. */
+export async function compress(input: Buffer): Promise<Buffer> {
+  await zstd.isLoaded;
+  return zstd.compress(input);
+}
