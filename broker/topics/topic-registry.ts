@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { StorageError } from '../../storage/errors.ts';
+import type { LogOptions } from '../../storage/log/log-services.ts';
 import type { SegmentedLog } from '../../storage/log/segmented-log.ts';
 import { parseJson, putJson } from '../../storage/metadata/json.ts';
 import { metadataKey } from '../../storage/metadata/keys.ts';
@@ -12,6 +13,7 @@ import {
   MAX_PARTITIONS_PER_TOPIC,
   type NewTopic,
   type Topic,
+  type TopicChange,
   TopicError,
   type TopicSettings,
   type Topics,
@@ -44,6 +46,24 @@ const fullName = (namespace: string, name: string): string => `${namespace}/${na
 
 export const partitionLogId = (topic: Topic, partition: number): string => `topic-${partitionKey(topic.id, partition)}`;
 
+const logOptionsOf = ({ settings }: Topic): LogOptions => ({
+  ledgerBytes: settings.segmentBytes,
+  ledgerAgeMs: settings.segmentMs,
+});
+
+function recordOf({ id, namespace, name, partitionCount, config }: Topic): TopicRecord {
+  return { id, namespace, name, partitionCount, config: [...config] };
+}
+
+function checkBounds({ partitionCount, config }: TopicRecord): void {
+  if (!Number.isInteger(partitionCount) || partitionCount < 1 || partitionCount > MAX_PARTITIONS_PER_TOPIC) {
+    throw new TopicError('INVALID_PARTITIONS', `A topic has from 1 to ${MAX_PARTITIONS_PER_TOPIC} partitions.`);
+  }
+  if (JSON.stringify(config).length > MAX_CONFIG_CHARACTERS) {
+    throw new TopicError('INVALID_CONFIG', `A topic's configs have at most ${MAX_CONFIG_CHARACTERS} characters.`);
+  }
+}
+
 function checkName(name: string): void {
   const refuse = (reason: string): never => {
     throw new TopicError('INVALID_NAME', `Topic name is invalid: ${reason}`);
@@ -62,7 +82,7 @@ export class TopicRegistry implements Topics {
   readonly #defaultSettings: TopicSettings;
   readonly #byName = new Map<string, Topic>();
   readonly #byId = new Map<string, Topic>();
-  /** The creation or deletion under way for a name. */
+  /** The change under way for a name. */
   readonly #changes = new Map<string, Promise<unknown>>();
   readonly #deletionListeners = new Set<(topic: Topic) => void>();
 
@@ -101,30 +121,46 @@ export class TopicRegistry implements Topics {
     const { name, namespace = DEFAULT_NAMESPACE, partitionCount = this.#defaultPartitionCount } = request;
     checkName(name);
     if (this.get(name, namespace)) throw new TopicError('EXISTS', `Topic '${name}' already exists.`);
-    if (!Number.isInteger(partitionCount) || partitionCount < 1 || partitionCount > MAX_PARTITIONS_PER_TOPIC) {
-      throw new TopicError('INVALID_PARTITIONS', `A topic has from 1 to ${MAX_PARTITIONS_PER_TOPIC} partitions.`);
-    }
-    const config = [...(request.config ?? [])];
-    if (JSON.stringify(config).length > MAX_CONFIG_CHARACTERS) {
-      throw new TopicError('INVALID_CONFIG', `A topic's configs have at most ${MAX_CONFIG_CHARACTERS} characters.`);
-    }
-    return this.#topicOf({ id: randomUUID(), namespace, name, partitionCount, config });
+    const record = { id: randomUUID(), namespace, name, partitionCount, config: [...(request.config ?? [])] };
+    checkBounds(record);
+    return this.#topicOf(record);
   }
 
   create(request: NewTopic): Promise<Topic> {
     return this.#change(fullName(request.namespace ?? DEFAULT_NAMESPACE, request.name), async (key) => {
       const topic = this.validate(request);
-      const { id, namespace, name, partitionCount } = topic;
-      const record: TopicRecord = { id, namespace, name, partitionCount, config: [...topic.config] };
-      await this.#storage.metadata.commit([putJson(key, record, ABSENT)]);
+      await this.#storage.metadata.commit([putJson(key, recordOf(topic), ABSENT)]);
       this.#add(topic);
       return topic;
     });
   }
 
-  delete(topic: Topic): Promise<void> {
-    return this.#change(fullName(topic.namespace, topic.name), async (key) => {
-      if (!this.#byId.has(topic.id)) throw new TopicError('NOT_FOUND', `Topic '${topic.name}' does not exist.`);
+  validateUpdate(topic: Topic, change: TopicChange): Topic {
+    const { config = topic.config, partitionCount = topic.partitionCount } = change;
+    if (change.partitionCount !== undefined && partitionCount <= topic.partitionCount) {
+      throw new TopicError('INVALID_PARTITIONS', `Topic already has ${topic.partitionCount} partition(s).`);
+    }
+    const record = recordOf({ ...topic, config, partitionCount });
+    checkBounds(record);
+    return this.#topicOf(record);
+  }
+
+  update(known: Topic, decide: (current: Topic) => TopicChange): Promise<Topic> {
+    return this.#change(fullName(known.namespace, known.name), async (key) => {
+      const current = this.#current(known);
+      const topic = this.validateUpdate(current, decide(current));
+      await this.#storage.metadata.commit([putJson(key, recordOf(topic))]);
+      this.#add(topic);
+      const partitions = Array.from({ length: current.partitionCount }, (_, partition) => partition);
+      const opened = partitions.map((partition) => this.#storage.logs.opened(partitionLogId(topic, partition)));
+      await Promise.allSettled(opened.map(async (log) => (await log)?.configure(logOptionsOf(topic))));
+      return topic;
+    });
+  }
+
+  delete(known: Topic): Promise<void> {
+    return this.#change(fullName(known.namespace, known.name), async (key) => {
+      const topic = this.#current(known);
       const logs = Array.from({ length: topic.partitionCount }, (_, partition) => ({
         logId: partitionLogId(topic, partition),
         cursors: [],
@@ -142,12 +178,12 @@ export class TopicRegistry implements Topics {
     });
   }
 
-  log(topic: Topic, partition: number): Promise<SegmentedLog> {
-    if (!this.#byId.has(topic.id) || !(partition >= 0 && partition < topic.partitionCount)) {
-      return Promise.reject(new StorageError('CLOSED', `topic ${topic.name} has no partition ${partition}`));
+  log(known: Topic, partition: number): Promise<SegmentedLog> {
+    const topic = this.#byId.get(known.id);
+    if (!topic || !(partition >= 0 && partition < topic.partitionCount)) {
+      return Promise.reject(new StorageError('CLOSED', `topic ${known.name} has no partition ${partition}`));
     }
-    const { segmentBytes: ledgerBytes, segmentMs: ledgerAgeMs } = topic.settings;
-    return this.#storage.logs.open(partitionLogId(topic, partition), { ledgerBytes, ledgerAgeMs });
+    return this.#storage.logs.open(partitionLogId(topic, partition), logOptionsOf(topic));
   }
 
   epoch(topic: Topic, partition: number): Promise<number> {
@@ -157,6 +193,13 @@ export class TopicRegistry implements Topics {
   onDeleted(listener: (topic: Topic) => void): () => void {
     this.#deletionListeners.add(listener);
     return () => this.#deletionListeners.delete(listener);
+  }
+
+  /** A caller's `Topic` may have been replaced by an update since. */
+  #current(known: Topic): Topic {
+    const topic = this.#byId.get(known.id);
+    if (!topic) throw new TopicError('NOT_FOUND', `Topic '${known.name}' does not exist.`);
+    return topic;
   }
 
   #topicOf(record: TopicRecord): Topic {

@@ -75,3 +75,28 @@ t.test('the sweeper opens a log only once it has something to delete', async (t)
   await sweeper.stop();
   t.equal(clock.pendingTimers, 0);
 });
+
+t.test('updates build on each other, reach open logs and survive a restart', async (t) => {
+  const rig = new StorageRig();
+  const topics = await openTopics(rig.open());
+  const topic = await topics.create({ name: 'a' });
+  const log = await topics.log(topic, 0);
+  const set = (name, value) => topics.update(topic, ({ config }) => ({ config: new Map([...config, [name, value]]) }));
+  await Promise.all([
+    set('segment.bytes', '1024'),
+    set('retention.ms', '5'),
+    topics.update(topic, () => ({ partitionCount: 3 })),
+  ]);
+  await t.rejects(set('retention.ms', 'soon'), { code: 'INVALID_CONFIG' });
+  await t.rejects(
+    topics.update(topic, () => ({ partitionCount: 3 })),
+    { code: 'INVALID_PARTITIONS' },
+  );
+  for (let count = 0; count < 2; count++) await log.append(batchOf(['x'.repeat(1000)]));
+  t.equal(log.ledgers.length, 2);
+  t.match((await openTopics(rig.open())).get('a'), {
+    id: topic.id,
+    partitionCount: 3,
+    settings: { retentionMs: 5, segmentBytes: 1024 },
+  });
+});

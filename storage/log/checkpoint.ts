@@ -14,6 +14,18 @@ export interface LedgerState {
   readonly producers: ProducerTable;
 }
 
+/** Writing and replay both come through here. */
+export function applyBatch(
+  { index, producers }: LedgerState,
+  batch: Buffer,
+  entry: number,
+  appendTimeMs: number,
+): void {
+  index.add(batch, entry, appendTimeMs);
+  const aborted = producers.add(batch, appendTimeMs);
+  if (aborted) index.addAborted(aborted);
+}
+
 export function encodeCheckpoint({ index, producers }: LedgerState): Buffer {
   const numbers = [CHECKPOINT_VERSION];
   index.encode(numbers);
@@ -43,8 +55,7 @@ export async function loadLedgerState(
       if (item.kind === EntryKind.checkpoint) {
         state = decodeCheckpoint(item.payload, ledgerId);
       } else {
-        state.index.add(item.payload, item.firstEntry, item.appendTimeMs);
-        state.producers.add(item.payload, item.appendTimeMs);
+        applyBatch(state, item.payload, item.firstEntry, item.appendTimeMs);
       }
     }
   }

@@ -1,5 +1,5 @@
 import type { Durability, LedgerWriter } from '../ledger/ledger-store.ts';
-import { encodeCheckpoint, type LedgerState } from './checkpoint.ts';
+import { applyBatch, encodeCheckpoint, type LedgerState } from './checkpoint.ts';
 import { ENVELOPE_BYTES, EntryKind, encodeEnvelope, NO_CHECKPOINT } from './entry.ts';
 
 /** Recovery replays at most about this much of a ledger. */
@@ -36,8 +36,7 @@ export class LedgerAppender {
     // Opening with the producers of earlier ledgers means that recovery never needs more than the last one.
     const carriesProducers = this.#entryCount === 0 && this.state.producers.size > 0;
     if (carriesProducers || this.bytesSinceCheckpoint >= this.#checkpointIntervalBytes) this.checkpoint();
-    this.state.index.add(batch, this.#entryCount, appendTimeMs);
-    this.state.producers.add(batch, appendTimeMs);
+    applyBatch(this.state, batch, this.#entryCount, appendTimeMs);
     return this.#append(EntryKind.batch, batch, durability);
   }
 

@@ -121,13 +121,20 @@ export class LedgerChain {
     });
   }
 
-  /** Takes ledgers from anywhere in the log, and deletes them. The log then starts at the first that is left. */
+  /** Everything below `offset` must be on disk, or a power cut could leave the log starting after its end. */
+  raiseStart(offset: number): Promise<void> {
+    return this.#changes.run(async () => {
+      if (offset > this.startOffset) await this.#commit({ ...this.#record, startOffset: offset }, []);
+    });
+  }
+
+  /** Takes ledgers from anywhere in the log, and deletes them. The log then starts no sooner than the first that is left. */
   async remove(ledgers: readonly LedgerSummary[]): Promise<void> {
     for (let from = 0; from < ledgers.length; from += MAX_REMOVALS_PER_COMMIT) {
       const removed = new Set(ledgers.slice(from, from + MAX_REMOVALS_PER_COMMIT));
       await this.#changes.run(async () => {
         const kept = this.#ledgers.filter((ledger) => !removed.has(ledger));
-        const startOffset = kept[0]?.baseOffset ?? this.#record.closedEndOffset;
+        const startOffset = Math.max(this.startOffset, kept[0]?.baseOffset ?? this.#record.closedEndOffset);
         const epochs = withoutEpochsBefore(this.#record.epochs, startOffset);
         const writes = [...removed].flatMap((ledger) => this.#disown(ledger));
         await this.#commit({ ...this.#record, startOffset, epochs }, writes);

@@ -1,6 +1,7 @@
 import type { NumberReader } from '../number-list.ts';
 import { baseOffsetOf, endOffsetOf, maxTimestampOf, NO_TIMESTAMP, recordCountOf } from '../records/batch.ts';
 import { firstIndexWhere } from '../sorted.ts';
+import type { AbortedTransaction } from './log.ts';
 
 /** A read passes over at most this much before the batch that it wants. */
 export const INDEX_SPACING_BYTES = 32 * 1024;
@@ -12,6 +13,8 @@ export interface LedgerTotals {
   readonly recordCount: number;
   readonly maxTimestampMs: number;
   readonly lastAppendMs: number;
+  /** The lowest first offset of the transactions whose abort markers are in this ledger. It may lie in an earlier one. */
+  readonly firstAbortedOffset?: number;
 }
 
 export function emptyTotals(baseOffset: number): LedgerTotals {
@@ -30,6 +33,8 @@ export class LedgerIndex {
   #totals: LedgerTotals;
   #points: IndexPoint[] = [];
   #bytesAtLastPoint = 0;
+  /** In the order of their markers. */
+  #aborted: AbortedTransaction[] = [];
 
   constructor(baseOffset: number) {
     this.#totals = emptyTotals(baseOffset);
@@ -51,7 +56,33 @@ export class LedgerIndex {
       recordCount: before.recordCount + recordCountOf(batch),
       maxTimestampMs: Math.max(before.maxTimestampMs, maxTimestampOf(batch)),
       lastAppendMs: appendTimeMs,
+      firstAbortedOffset: before.firstAbortedOffset,
     };
+  }
+
+  get aborted(): readonly AbortedTransaction[] {
+    return this.#aborted;
+  }
+
+  addAborted(transaction: AbortedTransaction): void {
+    this.#aborted.push(transaction);
+    const { firstAbortedOffset = transaction.firstOffset } = this.#totals;
+    this.#totals = { ...this.#totals, firstAbortedOffset: Math.min(firstAbortedOffset, transaction.firstOffset) };
+  }
+
+  /** For a copy of a ledger, whose own batches cannot tell where a transaction began. */
+  replaceAborted(transactions: readonly AbortedTransaction[]): void {
+    this.#aborted = [];
+    this.#totals = { ...this.#totals, firstAbortedOffset: undefined };
+    for (const transaction of transactions) this.addAborted(transaction);
+  }
+
+  abortedBetween(fromOffset: number, toOffset: number): AbortedTransaction[] {
+    const aborted = this.#aborted;
+    const endsInOrAfter = (index: number): boolean => (aborted[index] as AbortedTransaction).lastOffset >= fromOffset;
+    return aborted
+      .slice(firstIndexWhere(0, aborted.length, endsInOrAfter))
+      .filter(({ firstOffset }) => firstOffset < toOffset);
   }
 
   /** An entry at or before the batch that holds `offset`. */
@@ -74,6 +105,8 @@ export class LedgerIndex {
     out.push(endOffset, sizeBytes, recordCount, maxTimestampMs, lastAppendMs, this.#bytesAtLastPoint);
     out.push(this.#points.length);
     for (const point of this.#points) out.push(point.entry, point.offset, point.earlierMaxTimestampMs);
+    out.push(this.#aborted.length);
+    for (const { producerId, firstOffset, lastOffset } of this.#aborted) out.push(producerId, firstOffset, lastOffset);
   }
 
   static decode(input: NumberReader): LedgerIndex {
@@ -89,6 +122,9 @@ export class LedgerIndex {
     input.each(() => {
       index.#points.push({ entry: input.next(), offset: input.next(), earlierMaxTimestampMs: input.next() });
     });
+    input.each(() =>
+      index.addAborted({ producerId: input.next(), firstOffset: input.next(), lastOffset: input.next() }),
+    );
     return index;
   }
 }

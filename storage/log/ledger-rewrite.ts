@@ -26,8 +26,10 @@ export async function rewriteLedger(
         .flatMap((item) => filter(item.payload).map((kept) => appender.appendBatch(kept, item.appendTimeMs, 'os')));
       await Promise.all(writes);
     }
-    // The producers are those that the source ended with, whichever of their batches are left.
-    state.producers = (await loadLedgerState(store, source)).producers;
+    // Producers and aborted transactions are those that the source ended with, whichever of their batches are left.
+    const original = await loadLedgerState(store, source);
+    state.producers = original.producers;
+    state.index.replaceAborted(original.index.aborted);
     appender.checkpoint();
     await appender.close();
     return { ...source, ledgerId, entryCount: appender.entryCount, totals: state.index.totals };

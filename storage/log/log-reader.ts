@@ -5,7 +5,7 @@ import { EntryKind } from './entry.ts';
 import type { LedgerChain, LedgerSummary } from './ledger-chain.ts';
 import { INDEX_SPACING_BYTES, type LedgerIndex } from './ledger-index.ts';
 import { LedgerScanner } from './ledger-scanner.ts';
-import type { TimedOffset } from './log.ts';
+import type { AbortedTransaction, TimedOffset } from './log.ts';
 import type { LogServices } from './log-services.ts';
 
 /** Collects batches as `Log.read` promises: the first whatever its size, the rest within the limit. */
@@ -74,11 +74,12 @@ export class LogReader {
   async findByTime(timestampMs: number): Promise<TimedOffset | undefined> {
     const candidateAfter = (offset: number): LedgerSummary | undefined =>
       this.#chain.ledgers.find(({ totals }) => totals.endOffset > offset && totals.maxTimestampMs >= timestampMs);
-    for (let ledger = candidateAfter(0); ledger; ledger = candidateAfter(ledger.totals.endOffset)) {
+    const { startOffset } = this.#chain;
+    for (let ledger = candidateAfter(startOffset); ledger; ledger = candidateAfter(ledger.totals.endOffset)) {
       const found = await this.#scan(
         ledger,
-        (index) => index.entryForTime(timestampMs),
-        (scanner) => firstRecordFrom(scanner, timestampMs),
+        (index) => Math.max(index.entryForTime(timestampMs), index.entryForOffset(startOffset)),
+        (scanner) => firstRecordFrom(scanner, startOffset, timestampMs),
       );
       if (found) return found;
     }
@@ -90,26 +91,44 @@ export class LogReader {
     return latest === NO_TIMESTAMP ? undefined : this.findByTime(latest);
   }
 
+  async abortedBetween(fromOffset: number, toOffset: number): Promise<AbortedTransaction[]> {
+    const lookups = this.#chain.ledgers
+      .filter(({ totals }) => totals.endOffset > fromOffset && (totals.firstAbortedOffset ?? toOffset) < toOffset)
+      .map((ledger) => this.#services.collector.whileReading(ledger.ledgerId, () => this.#indexOf(ledger)));
+    const aborted = (await Promise.all(lookups)).flatMap((index) => index.abortedBetween(fromOffset, toOffset));
+    return aborted.sort((a, b) => a.firstOffset - b.firstOffset);
+  }
+
+  async #indexOf(ledger: LedgerSummary): Promise<LedgerIndex> {
+    return this.#openIndexOf(ledger) ?? this.#services.indexes.get(ledger);
+  }
+
   /** Scans what is readable of a ledger at the time of the call, from the entry that `seek` picks. */
   #scan<T>(
     ledger: LedgerSummary,
     seek: (index: LedgerIndex) => number,
     consume: (scanner: LedgerScanner) => Promise<T>,
   ): Promise<T> {
-    const { store, collector, indexes } = this.#services;
+    const { store, collector } = this.#services;
     const { ledgerId, entryCount } = ledger;
     return collector.whileReading(ledgerId, async () => {
-      const index = this.#openIndexOf(ledger) ?? (await indexes.get(ledger));
+      const index = await this.#indexOf(ledger);
       return consume(new LedgerScanner(store, ledgerId, seek(index), entryCount));
     });
   }
 }
 
-async function firstRecordFrom(scanner: LedgerScanner, timestampMs: number): Promise<TimedOffset | undefined> {
+async function firstRecordFrom(
+  scanner: LedgerScanner,
+  offset: number,
+  timestampMs: number,
+): Promise<TimedOffset | undefined> {
   while (!scanner.done) {
     for (const { kind, payload } of await scanner.next(2 * INDEX_SPACING_BYTES)) {
       if (kind !== EntryKind.batch || maxTimestampOf(payload) < timestampMs) continue;
-      const record = (await readAnyRecords(payload)).find((candidate) => candidate.timestampMs >= timestampMs);
+      const record = (await readAnyRecords(payload)).find(
+        (each) => each.offset >= offset && each.timestampMs >= timestampMs,
+      );
       if (record) return { offset: record.offset, timestampMs: record.timestampMs, epoch: leaderEpochOf(payload) };
     }
   }

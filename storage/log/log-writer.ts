@@ -5,7 +5,7 @@ import { loadLedgerState } from './checkpoint.ts';
 import { LedgerAppender } from './ledger-appender.ts';
 import type { LedgerChain, LedgerSummary } from './ledger-chain.ts';
 import { LedgerIndex } from './ledger-index.ts';
-import type { AppendResult } from './log.ts';
+import type { AppendResult, ProducerState } from './log.ts';
 import type { LogOptions, LogServices } from './log-services.ts';
 import { ProducerTable } from './producer-table.ts';
 
@@ -41,19 +41,29 @@ export interface LogWriterListener {
  * crash.
  */
 export class LogWriter {
+  options: LogOptions;
   readonly #chain: LedgerChain;
   readonly #services: LogServices;
-  readonly #options: LogOptions;
   readonly #listener: LogWriterListener;
   readonly #turns = new SerialQueue();
   #producers = new ProducerTable();
+  #oldestTransactionOffset: number | undefined;
   #active: ActiveLedger | undefined;
 
   constructor(chain: LedgerChain, services: LogServices, options: LogOptions, listener: LogWriterListener) {
     this.#chain = chain;
     this.#services = services;
-    this.#options = options;
+    this.options = options;
     this.#listener = listener;
+  }
+
+  /** As readers must see it: a transaction is open until its marker is stored, not just on its way. */
+  get oldestTransactionOffset(): number | undefined {
+    return this.#oldestTransactionOffset;
+  }
+
+  describeProducers(): ProducerState[] {
+    return this.#producers.describe();
   }
 
   /** The index of the ledger that this writer has open. */
@@ -70,14 +80,19 @@ export class LogWriter {
       const { index, producers } = await loadLedgerState(store, { ...open, entryCount });
       if (index.totals.sizeBytes > 0) {
         await this.#chain.seal(open, entryCount, index.totals);
-        this.#producers = producers;
+        this.#adopt(producers);
         this.#listener.recovered();
         return;
       }
       await this.#chain.remove([open]);
     }
     const last = this.#chain.ledgers.at(-1);
-    this.#producers = last ? (await loadLedgerState(store, last)).producers : new ProducerTable();
+    this.#adopt(last ? (await loadLedgerState(store, last)).producers : new ProducerTable());
+  }
+
+  #adopt(producers: ProducerTable): void {
+    this.#producers = producers;
+    this.#oldestTransactionOffset = producers.oldestTransactionOffset;
   }
 
   append(batch: Buffer, durability: Durability): Promise<AppendResult> {
@@ -121,7 +136,7 @@ export class LogWriter {
     const active = this.#active;
     if (!active || active.failed) return undefined;
     const { sizeBytes } = active.appender.state.index.totals;
-    const { ledgerBytes, ledgerAgeMs = Number.POSITIVE_INFINITY } = this.#options;
+    const { ledgerBytes, ledgerAgeMs = Number.POSITIVE_INFINITY } = this.options;
     const hasRoom =
       sizeBytes + batch.length <= ledgerBytes &&
       active.appender.entryCount < MAX_ENTRIES_PER_LEDGER &&
@@ -150,9 +165,11 @@ export class LogWriter {
     active.lastWrite = appender.appendBatch(batch, this.#services.clock.nowMs(), append.durability);
     const { entryCount } = appender;
     const { totals } = appender.state.index;
+    const { oldestTransactionOffset } = this.#producers;
     this.#settle(active, append, () => {
       summary.entryCount = entryCount;
       summary.totals = totals;
+      this.#oldestTransactionOffset = oldestTransactionOffset;
       this.#listener.stored(batch);
       return { baseOffset, maxTimestampMs: maxTimestampOf(batch) };
     });

@@ -6,10 +6,13 @@ import { CachedTail } from './batch-cache.ts';
 import { findEpochEnd } from './epoch-history.ts';
 import type { LedgerChain, LedgerSummary } from './ledger-chain.ts';
 import { type BatchFilter, rewriteLedger } from './ledger-rewrite.ts';
-import type { AppendResult, EpochEnd, Log, TimedOffset } from './log.ts';
+import type { AbortedTransaction, AppendResult, EpochEnd, Log, ProducerState, TimedOffset } from './log.ts';
 import { LogReader } from './log-reader.ts';
 import type { LogOptions, LogServices } from './log-services.ts';
 import { LogWriter } from './log-writer.ts';
+
+/** An open ledger with only deleted records is closed from this size, so that frequent deletions cost no ledger each. */
+const MIN_DELETED_BYTES_TO_ROLL = 1024 * 1024;
 
 /** A log as a chain of ledgers. Beyond `Log` it has what retention and compaction need: operations on whole ledgers. */
 export class SegmentedLog implements Log {
@@ -59,6 +62,10 @@ export class SegmentedLog implements Log {
     return this.#chain.endOffset;
   }
 
+  get stableOffset(): number {
+    return Math.max(this.#writer.oldestTransactionOffset ?? this.endOffset, this.startOffset);
+  }
+
   get sizeBytes(): number {
     return this.#chain.ledgers.reduce((sum, ledger) => sum + ledger.totals.sizeBytes, 0);
   }
@@ -87,6 +94,32 @@ export class SegmentedLog implements Log {
     const { endOffset } = this;
     if (this.#closed || offset < this.startOffset || offset > endOffset) return undefined;
     return offset === endOffset ? [] : this.#tail.read(offset, maxBytes);
+  }
+
+  async abortedBetween(fromOffset: number, toOffset: number): Promise<AbortedTransaction[]> {
+    this.#checkOpen();
+    return this.#reader.abortedBetween(fromOffset, toOffset);
+  }
+
+  producers(): ProducerState[] {
+    return this.#writer.describeProducers();
+  }
+
+  async deleteBefore(offset: number): Promise<void> {
+    await this.#upkeep.run(async () => {
+      this.#checkReadable(Math.max(offset, this.startOffset));
+      await this.sync();
+      await this.#chain.raiseStart(offset);
+    });
+    const isDeleted = (ledger: LedgerSummary): boolean => ledger.totals.endOffset <= this.startOffset;
+    const open = this.#chain.openLedger;
+    if (open && isDeleted(open) && open.totals.sizeBytes >= MIN_DELETED_BYTES_TO_ROLL) await this.roll();
+    await this.deleteLedgers(isDeleted);
+  }
+
+  /** Takes effect from the next append. */
+  configure(options: LogOptions): void {
+    this.#writer.options = options;
   }
 
   async findByTime(timestampMs: number): Promise<TimedOffset | undefined> {
@@ -120,7 +153,6 @@ export class SegmentedLog implements Log {
     this.#tail.dropBefore(offset);
   }
 
-  /** Resolves once everything appended so far is on disk. */
   sync(): Promise<void> {
     return this.#writer.sync();
   }

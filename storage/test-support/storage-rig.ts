@@ -2,7 +2,7 @@ import { setImmediate } from 'node:timers/promises';
 import { StorageError } from '../errors.ts';
 import { MemoryLedgerStore } from '../ledger/memory/memory-ledger-store.ts';
 import { MemoryMetadataStore } from '../metadata/memory/memory-metadata-store.ts';
-import { BatchField, endOffsetOf, writeInt64 } from '../records/batch.ts';
+import { BatchAttribute, BatchField, endOffsetOf, writeInt64 } from '../records/batch.ts';
 import { buildBatch } from '../records/batch-builder.ts';
 import { readRecords } from '../records/record-reader.ts';
 import { Storage } from '../storage.ts';
@@ -135,6 +135,7 @@ export function batchOf(values, { timestampMs = 1, producer = undefined } = {}) 
     })),
   );
   if (producer) {
+    if (producer.transactional) batch.writeUInt16BE(BatchAttribute.transactional, BatchField.attributes);
     writeInt64(batch, producer.id, BatchField.producerId);
     batch.writeInt16BE(producer.epoch ?? 0, BatchField.producerEpoch);
     batch.writeInt32BE(producer.sequence, BatchField.baseSequence);
