@@ -30,9 +30,10 @@ export class Coordinator {
     return this.#settings.limits;
   }
 
-  ownerOf(groupId: string): BrokerNode {
+  /** The coordinator of a group id or a transactional id. */
+  ownerOf(key: string): BrokerNode {
     const { ownership } = this.broker;
-    return ownership.ownerOf(ownership.bundleOf(groupId));
+    return ownership.ownerOf(ownership.bundleOf(key));
   }
 
   /**

@@ -12,8 +12,10 @@ export interface MemberClaim {
 export interface Group {
   /** It has no members and expects none. */
   readonly isIdle: boolean;
-  /** Whether the claimant may commit offsets now. A commit that is let in counts as a heartbeat. */
-  admitCommit(claim: MemberClaim): ErrorCode;
+  /** Whether the claimant may commit offsets now. */
+  admitCommit(claim: MemberClaim, knowsMemberEpochs: boolean): ErrorCode;
+  /** Whether a producer may commit offsets in the claimant's name. */
+  admitTransactionalCommit(claim: MemberClaim): ErrorCode;
   /** The names of the topics whose offsets must not expire, or `all` if the group cannot tell. */
   topicsInUse(): ReadonlySet<string> | 'all';
   /** Answers every parked request with `error`, and cancels every timer. */

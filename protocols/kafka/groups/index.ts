@@ -1,7 +1,9 @@
 import type { BrokerView } from '../../handler.ts';
 import type { RequestHandler } from '../request-handler.ts';
+import type { TransactionalOffsets, TransactionGate } from '../transaction-seams.ts';
 import { Coordinator } from './coordinator.ts';
 import { DEFAULT_GROUP_LIMITS, type GroupLimits } from './limits.ts';
+import { transactionalOffsets } from './offsets/transactional-offsets.ts';
 import { findCoordinatorHandler } from './requests/find-coordinator.ts';
 import { heartbeatHandler } from './requests/heartbeat.ts';
 import { joinGroupHandler } from './requests/join-group.ts';
@@ -9,15 +11,18 @@ import { leaveGroupHandler } from './requests/leave-group.ts';
 import { offsetCommitHandler } from './requests/offset-commit.ts';
 import { offsetFetchHandler } from './requests/offset-fetch.ts';
 import { syncGroupHandler } from './requests/sync-group.ts';
+import { txnOffsetCommitHandler } from './requests/txn-offset-commit.ts';
 
 export interface GroupsOptions {
   /** How long an empty group's first rebalance waits for more members. */
   readonly initialRebalanceDelayMs: number;
+  readonly transactions: TransactionGate;
   readonly limits?: Partial<GroupLimits>;
 }
 
 export interface RunningGroups {
   readonly handlers: readonly RequestHandler[];
+  readonly transactionalOffsets: TransactionalOffsets;
   /** Answers parked joins and syncs, cancels every timer, and waits for the writes under way. */
   stop(): Promise<void>;
 }
@@ -30,11 +35,16 @@ const HANDLERS = [
   leaveGroupHandler,
   offsetCommitHandler,
   offsetFetchHandler,
+  txnOffsetCommitHandler,
 ];
 
 /** Starts the coordinator of consumer groups and their offsets. Nothing is read from storage until it is needed. */
 export async function startGroups(broker: BrokerView, options: GroupsOptions): Promise<RunningGroups> {
   const limits = { ...DEFAULT_GROUP_LIMITS, ...options.limits };
   const coordinator = new Coordinator(broker, { initialRebalanceDelayMs: options.initialRebalanceDelayMs, limits });
-  return { handlers: HANDLERS.map((handlerFor) => handlerFor(coordinator)), stop: () => coordinator.stop() };
+  return {
+    handlers: HANDLERS.map((handlerFor) => handlerFor(coordinator, options.transactions)),
+    transactionalOffsets: transactionalOffsets(coordinator),
+    stop: () => coordinator.stop(),
+  };
 }

@@ -3,6 +3,7 @@ import { readInt64, writeInt64 } from '../../../storage/records/batch.ts';
 import type { StateChange } from '../../../storage/state/state-log.ts';
 import type { ClassicSnapshot, MemberSnapshot } from './classic/types.ts';
 import type { CommittedOffset, PartitionId } from './offsets/offset-table.ts';
+import type { PendingOffset } from './offsets/pending-offsets.ts';
 
 /** The first byte of every value. */
 const RECORD_VERSION = 1;
@@ -10,12 +11,17 @@ const RECORD_VERSION = 1;
 /** The group id comes last in a key, so that it needs no escaping. */
 const CLASSIC_KEY = /^classic\/(.*)$/s;
 const OFFSET_KEY = /^offset\/([^/]+)\/(\d+)\/(.*)$/s;
+const PENDING_KEY = /^pending\/(\d+)\/([^/]+)\/(\d+)\/(.*)$/s;
 
 /** Where the fields of an offset's value start. They are big-endian, and the metadata is UTF-8 up to the end. */
 const AT = { offset: 1, leaderEpoch: 9, logEpoch: 13, committedAtMs: 17, expiresAtMs: 25, metadata: 33 } as const;
 
+/** A pending offset's value has its sequence, and then the whole value of an offset. */
+const PENDING_AT = { sequence: 1, offset: 9 } as const;
+
 export type StoredRecord = { readonly groupId: string } & (
   | { readonly kind: 'offset'; readonly offset: CommittedOffset }
+  | { readonly kind: 'pending'; readonly pending: PendingOffset }
   | { readonly kind: 'classic'; readonly snapshot: ClassicSnapshot; readonly storedAtMs: number }
 );
 
@@ -31,9 +37,10 @@ function offsetKey(groupId: string, { topicId, partition }: PartitionId): string
   return `offset/${topicId}/${partition}/${groupId}`;
 }
 
-export function putOffset(groupId: string, offset: CommittedOffset): StateChange {
+function offsetValue(offset: CommittedOffset, headroomBytes: number): Buffer {
   // Not from the shared pool: the state log keeps the value, and one that is never overwritten would pin a whole slab.
-  const value = Buffer.alloc(AT.metadata + Buffer.byteLength(offset.metadata));
+  const whole = Buffer.alloc(headroomBytes + AT.metadata + Buffer.byteLength(offset.metadata));
+  const value = whole.subarray(headroomBytes);
   value.writeUInt8(RECORD_VERSION);
   writeInt64(value, offset.offset, AT.offset);
   value.writeInt32BE(offset.leaderEpoch, AT.leaderEpoch);
@@ -41,7 +48,11 @@ export function putOffset(groupId: string, offset: CommittedOffset): StateChange
   writeInt64(value, offset.committedAtMs, AT.committedAtMs);
   writeInt64(value, offset.expiresAtMs, AT.expiresAtMs);
   value.write(offset.metadata, AT.metadata);
-  return { key: offsetKey(groupId, offset), value };
+  return whole;
+}
+
+export function putOffset(groupId: string, offset: CommittedOffset): StateChange {
+  return { key: offsetKey(groupId, offset), value: offsetValue(offset, 0) };
 }
 
 /** The size of what `putOffset` would make, given the size of the group id. */
@@ -51,6 +62,21 @@ export function offsetRecordBytes(groupIdBytes: number, offset: CommittedOffset)
 
 export function deleteOffset(groupId: string, partition: PartitionId): StateChange {
   return { key: offsetKey(groupId, partition), value: null };
+}
+
+function pendingKey(groupId: string, { producerId, offset }: PendingOffset): string {
+  return `pending/${producerId}/${offset.topicId}/${offset.partition}/${groupId}`;
+}
+
+export function putPendingOffset(groupId: string, pending: PendingOffset): StateChange {
+  const value = offsetValue(pending.offset, PENDING_AT.offset);
+  value.writeUInt8(RECORD_VERSION);
+  writeInt64(value, pending.sequence, PENDING_AT.sequence);
+  return { key: pendingKey(groupId, pending), value };
+}
+
+export function deletePendingOffset(groupId: string, pending: PendingOffset): StateChange {
+  return { key: pendingKey(groupId, pending), value: null };
 }
 
 export function putClassicGroup(groupId: string, snapshot: ClassicSnapshot, storedAtMs: number): StateChange {
@@ -63,21 +89,38 @@ export function deleteClassicGroup(groupId: string): StateChange {
   return { key: classicKey(groupId), value: null };
 }
 
+/** Is given the parts of the key that its pattern captures. */
+type RecordReader = (keyParts: readonly string[], value: Buffer) => StoredRecord;
+
+const READERS: readonly (readonly [RegExp, RecordReader])[] = [
+  [OFFSET_KEY, readCommittedOffset],
+  [PENDING_KEY, readPendingOffset],
+  [CLASSIC_KEY, readClassicGroup],
+];
+
 /** Fails with `NEWER_FORMAT` or `CORRUPT`. Skipping a record instead would send its consumers back to the start. */
 export function readRecord(key: string, value: Buffer): StoredRecord {
-  const offsetMatch = OFFSET_KEY.exec(key);
-  const classicMatch = CLASSIC_KEY.exec(key);
-  if ((value[0] ?? 0) > RECORD_VERSION || !(offsetMatch || classicMatch)) {
+  const [pattern, read] = READERS.find(([each]) => each.test(key)) ?? [];
+  if ((value[0] ?? 0) > RECORD_VERSION || !pattern || !read) {
     throw new StorageError('NEWER_FORMAT', `the group record ${JSON.stringify(key)} needs a newer release of Headrace`);
   }
   try {
     if (value[0] !== RECORD_VERSION) throw new RangeError('it has no version');
-    if (!offsetMatch) return readClassicGroup(classicMatch?.[1] ?? '', value);
-    const [, topicId = '', partition, groupId = ''] = offsetMatch;
-    return { kind: 'offset', groupId, offset: readOffset({ topicId, partition: Number(partition) }, value) };
+    return read(pattern.exec(key)?.slice(1) ?? [], value);
   } catch (cause) {
     throw new StorageError('CORRUPT', `the group record ${JSON.stringify(key)} cannot be read`, { cause });
   }
+}
+
+function readCommittedOffset([topicId = '', partition, groupId = '']: readonly string[], value: Buffer): StoredRecord {
+  return { kind: 'offset', groupId, offset: readOffset({ topicId, partition: Number(partition) }, value) };
+}
+
+function readPendingOffset(keyParts: readonly string[], value: Buffer): StoredRecord {
+  const [producerId, topicId = '', partition, groupId = ''] = keyParts;
+  const offset = readOffset({ topicId, partition: Number(partition) }, value.subarray(PENDING_AT.offset));
+  const sequence = readInt64(value, PENDING_AT.sequence);
+  return { kind: 'pending', groupId, pending: { producerId: Number(producerId), sequence, offset } };
 }
 
 function readOffset(partition: PartitionId, value: Buffer): CommittedOffset {
@@ -92,7 +135,7 @@ function readOffset(partition: PartitionId, value: Buffer): CommittedOffset {
   };
 }
 
-function readClassicGroup(groupId: string, value: Buffer): StoredRecord {
+function readClassicGroup([groupId = '']: readonly string[], value: Buffer): StoredRecord {
   const { storedAtMs, members, ...group } = JSON.parse(value.toString('utf8', 1)) as ClassicJson;
   return { kind: 'classic', groupId, storedAtMs, snapshot: { ...group, members: members.map(memberFromJson) } };
 }

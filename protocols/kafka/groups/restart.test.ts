@@ -73,11 +73,11 @@ t.test('a parked join is answered when the broker stops', async (t) => {
   t.equal((await parked).errorCode, ErrorCode.NotCoordinator);
 });
 
-t.test('a transactional id has no coordinator, and the error says why', async (t) => {
-  const { coordinators } = await (await newConnection(t)).send(FindCoordinator, 4, {
-    keyType: 1,
-    coordinatorKeys: ['tx'],
-  });
-  const errorCode = ErrorCode.TransactionalIdAuthorizationFailed;
-  t.match(coordinators, [{ key: 'tx', errorCode, errorMessage: /not support transactions/, nodeId: -1 }]);
+t.test('a transactional id has a coordinator, and a share key has none', async (t) => {
+  const client = await newConnection(t);
+  const find = async (keyType) =>
+    (await client.send(FindCoordinator, 6, { keyType, coordinatorKeys: ['key'] })).coordinators;
+  t.strictSame(await find(1), await find(0));
+  t.match(await find(1), [{ key: 'key', errorCode: ErrorCode.None }]);
+  t.match(await find(2), [{ key: 'key', errorCode: ErrorCode.InvalidRequest, nodeId: -1 }]);
 });

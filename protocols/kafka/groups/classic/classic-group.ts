@@ -122,6 +122,7 @@ export class ClassicGroup implements Group {
     };
   }
 
+  /** A commit that is let in counts as a heartbeat. */
   admitCommit(claim: MemberClaim): ErrorCode {
     // An admin tool, or a consumer that picks its own partitions.
     if (claim.generation < 0 && this.#state === 'Empty') return ErrorCode.None;
@@ -131,6 +132,12 @@ export class ClassicGroup implements Group {
     if (this.#state === 'CompletingRebalance') return ErrorCode.RebalanceInProgress;
     this.renewSession(member);
     return ErrorCode.None;
+  }
+
+  admitTransactionalCommit(claim: MemberClaim): ErrorCode {
+    if (claim.generation < 0 && this.#state === 'Empty') return ErrorCode.None;
+    const member = this.verify(claim);
+    return typeof member === 'number' ? member : ErrorCode.None;
   }
 
   topicsInUse(): ReadonlySet<string> | 'all' {

@@ -1,14 +1,14 @@
 import type { Topic } from '../../../../broker/topics/topics.ts';
 import { ErrorCode } from '../../error-codes.ts';
 import type { Coordinator } from '../coordinator.ts';
-import type { MemberClaim } from '../group.ts';
+import type { Group, MemberClaim } from '../group.ts';
 import type { GroupEntry } from '../group-entry.ts';
 import { offsetRecordBytes } from '../records.ts';
 import type { Shard } from '../shard.ts';
 import { epochToStore } from './log-epochs.ts';
 import { type CommittedOffset, NO_EXPIRY } from './offset-table.ts';
 
-const DEFAULT_RETENTION = -1;
+export const DEFAULT_RETENTION = -1;
 
 export interface PartitionCommit {
   readonly topic: Topic;
@@ -21,6 +21,10 @@ export interface PartitionCommit {
 export interface Commit {
   readonly groupId: string;
   readonly claim: MemberClaim;
+  /** Set for a commit inside a transaction, whose offsets stay pending until that ends. */
+  readonly producerId?: number;
+  /** The request's version can tell a member that its epoch is stale. */
+  readonly knowsMemberEpochs?: boolean;
   /** -1 for the broker's. */
   readonly retentionMs: number;
   /** They all exist. */
@@ -38,15 +42,35 @@ export async function commitOffsets(coordinator: Coordinator, commit: Commit): P
   return coordinator.withShard(commit.groupId, refuse, async (shard) => {
     const entry = entryFor(shard, commit);
     if (typeof entry === 'number') return refuse(entry);
-    const admission = entry.group.admitCommit(commit.claim);
+    const { claim, producerId, knowsMemberEpochs = false } = commit;
+    const admission =
+      producerId === undefined
+        ? entry.group.admitCommit(claim, knowsMemberEpochs)
+        : admitTransactionalCommit(entry.group, claim);
     if (admission !== ErrorCode.None) return refuse(admission);
     const offsets = prepared.filter((item) => typeof item !== 'number');
     if (sizeBytes(commit.groupId, offsets) > coordinator.limits.maxCommitBytes) {
       return refuse(ErrorCode.InvalidCommitOffsetSize);
     }
-    const outcome = offsets.length > 0 ? await shard.commitOffsets(entry, offsets) : ErrorCode.None;
+    const outcome = offsets.length > 0 ? await store(shard, entry, producerId, offsets) : ErrorCode.None;
     return prepared.map((item) => (typeof item === 'number' ? item : outcome));
   });
+}
+
+/** A producer that names no member is vouched for by its own epoch alone. */
+function admitTransactionalCommit(group: Group, claim: MemberClaim): ErrorCode {
+  const isAnonymous = claim.generation < 0 && claim.memberId === '' && claim.instanceId === null;
+  return isAnonymous ? ErrorCode.None : group.admitTransactionalCommit(claim);
+}
+
+function store(
+  shard: Shard,
+  entry: GroupEntry,
+  producerId: number | undefined,
+  offsets: readonly CommittedOffset[],
+): Promise<ErrorCode> {
+  if (producerId === undefined) return shard.offsets.commit(entry, offsets);
+  return shard.offsets.addPending(entry, producerId, offsets);
 }
 
 function entryFor(shard: Shard, { groupId, claim }: Commit): GroupEntry | ErrorCode {

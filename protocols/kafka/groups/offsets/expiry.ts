@@ -8,11 +8,12 @@ export function orphanedOffsets({ offsets }: GroupEntry, topics: Topics): Commit
 }
 
 /**
- * Offsets are kept while their topic is in use. Otherwise they last for `retentionMs` from their commit or, if that is
+ * Offsets are kept while their topic is in use or a transaction has one pending in their place.
+ * Otherwise they last for `retentionMs` from their commit or, if that is
  * later, from the moment at which the group lost its last member.
  */
 export function expiredOffsets(
-  { group, offsets, emptiedAtMs }: GroupEntry,
+  { group, offsets, pending, emptiedAtMs }: GroupEntry,
   topics: Topics,
   nowMs: number,
   retentionMs: number,
@@ -23,6 +24,7 @@ export function expiredOffsets(
     nowMs >= (expiresAtMs === NO_EXPIRY ? Math.max(committedAtMs, emptiedAtMs ?? 0) + retentionMs : expiresAtMs);
   return offsets.topicIds().flatMap((topicId) => {
     const topic = topics.getById(topicId);
-    return topic && !inUse.has(topic.name) ? offsets.ofTopic(topicId).filter(isExpired) : [];
+    if (!topic || inUse.has(topic.name)) return [];
+    return offsets.ofTopic(topicId).filter((offset) => isExpired(offset) && pending.ofPartition(offset).length === 0);
   });
 }

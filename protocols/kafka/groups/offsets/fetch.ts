@@ -2,32 +2,52 @@ import type { Topic } from '../../../../broker/topics/topics.ts';
 import { ErrorCode } from '../../error-codes.ts';
 import type { Coordinator } from '../coordinator.ts';
 import { clampedOffset } from './log-epochs.ts';
-import { type CommittedOffset, OffsetTable } from './offset-table.ts';
+import { type CommittedOffset, OffsetTable, type PartitionId } from './offset-table.ts';
 
 export interface TopicPartitions {
   readonly topic: Topic;
   readonly partitions: readonly number[];
 }
 
-/** What a group has committed, among the partitions asked for or, given null, among all. Deleted topics are left out. */
-export function fetchOffsets(
-  coordinator: Coordinator,
-  groupId: string,
-  wanted: readonly TopicPartitions[] | null,
-): Promise<OffsetTable | ErrorCode> {
-  const refuse = (error: ErrorCode): OffsetTable | ErrorCode => error;
+export interface OffsetQuery {
+  readonly groupId: string;
+  /** Null asks for all. */
+  readonly wanted: readonly TopicPartitions[] | null;
+  readonly requireStable: boolean;
+}
+
+export interface FetchedOffsets {
+  readonly offsets: OffsetTable;
+  /** By topic id, the partitions whose offset a transaction may yet change. Empty unless stable offsets were asked for. */
+  readonly unstable: ReadonlyMap<string, ReadonlySet<number>>;
+}
+
+/** What a group has committed. Deleted topics are left out. */
+export function fetchOffsets(coordinator: Coordinator, query: OffsetQuery): Promise<FetchedOffsets | ErrorCode> {
+  const { groupId, wanted, requireStable } = query;
+  const refuse = (error: ErrorCode): FetchedOffsets | ErrorCode => error;
   return coordinator.withShard(groupId, refuse, async (shard) => {
     const entry = shard.get(groupId);
-    if (!entry) return new OffsetTable();
+    if (!entry) return { offsets: new OffsetTable(), unstable: new Map() };
     // A partition's new owner must see the last commit of the old one, which may still be on its way to the disk.
     await entry.writing;
+    // Taken at the same moment as the offsets, or a transaction could end between the two.
+    const unstable = byTopic(requireStable ? entry.pending.partitions() : []);
     try {
-      return await clampAll(coordinator, select(entry.offsets, wanted));
+      return { offsets: await clampAll(coordinator, select(entry.offsets, wanted)), unstable };
     } catch (err) {
       coordinator.broker.logger.error({ err, groupId }, "could not open a log to check a group's offset against it");
       return ErrorCode.CoordinatorNotAvailable;
     }
   });
+}
+
+function byTopic(partitions: readonly PartitionId[]): Map<string, Set<number>> {
+  const topics = new Map<string, Set<number>>();
+  for (const { topicId, partition } of partitions) {
+    topics.set(topicId, (topics.get(topicId) ?? new Set<number>()).add(partition));
+  }
+  return topics;
 }
 
 function select(table: OffsetTable, wanted: readonly TopicPartitions[] | null): CommittedOffset[] {

@@ -1,4 +1,3 @@
-import { NO_TRANSACTIONS } from '../../batch-admission.ts';
 import { ErrorCode } from '../../error-codes.ts';
 import { logRefusal, Refusal } from '../../refusal.ts';
 import { defineHandler, type RequestContext, type RequestHandler } from '../../request-handler.ts';
@@ -36,7 +35,7 @@ export const FindCoordinator = defineApi({
 
 const FIRST_BATCHED_VERSION = 4;
 const KeyType = { Group: 0, Transaction: 1 } as const;
-const GROUPS_ONLY = new Refusal(ErrorCode.InvalidRequest, 'this broker coordinates consumer groups only');
+const UNKNOWN_KEY_TYPE = new Refusal(ErrorCode.InvalidRequest, 'this broker coordinates groups and transactions only');
 
 interface Location {
   readonly errorCode: ErrorCode;
@@ -48,10 +47,10 @@ interface Location {
 
 export function findCoordinatorHandler(coordinator: Coordinator): RequestHandler {
   return defineHandler(FindCoordinator, ({ key, keyType, coordinatorKeys }, context) => {
-    const refusal = keyType === KeyType.Group ? undefined : refuse(keyType, context);
-    const locate = (groupId: string): Location => {
+    const refusal = keyType === KeyType.Group || keyType === KeyType.Transaction ? undefined : refuse(keyType, context);
+    const locate = (id: string): Location => {
       if (refusal) return refusal;
-      const owner = coordinator.ownerOf(groupId);
+      const owner = coordinator.ownerOf(id);
       const address = context.connection.advertisedAddress(owner);
       return { errorCode: ErrorCode.None, errorMessage: null, nodeId: owner.id, ...address };
     };
@@ -61,7 +60,7 @@ export function findCoordinatorHandler(coordinator: Coordinator): RequestHandler
 }
 
 function refuse(keyType: number, context: RequestContext): Location {
-  const refusal = keyType === KeyType.Transaction ? NO_TRANSACTIONS : GROUPS_ONLY;
-  logRefusal(context, refusal, { api: FindCoordinator.name, keyType });
-  return { errorCode: refusal.errorCode, errorMessage: refusal.errorMessage, nodeId: -1, host: '', port: -1 };
+  logRefusal(context, UNKNOWN_KEY_TYPE, { api: FindCoordinator.name, keyType });
+  const { errorCode, errorMessage } = UNKNOWN_KEY_TYPE;
+  return { errorCode, errorMessage, nodeId: -1, host: '', port: -1 };
 }

@@ -1,11 +1,10 @@
-import type { BrokerView } from '../../../handler.ts';
 import { ErrorCode } from '../../error-codes.ts';
 import { topicById, topicByName } from '../../partitions.ts';
-import { Refusal } from '../../refusal.ts';
 import { defineHandler, type RequestHandler } from '../../request-handler.ts';
-import { array, defineApi, int16, int32, int64, type RequestOf, string, uuid } from '../../wire/schema.ts';
+import { array, defineApi, int16, int32, int64, string, uuid } from '../../wire/schema.ts';
 import type { Coordinator } from '../coordinator.ts';
-import { commitOffsets, type PartitionCommit } from '../offsets/commit.ts';
+import { commitOffsets } from '../offsets/commit.ts';
+import { commitItemsOf, settleItems } from './commit-items.ts';
 import { logRefusals } from './refusals.ts';
 
 export const OffsetCommit = defineApi({
@@ -40,65 +39,24 @@ export const OffsetCommit = defineApi({
   },
 });
 
-const FIRST_VERSION_WITH = { groupIdNotFound: 9, topicIds: 10 } as const;
-
-type Request = RequestOf<typeof OffsetCommit>;
-
-/** A partition of the request and its answer. It has a commit unless it has been refused already. */
-interface Item {
-  readonly partitionIndex: number;
-  readonly commit?: PartitionCommit;
-  errorCode: ErrorCode;
-}
+const FIRST_VERSION_WITH = { groupIdNotFound: 9, memberEpochs: 9, topicIds: 10 } as const;
 
 export function offsetCommitHandler(coordinator: Coordinator): RequestHandler {
   return defineHandler(OffsetCommit, async (request, context) => {
-    const topics = request.topics.map((topic) => ({
-      ...topic,
-      partitions: resolve(context.broker, topic, context.version),
-    }));
-    const items = topics.flatMap(({ partitions }) => partitions);
-    const known = items.filter(({ commit }) => commit);
-    if (known.length > 0) await commitItems(coordinator, request, known, context.version);
-    const outcomes = items.map(({ errorCode }) => errorCode);
+    const { broker, version } = context;
+    const { groupId, memberId, groupInstanceId: instanceId, retentionTimeMs: retentionMs } = request;
+    const claim = { memberId, instanceId, generation: request.generationIdOrMemberEpoch };
+    const topics = request.topics.map(({ name, topicId, partitions }) => {
+      const topic = version >= FIRST_VERSION_WITH.topicIds ? topicById(broker, topicId) : topicByName(broker, name);
+      return { name, topicId, partitions: commitItemsOf(topic, partitions) };
+    });
+    const knowsMemberEpochs = version >= FIRST_VERSION_WITH.memberEpochs;
+    const outcomes = await settleItems(topics, async (partitions) => {
+      const errors = await commitOffsets(coordinator, { groupId, claim, knowsMemberEpochs, retentionMs, partitions });
+      if (version >= FIRST_VERSION_WITH.groupIdNotFound) return errors;
+      return errors.map((error) => (error === ErrorCode.GroupIdNotFound ? ErrorCode.IllegalGeneration : error));
+    });
     logRefusals(context, OffsetCommit, request, outcomes);
     return { topics };
   });
-}
-
-function resolve(
-  broker: BrokerView,
-  { name, topicId, partitions }: Request['topics'][number],
-  version: number,
-): Item[] {
-  const topic = version >= FIRST_VERSION_WITH.topicIds ? topicById(broker, topicId) : topicByName(broker, name);
-  return partitions.map(({ partitionIndex, committedOffset, committedLeaderEpoch, committedMetadata }) => {
-    if (topic instanceof Refusal) return { partitionIndex, errorCode: topic.errorCode };
-    if (partitionIndex < 0 || partitionIndex >= topic.partitionCount) {
-      return { partitionIndex, errorCode: ErrorCode.UnknownTopicOrPartition };
-    }
-    const commit = {
-      topic,
-      partition: partitionIndex,
-      offset: committedOffset,
-      leaderEpoch: Math.max(committedLeaderEpoch, -1),
-      metadata: committedMetadata ?? '',
-    };
-    return { partitionIndex, errorCode: ErrorCode.None, commit };
-  });
-}
-
-async function commitItems(coordinator: Coordinator, request: Request, items: Item[], version: number): Promise<void> {
-  const { groupId, memberId, groupInstanceId: instanceId, generationIdOrMemberEpoch: generation } = request;
-  const outcomes = await commitOffsets(coordinator, {
-    groupId,
-    claim: { memberId, instanceId, generation },
-    retentionMs: request.retentionTimeMs,
-    partitions: items.flatMap(({ commit }) => commit ?? []),
-  });
-  for (const [index, item] of items.entries()) {
-    const outcome = outcomes[index] ?? ErrorCode.UnknownServerError;
-    const isTooNew = outcome === ErrorCode.GroupIdNotFound && version < FIRST_VERSION_WITH.groupIdNotFound;
-    item.errorCode = isTooNew ? ErrorCode.IllegalGeneration : outcome;
-  }
 }

@@ -5,14 +5,11 @@ import { Refusal } from '../../refusal.ts';
 import { defineHandler, type RequestContext, type RequestHandler } from '../../request-handler.ts';
 import { array, bool, defineApi, int16, int32, int64, string, uuid, ZERO_UUID } from '../../wire/schema.ts';
 import type { Coordinator } from '../coordinator.ts';
-import { fetchOffsets } from '../offsets/fetch.ts';
-import type { CommittedOffset, OffsetTable } from '../offsets/offset-table.ts';
+import { type FetchedOffsets, fetchOffsets } from '../offsets/fetch.ts';
+import type { CommittedOffset } from '../offsets/offset-table.ts';
 import { logRefusals } from './refusals.ts';
 
-/**
- * Kafka checks the member and its epoch only for groups of the newer consumer protocol, and `requireStable` only holds
- * back offsets of open transactions. Neither exists here, so every offset is stable.
- */
+/** Version 7 can hold back the offsets of open transactions, version 8 is batched, and version 9 names the member. */
 export const OffsetFetch = defineApi({
   name: 'OffsetFetch',
   key: 9,
@@ -78,6 +75,7 @@ interface GroupQuery {
   readonly groupId: string;
   /** Null asks for every offset. */
   readonly topics: readonly TopicQuery[] | null;
+  readonly requireStable: boolean;
 }
 
 interface PartitionAnswer {
@@ -103,7 +101,9 @@ interface GroupAnswer {
 export function offsetFetchHandler(coordinator: Coordinator): RequestHandler {
   return defineHandler(OffsetFetch, async (request, context) => {
     const isBatched = context.version >= FIRST_VERSION_WITH.batches;
-    const groups = await answerAll(coordinator, isBatched ? request.groups : [request], context);
+    const { requireStable } = request;
+    const queries = isBatched ? request.groups.map((group) => ({ ...group, requireStable })) : [request];
+    const groups = await answerAll(coordinator, queries, context);
     return isBatched ? { groups } : { ...groups[0] };
   });
 }
@@ -141,26 +141,30 @@ async function lookUp(
   const wanted = asked?.flatMap(({ topic, partitionIndexes: partitions }) =>
     topic instanceof Refusal ? [] : { topic, partitions },
   );
-  const offsets = await fetchOffsets(coordinator, query.groupId, wanted ?? null);
+  const offsets = await fetchOffsets(coordinator, { ...query, wanted: wanted ?? null });
   if (typeof offsets === 'number') return offsets;
   if (!asked) return everything(broker.topics, offsets);
   return asked.map(({ topic, ...each }) => {
     // A name that is unknown has merely no offsets.
     if (topic instanceof Refusal) return withoutOffsets(each, isById ? topic.errorCode : ErrorCode.None);
-    const partitions = each.partitionIndexes.map((partition) =>
-      partitionAnswer(partition, offsets.get({ topicId: topic.id, partition })),
-    );
+    const partitions = each.partitionIndexes.map((partition) => fetchedAnswer(offsets, topic.id, partition));
     return { name: topic.name, topicId: topic.id, partitions };
   });
 }
 
-function everything(topics: Topics, offsets: OffsetTable): TopicAnswer[] {
+function everything(topics: Topics, fetched: FetchedOffsets): TopicAnswer[] {
+  const { offsets } = fetched;
   return offsets.topicIds().flatMap((topicId) => {
     const topic = topics.getById(topicId);
     const committed = offsets.ofTopic(topicId).sort((a, b) => a.partition - b.partition);
-    const partitions = committed.map((offset) => partitionAnswer(offset.partition, offset));
+    const partitions = committed.map(({ partition }) => fetchedAnswer(fetched, topicId, partition));
     return topic ? { name: topic.name, topicId, partitions } : [];
   });
+}
+
+function fetchedAnswer({ offsets, unstable }: FetchedOffsets, topicId: string, partition: number): PartitionAnswer {
+  if (!unstable.get(topicId)?.has(partition)) return partitionAnswer(partition, offsets.get({ topicId, partition }));
+  return { ...partitionAnswer(partition), errorCode: ErrorCode.UnstableOffsetCommit };
 }
 
 function partitionAnswer(partitionIndex: number, committed?: CommittedOffset): PartitionAnswer {

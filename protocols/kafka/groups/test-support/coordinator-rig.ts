@@ -5,7 +5,9 @@ import type { StateChange, StateLog } from '../../../../storage/state/state-log.
 import { ManualClock } from '../../../../storage/test-support/manual-clock.ts';
 import { recordingLogger } from '../../../../storage/test-support/recording-logger.ts';
 import type { BrokerView } from '../../../handler.ts';
+import type { ErrorCode } from '../../error-codes.ts';
 import type { RequestContext } from '../../request-handler.ts';
+import type { TransactionalOffsets, TransactionGate } from '../../transaction-seams.ts';
 import { codecFor, readRequestHeader } from '../../wire/codec.ts';
 import { Reader } from '../../wire/reader.ts';
 import type { Api, Decoded, Encodable } from '../../wire/schema.ts';
@@ -53,6 +55,8 @@ export class CoordinatorRig implements Transport {
   readonly records = new Map<string, Buffer>();
   readonly topics = new Set<FakeTopic>();
   ownerId = 1;
+  /** Set to have the transaction coordinator refuse every producer. */
+  transactionRefusal: ErrorCode | undefined;
   /** Loads and writes wait for this, and fail if it rejects. */
   disk: () => Promise<void> = async () => {};
   readonly #limits: Partial<GroupLimits>;
@@ -103,6 +107,10 @@ export class CoordinatorRig implements Transport {
     await (await this.#groups).stop();
   }
 
+  async transactionalOffsets(): Promise<TransactionalOffsets> {
+    return (await this.#groups).transactionalOffsets;
+  }
+
   async restart(): Promise<void> {
     await this.stop();
     this.#groups = this.#start();
@@ -121,7 +129,10 @@ export class CoordinatorRig implements Transport {
   }
 
   #start(): Promise<RunningGroups> {
-    return startGroups(this.#broker, { initialRebalanceDelayMs: 0, limits: this.#limits });
+    const transactions: TransactionGate = {
+      whileOpenFor: async (_producer, _groupId, commit) => this.transactionRefusal ?? commit(),
+    };
+    return startGroups(this.#broker, { initialRebalanceDelayMs: 0, transactions, limits: this.#limits });
   }
 
   #brokerView(): BrokerView {
@@ -129,6 +140,7 @@ export class CoordinatorRig implements Transport {
       get: (key) => this.records.get(key),
       entries: () => this.records.entries(),
       write: (changes) => this.disk().then(() => this.#apply(changes)),
+      sync: () => this.disk(),
     };
     const topics = {
       get: (name: string) => [...this.topics].find((topic) => topic.name === name),

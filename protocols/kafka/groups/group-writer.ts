@@ -1,0 +1,58 @@
+import { isStorageError } from '../../../storage/errors.ts';
+import type { Durability } from '../../../storage/ledger/ledger-store.ts';
+import type { Logger } from '../../../storage/logger.ts';
+import type { StateChange, StateLog } from '../../../storage/state/state-log.ts';
+import { ErrorCode } from '../error-codes.ts';
+import type { GroupEntry } from './group-entry.ts';
+
+export interface WriteOptions {
+  /** Runs once the changes are durable. */
+  readonly apply?: () => void;
+  readonly durability?: Durability | undefined;
+}
+
+/** The only writer of a bundle's state log. Its promises never reject: a failure is logged, and becomes Kafka's error. */
+export class GroupWriter {
+  readonly #stateLog: StateLog;
+  readonly #logger: Logger;
+  #lastWrite: Promise<unknown> | undefined;
+
+  constructor(stateLog: StateLog, logger: Logger) {
+    this.#stateLog = stateLog;
+    this.#logger = logger;
+  }
+
+  write(entry: GroupEntry, changes: readonly StateChange[], options: WriteOptions = {}): Promise<ErrorCode> {
+    const settle = (outcome: ErrorCode): ErrorCode => {
+      if (entry.writing === writing) entry.writing = undefined;
+      if (outcome === ErrorCode.None) options.apply?.();
+      return outcome;
+    };
+    const writing: Promise<ErrorCode> = this.#stateLog.write(changes, options.durability).then(
+      () => settle(ErrorCode.None),
+      (err: unknown) => settle(this.#failure(err, entry.id)),
+    );
+    entry.writing = writing;
+    this.#lastWrite = writing;
+    return writing;
+  }
+
+  /** Puts the writes made so far on disk. */
+  sync(groupId: string): Promise<ErrorCode> {
+    return this.#stateLog.sync().then(
+      () => ErrorCode.None,
+      (err: unknown) => this.#failure(err, groupId),
+    );
+  }
+
+  async settled(): Promise<void> {
+    await this.#lastWrite;
+  }
+
+  /** Clients retry after either answer. */
+  #failure(err: unknown, groupId: string): ErrorCode {
+    this.#logger.error({ err, groupId }, "could not store a group's state");
+    const hasMoved = isStorageError(err, 'FENCED') || isStorageError(err, 'CLOSED');
+    return hasMoved ? ErrorCode.NotCoordinator : ErrorCode.CoordinatorNotAvailable;
+  }
+}
