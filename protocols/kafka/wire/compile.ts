@@ -87,8 +87,10 @@ function readValueSource(program: Program, field: Field): string {
   const length = (classic: string): string => `r.${program.flexible ? 'compactLength' : classic}()`;
   const nullable = program.allowsNull(field);
   switch (field.type) {
-    case 'struct':
-      return `${defineStructReader(program, field.fields)}(r)`;
+    case 'struct': {
+      const read = `${defineStructReader(program, field.fields)}(r)`;
+      return nullable ? `(r.int8() < 0 ? null : ${read})` : read;
+    }
     case 'array': {
       const readElement =
         typeof field.element === 'string'
@@ -124,8 +126,10 @@ function defineStructReader(program: Program, fields: Fields): string {
 
 function writeValueSource(program: Program, field: Field, value: string): string {
   switch (field.type) {
-    case 'struct':
-      return `${defineStructWriter(program, field.fields)}(w, ${value})`;
+    case 'struct': {
+      const write = `${defineStructWriter(program, field.fields)}(w, ${value})`;
+      return program.allowsNull(field) ? `(${value} === null ? w.int8(-1) : (w.int8(1), ${write}))` : write;
+    }
     case 'array': {
       const writeElement =
         typeof field.element === 'string'

@@ -96,8 +96,13 @@ export function array<
   return Object.assign({ type: 'array' as const, versions, element }, options);
 }
 
-/** One nested structure. It cannot be null. */
-export function struct<const V extends Versions, F extends Fields, const O extends { tag?: number } = NoOptions>(
+/** Kafka lays out a structure that is both tagged and nullable in yet another way, which no request of a client needs. */
+type StructOptions =
+  | { readonly tag?: number; readonly nullable?: never }
+  | { readonly tag?: never; readonly nullable: Versions; readonly default?: null };
+
+/** One nested structure. */
+export function struct<const V extends Versions, F extends Fields, const O extends StructOptions = NoOptions>(
   versions: V,
   fields: F,
   options?: O,
