@@ -16,5 +16,16 @@ export const MAX_READ_AHEAD_BYTES = MIB / 4;
 export const MAX_FETCH_BYTES = 16 * MIB;
 /** A parked Fetch keeps its connection from counting as idle, so it must end. */
 export const MAX_FETCH_WAIT_MS = IDLE_TIMEOUT_MS;
+export const MAX_FETCH_SESSIONS = 10_000;
+/** What all fetch sessions may take together, by estimate. That is about 150,000 partitions. */
+export const MAX_FETCH_SESSION_BYTES = 32 * MIB;
+/** A session that was used more recently keeps its place, so that a full cache does not churn. */
+export const FETCH_SESSION_EVICTION_MS = 2 * 60_000;
 
+/** One page of DescribeTopicPartitions, as Kafka's `max.request.partition.size.limit`. */
+export const MAX_PARTITIONS_PER_PAGE = 2000;
+/** What fits in a protocol string. Appending to a list could otherwise make a value that cannot be described. */
+export const MAX_CONFIG_VALUE_BYTES = 32_767;
+/** The partitions or topics that one admin request works on at a time. */
+export const MAX_CONCURRENT_ADMIN_ITEMS = 64;
 export const MAX_TOPICS_CREATED_PER_REQUEST = 10_000;

@@ -7,6 +7,7 @@ import { Refusal, refusalFor } from './refusal.ts';
 
 export const NO_EPOCH = -1;
 export const NO_OFFSET = -1;
+export const READ_COMMITTED = 1;
 
 const UNKNOWN_TOPIC = new Refusal(ErrorCode.UnknownTopicOrPartition, 'the topic does not exist');
 const UNKNOWN_TOPIC_ID = new Refusal(ErrorCode.UnknownTopicId, 'no topic has this id');
@@ -55,4 +56,18 @@ export function openPartition(
 export function atLeaderEpoch(log: Log | Refusal, currentLeaderEpoch: number): Log | Refusal {
   if (log instanceof Refusal || currentLeaderEpoch === NO_EPOCH || currentLeaderEpoch === log.epoch) return log;
   return currentLeaderEpoch < log.epoch ? OLD_EPOCH : FUTURE_EPOCH;
+}
+
+/** Where the log ends for a reader at this isolation level. */
+export function readableEndOf(log: Log, isolationLevel: number): number {
+  return isolationLevel === READ_COMMITTED ? log.stableOffset : log.endOffset;
+}
+
+/** The topic, if it has this partition. */
+export function withPartition(topic: Topic | Refusal, partition: number): Topic | Refusal {
+  return topic instanceof Refusal || (partition >= 0 && partition < topic.partitionCount) ? topic : UNKNOWN_PARTITION;
+}
+
+export function partitionsOf(topic: Topic): number[] {
+  return Array.from({ length: topic.partitionCount }, (_, index) => index);
 }

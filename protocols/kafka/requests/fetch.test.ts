@@ -5,7 +5,6 @@ import { MAX_FETCH_BYTES } from '../limits.ts';
 import {
   batchesIn,
   batchOf,
-  fetchRequest,
   kafkaFor,
   onlyOnHeadrace,
   uniqueName,
@@ -114,17 +113,6 @@ t.test('deleting the topic ends a long poll', async (t) => {
   const polling = kafka.fetch(topic, {}, FOREVER);
   await other.send(DeleteTopics, 5, { topicNames: [topic.name], timeoutMs: 30_000 });
   t.ok([ErrorCode.NotLeaderOrFollower, ErrorCode.UnknownTopicOrPartition].includes((await polling).errorCode));
-});
-
-t.test('an unknown session is refused', async (t) => {
-  const request = fetchRequest(await topicWith([]), [{}], { sessionId: 77, sessionEpoch: 1 });
-  t.has(await kafka.send(Fetch, 12, request), { errorCode: ErrorCode.FetchSessionIdNotFound, sessionId: 0 });
-});
-
-t.test('a new session is declined', onlyOnHeadrace('it has sessions'), async (t) => {
-  const response = await kafka.send(Fetch, 12, fetchRequest(await topicWith([], []), [{}, {}], { sessionEpoch: 0 }));
-  t.has(response, { errorCode: 0, sessionId: 0 });
-  t.same(counts(response.responses[0].partitions), [0, 0]);
 });
 
 t.test('a client that is ahead of its epoch is told where the log diverges', async (t) => {

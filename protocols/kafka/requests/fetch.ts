@@ -1,18 +1,29 @@
+import type { Topic } from '../../../broker/topics/topics.ts';
 import { BufferLoan } from '../../../storage/buffer-loan.ts';
 import type { EpochEnd, Log } from '../../../storage/log/log.ts';
+import type { BrokerView } from '../../handler.ts';
 import { ErrorCode } from '../error-codes.ts';
+import {
+  type Answer,
+  type FetchRequest,
+  FIRST_VERSION_WITH_TOPIC_IDS,
+  isSameTopic,
+  type PartitionResponse,
+  type Position,
+  type TopicKey,
+  type Wanted,
+} from '../fetch/fetch-scope.ts';
+import { LongPoll, type PollLimits } from '../fetch/long-poll.ts';
+import { OUT_OF_RANGE, PartitionRead } from '../fetch/partition-read.ts';
+import { SessionCache } from '../fetch/session-cache.ts';
 import { MAX_FETCH_BYTES, MAX_FETCH_WAIT_MS } from '../limits.ts';
-import { LongPoll, PartitionRead, type PollLimits } from '../long-poll.ts';
-import { atLeaderEpoch, NO_OFFSET, openPartition, topicById, topicByName } from '../partitions.ts';
+import { atLeaderEpoch, NO_OFFSET, openPartition, READ_COMMITTED, topicById, topicByName } from '../partitions.ts';
 import { logRefusal, Refusal } from '../refusal.ts';
 import { defineHandler, type RequestContext } from '../request-handler.ts';
-import type { RequestOf, ResponseOf } from '../wire/schema.ts';
+import type { ResponseOf } from '../wire/schema.ts';
 import { Fetch } from './fetch-api.ts';
 
-type Request = RequestOf<typeof Fetch>;
-type WantedTopic = Request['topics'][number];
-type WantedPartition = WantedTopic['partitions'][number];
-type PartitionResponse = ResponseOf<typeof Fetch>['responses'][number]['partitions'][number];
+type Response = ResponseOf<typeof Fetch>;
 
 /** The client has read records that the log no longer has, and is told where their histories part. */
 interface Divergence {
@@ -23,15 +34,21 @@ interface Divergence {
 type Plan = PartitionRead | Divergence | Refusal;
 
 const FIRST_VERSION_WITH_STORAGE_ERROR = 6;
-const FIRST_VERSION_WITH_TOPIC_IDS = 13;
-const READ_COMMITTED = 1;
-/** A request with one of these session epochs lists all of its partitions. */
-const FULL_FETCH_EPOCHS = [0, -1];
-const OUT_OF_RANGE = new Refusal(ErrorCode.OffsetOutOfRange, 'the offset is outside the log');
 
-function planRead(opened: Log | Refusal, wanted: WantedPartition): Plan {
-  const { fetchOffset, lastFetchedEpoch } = wanted;
-  const log = atLeaderEpoch(opened, wanted.currentLeaderEpoch);
+const sessionCaches = new WeakMap<BrokerView, SessionCache>();
+
+function sessionsOf(broker: BrokerView): SessionCache {
+  let sessions = sessionCaches.get(broker);
+  if (!sessions) {
+    sessions = new SessionCache(broker.livenessClock);
+    sessionCaches.set(broker, sessions);
+  }
+  return sessions;
+}
+
+function planRead(opened: Log | Refusal, position: Position, isolationLevel: number): Plan {
+  const { fetchOffset, lastFetchedEpoch, partitionMaxBytes } = position;
+  const log = atLeaderEpoch(opened, position.currentLeaderEpoch);
   if (log instanceof Refusal) return log;
   if (fetchOffset < log.startOffset) return OUT_OF_RANGE;
   if (lastFetchedEpoch >= 0) {
@@ -39,23 +56,28 @@ function planRead(opened: Log | Refusal, wanted: WantedPartition): Plan {
     if (!end) return OUT_OF_RANGE;
     if (end.epoch < lastFetchedEpoch || end.endOffset < fetchOffset) return { log, divergingEpoch: end };
   }
-  return fetchOffset > log.endOffset ? OUT_OF_RANGE : new PartitionRead(log, fetchOffset, wanted.partitionMaxBytes);
+  if (fetchOffset > log.endOffset) return OUT_OF_RANGE;
+  return new PartitionRead(log, fetchOffset, partitionMaxBytes, isolationLevel);
 }
 
-/** One plan for each partition, in the request's order. */
-function planReads(request: Request, { broker, version }: RequestContext): Plan[] | Promise<Plan[]> {
-  const plans: (Plan | Promise<Plan>)[] = [];
-  for (const { topic: name, topicId, partitions } of request.topics) {
-    const topic = version >= FIRST_VERSION_WITH_TOPIC_IDS ? topicById(broker, topicId) : topicByName(broker, name);
-    for (const wanted of partitions) {
-      const log = openPartition(broker, topic, wanted.partition);
-      plans.push(log instanceof Promise ? log.then((opened) => planRead(opened, wanted)) : planRead(log, wanted));
-    }
-  }
+function topicOf({ topic, topicId }: TopicKey, { broker, version }: RequestContext): Topic | Refusal {
+  return version >= FIRST_VERSION_WITH_TOPIC_IDS ? topicById(broker, topicId) : topicByName(broker, topic);
+}
+
+/** One plan for each partition, in order. */
+function planReads(all: readonly Wanted[], isolationLevel: number, context: RequestContext): Plan[] | Promise<Plan[]> {
+  let last: { key: TopicKey; topic: Topic | Refusal } | undefined;
+  const plans = all.map((wanted) => {
+    const { position } = wanted;
+    if (!last || !isSameTopic(last.key, wanted)) last = { key: wanted, topic: topicOf(wanted, context) };
+    const log = openPartition(context.broker, last.topic, position.partition);
+    if (log instanceof Promise) return log.then((opened) => planRead(opened, position, isolationLevel));
+    return planRead(log, position, isolationLevel);
+  });
   return plans.every((plan): plan is Plan => !(plan instanceof Promise)) ? plans : Promise.all(plans);
 }
 
-function limitsOf(request: Request, mayWait: boolean): PollLimits {
+function limitsOf(request: FetchRequest, mayWait: boolean): PollLimits {
   const maxBytes = Math.min(request.maxBytes, MAX_FETCH_BYTES);
   return {
     maxBytes,
@@ -64,13 +86,9 @@ function limitsOf(request: Request, mayWait: boolean): PollLimits {
   };
 }
 
-function refuse(
-  topic: WantedTopic,
-  partitionIndex: number,
-  refusal: Refusal,
-  context: RequestContext,
-): PartitionResponse {
-  logRefusal(context, refusal, { api: Fetch.name, topic: topic.topic || topic.topicId, partition: partitionIndex });
+function refuse({ topic, topicId, position }: Wanted, refusal: Refusal, context: RequestContext): PartitionResponse {
+  const partitionIndex = position.partition;
+  logRefusal(context, refusal, { api: Fetch.name, topic: topic || topicId, partition: partitionIndex });
   // An older client would not know to retry after a storage error.
   const isTooNew =
     refusal.errorCode === ErrorCode.KafkaStorageError && context.version < FIRST_VERSION_WITH_STORAGE_ERROR;
@@ -79,43 +97,60 @@ function refuse(
   return { partitionIndex, errorCode, highWatermark: NO_OFFSET, abortedTransactions: null, records: [] };
 }
 
-function answer(partitionIndex: number, plan: PartitionRead | Divergence, request: Request): PartitionResponse {
-  const { startOffset, endOffset } = plan.log;
+function respond(wanted: Wanted, plan: Plan, request: FetchRequest, context: RequestContext): PartitionResponse {
+  if (plan instanceof Refusal) return refuse(wanted, plan, context);
   const isRead = plan instanceof PartitionRead;
+  if (isRead && plan.refusal) return refuse(wanted, plan.refusal, context);
+  const { startOffset, stableOffset, endOffset } = plan.log;
   return {
-    partitionIndex,
+    partitionIndex: wanted.position.partition,
     errorCode: ErrorCode.None,
     highWatermark: endOffset,
-    // With no transactions, every record is stable and none is aborted.
-    lastStableOffset: endOffset,
-    abortedTransactions: request.isolationLevel === READ_COMMITTED ? [] : null,
+    lastStableOffset: stableOffset,
+    // kafkajs filters by any list that it is sent, whatever it asked for.
+    abortedTransactions: isRead && request.isolationLevel === READ_COMMITTED ? plan.aborted : null,
     logStartOffset: startOffset,
     divergingEpoch: isRead ? undefined : plan.divergingEpoch,
-    records: isRead ? plan.batches : [],
+    records: isRead ? plan.records : [],
   };
 }
 
-/** Sessions are declined: the response's session id is 0, so clients list every partition in every request. */
-export const fetchHandler = defineHandler(Fetch, async (request, context) => {
-  if (!FULL_FETCH_EPOCHS.includes(request.sessionEpoch)) {
-    return { errorCode: ErrorCode.FetchSessionIdNotFound, responses: [] };
+/** Keeps the order of the partitions, as Kafka does, so a topic may come more than once. */
+function byTopic(answers: readonly Answer[]): Response['responses'] {
+  const topics: (TopicKey & { partitions: PartitionResponse[] })[] = [];
+  for (const { wanted, response } of answers) {
+    const last = topics.at(-1);
+    if (last && isSameTopic(last, wanted)) last.partitions.push(response);
+    else topics.push({ topic: wanted.topic, topicId: wanted.topicId, partitions: [response] });
   }
-  const plans = await planReads(request, context);
+  return topics;
+}
+
+/** A client answers any of these by starting a new session, so they are routine. */
+function refuseSession({ sessionId }: FetchRequest, refusal: Refusal, context: RequestContext): Response {
+  const { errorCode, errorMessage: cause } = refusal;
+  const fields = { clientId: context.clientId, api: Fetch.name, sessionId, errorCode, cause };
+  context.connection.logger.debug(fields, 'refused a request');
+  return { errorCode, responses: [] };
+}
+
+export const fetchHandler = defineHandler(Fetch, async (request, context) => {
+  const scope = sessionsOf(context.broker).scopeOf(request, context.version, context.principal.name);
+  if (scope instanceof Refusal) return refuseSession(request, scope, context);
+  const plans = await planReads(scope.wanted, request.isolationLevel, context);
   const reads = plans.filter((plan) => plan instanceof PartitionRead);
   const loan = new BufferLoan();
   context.onceSent(() => loan.giveBack());
   await new LongPoll(reads, limitsOf(request, reads.length === plans.length), loan).run(context);
-  let position = 0;
-  const responses = request.topics.map((topic) => ({
-    topic: topic.topic,
-    topicId: topic.topicId,
-    partitions: topic.partitions.map(({ partition }) => {
-      const plan = plans[position++] as Plan;
-      const outcome = (plan instanceof PartitionRead && plan.refusal) || plan;
-      return outcome instanceof Refusal
-        ? refuse(topic, partition, outcome, context)
-        : answer(partition, outcome, request);
-    }),
-  }));
-  return { responses };
+  if (request.isolationLevel === READ_COMMITTED) {
+    for (const read of reads) if (read.holdsTransactions) await read.findAborted();
+  }
+  const answers = scope.settle(
+    scope.wanted.map((wanted, index) => ({
+      wanted,
+      response: respond(wanted, plans[index] as Plan, request, context),
+    })),
+  );
+  if (answers instanceof Refusal) return refuseSession(request, answers, context);
+  return { sessionId: scope.sessionId, responses: byTopic(answers) };
 });

@@ -1,7 +1,7 @@
 import type { Log, TimedOffset } from '../../../storage/log/log.ts';
 import { NO_TIMESTAMP } from '../../../storage/records/batch.ts';
 import { ErrorCode } from '../error-codes.ts';
-import { atLeaderEpoch, openPartition, topicByName } from '../partitions.ts';
+import { atLeaderEpoch, openPartition, READ_COMMITTED, readableEndOf, topicByName } from '../partitions.ts';
 import { logRefusal, Refusal, refusalFor } from '../refusal.ts';
 import { distinctBy, repeatsIn } from '../repeats.ts';
 import { defineHandler, type RequestContext } from '../request-handler.ts';
@@ -68,7 +68,11 @@ function epochAtStart(log: Log): number {
   return low;
 }
 
-const latest = (log: Log): Found => ({ offset: log.endOffset, timestampMs: NO_TIMESTAMP, epoch: log.epoch });
+const latest = (log: Log, isolationLevel: number): Found => ({
+  offset: readableEndOf(log, isolationLevel),
+  timestampMs: NO_TIMESTAMP,
+  epoch: log.epoch,
+});
 const earliest = (log: Log): Found => ({
   offset: log.startOffset,
   timestampMs: NO_TIMESTAMP,
@@ -76,7 +80,10 @@ const earliest = (log: Log): Found => ({
 });
 
 /** What negative timestamps ask for. The last three are about tiered storage, and nothing here is tiered. */
-const SPECIALS = new Map<number, { minVersion: number; find(log: Log): Found | Promise<Found> }>([
+const SPECIALS = new Map<
+  number,
+  { minVersion: number; find(log: Log, isolationLevel: number): Found | Promise<Found> }
+>([
   [-1, { minVersion: 1, find: latest }],
   [-2, { minVersion: 1, find: earliest }],
   [-3, { minVersion: 7, find: (log) => log.findLatestTimestamp() }],
@@ -88,6 +95,7 @@ const SPECIALS = new Map<number, { minVersion: number; find(log: Log): Found | P
 async function find(
   name: string,
   wanted: WantedPartition,
+  isolationLevel: number,
   { broker, version }: RequestContext,
 ): Promise<Found | Refusal> {
   const special = SPECIALS.get(wanted.timestamp);
@@ -95,7 +103,9 @@ async function find(
   const opened = await openPartition(broker, topicByName(broker, name), wanted.partitionIndex);
   const log = atLeaderEpoch(opened, wanted.currentLeaderEpoch);
   if (log instanceof Refusal) return log;
-  return special ? special.find(log) : log.findByTime(wanted.timestamp);
+  const found = await (special ? special.find(log, isolationLevel) : log.findByTime(wanted.timestamp));
+  const isRecord = found !== undefined && found.timestampMs !== NO_TIMESTAMP;
+  return isRecord && isolationLevel === READ_COMMITTED && found.offset >= log.stableOffset ? undefined : found;
 }
 
 function answer(
@@ -122,7 +132,9 @@ export const listOffsetsHandler = defineHandler(ListOffsets, async (request, con
     const partitions = [];
     // One at a time, because a search by time may read and decompress a batch.
     for (const wanted of distinctBy(wantedPartitions, (wanted) => keyOf(name, wanted))) {
-      const found = repeats.has(keyOf(name, wanted)) ? REPEATED : await find(name, wanted, context).catch(refusalFor);
+      const found = repeats.has(keyOf(name, wanted))
+        ? REPEATED
+        : await find(name, wanted, request.isolationLevel, context).catch(refusalFor);
       partitions.push(answer(name, wanted.partitionIndex, found, context));
     }
     topics.push({ name, partitions });

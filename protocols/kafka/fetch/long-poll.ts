@@ -1,33 +1,13 @@
-import type { BufferLoan } from '../../storage/buffer-loan.ts';
-import type { Log } from '../../storage/log/log.ts';
-import { BATCH_HEADER_BYTES, endOffsetOf } from '../../storage/records/batch.ts';
-import { ErrorCode } from './error-codes.ts';
-import { Refusal, refusalFor } from './refusal.ts';
-import type { RequestContext } from './request-handler.ts';
+import type { BufferLoan } from '../../../storage/buffer-loan.ts';
+import { BATCH_HEADER_BYTES, endOffsetOf, recordCountOf } from '../../../storage/records/batch.ts';
+import { ErrorCode } from '../error-codes.ts';
+import { Refusal, refusalFor } from '../refusal.ts';
+import type { RequestContext } from '../request-handler.ts';
+import type { PartitionRead } from './partition-read.ts';
 
 const LOG_CLOSED = new Refusal(ErrorCode.NotLeaderOrFollower, 'the partition was deleted or has moved');
-
-/** What one Fetch has gathered from one partition. */
-export class PartitionRead {
-  readonly log: Log;
-  readonly batches: Buffer[] = [];
-  readonly maxBytes: number;
-  nextOffset: number;
-  sizeBytes = 0;
-  /** The next batch does not fit. */
-  isFull = false;
-  refusal: Refusal | undefined;
-
-  constructor(log: Log, offset: number, maxBytes: number) {
-    this.log = log;
-    this.nextOffset = offset;
-    this.maxBytes = Math.max(maxBytes, 0);
-  }
-
-  get hasNews(): boolean {
-    return this.log.closed || (!this.isFull && this.nextOffset !== this.log.endOffset);
-  }
-}
+/** The least that is read at a time on the way through emptied batches, however little room the client has. */
+const MIN_STRIDE_BYTES = 64 * 1024;
 
 export interface PollLimits {
   readonly minBytes: number;
@@ -88,35 +68,50 @@ export class LongPoll {
 
   async #readNews(): Promise<void> {
     for (const read of this.#reads) {
-      if (!read.hasNews) continue;
-      const { log, nextOffset } = read;
-      const { endOffset } = log;
-      const roomBytes = Math.max(Math.min(read.maxBytes - read.sizeBytes, this.#limits.maxBytes - this.#sizeBytes), 0);
-      if (log.closed) this.#refuse(read, LOG_CLOSED);
-      else if (this.#sizeBytes > 0 && roomBytes < BATCH_HEADER_BYTES) this.#markFull(read, BATCH_HEADER_BYTES);
-      else {
-        const batches =
-          log.readCached(nextOffset, roomBytes) ??
-          (await log.read(nextOffset, roomBytes, this.#loan).catch(refusalFor));
-        if (batches instanceof Refusal) this.#refuse(read, batches);
-        else if (batches.length === 0) read.nextOffset = endOffset;
-        else this.#take(read, batches, roomBytes);
+      const { log, readableEnd } = read;
+      while (read.hasNews) {
+        const roomBytes = this.#roomFor(read);
+        if (log.closed) this.#refuse(read, LOG_CLOSED);
+        else if (this.#sizeBytes > 0 && roomBytes < BATCH_HEADER_BYTES) this.#markFull(read, BATCH_HEADER_BYTES);
+        else {
+          const wantedBytes = read.emptiedBatch ? Math.max(roomBytes, MIN_STRIDE_BYTES) : roomBytes;
+          const batches =
+            log.readCached(read.nextOffset, wantedBytes) ??
+            (await log.read(read.nextOffset, wantedBytes, this.#loan).catch(refusalFor));
+          if (batches instanceof Refusal) this.#refuse(read, batches);
+          else this.#take(read, batches, roomBytes, readableEnd);
+        }
+        // kafkajs never steps over a batch with no records, so a read goes on until it has one.
+        if (read.batches.length > 0 || read.nextOffset >= readableEnd) break;
       }
     }
   }
 
-  #take(read: PartitionRead, batches: readonly Buffer[], roomBytes: number): void {
+  #roomFor(read: PartitionRead): number {
+    return Math.max(Math.min(read.maxBytes - read.sizeBytes, this.#limits.maxBytes - this.#sizeBytes), 0);
+  }
+
+  #take(read: PartitionRead, batches: readonly Buffer[], roomBytes: number, readableEnd: number): void {
     const limitBytes = read.sizeBytes + roomBytes;
+    if (batches.length === 0) read.nextOffset = readableEnd;
     for (const batch of batches) {
+      const endOffset = endOffsetOf(batch);
+      if (endOffset > readableEnd) {
+        read.nextOffset = readableEnd;
+        return;
+      }
       // The response's first batch passes every limit, or a consumer could never get past a large one.
       if (this.#sizeBytes > 0 && read.sizeBytes + batch.length > limitBytes) {
         this.#markFull(read, batch.length);
         return;
       }
-      read.batches.push(batch);
-      read.sizeBytes += batch.length;
-      read.nextOffset = endOffsetOf(batch);
-      this.#sizeBytes += batch.length;
+      read.nextOffset = endOffset;
+      if (read.batches.length === 0 && recordCountOf(batch) === 0) read.emptiedBatch = batch;
+      else {
+        read.batches.push(batch);
+        read.sizeBytes += batch.length;
+        this.#sizeBytes += batch.length;
+      }
     }
   }
 
