@@ -20,6 +20,17 @@ export function topicByName(broker: BrokerView, name: string): Topic | Refusal {
   return broker.topics.get(name) ?? UNKNOWN_TOPIC;
 }
 
+/** As `topicByName`, for the requests in which Kafka tells a name that no topic could have from an unused one. */
+export function topicByValidName(broker: BrokerView, name: string): Topic | Refusal {
+  const topic = topicByName(broker, name);
+  try {
+    if (topic instanceof Refusal) broker.topics.validate({ name });
+    return topic;
+  } catch (error) {
+    return refusalFor(error);
+  }
+}
+
 /** An id must not reach into another namespace, which no name could. */
 export function topicById(broker: BrokerView, id: string): Topic | Refusal {
   const topic = broker.topics.getById(id);

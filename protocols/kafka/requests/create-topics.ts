@@ -1,11 +1,12 @@
 import type { NewTopic, Topic } from '../../../broker/topics/topics.ts';
 import type { BrokerView } from '../../handler.ts';
+import { replicasProblem } from '../admin/replicas.ts';
 import { ErrorCode } from '../error-codes.ts';
 import { MAX_TOPICS_CREATED_PER_REQUEST } from '../limits.ts';
 import { logRefusal, Refusal, refusalFor } from '../refusal.ts';
 import { distinctBy, repeatsIn } from '../repeats.ts';
 import { defineHandler, type RequestContext } from '../request-handler.ts';
-import { checkConfigs, configsWithoutEffect, describeConfigs } from '../topic-configs.ts';
+import { checkConfigs, describeConfigs, logConfigsWithoutEffect } from '../topic-configs.ts';
 import {
   array,
   bool,
@@ -75,15 +76,7 @@ const TOO_MANY = new Refusal(
 function assignmentProblem({ assignments }: WantedTopic, broker: BrokerView): string | undefined {
   const indexes = new Set(assignments.map(({ partitionIndex }) => partitionIndex));
   if (!assignments.every((_, index) => indexes.has(index))) return 'partitions must count up from 0, each given once';
-  const known = new Set(broker.ownership.brokers().map(({ id }) => id));
-  for (const { partitionIndex, brokerIds } of assignments) {
-    if (brokerIds.length === 0) return `partition ${partitionIndex} has no replicas`;
-    if (repeatsIn(brokerIds).size > 0) return `partition ${partitionIndex} names a broker twice`;
-    if (!brokerIds.every((id) => known.has(id)))
-      return `partition ${partitionIndex} names a broker that does not exist`;
-    if (brokerIds.length !== assignments[0]?.brokerIds.length) return 'partitions differ in their number of replicas';
-  }
-  return undefined;
+  return replicasProblem(assignments, broker);
 }
 
 /** Assignments are checked as Kafka checks them, and then only counted, since ownership follows bundles. */
@@ -105,7 +98,7 @@ function partitionCountOf(wanted: WantedTopic, broker: BrokerView): number | und
 }
 
 async function create(wanted: WantedTopic, validateOnly: boolean, context: RequestContext): Promise<Topic | Refusal> {
-  const { broker, clientId } = context;
+  const { broker } = context;
   const { name } = wanted;
   const config = checkConfigs(broker.topics, wanted.configs);
   if (config instanceof Refusal) return config;
@@ -114,13 +107,7 @@ async function create(wanted: WantedTopic, validateOnly: boolean, context: Reque
   const definition: NewTopic = { name, partitionCount, config };
   if (validateOnly) return broker.topics.validate(definition);
   const topic = await broker.topics.create(definition);
-  const configs = configsWithoutEffect(topic);
-  if (configs.length > 0) {
-    context.connection.logger.info(
-      { clientId, topic: name, configs },
-      'these topic configs are stored and have no effect',
-    );
-  }
+  logConfigsWithoutEffect(context, topic, [...config.keys()]);
   return topic;
 }
 

@@ -2,7 +2,7 @@ import { DEFAULT_NAMESPACE, type Topic } from '../../../broker/topics/topics.ts'
 import type { BrokerView } from '../../handler.ts';
 import { ErrorCode } from '../error-codes.ts';
 import { MAX_TOPICS_CREATED_PER_REQUEST } from '../limits.ts';
-import { NO_EPOCH, ownerOf, topicById, topicByName } from '../partitions.ts';
+import { NO_EPOCH, ownerOf, partitionsOf, topicById, topicByName } from '../partitions.ts';
 import { logRefusal, Refusal, refusalFor } from '../refusal.ts';
 import { distinctBy } from '../repeats.ts';
 import { defineHandler, type RequestContext, type RequestHandler } from '../request-handler.ts';
@@ -19,7 +19,7 @@ import {
   ZERO_UUID,
 } from '../wire/schema.ts';
 
-const OPERATIONS_NOT_ASKED = -0x80000000;
+export const OPERATIONS_NOT_ASKED = -0x80000000;
 
 export const Metadata = defineApi({
   name: 'Metadata',
@@ -66,23 +66,39 @@ export const Metadata = defineApi({
 type Request = RequestOf<typeof Metadata>;
 type WantedTopic = NonNullable<Request['topics']>[number];
 type TopicResponse = ResponseOf<typeof Metadata>['topics'][number];
+type PartitionResponse = Required<TopicResponse['partitions'][number]>;
 
 const FIRST_VERSION_WITH_EPOCHS = 7;
 /** One bit for each ACL operation that applies to the resource. Whoever is let in may do them all. */
-const ALL_TOPIC_OPERATIONS = 0b1101_1111_1000;
-const ALL_CLUSTER_OPERATIONS = 0b1_1111_1010_0000;
+export const ALL_TOPIC_OPERATIONS = 0b1101_1111_1000;
+export const ALL_CLUSTER_OPERATIONS = 0b1_1111_1010_0000;
 const CREATE_LATER = new Refusal(ErrorCode.LeaderNotAvailable, 'too many new topics in one request');
 
+/** A partition's one replica is its owner. */
+export function describePartition(
+  broker: BrokerView,
+  topic: Topic,
+  partitionIndex: number,
+  leaderEpoch: number,
+): PartitionResponse {
+  const leaderId = ownerOf(broker, topic, partitionIndex).id;
+  const nodes = [leaderId];
+  return {
+    errorCode: ErrorCode.None,
+    partitionIndex,
+    leaderId,
+    leaderEpoch,
+    replicaNodes: nodes,
+    isrNodes: nodes,
+    offlineReplicas: [],
+  };
+}
+
 async function describe(topic: Topic, request: Request, { broker, version }: RequestContext): Promise<TopicResponse> {
-  const indexes = Array.from({ length: topic.partitionCount }, (_, index) => index);
+  const indexes = partitionsOf(topic);
   const hasEpochs = version >= FIRST_VERSION_WITH_EPOCHS;
   const epochs = hasEpochs ? await Promise.all(indexes.map((index) => broker.topics.epoch(topic, index))) : [];
-  const partitions = indexes.map((partitionIndex) => {
-    const leaderId = ownerOf(broker, topic, partitionIndex).id;
-    const nodes = [leaderId];
-    const leaderEpoch = epochs[partitionIndex] ?? NO_EPOCH;
-    return { errorCode: ErrorCode.None, partitionIndex, leaderId, leaderEpoch, replicaNodes: nodes, isrNodes: nodes };
-  });
+  const partitions = indexes.map((index) => describePartition(broker, topic, index, epochs[index] ?? NO_EPOCH));
   const topicAuthorizedOperations = request.includeTopicAuthorizedOperations ? ALL_TOPIC_OPERATIONS : undefined;
   return { errorCode: ErrorCode.None, name: topic.name, topicId: topic.id, partitions, topicAuthorizedOperations };
 }
