@@ -1,10 +1,8 @@
 import type { Topic } from '../../broker/topics/topics.ts';
 import {
-  attributesOf,
   BATCH_HEADER_BYTES,
   BATCH_LENGTH_OVERHEAD_BYTES,
   BATCH_MAGIC,
-  BatchAttribute,
   BatchField,
   Codec,
   codecOf,
@@ -16,12 +14,6 @@ import { maxTimestampLeadMs } from './topic-configs.ts';
 
 const FIRST_VERSION_WITH_BATCHES = 3;
 const FIRST_VERSION_WITH_ZSTD = 7;
-
-export const NO_TRANSACTIONS = new Refusal(
-  // Of the codes that could fit, this alone makes every client give up at once instead of retrying.
-  ErrorCode.TransactionalIdAuthorizationFailed,
-  'this broker does not support transactions; leave transactional.id unset',
-);
 
 function holdsWholeBatch(records: Buffer): boolean {
   if (records.length < BATCH_HEADER_BYTES) return false;
@@ -43,7 +35,7 @@ function checkHeader(batch: Buffer, topic: Topic, version: number): Refusal | un
     const message = `the batch has ${batch.length} bytes, and max.message.bytes is ${maxMessageBytes}`;
     return new Refusal(ErrorCode.MessageTooLarge, message);
   }
-  return attributesOf(batch) & BatchAttribute.transactional ? NO_TRANSACTIONS : undefined;
+  return undefined;
 }
 
 /**

@@ -1,4 +1,5 @@
 import type { BrokerView, ProtocolHandler, RunningProtocol } from '../handler.ts';
+import { adminHandlers } from './admin/index.ts';
 import { Connection } from './connection/connection.ts';
 import { Router } from './connection/router.ts';
 import { startGroups } from './groups/index.ts';
@@ -11,6 +12,8 @@ import { listOffsetsHandler } from './requests/list-offsets.ts';
 import { metadataHandler } from './requests/metadata.ts';
 import { offsetForLeaderEpochHandler } from './requests/offset-for-leader-epoch.ts';
 import { produceHandler } from './requests/produce.ts';
+import { TransactionCoordinator } from './transactions/coordinator.ts';
+import { transactionHandlers } from './transactions/index.ts';
 
 export interface KafkaOptions {
   /** Whether Metadata may create a topic that it is asked about, as Kafka's `auto.create.topics.enable`. */
@@ -20,17 +23,21 @@ export interface KafkaOptions {
 }
 
 async function start(broker: BrokerView, options: KafkaOptions): Promise<RunningProtocol> {
-  const groups = await startGroups(broker, { initialRebalanceDelayMs: options.initialRebalanceDelayMs });
+  const transactions = new TransactionCoordinator(broker);
+  const groups = await startGroups(broker, { initialRebalanceDelayMs: options.initialRebalanceDelayMs, transactions });
+  transactions.start(groups.transactionalOffsets);
   const router = new Router([
-    produceHandler,
+    produceHandler(transactions),
     fetchHandler,
     listOffsetsHandler,
     metadataHandler(options.autoCreateTopics),
     offsetForLeaderEpochHandler,
-    initProducerIdHandler(new ProducerIds(broker.metadata)),
+    initProducerIdHandler(new ProducerIds(broker.metadata), transactions),
     createTopicsHandler,
     deleteTopicsHandler,
+    ...adminHandlers,
     ...groups.handlers,
+    ...transactionHandlers(transactions),
   ]);
   const connections = new Set<Connection>();
   return {
@@ -40,6 +47,7 @@ async function start(broker: BrokerView, options: KafkaOptions): Promise<Running
     },
     async stop() {
       const answered = [...connections].map((connection) => connection.stop());
+      await transactions.stop();
       // Stopping the groups is what answers their parked requests.
       await Promise.all([groups.stop(), ...answered]);
     },

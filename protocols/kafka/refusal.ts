@@ -45,6 +45,7 @@ const STORAGE_ERRORS: Partial<Record<StorageErrorCode, ErrorCode>> = {
   OFFSET_OUT_OF_RANGE: ErrorCode.OffsetOutOfRange,
   OUT_OF_ORDER_SEQUENCE: ErrorCode.OutOfOrderSequenceNumber,
   STALE_PRODUCER_EPOCH: ErrorCode.InvalidProducerEpoch,
+  TRANSACTION_OPEN: ErrorCode.InvalidTxnState,
 };
 
 /** Kafka's name for an error from the layers below. A fault's own message may name files, so it stays in the log. */
@@ -66,6 +67,8 @@ const ROUTINE_ERRORS: ReadonlySet<ErrorCode> = new Set([
   ErrorCode.FencedLeaderEpoch,
   ErrorCode.OffsetOutOfRange,
   ErrorCode.TopicAlreadyExists,
+  ErrorCode.NotCoordinator,
+  ErrorCode.ConcurrentTransactions,
 ]);
 
 const MAX_LINES_PER_REQUEST = 10;

@@ -1,10 +1,13 @@
 import { NO_PRODUCER_ID } from '../../../storage/records/batch.ts';
-import { NO_TRANSACTIONS } from '../batch-admission.ts';
 import { ErrorCode } from '../error-codes.ts';
 import { NO_EPOCH } from '../partitions.ts';
 import type { ProducerIds } from '../producer-ids.ts';
-import { logRefusal, Refusal } from '../refusal.ts';
+import { Refusal } from '../refusal.ts';
 import { defineHandler, type RequestHandler } from '../request-handler.ts';
+import type { TransactionCoordinator } from '../transactions/coordinator.ts';
+import { initTransactions } from '../transactions/init.ts';
+import { errorCodeOf } from '../transactions/requests/outcome.ts';
+import type { Producer } from '../transactions/transaction.ts';
 import { defineApi, int16, int32, int64, type RequestOf, string } from '../wire/schema.ts';
 
 export const InitProducerId = defineApi({
@@ -26,13 +29,7 @@ export const InitProducerId = defineApi({
   },
 });
 
-function check({ transactionalId, producerId, producerEpoch }: RequestOf<typeof InitProducerId>): Refusal | undefined {
-  if ((producerId === NO_PRODUCER_ID) !== (producerEpoch === NO_EPOCH)) {
-    return new Refusal(ErrorCode.InvalidRequest, 'a producer id and its epoch must be given together');
-  }
-  if (transactionalId === '') return new Refusal(ErrorCode.InvalidRequest, 'the transactional id is empty');
-  return transactionalId === null ? undefined : NO_TRANSACTIONS;
-}
+const FIRST_VERSION_WITH_PRODUCER_FENCED = 4;
 
 /** A code that clients retry. */
 function unavailable(fault: unknown): Refusal {
@@ -40,13 +37,29 @@ function unavailable(fault: unknown): Refusal {
 }
 
 /** As in Kafka, a producer without a transactional id gets a new id even if it names its current one. */
-export function initProducerIdHandler(producerIds: ProducerIds): RequestHandler {
+async function identify(
+  { transactionalId, transactionTimeoutMs: timeoutMs, producerId, producerEpoch }: RequestOf<typeof InitProducerId>,
+  producerIds: ProducerIds,
+  transactions: TransactionCoordinator,
+): Promise<Producer | Refusal> {
+  if ((producerId === NO_PRODUCER_ID) !== (producerEpoch === NO_EPOCH)) {
+    return new Refusal(ErrorCode.InvalidRequest, 'a producer id and its epoch must be given together');
+  }
+  const newProducerId = (): Promise<number | Refusal> => producerIds.next().catch(unavailable);
+  if (transactionalId !== null) {
+    const from = producerId === NO_PRODUCER_ID ? null : { producerId, producerEpoch };
+    return initTransactions(transactions, transactionalId, { timeoutMs, from }, newProducerId);
+  }
+  const reserved = await newProducerId();
+  return reserved instanceof Refusal ? reserved : { producerId: reserved, producerEpoch: 0 };
+}
+
+export function initProducerIdHandler(producerIds: ProducerIds, transactions: TransactionCoordinator): RequestHandler {
   return defineHandler(InitProducerId, async (request, context) => {
-    const outcome = check(request) ?? (await producerIds.next().catch(unavailable));
-    if (!(outcome instanceof Refusal)) {
-      return { throttleTimeMs: 0, errorCode: ErrorCode.None, producerId: outcome, producerEpoch: 0 };
-    }
-    logRefusal(context, outcome, { api: InitProducerId.name, transactionalId: request.transactionalId });
-    return { throttleTimeMs: 0, errorCode: outcome.errorCode, producerEpoch: NO_EPOCH };
+    const outcome = await identify(request, producerIds, transactions);
+    const subject = { api: InitProducerId.name, transactionalId: request.transactionalId };
+    const errorCode = errorCodeOf(outcome, context, subject, FIRST_VERSION_WITH_PRODUCER_FENCED);
+    if (outcome instanceof Refusal) return { throttleTimeMs: 0, errorCode, producerEpoch: NO_EPOCH };
+    return { throttleTimeMs: 0, errorCode, producerId: outcome.producerId, producerEpoch: outcome.producerEpoch };
   });
 }

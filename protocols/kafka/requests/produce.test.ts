@@ -78,7 +78,7 @@ t.test('a refused batch gets its error and stores nothing', async (t) => {
     ['acks=2', batchOf('x'), 'InvalidRequiredAcks', { acks: 2 }],
     ['a negative partition', batchOf('x'), 'UnknownTopicOrPartition', { index: -1 }],
     [
-      'a transactional batch',
+      'a transactional batch without a transactional id',
       withAttribute(fromProducer(batchOf('x'), 7, 0), BatchAttribute.transactional),
       'TransactionalIdAuthorizationFailed',
     ],
@@ -172,11 +172,6 @@ t.test('every version of InitProducerId gives a new id', async (t) => {
   t.equal(new Set(responses.map(({ producerId }) => producerId)).size, responses.length);
   t.has(await kafka.initProducerId({ transactionalId: '' }), { errorCode: ErrorCode.InvalidRequest, producerId: -1 });
   t.has(await kafka.initProducerId({ producerId: 1 }), { errorCode: ErrorCode.InvalidRequest });
-});
-
-t.test('a transactional id is refused for good', onlyOnHeadrace('it has transactions'), async (t) => {
-  const response = await kafka.initProducerId({ transactionalId: 'payments' });
-  t.has(response, { errorCode: ErrorCode.TransactionalIdAuthorizationFailed, producerId: -1, producerEpoch: -1 });
 });
 
 t.test('an idempotent producer is held to its sequence and epoch', async (t) => {

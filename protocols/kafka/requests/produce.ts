@@ -1,11 +1,18 @@
 import type { Topic } from '../../../broker/topics/topics.ts';
 import type { Log } from '../../../storage/log/log.ts';
 import { NO_TIMESTAMP } from '../../../storage/records/batch.ts';
+import { isTransactional } from '../../../storage/records/marker.ts';
 import { admitBatch } from '../batch-admission.ts';
 import { ErrorCode } from '../error-codes.ts';
 import { NO_OFFSET, openPartition, topicById, topicByName } from '../partitions.ts';
 import { logRefusal, Refusal, refusalFor } from '../refusal.ts';
-import { defineHandler, NO_RESPONSE, type RequestContext } from '../request-handler.ts';
+import { defineHandler, NO_RESPONSE, type RequestContext, type RequestHandler } from '../request-handler.ts';
+import type { TransactionCoordinator } from '../transactions/coordinator.ts';
+import {
+  type TransactionalAppend,
+  transactionalAppendFor,
+  withoutTransactionalId,
+} from '../transactions/transactional-append.ts';
 import { ProtocolError } from '../wire/protocol-error.ts';
 import {
   array,
@@ -124,12 +131,23 @@ function refuse({ label, index }: Write, refusal: Refusal, context: RequestConte
   return { index, errorCode, baseOffset: NO_OFFSET, errorMessage: refusal.errorMessage };
 }
 
-async function append(write: Write, topic: Topic, log: Log, context: RequestContext): Promise<PartitionResponse> {
+async function append(
+  write: Write,
+  topic: Topic,
+  log: Log,
+  appendInTransaction: TransactionalAppend,
+  context: RequestContext,
+): Promise<PartitionResponse> {
+  const { batch, index } = write;
   try {
-    const { baseOffset, maxTimestampMs } = await log.append(write.batch);
+    const appending = isTransactional(batch)
+      ? appendInTransaction(log, { topicId: topic.id, partition: index }, batch)
+      : log.append(batch);
+    if (appending instanceof Refusal) return refuse(write, appending, context);
+    const { baseOffset, maxTimestampMs } = await appending;
     const logAppendTimeMs = topic.settings.logAppendTime ? maxTimestampMs : NO_TIMESTAMP;
     return {
-      index: write.index,
+      index,
       errorCode: ErrorCode.None,
       baseOffset,
       logAppendTimeMs,
@@ -144,7 +162,11 @@ async function append(write: Write, topic: Topic, log: Log, context: RequestCont
  * Hands the batches to their logs in order, and only then lets the next request start, so that a slow decompression
  * cannot be overtaken. One batch is decompressed at a time, which bounds the memory that a connection can claim.
  */
-async function appendAll(writes: readonly Write[], context: RequestContext): Promise<PartitionResponse[]> {
+async function appendAll(
+  writes: readonly Write[],
+  appendInTransaction: TransactionalAppend,
+  context: RequestContext,
+): Promise<PartitionResponse[]> {
   const outcomes: (PartitionResponse | Promise<PartitionResponse>)[] = [];
   for (const write of writes) {
     const { topic } = write;
@@ -155,29 +177,37 @@ async function appendAll(writes: readonly Write[], context: RequestContext): Pro
     }
     const admission = admitBatch(write.batch, topic, context.version, context.broker.messageClock.nowMs());
     const refusal = admission instanceof Promise ? await admission : admission;
-    outcomes.push(refusal ? refuse(write, refusal, context) : append(write, topic, log, context));
+    outcomes.push(refusal ? refuse(write, refusal, context) : append(write, topic, log, appendInTransaction, context));
   }
   context.startNext();
   return Promise.all(outcomes);
 }
 
 /** `acks=1` and `acks=all` are the same here: both wait until the batch is as durable as the broker makes it. */
-export const produceHandler = defineHandler(
-  Produce,
-  async (request, context) => {
-    const outcomes = await appendAll(planWrites(request, context), context);
-    if (request.acks === 0) {
-      const failure = outcomes.find(({ errorCode }) => errorCode !== ErrorCode.None);
-      // A closed connection is the only sign that such a producer can get, and it makes it refresh its metadata.
-      if (failure) throw new ProtocolError(`a Produce with acks=0 failed with error ${failure.errorCode}`);
-      return NO_RESPONSE;
-    }
-    let end = 0;
-    const responses = request.topicData.map(({ name, topicId, partitionData }) => {
-      end += partitionData.length;
-      return { name, topicId, partitionResponses: outcomes.slice(end - partitionData.length, end) };
-    });
-    return { responses };
-  },
-  { pipelined: true },
-);
+async function produce(
+  request: Request,
+  context: RequestContext,
+  transactions: TransactionCoordinator,
+): Promise<ResponseOf<typeof Produce> | typeof NO_RESPONSE> {
+  const { transactionalId } = request;
+  const appendInTransaction = transactionalId
+    ? await transactionalAppendFor(transactions, transactionalId)
+    : withoutTransactionalId;
+  const outcomes = await appendAll(planWrites(request, context), appendInTransaction, context);
+  if (request.acks === 0) {
+    const failure = outcomes.find(({ errorCode }) => errorCode !== ErrorCode.None);
+    // A closed connection is the only sign that such a producer can get, and it makes it refresh its metadata.
+    if (failure) throw new ProtocolError(`a Produce with acks=0 failed with error ${failure.errorCode}`);
+    return NO_RESPONSE;
+  }
+  let end = 0;
+  const responses = request.topicData.map(({ name, topicId, partitionData }) => {
+    end += partitionData.length;
+    return { name, topicId, partitionResponses: outcomes.slice(end - partitionData.length, end) };
+  });
+  return { responses };
+}
+
+export function produceHandler(transactions: TransactionCoordinator): RequestHandler {
+  return defineHandler(Produce, (request, context) => produce(request, context, transactions), { pipelined: true });
+}

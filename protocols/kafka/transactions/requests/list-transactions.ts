@@ -1,0 +1,91 @@
+import { ErrorCode } from '../../error-codes.ts';
+import { logRefusal, Refusal } from '../../refusal.ts';
+import { defineHandler, type RequestHandler } from '../../request-handler.ts';
+import { array, defineApi, int16, int32, int64, type RequestOf, type ResponseOf, string } from '../../wire/schema.ts';
+import type { TransactionCoordinator } from '../coordinator.ts';
+import { MAX_PATTERN_LENGTH } from '../limits.ts';
+import { STATES, type Transaction } from '../transaction.ts';
+
+export const ListTransactions = defineApi({
+  name: 'ListTransactions',
+  key: 66,
+  versions: '0-2',
+  flexibleVersions: '0+',
+  request: {
+    stateFilters: array('0+', 'string'),
+    producerIdFilters: array('0+', 'int64'),
+    durationFilter: int64('1+', { default: -1 }),
+    transactionalIdPattern: string('2+', { nullable: '2+', default: null }),
+  },
+  response: {
+    throttleTimeMs: int32('0+'),
+    errorCode: int16('0+'),
+    unknownStateFilters: array('0+', 'string'),
+    transactionStates: array('0+', {
+      transactionalId: string('0+'),
+      producerId: int64('0+'),
+      transactionState: string('0+'),
+    }),
+  },
+});
+
+type Request = RequestOf<typeof ListTransactions>;
+type Listing = ResponseOf<typeof ListTransactions>['transactionStates'][number];
+
+/** Kafka has two more states, which it passes through without storing them. */
+const STATE_NAMES: ReadonlySet<string> = new Set([...STATES, 'PrepareEpochFence', 'Dead']);
+
+/** RE2, as in Kafka, whose matching takes linear time whatever the pattern. */
+async function matcherFor(pattern: string | null): Promise<((id: string) => boolean) | Refusal> {
+  if (!pattern) return () => true;
+  if (pattern.length > MAX_PATTERN_LENGTH) {
+    return new Refusal(ErrorCode.InvalidRegularExpression, `a pattern may have ${MAX_PATTERN_LENGTH} characters`);
+  }
+  const { RE2JS } = await import('re2js');
+  try {
+    const compiled = RE2JS.compile(pattern);
+    return (id) => compiled.matches(id);
+  } catch (error) {
+    return new Refusal(ErrorCode.InvalidRegularExpression, String(error));
+  }
+}
+
+function filterFor(request: Request, nowMs: number): (transaction: Transaction) => boolean {
+  const states = new Set(request.stateFilters);
+  const producerIds = new Set(request.producerIdFilters);
+  return ({ state, producerId, startedAtMs }) =>
+    (states.size === 0 || states.has(state)) &&
+    (producerIds.size === 0 || producerIds.has(producerId)) &&
+    (request.durationFilter < 0 || nowMs - startedAtMs > request.durationFilter);
+}
+
+async function list(
+  coordinator: TransactionCoordinator,
+  request: Request,
+  nowMs: number,
+): Promise<Listing[] | Refusal> {
+  const matches = await matcherFor(request.transactionalIdPattern);
+  if (matches instanceof Refusal) return matches;
+  const isWanted = filterFor(request, nowMs);
+  const listings: Listing[] = [];
+  for (const shard of await coordinator.shards()) {
+    if (shard instanceof Refusal) return new Refusal(ErrorCode.CoordinatorNotAvailable, shard.errorMessage);
+    for (const [transactionalId, transaction] of shard.entries()) {
+      if (!isWanted(transaction) || !matches(transactionalId)) continue;
+      listings.push({ transactionalId, producerId: transaction.producerId, transactionState: transaction.state });
+    }
+  }
+  return listings;
+}
+
+export function listTransactionsHandler(coordinator: TransactionCoordinator): RequestHandler {
+  return defineHandler(ListTransactions, async (request, context) => {
+    const unknownStateFilters = request.stateFilters.filter((name) => !STATE_NAMES.has(name));
+    const outcome = await list(coordinator, request, context.broker.messageClock.nowMs());
+    if (!(outcome instanceof Refusal)) {
+      return { throttleTimeMs: 0, errorCode: ErrorCode.None, unknownStateFilters, transactionStates: outcome };
+    }
+    logRefusal(context, outcome, { api: ListTransactions.name });
+    return { throttleTimeMs: 0, errorCode: outcome.errorCode, unknownStateFilters, transactionStates: [] };
+  });
+}
