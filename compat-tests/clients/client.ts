@@ -1,0 +1,19 @@
+import type { Command } from '../support/programs.ts';
+
+/** A program of ours that drives one third-party client and prints the lines that results.ts reads. */
+export interface Client {
+  /** As `--only` and the report spell it. */
+  name: string;
+  /** Installs and builds what is needed, in `scratchDir` if it is not cached. The broker's address is appended. */
+  prepare(scratchDir: string): Promise<Command>;
+}
+
+/** The clients of one protocol, and how to find a broker for them. */
+export interface Suite {
+  /** The key of Headrace's endpoint. */
+  protocol: 'kafka' | 'amqp';
+  /** Names a running broker, and carries the reference broker's address. */
+  variable: string;
+  reference: 'kafka' | 'rabbitmq';
+  clients: Client[];
+}

@@ -1,0 +1,115 @@
+import asyncio
+import functools
+import threading
+
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition, errors
+from aiokafka.admin import AIOKafkaAdminClient, NewTopic
+
+from common import HEARTBEAT_MS, POLL_MS, TIMEOUT_S, Record, expect, unique
+
+LOOP = asyncio.new_event_loop()
+threading.Thread(target=LOOP.run_forever, daemon=True).start()
+
+
+def blocking(coroutine_function):
+    """Lets the checks' threads call a coroutine, which runs on the one event loop."""
+
+    @functools.wraps(coroutine_function)
+    def call(*args, **options):
+        return asyncio.run_coroutine_threadsafe(coroutine_function(*args, **options), LOOP).result(TIMEOUT_S)
+
+    return call
+
+
+class Driver:
+    group_modes = ["eager"]
+
+    def __init__(self, brokers):
+        self._brokers = brokers.split(",")
+
+    @blocking
+    async def create_topic(self, partitions):
+        name = unique("aiokafka")
+        admin = AIOKafkaAdminClient(bootstrap_servers=self._brokers)
+        await admin.start()
+        try:
+            response = await admin.create_topics([NewTopic(name, partitions, 1)])
+            expect([outcome[:2] for outcome in response.topic_errors], [(name, 0)])
+            while name not in await admin.list_topics():
+                await asyncio.sleep(0.02)
+        finally:
+            await admin.close()
+        return name
+
+    @blocking
+    async def producer(self, codec=None, transactional_id=None):
+        producer = AIOKafkaProducer(
+            bootstrap_servers=self._brokers,
+            compression_type=codec,
+            enable_idempotence=True,
+            transactional_id=transactional_id,
+        )
+        await producer.start()
+        return Producer(producer)
+
+    @blocking
+    async def consumer(self, topic, group, mode, isolation):
+        consumer = AIOKafkaConsumer(
+            topic,
+            bootstrap_servers=self._brokers,
+            group_id=group,
+            isolation_level=isolation,
+            auto_offset_reset="earliest",
+            enable_auto_commit=False,
+            heartbeat_interval_ms=HEARTBEAT_MS,
+        )
+        await consumer.start()
+        return Consumer(consumer, topic, group)
+
+    def is_fenced(self, error):
+        return isinstance(error, errors.ProducerFenced)
+
+
+class Producer:
+    def __init__(self, producer):
+        self._producer = producer
+        self.begin = blocking(producer.begin_transaction)
+        self.commit = blocking(producer.commit_transaction)
+        self.abort = blocking(producer.abort_transaction)
+        self.close = blocking(producer.stop)
+
+    @blocking
+    async def send(self, topic, records):
+        send = self._producer.send
+        sent = [await send(topic, r.value, r.key, r.partition, r.timestamp_ms, list(r.headers)) for r in records]
+        return [metadata.offset for metadata in await asyncio.gather(*sent)]
+
+    @blocking
+    async def send_offset(self, topic, offset, group):
+        await self._producer.send_offsets_to_transaction({TopicPartition(topic, 0): offset}, group)
+
+
+class Consumer:
+    def __init__(self, consumer, topic, group):
+        self._consumer = consumer
+        self._topic = topic
+        self._group = group
+        self.commit = blocking(consumer.commit)
+        self.close = blocking(consumer.stop)
+
+    @blocking
+    async def poll(self):
+        messages = [message for batch in (await self._consumer.getmany(timeout_ms=POLL_MS)).values() for message in batch]
+        return [Record(m.value, m.partition, m.key, tuple(m.headers), m.timestamp, m.offset) for m in messages]
+
+    @blocking
+    async def partitions(self):
+        return [assigned.partition for assigned in self._consumer.assignment()]
+
+    def group_metadata(self):
+        return self._group
+
+    @blocking
+    async def offset_at(self, timestamp_ms):
+        [found] = (await self._consumer.offsets_for_times({TopicPartition(self._topic, 0): timestamp_ms})).values()
+        return found and found.offset

@@ -1,0 +1,76 @@
+from contextlib import closing
+
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, OffsetAndMetadata, TopicPartition, errors
+
+from common import HEARTBEAT_MS, POLL_MS, TIMEOUT_S, Record, unique
+
+
+class Driver:
+    group_modes = ["eager"]
+
+    def __init__(self, brokers):
+        self._brokers = brokers.split(",")
+
+    def create_topic(self, partitions):
+        name = unique("kafka-python")
+        with closing(KafkaAdminClient(bootstrap_servers=self._brokers)) as admin:
+            admin.create_topics({name: {"num_partitions": partitions, "replication_factor": 1}}, wait_for_metadata=True)
+        return name
+
+    def producer(self, codec=None, transactional_id=None):
+        return Producer(self._brokers, codec, transactional_id)
+
+    def consumer(self, topic, group, mode, isolation):
+        return Consumer(self._brokers, topic, group, isolation)
+
+    def is_fenced(self, error):
+        return isinstance(error, errors.ProducerFencedError)
+
+
+class Producer:
+    def __init__(self, brokers, codec, transactional_id):
+        self._producer = KafkaProducer(bootstrap_servers=brokers, compression_type=codec, transactional_id=transactional_id)
+        if transactional_id:
+            self._producer.init_transactions()
+        self.begin = self._producer.begin_transaction
+        self.commit = self._producer.commit_transaction
+        self.abort = self._producer.abort_transaction
+
+    def send(self, topic, records):
+        sent = [self._producer.send(topic, r.value, r.key, list(r.headers), r.partition, r.timestamp_ms) for r in records]
+        return [future.get(TIMEOUT_S).offset for future in sent]
+
+    def send_offset(self, topic, offset, group_metadata):
+        offsets = {TopicPartition(topic, 0): OffsetAndMetadata(offset, "", -1)}
+        self._producer.send_offsets_to_transaction(offsets, group_metadata)
+
+    def close(self):
+        self._producer.close(TIMEOUT_S)
+
+
+class Consumer:
+    def __init__(self, brokers, topic, group, isolation):
+        self._topic = topic
+        self._consumer = KafkaConsumer(
+            topic,
+            bootstrap_servers=brokers,
+            group_id=group,
+            isolation_level=isolation,
+            auto_offset_reset="earliest",
+            enable_auto_commit=False,
+            heartbeat_interval_ms=HEARTBEAT_MS,
+        )
+        self.commit = self._consumer.commit
+        self.group_metadata = self._consumer.group_metadata
+        self.close = self._consumer.close
+
+    def poll(self):
+        messages = [message for batch in self._consumer.poll(POLL_MS).values() for message in batch]
+        return [Record(m.value, m.partition, m.key, tuple(m.headers), m.timestamp, m.offset) for m in messages]
+
+    def partitions(self):
+        return [assigned.partition for assigned in self._consumer.assignment()]
+
+    def offset_at(self, timestamp_ms):
+        [found] = self._consumer.offsets_for_times({TopicPartition(self._topic, 0): timestamp_ms}).values()
+        return found and found.offset
