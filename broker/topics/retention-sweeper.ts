@@ -1,12 +1,15 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Clock, Timer } from '../../storage/clock.ts';
+import { LogCleaner } from '../../storage/compaction/log-cleaner.ts';
+import { compactionDueMs } from '../../storage/compaction/schedule.ts';
 import { isStorageError } from '../../storage/errors.ts';
+import type { LedgerChain } from '../../storage/log/ledger-chain.ts';
 import type { LogStore } from '../../storage/log/log-store.ts';
 import { applyRetention, retentionDueMs } from '../../storage/log/retention.ts';
 import type { Logger } from '../../storage/logger.ts';
 import { type Ownership, partitionKey } from '../ownership.ts';
 import { partitionLogId, type TopicRegistry } from './topic-registry.ts';
-import type { Topic } from './topics.ts';
+import type { Topic, TopicSettings } from './topics.ts';
 
 /** Clients get a turn after this many partitions. */
 const PARTITIONS_PER_TURN = 256;
@@ -20,24 +23,34 @@ export interface RetentionSweeperOptions {
   readonly intervalMs: number;
 }
 
-/** The one timer that runs retention for all topics. It opens a log only when the metadata shows something to delete. */
+function upkeepDueMs(chain: LedgerChain, settings: TopicSettings): number {
+  const dueMs = retentionDueMs(chain.ledgers, settings);
+  return settings.compacted ? Math.min(dueMs, compactionDueMs(chain, settings)) : dueMs;
+}
+
+/**
+ * The one timer that runs retention and starts compaction for all topics. It opens a log only when the metadata shows
+ * something to do. A sweep does not wait for compaction, so that a long one holds up no deletion.
+ */
 export class RetentionSweeper {
   readonly #options: RetentionSweeperOptions;
   /** By partition, for logs that are not open, whose summaries therefore cannot change. */
   readonly #dueMs = new WeakMap<Topic, number[]>();
+  readonly #cleaner: LogCleaner;
   #timer: Timer;
   #sweeping: Promise<void> = Promise.resolve();
   #stopped = false;
 
   constructor(options: RetentionSweeperOptions) {
     this.#options = options;
+    this.#cleaner = new LogCleaner(options.clock, options.logger);
     this.#timer = this.#schedule();
   }
 
   async stop(): Promise<void> {
     this.#stopped = true;
     this.#timer.cancel();
-    await this.#sweeping;
+    await Promise.all([this.#sweeping, this.#cleaner.stop()]);
   }
 
   #schedule(): Timer {
@@ -68,10 +81,15 @@ export class RetentionSweeper {
     if (!logs.opened(logId)) {
       const dueMs = this.#dueMs.get(topic) ?? [];
       this.#dueMs.set(topic, dueMs);
-      const due = dueMs[partition] ?? retentionDueMs((await logs.inspect(logId)).ledgers, topic.settings);
+      const due = dueMs[partition] ?? upkeepDueMs(await logs.inspect(logId), topic.settings);
       dueMs[partition] = due;
       if (clock.nowMs() < due) return;
     }
-    await applyRetention(await topics.log(topic, partition), topic.settings, clock.nowMs());
+    const log = await topics.log(topic, partition);
+    await applyRetention(log, topic.settings, clock.nowMs());
+    await this.#cleaner.visit(log, () => {
+      const settings = topics.getById(topic.id)?.settings;
+      return settings?.compacted ? settings : undefined;
+    });
   }
 }

@@ -1,10 +1,16 @@
+import { Codec } from '../../storage/records/batch.ts';
 import { TopicError, type TopicSettings } from './topics.ts';
 
 /** Kafka's defaults, except that ledgers are smaller than its segments, so that space comes back in smaller steps. */
 export const DEFAULT_TOPIC_CONFIG: ReadonlyMap<string, string> = new Map([
   ['cleanup.policy', 'delete'],
+  ['compression.type', 'producer'],
+  ['delete.retention.ms', '86400000'],
+  ['max.compaction.lag.ms', '9223372036854775807'],
   ['max.message.bytes', '1048588'],
   ['message.timestamp.type', 'CreateTime'],
+  ['min.cleanable.dirty.ratio', '0.5'],
+  ['min.compaction.lag.ms', '0'],
   ['retention.bytes', '-1'],
   ['retention.ms', '604800000'],
   ['segment.bytes', '268435456'],
@@ -15,9 +21,24 @@ const MAX_INT32 = 2 ** 31 - 1;
 const MAX_INT64 = 2 ** 63;
 /** Kafka's own floor is 1 MiB. A lower one lets a test see retention work on little data. */
 const MIN_SEGMENT_BYTES = 1024;
+const DECIMAL = /^[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?$/i;
+const CODECS = new Map<string, number | undefined>([
+  ['uncompressed', Codec.none],
+  ['zstd', Codec.zstd],
+  ['lz4', Codec.lz4],
+  ['snappy', Codec.snappy],
+  ['gzip', Codec.gzip],
+  ['producer', undefined],
+]);
 
 function invalid(name: string, value: string, expected: string): TopicError {
   return new TopicError('INVALID_CONFIG', `Invalid value ${value} for configuration ${name}: ${expected}`);
+}
+
+function ratio(name: string, text: string): number {
+  const value = Number(text);
+  if (!DECIMAL.test(text) || value < 0 || value > 1) throw invalid(name, text, 'Not a number from 0 to 1');
+  return value;
 }
 
 /** Parses the configs that the broker acts on. Others are for the protocol that accepts them to check. */
@@ -47,6 +68,15 @@ export function parseTopicSettings(
     'CreateTime',
     'LogAppendTime',
   ]);
+  const minCompactionLagMs = integer('min.compaction.lag.ms', 0, MAX_INT64);
+  const maxCompactionLagMs = integer('max.compaction.lag.ms', 1, MAX_INT64);
+  if (minCompactionLagMs > maxCompactionLagMs) {
+    throw invalid(
+      'min.compaction.lag.ms',
+      text('min.compaction.lag.ms'),
+      'Value must not exceed max.compaction.lag.ms',
+    );
+  }
   return {
     retentionMs: limit(integer('retention.ms', -1, MAX_INT64)),
     retentionBytes: limit(integer('retention.bytes', -MAX_INT64, MAX_INT64)),
@@ -55,5 +85,10 @@ export function parseTopicSettings(
     maxMessageBytes: integer('max.message.bytes', 0, MAX_INT32),
     logAppendTime: timestampType === 'LogAppendTime',
     compacted: policies.includes('compact'),
+    deleteRetentionMs: integer('delete.retention.ms', 0, MAX_INT64),
+    minCompactionLagMs,
+    maxCompactionLagMs,
+    minCleanableDirtyRatio: ratio('min.cleanable.dirty.ratio', text('min.cleanable.dirty.ratio')),
+    codec: CODECS.get(oneOf('compression.type', text('compression.type'), [...CODECS.keys()])),
   };
 }

@@ -20,6 +20,16 @@ export interface TopicSettings {
   readonly logAppendTime: boolean;
   /** `cleanup.policy` includes `compact`. */
   readonly compacted: boolean;
+  /** `delete.retention.ms`: how long compaction leaves a tombstone or a spent marker. */
+  readonly deleteRetentionMs: number;
+  /** `min.compaction.lag.ms` */
+  readonly minCompactionLagMs: number;
+  /** `max.compaction.lag.ms` */
+  readonly maxCompactionLagMs: number;
+  /** `min.cleanable.dirty.ratio` */
+  readonly minCleanableDirtyRatio: number;
+  /** `compression.type`, as a batch's codec; undefined for `producer`. */
+  readonly codec: number | undefined;
 }
 
 export interface Topic {

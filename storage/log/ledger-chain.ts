@@ -4,6 +4,7 @@ import { metadataKey } from '../metadata/keys.ts';
 import { ABSENT, type MetadataStore, type MetadataWrite } from '../metadata/metadata-store.ts';
 import { SerialQueue } from '../serial-queue.ts';
 import { firstIndexWhere } from '../sorted.ts';
+import { type CompactionProgress, NEVER_COMPACTED } from './compaction-progress.ts';
 import { type EpochHistory, nextEpoch, withEpoch, withoutEpochsBefore } from './epoch-history.ts';
 import { LedgerCollector } from './ledger-collector.ts';
 import { emptyTotals, type LedgerTotals } from './ledger-index.ts';
@@ -23,6 +24,7 @@ interface LogRecord {
   /** Where the last closed ledger ended, which outlives that ledger. */
   readonly closedEndOffset: number;
   readonly epochs: EpochHistory;
+  readonly compaction?: CompactionProgress;
 }
 
 /** How many ledgers one commit takes from a log, to keep commits small. */
@@ -88,6 +90,10 @@ export class LedgerChain {
     return this.#record.startOffset;
   }
 
+  get compaction(): CompactionProgress {
+    return this.#record.compaction ?? NEVER_COMPACTED;
+  }
+
   get endOffset(): number {
     return this.openLedger?.totals.endOffset ?? this.#record.closedEndOffset;
   }
@@ -144,13 +150,18 @@ export class LedgerChain {
     }
   }
 
-  /** Puts an unowned, closed ledger in the place of another, and deletes that one. */
-  replace(old: LedgerSummary, fresh: LedgerSummary): Promise<void> {
+  /** Puts an unowned, closed ledger in the place of a run of others, and deletes those. */
+  replace(old: readonly LedgerSummary[], fresh: LedgerSummary): Promise<void> {
     return this.#changes.run(async () => {
-      await this.#commit(this.#record, [...this.#disown(old), this.#put(fresh), LedgerCollector.adopt(fresh.ledgerId)]);
-      this.#ledgers = this.#ledgers.map((ledger) => (ledger === old ? fresh : ledger));
-      this.#collector.collect(old.ledgerId);
+      const disowned = old.flatMap((ledger) => this.#disown(ledger));
+      await this.#commit(this.#record, [...disowned, this.#put(fresh), LedgerCollector.adopt(fresh.ledgerId)]);
+      this.#ledgers = this.#ledgers.toSpliced(this.#ledgers.indexOf(old[0] as LedgerSummary), old.length, fresh);
+      for (const ledger of old) this.#collector.collect(ledger.ledgerId);
     });
+  }
+
+  recordCompaction(compaction: CompactionProgress): Promise<void> {
+    return this.#changes.run(() => this.#commit({ ...this.#record, compaction }, []));
   }
 
   /** Deletes every ledger, and then the log's own key. */

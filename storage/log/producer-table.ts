@@ -24,9 +24,10 @@ interface Producer {
   readonly batches: RememberedBatch[];
 }
 
-const producerEpochOf = (batch: Buffer): number => batch.readInt16BE(BatchField.producerEpoch);
+export const producerEpochOf = (batch: Buffer): number => batch.readInt16BE(BatchField.producerEpoch);
 const firstSequenceOf = (batch: Buffer): number => batch.readInt32BE(BatchField.baseSequence);
-const lastSequenceOf = (batch: Buffer): number => (firstSequenceOf(batch) + offsetSpanOf(batch) - 1) % SEQUENCE_MODULUS;
+export const lastSequenceOf = (batch: Buffer): number =>
+  (firstSequenceOf(batch) + offsetSpanOf(batch) - 1) % SEQUENCE_MODULUS;
 
 /** The latest sequence numbers of a log's idempotent producers, and their open transactions. */
 export class ProducerTable {

@@ -8,7 +8,7 @@ export interface RetentionPolicy {
 }
 
 /** The time from which a ledger's age counts: its newest record's, or the last append's if records have no timestamp. */
-function newestMs({ totals }: LedgerSummary): number {
+export function newestMs({ totals }: LedgerSummary): number {
   return totals.maxTimestampMs >= 0 ? totals.maxTimestampMs : totals.lastAppendMs;
 }
 
@@ -26,8 +26,9 @@ function expiredLedgers(ledgers: readonly LedgerSummary[], policy: RetentionPoli
 export async function applyRetention(log: SegmentedLog, policy: RetentionPolicy, nowMs: number): Promise<void> {
   if (expiredLedgers(log.ledgers, policy, nowMs).at(-1)?.open) await log.roll();
   // Judged again, since the ledger that was open may have taken fresh records before it closed.
-  const expired = new Set(expiredLedgers(log.ledgers, policy, nowMs));
-  if (expired.size > 0) await log.deleteLedgers((ledger) => expired.has(ledger));
+  const last = expiredLedgers(log.ledgers, policy, nowMs).findLast((ledger) => !ledger.open);
+  // Picked by offset, since compaction may swap these ledgers before the deletion has its turn.
+  if (last) await log.deleteLedgers(({ totals }) => totals.endOffset <= last.totals.endOffset);
 }
 
 /** When a log that is not open is next worth opening for retention, judged from its summaries in the metadata. */

@@ -3,8 +3,10 @@ import { StorageError } from '../errors.ts';
 import type { Durability } from '../ledger/ledger-store.ts';
 import { SerialQueue } from '../serial-queue.ts';
 import { CachedTail } from './batch-cache.ts';
+import type { CompactionProgress } from './compaction-progress.ts';
 import { findEpochEnd } from './epoch-history.ts';
 import type { LedgerChain, LedgerSummary } from './ledger-chain.ts';
+import { type LedgerMerge, mergeLedgers } from './ledger-merge.ts';
 import { type BatchFilter, rewriteLedger } from './ledger-rewrite.ts';
 import type { AbortedTransaction, AppendResult, EpochEnd, Log, ProducerState, TimedOffset } from './log.ts';
 import { LogReader } from './log-reader.ts';
@@ -77,6 +79,10 @@ export class SegmentedLog implements Log {
   /** Oldest first. Only the last can be open. */
   get ledgers(): readonly LedgerSummary[] {
     return this.#chain.ledgers;
+  }
+
+  get compaction(): CompactionProgress {
+    return this.#chain.compaction;
   }
 
   append(batch: Buffer, durability: Durability = this.#services.durability): Promise<AppendResult> {
@@ -178,8 +184,39 @@ export class SegmentedLog implements Log {
     return this.#upkeep.run(async () => {
       this.#checkOpen();
       if (ledger.open || !this.ledgers.includes(ledger)) return;
-      await this.#chain.replace(ledger, await rewriteLedger(this.#services, ledger, filter));
+      await this.#chain.replace([ledger], await rewriteLedger(this.#services, ledger, filter));
       this.#forget(ledger);
+    });
+  }
+
+  /**
+   * Swaps the leading ones of these neighbouring closed ledgers for one copy, and resolves to how many it took. Deletions
+   * do not wait for the copying: if one takes a source meanwhile, this fails with `OFFSET_OUT_OF_RANGE`.
+   */
+  async merge(sources: readonly LedgerSummary[], merge: LedgerMerge): Promise<number> {
+    const checkOwned = (source: LedgerSummary): void => {
+      this.#checkOpen();
+      if (this.ledgers.includes(source)) return;
+      throw new StorageError('OFFSET_OUT_OF_RANGE', `ledger ${source.ledgerId} has left the log ${this.id}`);
+    };
+    const { copy, replaced } = await mergeLedgers(this.#services, sources, merge, checkOwned);
+    return this.#upkeep.run(async () => {
+      try {
+        replaced.forEach(checkOwned);
+      } catch (error) {
+        this.#services.collector.collect(copy.ledgerId);
+        throw error;
+      }
+      await this.#chain.replace(replaced, copy);
+      for (const ledger of replaced) this.#forget(ledger);
+      return replaced.length;
+    });
+  }
+
+  recordCompaction(progress: CompactionProgress): Promise<void> {
+    return this.#upkeep.run(async () => {
+      this.#checkOpen();
+      await this.#chain.recordCompaction(progress);
     });
   }
 

@@ -1,0 +1,94 @@
+import { type LedgerState, loadLedgerState } from './checkpoint.ts';
+import { EntryKind } from './entry.ts';
+import { LedgerAppender } from './ledger-appender.ts';
+import type { LedgerSummary } from './ledger-chain.ts';
+import { LedgerIndex } from './ledger-index.ts';
+import { LedgerScanner } from './ledger-scanner.ts';
+import type { AbortedTransaction } from './log.ts';
+import type { LogServices } from './log-services.ts';
+import { ProducerTable } from './producer-table.ts';
+
+/** Keeps the commit that swaps them small. */
+const MAX_SOURCES = 256;
+
+export interface LedgerMerge {
+  /** What is to be kept of each batch, which must span the same offsets. It is given every batch, in order. */
+  filter(batches: readonly Buffer[]): Promise<(Buffer | undefined)[]>;
+  /** Called after each source's batches, with the transactions that its markers aborted. */
+  filterAborted(aborted: readonly AbortedTransaction[]): AbortedTransaction[];
+  /** A further source is taken only if the copy would stay within this size, were all of it kept. */
+  readonly maxBytes: number;
+  /** And only if the copy's appends would lie within this span of time. */
+  readonly maxSpanMs: number;
+}
+
+export interface MergedLedger {
+  readonly copy: LedgerSummary;
+  /** The leading sources that it stands for: at least one. */
+  readonly replaced: readonly LedgerSummary[];
+}
+
+/** Returns the state that the source ends with. */
+async function copyBatches(
+  { store }: LogServices,
+  source: LedgerSummary,
+  merge: LedgerMerge,
+  appender: LedgerAppender,
+): Promise<LedgerState> {
+  for await (const items of new LedgerScanner(store, source.ledgerId, 0, source.entryCount)) {
+    const batches = items.filter(({ kind }) => kind === EntryKind.batch);
+    const kept = await merge.filter(batches.map(({ payload }) => payload));
+    await Promise.all(
+      batches.map(({ appendTimeMs }, index) => kept[index] && appender.appendBatch(kept[index], appendTimeMs, 'os')),
+    );
+  }
+  return loadLedgerState(store, source);
+}
+
+/**
+ * Copies what `merge` keeps of neighbouring closed ledgers into one, which is on disk but unowned when this resolves.
+ * `checkOwned` throws for a source that has left its log, and so may have been deleted.
+ */
+export async function mergeLedgers(
+  services: LogServices,
+  sources: readonly LedgerSummary[],
+  merge: LedgerMerge,
+  checkOwned: (source: LedgerSummary) => void,
+): Promise<MergedLedger> {
+  const { store, collector } = services;
+  let { baseOffset, createdAtMs } = sources[0] as LedgerSummary;
+  const ledgerId = await collector.allocateUnowned();
+  try {
+    const state = { index: new LedgerIndex(baseOffset), producers: new ProducerTable() };
+    const appender = new LedgerAppender(await store.create(ledgerId), store.maxEntryBytes, state);
+    const replaced: LedgerSummary[] = [];
+    const aborted: AbortedTransaction[][] = [];
+    let { producers } = state;
+    for (const source of sources.slice(0, MAX_SOURCES)) {
+      const { sizeBytes } = state.index.totals;
+      if (sizeBytes === 0) createdAtMs = source.createdAtMs;
+      else if (sizeBytes + source.totals.sizeBytes > merge.maxBytes) break;
+      else if (source.totals.lastAppendMs - createdAtMs > merge.maxSpanMs) break;
+      checkOwned(source);
+      const original = await collector.whileReading(source.ledgerId, () =>
+        copyBatches(services, source, merge, appender),
+      );
+      producers = original.producers;
+      aborted.push(merge.filterAborted(original.index.aborted));
+      replaced.push(source);
+    }
+    // What is left of the batches cannot tell where producers stand, or where a transaction began.
+    state.producers = producers;
+    state.index.replaceAborted(aborted.flat());
+    appender.checkpoint();
+    await appender.close();
+    const { entryCount } = appender;
+    return {
+      copy: { ledgerId, baseOffset, createdAtMs, open: false, entryCount, totals: state.index.totals },
+      replaced,
+    };
+  } catch (error) {
+    collector.collect(ledgerId);
+    throw error;
+  }
+}
