@@ -4,7 +4,7 @@ import { eventually } from '../support/eventually.ts';
 import { range, uniqueName } from '../support/target.ts';
 import { Code } from './test-support/error-codes.ts';
 import { KafkaFixture } from './test-support/fixture.ts';
-import { EARLIEST } from './test-support/wire.ts';
+import { EARLIEST, values } from './test-support/wire.ts';
 
 const { GZIP } = kafkajs.CompressionTypes;
 const EAGER = { 'cleanup.policy': 'compact', 'segment.ms': '50', 'min.cleanable.dirty.ratio': '0' };
@@ -94,4 +94,20 @@ t.test('aborted records go, and replace nothing', { timeout: 120_000 }, async (t
   }
   await untilItHolds(t, topic, ['0:a=1', '4:b=1']);
   t.same(textsOf(await consumed(t, topic, { readUncommitted: false })), ['0:a=1', '4:b=1']);
+});
+
+t.test('compression.type recompresses batches, in the order in which they were sent', async (t) => {
+  const topic = await kafka.topic(t, 1, { 'compression.type': 'gzip' });
+  const wire = await kafka.wire(t);
+  const sent = range(6).map((index) => String(index).repeat(index % 2 === 0 ? 100_000 : 1));
+  await Promise.all(sent.map((value, index) => wire.produce(topic, [value], { compression: index === 3 ? GZIP : 0 })));
+  // Only if they are compressed do they all fit.
+  t.same(values(await wire.fetch(topic, { partitionMaxBytes: 5000 })), sent);
+});
+
+t.test('max.message.bytes applies to a batch as it is stored', async (t) => {
+  const topic = await kafka.topic(t, 1, { 'compression.type': 'uncompressed', 'max.message.bytes': '1000' });
+  const wire = await kafka.wire(t);
+  t.has(await wire.produce(topic, ['x'.repeat(2000)], { compression: GZIP }), { errorCode: Code.MessageTooLarge });
+  t.has(await wire.produce(topic, ['x'.repeat(500)], { compression: GZIP }), { errorCode: Code.None, baseOffset: '0' });
 });

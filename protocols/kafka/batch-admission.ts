@@ -7,6 +7,7 @@ import {
   Codec,
   codecOf,
 } from '../../storage/records/batch.ts';
+import { recompress } from '../../storage/records/batch-rebuild.ts';
 import { validateBatch } from '../../storage/records/batch-validation.ts';
 import { ErrorCode } from './error-codes.ts';
 import { Refusal, refusalFor } from './refusal.ts';
@@ -30,6 +31,10 @@ function checkHeader(batch: Buffer, topic: Topic, version: number): Refusal | un
   if (codecOf(batch) === Codec.zstd && version < FIRST_VERSION_WITH_ZSTD) {
     return new Refusal(ErrorCode.UnsupportedCompressionType, `zstd needs Produce v${FIRST_VERSION_WITH_ZSTD} or newer`);
   }
+  return checkSize(batch, topic);
+}
+
+function checkSize(batch: Buffer, topic: Topic): Refusal | undefined {
   const { maxMessageBytes } = topic.settings;
   if (batch.length > maxMessageBytes) {
     const message = `the batch has ${batch.length} bytes, and max.message.bytes is ${maxMessageBytes}`;
@@ -38,16 +43,23 @@ function checkHeader(batch: Buffer, topic: Topic, version: number): Refusal | un
   return undefined;
 }
 
+/** Applies `compression.type` to a valid batch, which may then be too large after all. */
+function inTopicCodec(batch: Buffer, topic: Topic): Buffer | Promise<Buffer | Refusal> {
+  const { codec } = topic.settings;
+  if (codec === undefined || codec === codecOf(batch)) return batch;
+  return recompress(batch, codec).then((stored) => checkSize(stored, topic) ?? stored, refusalFor);
+}
+
 /**
- * Checks a producer's batch against the protocol and the topic's configs, and corrects its timestamps in place. Gives a
- * promise, which never rejects, only where decompression needs one.
+ * Checks a producer's batch against the protocol and the topic's configs, corrects its timestamps in place, and gives
+ * the batch to store. Gives a promise, which never rejects, only where a codec needs one.
  */
 export function admitBatch(
   batch: Buffer,
   topic: Topic,
   version: number,
   nowMs: number,
-): Refusal | undefined | Promise<Refusal | undefined> {
+): Buffer | Refusal | Promise<Buffer | Refusal> {
   const refusal = checkHeader(batch, topic, version);
   if (refusal) return refusal;
   const { compacted, logAppendTime } = topic.settings;
@@ -57,7 +69,7 @@ export function admitBatch(
       logAppendTimeMs: logAppendTime ? nowMs : undefined,
       maxTimestampMs: logAppendTime ? undefined : nowMs + maxTimestampLeadMs(topic),
     });
-    return validating ? validating.then(() => undefined, refusalFor) : undefined;
+    return validating ? validating.then(() => inTopicCodec(batch, topic), refusalFor) : inTopicCodec(batch, topic);
   } catch (error) {
     return refusalFor(error);
   }

@@ -176,8 +176,9 @@ async function appendAll(
       continue;
     }
     const admission = admitBatch(write.batch, topic, context.version, context.broker.messageClock.nowMs());
-    const refusal = admission instanceof Promise ? await admission : admission;
-    outcomes.push(refusal ? refuse(write, refusal, context) : append(write, topic, log, appendInTransaction, context));
+    const batch = admission instanceof Promise ? await admission : admission;
+    if (batch instanceof Refusal) outcomes.push(refuse(write, batch, context));
+    else outcomes.push(append({ ...write, batch }, topic, log, appendInTransaction, context));
   }
   context.startNext();
   return Promise.all(outcomes);
