@@ -20,5 +20,6 @@ export const kafkaSuite: Suite = {
     { name: 'aiokafka', prepare: python('aiokafka') },
     { name: 'franz-go', prepare: go('franz-go') },
     { name: 'sarama', prepare: go('sarama') },
+    { name: 'sarama-4.2', prepare: go('sarama-4.2') },
   ],
 };

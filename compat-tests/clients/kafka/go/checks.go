@@ -23,6 +23,8 @@ func checksFor(client driver) (checks []check) {
 		checks = append(checks, check{"codecs", codec, func() { s.codec(codec) }})
 	}
 	return append(checks,
+		check{"admin", "a topic's config changes", s.changeConfig},
+		check{"admin", "a group is listed, and described with its member", s.inspectGroup},
 		check{"produce", "each partition numbers its records in order", s.numbering},
 		check{"consume", "keys, headers, timestamps and nulls come back", s.fields},
 		check{"consume", "a timestamp finds its offset", s.timestampLookup},
@@ -73,6 +75,22 @@ func (s scenarios) read(options memberOptions, count int) []record {
 	reader := s.member(options)
 	defer reader.close()
 	return reader.take(count)
+}
+
+func (s scenarios) changeConfig() {
+	topic := s.createTopic(1)
+	expect(s.topicConfig(topic, "retention.bytes"), "-1")
+	s.setTopicConfig(topic, "retention.bytes", "5000000")
+	eventually("the new value", func() bool { return s.topicConfig(topic, "retention.bytes") == "5000000" })
+}
+
+func (s scenarios) inspectGroup() {
+	from := s.alone(s.createTopic(1))
+	reader := s.member(from)
+	defer reader.close()
+	eventually("an assignment", func() bool { return len(reader.partitions()) == 1 })
+	expect(slices.Contains(s.listGroups(), from.group), true)
+	expect(s.describeGroup(from.group), groupDescription{"Stable", "range", 1})
 }
 
 func (s scenarios) numbering() {

@@ -12,6 +12,10 @@ type driver interface {
 	module() string
 	groupModes() []string
 	createTopic(partitions int32) string
+	topicConfig(topic, name string) string
+	setTopicConfig(topic, name, value string)
+	listGroups() []string
+	describeGroup(name string) groupDescription
 	producer(options producerOptions) producer
 	member(options memberOptions) member
 	// offsetAt returns -1 if no record of partition 0 is that late.
@@ -19,6 +23,11 @@ type driver interface {
 	// relay joins a group, takes `count` records, and writes them to `sink` in one transaction with their offsets.
 	relay(from memberOptions, count int, sink, transactionalID string, commit bool) []record
 	isFenced(err error) bool
+}
+
+type groupDescription struct {
+	state, assignor string
+	members         int
 }
 
 type producerOptions struct{ codec, transactionalID string }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -62,6 +63,35 @@ func (d franzDriver) createTopic(partitions int32) string {
 	got(admin.CreateTopic(background, partitions, 1, nil, name))
 	eventually("the new topic", func() bool { return got(admin.ListTopics(background, name)).Has(name) })
 	return name
+}
+
+func (d franzDriver) topicConfig(topic, name string) string {
+	admin := d.admin()
+	defer admin.Close()
+	described := got(admin.DescribeTopicConfigs(background, topic))[0]
+	must(described.Err)
+	index := slices.IndexFunc(described.Configs, func(config kadm.Config) bool { return config.Key == name })
+	return described.Configs[index].MaybeValue()
+}
+
+func (d franzDriver) setTopicConfig(topic, name, value string) {
+	admin := d.admin()
+	defer admin.Close()
+	must(got(admin.AlterTopicConfigs(background, []kadm.AlterConfig{{Name: name, Value: &value}}, topic))[0].Err)
+}
+
+func (d franzDriver) listGroups() []string {
+	admin := d.admin()
+	defer admin.Close()
+	return got(admin.ListGroups(background)).Groups()
+}
+
+func (d franzDriver) describeGroup(name string) groupDescription {
+	admin := d.admin()
+	defer admin.Close()
+	group := got(admin.DescribeGroups(background, name))[name]
+	must(group.Err)
+	return groupDescription{group.State, group.Protocol, len(group.Members)}
 }
 
 func (d franzDriver) offsetAt(topic string, timestampMs int64) int64 {
@@ -165,13 +195,17 @@ func (m franzMember) poll() {
 	}
 }
 
-func (m franzMember) commit() {
-	// franz-go falls back to the classic protocol, with no error, if the broker lacks the new one.
-	if m.from.mode == "consumer protocol" {
-		described := got(kadm.NewClient(m.client).DescribeConsumerGroups(background, m.from.group))
-		must(described[m.from.group].Err)
-		expect(len(described[m.from.group].Members) > 0, true)
+// franz-go falls back to the classic protocol, with no error, if the broker lacks the new one.
+func requireGroupProtocol(client *kgo.Client, from memberOptions) {
+	if from.mode == "consumer protocol" {
+		group := got(kadm.NewClient(client).DescribeConsumerGroups(background, from.group))[from.group]
+		must(group.Err)
+		expect(len(group.Members) > 0, true)
 	}
+}
+
+func (m franzMember) commit() {
+	requireGroupProtocol(m.client, m.from)
 	must(m.client.CommitUncommittedOffsets(background))
 }
 
@@ -187,6 +221,7 @@ func (d franzDriver) relay(from memberOptions, count int, sink, transactionalID 
 		must(fetches.Err())
 		fetches.EachRecord(func(r *kgo.Record) { taken = append(taken, fromFranz(r)) })
 	}
+	requireGroupProtocol(session.Client(), from)
 	must(session.Begin())
 	franzProducer{session.Client()}.send(sink, taken...)
 	expect(got(session.End(limited, kgo.TransactionEndTry(commit))), commit)

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/IBM/sarama"
 )
 
 const (
@@ -27,7 +29,11 @@ type check struct {
 
 func main() {
 	brokers := strings.Split(os.Args[2], ",")
-	client := map[string]driver{"franz-go": franzDriver{brokers}, "sarama": saramaDriver{brokers}}[os.Args[1]]
+	client := map[string]driver{
+		"franz-go":   franzDriver{brokers},
+		"sarama":     saramaDriver{brokers, sarama.DefaultVersion},
+		"sarama-4.2": saramaDriver{brokers, sarama.V4_2_0_0},
+	}[os.Args[1]]
 	checks := checksFor(client)
 	fmt.Printf("plan\t%s\t%d\n", versionOf(client.module()), len(checks))
 	slots := make(chan struct{}, checksAtOnce)

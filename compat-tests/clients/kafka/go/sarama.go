@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 	"errors"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/IBM/sarama"
@@ -13,7 +15,11 @@ var saramaStrategies = map[string]func() sarama.BalanceStrategy{
 	"cooperative": sarama.NewBalanceStrategyCooperativeSticky,
 }
 
-type saramaDriver struct{ brokers []string }
+// sarama sends no request newer than those of the Kafka release that it is configured for.
+type saramaDriver struct {
+	brokers []string
+	release sarama.KafkaVersion
+}
 
 func (saramaDriver) module() string { return "github.com/IBM/sarama" }
 
@@ -21,25 +27,58 @@ func (saramaDriver) groupModes() []string { return []string{"cooperative", "eage
 
 func (saramaDriver) isFenced(err error) bool { return errors.Is(err, sarama.ErrProducerFenced) }
 
-// The protocol version stays at sarama's default, as it does in most applications.
-func saramaConfig() *sarama.Config {
+func (d saramaDriver) config() *sarama.Config {
 	config := sarama.NewConfig()
+	config.Version = d.release
 	config.Metadata.Full = false
 	config.Metadata.AllowAutoTopicCreation = false
-	// Kafka's broker learns of a new topic a moment after its controller has answered.
-	config.Metadata.Retry.Max = 40
 	return config
 }
 
+func (d saramaDriver) admin() sarama.ClusterAdmin {
+	config := d.config()
+	config.Metadata.Full = true
+	return got(sarama.NewClusterAdmin(d.brokers, config))
+}
+
 func (d saramaDriver) createTopic(partitions int32) string {
-	admin, name := got(sarama.NewClusterAdmin(d.brokers, sarama.NewConfig())), unique("sarama")
+	admin, name := d.admin(), unique("sarama")
 	defer admin.Close()
 	must(admin.CreateTopic(name, &sarama.TopicDetail{NumPartitions: partitions, ReplicationFactor: 1}, false))
+	eventually("the new topic", func() bool {
+		return got(admin.DescribeTopics([]string{name}))[0].Err == sarama.ErrNoError
+	})
 	return name
 }
 
+func (d saramaDriver) topicConfig(topic, name string) string {
+	admin := d.admin()
+	defer admin.Close()
+	resource := sarama.ConfigResource{Type: sarama.TopicResource, Name: topic, ConfigNames: []string{name}}
+	return got(admin.DescribeConfig(resource))[0].Value
+}
+
+func (d saramaDriver) setTopicConfig(topic, name, value string) {
+	admin := d.admin()
+	defer admin.Close()
+	must(admin.AlterConfig(sarama.TopicResource, topic, map[string]*string{name: &value}, false))
+}
+
+func (d saramaDriver) listGroups() []string {
+	admin := d.admin()
+	defer admin.Close()
+	return slices.Collect(maps.Keys(got(admin.ListConsumerGroups())))
+}
+
+func (d saramaDriver) describeGroup(name string) groupDescription {
+	admin := d.admin()
+	defer admin.Close()
+	group := got(admin.DescribeConsumerGroups([]string{name}))[0]
+	return groupDescription{group.State, group.Protocol, len(group.Members)}
+}
+
 func (d saramaDriver) offsetAt(topic string, timestampMs int64) int64 {
-	client := got(sarama.NewClient(d.brokers, saramaConfig()))
+	client := got(sarama.NewClient(d.brokers, d.config()))
 	defer client.Close()
 	return got(client.GetOffset(topic, 0, timestampMs))
 }
@@ -51,7 +90,7 @@ func (d saramaDriver) producer(with producerOptions) producer {
 }
 
 func (d saramaDriver) syncProducer(with producerOptions) saramaProducer {
-	config := saramaConfig()
+	config := d.config()
 	config.Net.MaxOpenRequests = 1
 	config.Producer.Idempotent = true
 	config.Producer.RequiredAcks = sarama.WaitForAll
@@ -109,7 +148,7 @@ func (d saramaDriver) member(from memberOptions) member {
 }
 
 func (d saramaDriver) join(from memberOptions) *saramaMember {
-	config := saramaConfig()
+	config := d.config()
 	config.Consumer.Offsets.Initial = sarama.OffsetOldest
 	config.Consumer.Offsets.AutoCommit.Enable = false
 	config.Consumer.MaxWaitTime = fetchWait
@@ -120,7 +159,8 @@ func (d saramaDriver) join(from memberOptions) *saramaMember {
 		config.Consumer.IsolationLevel = sarama.ReadCommitted
 	}
 	running, cancel := context.WithCancel(context.Background())
-	reader := &saramaMember{inbox: newInbox(), group: got(sarama.NewConsumerGroup(d.brokers, from.group, config)), cancel: cancel}
+	group := got(sarama.NewConsumerGroup(d.brokers, from.group, config))
+	reader := &saramaMember{inbox: newInbox(), group: group, cancel: cancel}
 	go func() {
 		for err := range reader.group.Errors() {
 			reader.fail(err)
@@ -178,7 +218,8 @@ func (d saramaDriver) relay(from memberOptions, count int, sink, transactionalID
 	taken := reader.take(count)
 	writer.begin()
 	writer.send(sink, taken...)
-	offsets := map[string][]*sarama.PartitionOffsetMetadata{from.topic: {{Offset: taken[len(taken)-1].offset + 1, LeaderEpoch: -1}}}
+	next := taken[len(taken)-1].offset + 1
+	offsets := map[string][]*sarama.PartitionOffsetMetadata{from.topic: {{Offset: next, LeaderEpoch: -1}}}
 	group := sarama.NewConsumerGroupMetadataFromSession(reader.currentSession(), from.group, nil)
 	must(writer.AddOffsetsToTxnWithGroupMetadata(offsets, group))
 	must(writer.end(commit))

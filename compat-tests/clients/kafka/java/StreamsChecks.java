@@ -10,6 +10,7 @@ import org.apache.kafka.common.config.ConfigResource;
 import org.apache.kafka.common.serialization.Serdes;
 import org.apache.kafka.streams.CloseOptions;
 import org.apache.kafka.streams.KafkaStreams;
+import org.apache.kafka.streams.KafkaStreams.State;
 import org.apache.kafka.streams.KeyValue;
 import org.apache.kafka.streams.StreamsBuilder;
 import org.apache.kafka.streams.StreamsConfig;
@@ -80,8 +81,8 @@ public final class StreamsChecks implements StateRestoreListener {
         "default.value.serde", Serdes.StringSerde.class))));
     streams.setGlobalStateRestoreListener(this);
     streams.start();
-    Checks.eventually(() -> streams.state() == KafkaStreams.State.RUNNING || streams.state().hasCompletedShutdown(), true);
-    Checks.expect(streams.state(), KafkaStreams.State.RUNNING);
+    Checks.eventually(() -> streams.state() == State.RUNNING || streams.state().hasCompletedShutdown(), true);
+    Checks.expect(streams.state(), State.RUNNING);
   }
 
   private void stop() {
@@ -145,8 +146,8 @@ public final class StreamsChecks implements StateRestoreListener {
   }
 
   private Long committedOffset(TopicPartition partition) throws Exception {
-    var offset = cluster.admin.listConsumerGroupOffsets(applicationId).partitionsToOffsetAndMetadata().get().get(partition);
-    return offset == null ? null : offset.offset();
+    var offsets = cluster.admin.listConsumerGroupOffsets(applicationId).partitionsToOffsetAndMetadata().get();
+    return offsets.containsKey(partition) ? offsets.get(partition).offset() : null;
   }
 
   @Override

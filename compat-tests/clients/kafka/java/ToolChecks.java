@@ -6,7 +6,7 @@ import org.apache.kafka.clients.producer.ProducerRecord;
 import org.apache.kafka.common.errors.ProducerFencedException;
 import org.apache.kafka.common.errors.RecordTooLargeException;
 
-/** Kafka's command-line tools. Changes are awaited, as Kafka applies them after it answers. Usage: ToolChecks BROKERS */
+/** Kafka's command-line tools. Changes are awaited, as Kafka applies them late. Usage: ToolChecks BROKERS */
 public final class ToolChecks {
   private final Cluster cluster;
   private final Tool topics;
@@ -36,7 +36,7 @@ public final class ToolChecks {
     checks.add("admin", "get-offsets: earliest, latest and by time", tools::offsets);
     checks.add("admin", "delete-records: moves the start of a partition", tools::truncate);
     for (String protocol : List.of("classic", "consumer")) {
-      checks.add("groups", "consumer-groups: list and describe a " + protocol + " group", () -> tools.describe(protocol));
+      checks.add("groups", "consumer-groups: describe a " + protocol + " group", () -> tools.describe(protocol));
       checks.add("groups", "consumer-groups: reset and delete a " + protocol + " group", () -> tools.reset(protocol));
     }
     checks.add("transactions", "transactions: list, describe and describe-producers", tools::describeTransaction);

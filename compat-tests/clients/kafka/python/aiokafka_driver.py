@@ -1,9 +1,12 @@
 import asyncio
 import functools
 import threading
+from contextlib import asynccontextmanager
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition, errors
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
+from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
+from aiokafka.coordinator.assignors.range import RangePartitionAssignor
 
 from common import HEARTBEAT_MS, POLL_MS, TIMEOUT_S, Record, expect, unique
 
@@ -27,19 +30,48 @@ class Driver:
     def __init__(self, brokers):
         self._brokers = brokers.split(",")
 
-    @blocking
-    async def create_topic(self, partitions):
-        name = unique("aiokafka")
+    @asynccontextmanager
+    async def _admin(self):
         admin = AIOKafkaAdminClient(bootstrap_servers=self._brokers)
         await admin.start()
         try:
+            yield admin
+        finally:
+            await admin.close()
+
+    @blocking
+    async def create_topic(self, partitions):
+        name = unique("aiokafka")
+        async with self._admin() as admin:
             response = await admin.create_topics([NewTopic(name, partitions, 1)])
             expect([outcome[:2] for outcome in response.topic_errors], [(name, 0)])
             while name not in await admin.list_topics():
                 await asyncio.sleep(0.02)
-        finally:
-            await admin.close()
         return name
+
+    @blocking
+    async def topic_config(self, topic, name):
+        async with self._admin() as admin:
+            [response] = await admin.describe_configs([ConfigResource(ConfigResourceType.TOPIC, topic, {name: None})])
+        [(*_, [(_, value, *_)])] = response.resources
+        return value
+
+    @blocking
+    async def set_topic_config(self, topic, name, value):
+        async with self._admin() as admin:
+            await admin.alter_configs([ConfigResource(ConfigResourceType.TOPIC, topic, {name: value})])
+
+    @blocking
+    async def list_groups(self):
+        async with self._admin() as admin:
+            return [name for name, *_ in await admin.list_consumer_groups()]
+
+    @blocking
+    async def describe_group(self, name):
+        async with self._admin() as admin:
+            [response] = await admin.describe_consumer_groups([name])
+        [(_, _, state, _, assignor, members, *_)] = response.groups
+        return state.lower(), assignor, len(members)
 
     @blocking
     async def producer(self, codec=None, transactional_id=None):
@@ -58,6 +90,7 @@ class Driver:
             topic,
             bootstrap_servers=self._brokers,
             group_id=group,
+            partition_assignment_strategy=[RangePartitionAssignor],
             isolation_level=isolation,
             auto_offset_reset="earliest",
             enable_auto_commit=False,
@@ -99,7 +132,8 @@ class Consumer:
 
     @blocking
     async def poll(self):
-        messages = [message for batch in (await self._consumer.getmany(timeout_ms=POLL_MS)).values() for message in batch]
+        batches = await self._consumer.getmany(timeout_ms=POLL_MS)
+        messages = [message for batch in batches.values() for message in batch]
         return [Record(m.value, m.partition, m.key, tuple(m.headers), m.timestamp, m.offset) for m in messages]
 
     @blocking

@@ -19,6 +19,8 @@ def checks_for(client):
         ]
     checks += [("codecs", codec, round_trip_codec, codec) for codec in CODECS]
     checks += [
+        ("admin", "a topic's config changes", topic_config),
+        ("admin", "a group is listed, and described with its member", group_description),
         ("produce", "each partition numbers its records in order", numbering),
         ("consume", "keys, headers, timestamps and nulls come back", fields),
         ("consume", "a timestamp finds its offset", timestamp_lookup),
@@ -49,6 +51,21 @@ def values(records):
 
 def positions(records):
     return sorted((record.partition, record.offset, record.value) for record in records)
+
+
+def topic_config(client):
+    topic = client.create_topic(1)
+    expect(client.topic_config(topic, "retention.bytes"), "-1")
+    client.set_topic_config(topic, "retention.bytes", "5000000")
+    eventually(lambda: client.topic_config(topic, "retention.bytes") == "5000000", "the new value")
+
+
+def group_description(client):
+    topic, group = client.create_topic(1), unique("group")
+    with reader(client, topic, group) as member:
+        eventually(member.partitions, "an assignment")
+        expect(group in client.list_groups(), True)
+        expect(client.describe_group(group), ("stable", "range", 1))
 
 
 def numbering(client):
@@ -121,7 +138,8 @@ def commit(client):
             producer.send(topic, [Record(value, 0), Record(value, 1)])
             producer.commit()
     # A marker takes offset 1.
-    expect(positions(read(client, topic, 4)), [(0, 0, b"first"), (0, 2, b"second"), (1, 0, b"first"), (1, 2, b"second")])
+    expected = [(0, 0, b"first"), (0, 2, b"second"), (1, 0, b"first"), (1, 2, b"second")]
+    expect(positions(read(client, topic, 4)), expected)
 
 
 def abort(client):

@@ -1,7 +1,7 @@
 import json
 
 import confluent_kafka as kafka
-from confluent_kafka.admin import AdminClient, NewTopic
+from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, ConfigResource, NewTopic
 
 from common import HEARTBEAT_MS, POLL_MS, TIMEOUT_S, Record, eventually, unique
 
@@ -24,6 +24,22 @@ class Driver:
         self._admin.create_topics([NewTopic(name, partitions, 1)])[name].result(TIMEOUT_S)
         eventually(lambda: name in self._admin.list_topics(timeout=TIMEOUT_S).topics, "the new topic")
         return name
+
+    def topic_config(self, topic, name):
+        [described] = self._admin.describe_configs([ConfigResource("topic", topic)]).values()
+        return described.result(TIMEOUT_S)[name].value
+
+    def set_topic_config(self, topic, name, value):
+        change = ConfigEntry(name, value, incremental_operation=AlterConfigOpType.SET)
+        resource = ConfigResource("topic", topic, incremental_configs=[change])
+        self._admin.incremental_alter_configs([resource])[resource].result(TIMEOUT_S)
+
+    def list_groups(self):
+        return [group.group_id for group in self._admin.list_consumer_groups().result(TIMEOUT_S).valid]
+
+    def describe_group(self, name):
+        group = self._admin.describe_consumer_groups([name])[name].result(TIMEOUT_S)
+        return group.state.name.lower(), group.partition_assignor, len(group.members)
 
     def producer(self, codec=None, transactional_id=None):
         return Producer(self._config, codec, transactional_id)
@@ -130,4 +146,5 @@ def to_record(message):
     if message.error():
         raise kafka.KafkaException(message.error())
     headers = tuple(message.headers() or ())
-    return Record(message.value(), message.partition(), message.key(), headers, message.timestamp()[1], message.offset())
+    _, timestamp_ms = message.timestamp()
+    return Record(message.value(), message.partition(), message.key(), headers, timestamp_ms, message.offset())

@@ -1,6 +1,7 @@
 from contextlib import closing
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, OffsetAndMetadata, TopicPartition, errors
+from kafka.admin import ConfigResource
 
 from common import HEARTBEAT_MS, POLL_MS, TIMEOUT_S, Record, unique
 
@@ -11,11 +12,32 @@ class Driver:
     def __init__(self, brokers):
         self._brokers = brokers.split(",")
 
+    def _admin(self):
+        return closing(KafkaAdminClient(bootstrap_servers=self._brokers))
+
     def create_topic(self, partitions):
         name = unique("kafka-python")
-        with closing(KafkaAdminClient(bootstrap_servers=self._brokers)) as admin:
+        with self._admin() as admin:
             admin.create_topics({name: {"num_partitions": partitions, "replication_factor": 1}}, wait_for_metadata=True)
         return name
+
+    def topic_config(self, topic, name):
+        with self._admin() as admin:
+            described = admin.describe_configs([ConfigResource("topic", topic)], config_filter="all")
+        return described["topic"][topic][name]["value"]
+
+    def set_topic_config(self, topic, name, value):
+        with self._admin() as admin:
+            admin.alter_configs([ConfigResource("topic", topic, {name: value})])
+
+    def list_groups(self):
+        with self._admin() as admin:
+            return [group["group_id"] for group in admin.list_groups()]
+
+    def describe_group(self, name):
+        with self._admin() as admin:
+            group = admin.describe_groups([name])[name]
+        return group["group_state"].lower(), group["protocol_data"], len(group["members"])
 
     def producer(self, codec=None, transactional_id=None):
         return Producer(self._brokers, codec, transactional_id)
@@ -29,7 +51,9 @@ class Driver:
 
 class Producer:
     def __init__(self, brokers, codec, transactional_id):
-        self._producer = KafkaProducer(bootstrap_servers=brokers, compression_type=codec, transactional_id=transactional_id)
+        self._producer = KafkaProducer(
+            bootstrap_servers=brokers, compression_type=codec, transactional_id=transactional_id
+        )
         if transactional_id:
             self._producer.init_transactions()
         self.begin = self._producer.begin_transaction
@@ -37,7 +61,8 @@ class Producer:
         self.abort = self._producer.abort_transaction
 
     def send(self, topic, records):
-        sent = [self._producer.send(topic, r.value, r.key, list(r.headers), r.partition, r.timestamp_ms) for r in records]
+        send = self._producer.send
+        sent = [send(topic, r.value, r.key, list(r.headers), r.partition, r.timestamp_ms) for r in records]
         return [future.get(TIMEOUT_S).offset for future in sent]
 
     def send_offset(self, topic, offset, group_metadata):
