@@ -80,14 +80,15 @@ t.test('a timeout above the limit is refused', async (t) => {
 
 t.test("offsets become the group's on commit, and never on abort", async (t) => {
   const [topic, groupId] = [await kafka.topic(t, 2), await kafka.groupId()];
-  const [producer, admin] = [await producerFor(t), await kafka.admin(t)];
+  const admin = await kafka.admin(t);
   await (await kafka.producer(t)).send({ topic, messages: [0, 1].map((partition) => ({ value: 'x', partition })) });
   const committed = async () => {
     const [{ partitions }] = await admin.fetchOffsets({ groupId, topics: [topic] });
     return partitions.sort((a, b) => a.partition - b.partition).map(({ offset }) => offset);
   };
   const sendOffset = async (partition: number) => {
-    const transaction = await producer.transaction();
+    // A producer for each, because kafkajs does not repeat an AddOffsetsToTxn that Kafka finds too early.
+    const transaction = await (await producerFor(t)).transaction();
     const topics = [{ topic, partitions: [{ partition, offset: '1' }] }];
     await transaction.sendOffsets({ consumerGroupId: groupId, topics });
     return transaction;
