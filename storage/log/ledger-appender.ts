@@ -13,6 +13,7 @@ export class LedgerAppender {
   readonly #writer: LedgerWriter;
   readonly #maxPayloadBytes: number;
   #entryCount = 0;
+  #lastCheckpoint: Promise<void> | undefined;
   #checkpointEntry = NO_CHECKPOINT;
   #bytesAtCheckpoint = 0;
   #checkpointIntervalBytes = CHECKPOINT_INTERVAL_BYTES;
@@ -45,7 +46,8 @@ export class LedgerAppender {
     const payload = encodeCheckpoint(this.state);
     this.#bytesAtCheckpoint = this.state.index.totals.sizeBytes;
     this.#checkpointIntervalBytes = Math.max(CHECKPOINT_INTERVAL_BYTES, payload.length * MIN_BYTES_PER_CHECKPOINT_BYTE);
-    this.#append(EntryKind.checkpoint, payload, 'os').catch(reportedByNextWrite);
+    this.#lastCheckpoint = this.#append(EntryKind.checkpoint, payload, 'os');
+    this.#lastCheckpoint.catch(reportedByNextWrite);
   }
 
   sync(): Promise<void> {
@@ -53,7 +55,9 @@ export class LedgerAppender {
   }
 
   async close(): Promise<void> {
-    if (this.bytesSinceCheckpoint > 0) await this.#append(EntryKind.checkpoint, encodeCheckpoint(this.state), 'os');
+    if (this.bytesSinceCheckpoint > 0) this.checkpoint();
+    // A store may close a ledger whose last append it refused, and `entryCount` would then name a missing entry.
+    await this.#lastCheckpoint;
     await this.#writer.close();
   }
 

@@ -17,6 +17,7 @@ export class LogStore {
   readonly #metadata: MetadataStore;
   readonly #services: LogServices;
   readonly #logs = new Map<string, Promise<SegmentedLog>>();
+  readonly #deleting = new Set<string>();
   #closed = false;
 
   constructor(options: LogStoreOptions) {
@@ -28,6 +29,7 @@ export class LogStore {
   /** Every call for one log returns the same promise, unless opening failed. */
   open(id: string, options: LogOptions): Promise<SegmentedLog> {
     if (this.#closed) return Promise.reject(new StorageError('CLOSED', 'the store is closed'));
+    if (this.#deleting.has(id)) return Promise.reject(new StorageError('CLOSED', `the log ${id} is being deleted`));
     return openOnce(this.#logs, id, async () => {
       try {
         return await SegmentedLog.open(id, await this.inspect(id), this.#services, options);
@@ -59,9 +61,14 @@ export class LogStore {
 
   /** Deletes a log with its ledgers. After a crash part of it may be left, for another call to finish. */
   async delete(id: string): Promise<void> {
-    await closeOpening(this.#logs.get(id));
-    await (await this.inspect(id)).erase();
-    this.#logs.delete(id);
+    this.#deleting.add(id);
+    try {
+      await closeOpening(this.#logs.get(id));
+      await (await this.inspect(id)).erase();
+      this.#logs.delete(id);
+    } finally {
+      this.#deleting.delete(id);
+    }
   }
 
   async close(): Promise<void> {

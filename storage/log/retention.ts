@@ -25,9 +25,12 @@ function expiredLedgers(ledgers: readonly LedgerSummary[], policy: RetentionPoli
 
 export async function applyRetention(log: SegmentedLog, policy: RetentionPolicy, nowMs: number): Promise<void> {
   if (expiredLedgers(log.ledgers, policy, nowMs).at(-1)?.open) await log.roll();
-  // Judged again, since the ledger that was open may have taken fresh records before it closed.
-  const expired = new Set(expiredLedgers(log.ledgers, policy, nowMs));
-  if (expired.size > 0) await log.deleteLedgers((ledger) => expired.has(ledger));
+  // Judged again in the deletion's own turn: until then a ledger can take fresh records, or be swapped for a rewrite.
+  let expired: Set<LedgerSummary> | undefined;
+  await log.deleteLedgers((ledger) => {
+    expired ??= new Set(expiredLedgers(log.ledgers, policy, nowMs));
+    return expired.has(ledger);
+  });
 }
 
 /** When a log that is not open is next worth opening for retention, judged from its summaries in the metadata. */

@@ -78,7 +78,8 @@ export class SegmentedLog implements Log {
 
   async read(offset: number, maxBytes: number, loan?: BufferLoan): Promise<Buffer[]> {
     this.#checkReadable(offset);
-    const batches = this.readCached(offset, maxBytes) ?? (await this.#reader.read(offset, maxBytes, loan));
+    const batches =
+      this.readCached(offset, maxBytes) ?? (await this.#unlessClosed(this.#reader.read(offset, maxBytes, loan)));
     if (batches.length === 0) this.#checkReadable(offset);
     return batches;
   }
@@ -91,12 +92,12 @@ export class SegmentedLog implements Log {
 
   async findByTime(timestampMs: number): Promise<TimedOffset | undefined> {
     this.#checkOpen();
-    return this.#reader.findByTime(timestampMs);
+    return this.#unlessClosed(this.#reader.findByTime(timestampMs));
   }
 
   async findLatestTimestamp(): Promise<TimedOffset | undefined> {
     this.#checkOpen();
-    return this.#reader.findLatestTimestamp();
+    return this.#unlessClosed(this.#reader.findLatestTimestamp());
   }
 
   endOfEpoch(epoch: number): EpochEnd | undefined {
@@ -159,6 +160,13 @@ export class SegmentedLog implements Log {
     this.uncacheBefore(Number.POSITIVE_INFINITY);
     this.#notify();
     this.#watchers.clear();
+  }
+
+  /** Deleting the log takes ledgers from under a read, which is no fault of the store. */
+  #unlessClosed<T>(reading: Promise<T>): Promise<T> {
+    return reading.catch((error: unknown) => {
+      throw this.#closed ? this.#closedError() : error;
+    });
   }
 
   #forget(ledger: LedgerSummary): void {
