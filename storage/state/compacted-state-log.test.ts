@@ -57,3 +57,27 @@ t.test('a power cut at any step of compaction, among live writes, loses and revi
   });
   await t.resolves(fc.assert(property, { seed: 1, numRuns: 100 }));
 });
+
+t.test('a write that is refused at close does not make compaction spin on one that is under way', async (t) => {
+  const rig = new StorageRig();
+  const storage = await rig.open();
+  const state = await openState(storage);
+  await state.write([put('large', '', 300_000), put('busy', '1')]);
+  await state.write([put('filler', '', 800_000)]);
+  await state.write([{ key: 'filler', value: null }]);
+  const heldAppends = [];
+  rig.before = (operation) => operation === 'append' && new Promise((resolve) => heldAppends.push(resolve));
+  await rig.settle();
+  t.equal(heldAppends.length, 1, 'compaction is copying the first key');
+
+  const writing = state.write([put('busy', '2')]);
+  const closing = storage.close();
+  await rig.settle();
+  await t.rejects(state.write([put('late', '')]), { code: 'CLOSED' });
+  heldAppends.shift()();
+  await rig.settle();
+  heldAppends.shift()();
+  await Promise.all([writing, closing]);
+  rig.before = () => {};
+  t.same(contentOf(await openState(rig.open())), { large: '', busy: '2' });
+});

@@ -30,6 +30,7 @@ export class CompactedStateLog implements StateLog {
   readonly #writing = new Map<string, number>();
   #tableBytes = 0;
   #compacting = false;
+  /** Resolves once every write made so far has ended. */
   #lastWrite: Promise<unknown> = Promise.resolve();
 
   private constructor(log: SegmentedLog, logger: Logger) {
@@ -72,7 +73,9 @@ export class CompactedStateLog implements StateLog {
         throw error;
       },
     );
-    this.#lastWrite = write.catch(() => undefined);
+    // Only successes come in order. A refusal can overtake writes that are still under way.
+    const earlier = this.#lastWrite;
+    this.#lastWrite = write.catch(() => earlier);
     return write;
   }
 
