@@ -1,5 +1,6 @@
 import { StorageError } from '../errors.ts';
 import type { Logger } from '../logger.ts';
+import { joinUnpooled } from './join-unpooled.ts';
 import type { LedgerId, LedgerStore, LedgerWriter, ReadRange } from './ledger-store.ts';
 
 /** What an entry in memory costs beyond its bytes. */
@@ -128,14 +129,15 @@ export class SpillingLedgerStore implements LedgerStore {
   /** While a spill runs, appends wait for it, which holds producers back. They share one promise, and so keep their order. */
   #append(ledger: Ledger, parts: readonly Buffer[]): Promise<void> {
     const isOverLimit = this.#heldBytes > this.#options.maxHeldBytes;
-    if (isOverLimit && this.#lastSpillFailed) {
+    if (!isOverLimit) this.#lastSpillFailed = false;
+    if (this.#lastSpillFailed) {
       ledger.refusal ??= new StorageError('FULL', 'transient messages fill their memory, and the disk takes no more');
     }
     if (isOverLimit) this.#startSpilling();
     const { refusal } = ledger;
     if (refusal) return (this.#spilling ?? RESOLVED).then(() => Promise.reject(refusal));
 
-    const entry = Buffer.concat(parts);
+    const entry = joinUnpooled(parts);
     ledger.entries.push(entry);
     ledger.heldBytes += costOf(entry);
     this.#heldBytes += costOf(entry);

@@ -4,10 +4,16 @@ import { firstIndexWhere } from '../sorted.ts';
 /** What a cached batch costs beyond its bytes: its node, its Buffer object and the allocator's share. */
 const NODE_OVERHEAD_BYTES = 256;
 
+/** A view keeps its whole allocation alive, so that is what it costs, once for neighbours that share it. */
+interface Allocation {
+  readonly bytes: number;
+  nodeCount: number;
+}
+
 interface CacheNode {
   readonly batch: Buffer;
   readonly endOffset: number;
-  readonly costBytes: number;
+  readonly allocation: Allocation;
   readonly tail: CachedTail;
   older: CacheNode | undefined;
   newer: CacheNode | undefined;
@@ -29,14 +35,14 @@ export class BatchCache {
   }
 
   link(batch: Buffer, tail: CachedTail): CacheNode {
-    // A view keeps its whole allocation alive, so that is what it costs, once for neighbours that share it.
     const older = this.#newest;
-    const costBytes = NODE_OVERHEAD_BYTES + (older?.batch.buffer === batch.buffer ? 0 : batch.buffer.byteLength);
-    const node: CacheNode = { batch, endOffset: endOffsetOf(batch), costBytes, tail, older, newer: undefined };
+    const { buffer } = batch;
+    const allocation = older?.batch.buffer === buffer ? older.allocation : { bytes: buffer.byteLength, nodeCount: 0 };
+    const node: CacheNode = { batch, endOffset: endOffsetOf(batch), allocation, tail, older, newer: undefined };
     if (older) older.newer = node;
     else this.#oldest = node;
     this.#newest = node;
-    this.#sizeBytes += costBytes;
+    this.#sizeBytes += NODE_OVERHEAD_BYTES + (allocation.nodeCount++ === 0 ? allocation.bytes : 0);
     return node;
   }
 
@@ -45,7 +51,7 @@ export class BatchCache {
     else this.#oldest = node.newer;
     if (node.newer) node.newer.older = node.older;
     else this.#newest = node.older;
-    this.#sizeBytes -= node.costBytes;
+    this.#sizeBytes -= NODE_OVERHEAD_BYTES + (--node.allocation.nodeCount === 0 ? node.allocation.bytes : 0);
   }
 
   shrink(): void {

@@ -1,4 +1,5 @@
 import { StorageError } from '../../errors.ts';
+import { joinUnpooled } from '../join-unpooled.ts';
 import type { LedgerId, LedgerStore, LedgerWriter, ReadRange } from '../ledger-store.ts';
 
 const DEFAULT_MAX_ENTRY_BYTES = 128 * 1024 * 1024;
@@ -101,11 +102,7 @@ export class MemoryLedgerStore implements LedgerStore {
     const bytes = parts.reduce((sum, part) => sum + part.length, 0);
     ledger.refusal = this.#sizeError(bytes);
     if (ledger.refusal !== undefined) throw ledger.refusal;
-    // A copy of its own, since a slice of a socket's buffer or of Node's pool would keep all of that alive.
-    const entry = Buffer.allocUnsafeSlow(bytes);
-    let position = 0;
-    for (const part of parts) position += part.copy(entry, position);
-    ledger.entries.push(entry);
+    ledger.entries.push(joinUnpooled(parts));
     this.#sizeBytes += bytes;
   }
 
