@@ -35,17 +35,19 @@ export async function openMemoryBackend(maxBytes: number): Promise<Backend> {
 }
 
 export async function openLocalBackend(options: LocalBackendOptions): Promise<Backend> {
-  const [{ openDataDirectory }, { openLmdbMetadataStore }, { openLocalLedgerStore }] = await Promise.all([
+  const [dataDirectory, { openLmdbMetadataStore }, { openLocalLedgerStore }] = await Promise.all([
     import('./data-directory.ts'),
     import('./metadata/lmdb/lmdb-metadata-store.ts'),
     import('./ledger/local/local-ledger-store.ts'),
   ]);
-  const directory = await openDataDirectory(options.dataDirectory);
+  const directory = await dataDirectory.openDataDirectory(options.dataDirectory);
   const teardown = new Teardown();
   teardown.add(() => directory.unlock());
   try {
+    dataDirectory.checkMetadataPresent(directory);
     const metadata = await openLmdbMetadataStore(directory.metadata);
     teardown.add(() => metadata.close());
+    await dataDirectory.checkLedgersPresent(directory, metadata);
     const ledgers = await openLocalLedgerStore({
       ledgerDirectory: directory.ledgers,
       journalDirectory: options.journalDirectory ?? directory.journal,

@@ -1,13 +1,17 @@
+import { existsSync } from 'node:fs';
 import { type FileHandle, mkdir, open, readdir, readFile, rename } from 'node:fs/promises';
 import { createRequire } from 'node:module';
 import { dirname, join, resolve } from 'node:path';
 import { checkFormatVersion, StorageError } from './errors.ts';
+import { CHECKPOINT_NAME } from './ledger/local/file-names.ts';
+import type { MetadataStore } from './metadata/metadata-store.ts';
 
 /** Raised whenever a release stores something that an earlier one would misread. */
 export const DATA_FORMAT_VERSION = 1;
 const FORMAT_FILE = 'format';
 const FORMAT_LINE = /^headrace-data (\d+)\s*$/;
 const LOCK_FILE = 'lock';
+const METADATA_FILE = 'data.mdb';
 const STORE_FOLDERS = ['metadata', 'ledgers', 'journal'] as const;
 
 export interface DataDirectory extends Readonly<Record<(typeof STORE_FOLDERS)[number], string>> {
@@ -35,6 +39,23 @@ export async function openDataDirectory(path: string): Promise<DataDirectory> {
     journal: join(root, 'journal'),
     unlock: () => lock.close(),
   };
+}
+
+/** The metadata is created first, so ledgers without it mean that it was lost. The broker would start empty. */
+export function checkMetadataPresent(directory: DataDirectory): void {
+  const path = join(directory.metadata, METADATA_FILE);
+  if (existsSync(join(directory.ledgers, CHECKPOINT_NAME)) && !existsSync(path)) throw lostPart(path);
+}
+
+/** A new ledger store would hand out the ids that the metadata already names, and so mix up the records of two logs. */
+export async function checkLedgersPresent(directory: DataDirectory, metadata: MetadataStore): Promise<void> {
+  const path = join(directory.ledgers, CHECKPOINT_NAME);
+  if (!existsSync(path) && (await metadata.list('logs')).length > 0) throw lostPart(path);
+}
+
+function lostPart(path: string): StorageError {
+  const remedy = 'restore the whole directory from a backup, or start with an empty one';
+  return new StorageError('CORRUPT', `${path} is missing from a data directory that has been used; ${remedy}`);
 }
 
 /** The operating system's lock, which ends with its process, so that a crash leaves nothing to clean up. */
