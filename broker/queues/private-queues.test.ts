@@ -3,7 +3,7 @@ import t from 'tap';
 import { batchOf, failing, StorageRig } from '../../storage/test-support/storage-rig.ts';
 import { singleNodeOwnership } from '../ownership.ts';
 import { PrivateQueueRegistry } from './private-queue-registry.ts';
-import { RECLAIM_INTERVAL_MS } from './space-reclaimer.ts';
+import { RECLAIM_INTERVAL_MS, RECLAIM_RETRY_MS } from './space-reclaimer.ts';
 
 const DURABLE = { id: 'durable', durable: true, ownershipKey: 'host' };
 const TRANSIENT = { id: 'transient', durable: false, ownershipKey: 'host' };
@@ -189,4 +189,19 @@ t.test('deleting queues frees their space and commits what goes with it', async 
   t.equal(await durable.subscription.take(), undefined);
   await rig.settle();
   t.same([rig.ledgers.sizeBytes, `${(await rig.metadata.get('note')).value}`], [0, 'gone']);
+});
+
+t.test('space that could not be reclaimed comes back later, with no further acknowledgement', async (t) => {
+  const rig = new StorageRig();
+  const queue = await openQueue(rig, rig.open());
+  await fill(queue, 100, 10_000);
+  await queue.subscription.purge();
+  rig.before = failing('commit');
+  await letReclaim(rig);
+  t.ok(rig.ledgers.sizeBytes > 1_000_000);
+  rig.before = () => {};
+  rig.clock.advance(RECLAIM_RETRY_MS);
+  await letReclaim(rig);
+  t.ok(rig.ledgers.sizeBytes < 1000, `${rig.ledgers.sizeBytes} bytes are left`);
+  t.equal(rig.clock.pendingTimers, 0);
 });

@@ -10,6 +10,8 @@ import type { NewRecord, StoredRecord } from '../../storage/records/record.ts';
 import { readRecords } from '../../storage/records/record-reader.ts';
 
 export const RECLAIM_INTERVAL_MS = 1000;
+/** After a failure, which is logged each time and may last until a restart. */
+export const RECLAIM_RETRY_MS = 60_000;
 /** Closing or rewriting a smaller ledger would cost more than it frees. */
 const MIN_BYTES_WORTH_RECLAIMING = 64 * 1024;
 /** A ledger is rewritten once no more than this share of its records is wanted, which bounds how often a byte is copied. */
@@ -27,6 +29,7 @@ export class SpaceReclaimer {
   /** The sparse ledgers at the last look. One that is still changing is left alone, since it will soon be spent anyway. */
   #lastSeen = new Map<LedgerSummary, string>();
   #timer: Timer | undefined;
+  #retry: Timer | undefined;
   #isDeleting = false;
   #stopped = false;
 
@@ -59,15 +62,18 @@ export class SpaceReclaimer {
   stop(): void {
     this.#stopped = true;
     this.#timer?.cancel();
+    this.#retry?.cancel();
   }
 
   #arm(): void {
     if (this.#timer || this.#stopped) return;
     this.#timer = this.#clock.setTimer(RECLAIM_INTERVAL_MS, async () => {
+      this.#retry?.cancel();
       const acknowledgedBefore = this.#cursor.acknowledgedCount;
       await this.#reclaim().catch((error: unknown) => {
         this.#lastSeen.clear();
         this.#report(error);
+        if (!this.#stopped) this.#retry = this.#clock.setTimer(RECLAIM_RETRY_MS, () => this.#arm());
       });
       this.#timer = undefined;
       if (this.#lastSeen.size > 0 || this.#cursor.acknowledgedCount !== acknowledgedBefore) this.#arm();

@@ -32,10 +32,14 @@ export class Cursor {
   acknowledge(start: number, end: number): void {
     this.acknowledged.add(start, end);
     if (this.deliveryCounts.size === 0) return;
-    if (end - start === 1) this.deliveryCounts.delete(start);
-    else
-      for (const offset of this.deliveryCounts.keys())
-        if (this.isAcknowledged(offset)) this.deliveryCounts.delete(offset);
+    // Whichever is shorter, or a purge of many small ranges would pass over every count for each.
+    if (end - start <= this.deliveryCounts.size) {
+      for (let offset = start; offset < end; offset++) this.deliveryCounts.delete(offset);
+      return;
+    }
+    for (const offset of this.deliveryCounts.keys()) {
+      if (offset >= start && offset < end) this.deliveryCounts.delete(offset);
+    }
   }
 
   /** Nothing if `offset` may be delivered now, and otherwise what to wait for. */
