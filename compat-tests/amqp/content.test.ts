@@ -83,6 +83,13 @@ t.test('each field type keeps its tag and its bytes', async (t) => {
   t.equal((await client.get(queue)).properties.toString('hex'), properties.toString('hex'));
 });
 
+t.test('removing BCC leaves the other fields their tags and bytes', async (t) => {
+  const { queue, client } = await setUp(t);
+  const blindCopy = tableEntry('BCC', 'A', '00000006530000000178');
+  client.socket.write(...publishFrames(1, queue, 'typed', headersProperty(blindCopy, ...EVERY_FIELD_TYPE)));
+  t.equal((await client.get(queue)).properties.toString('hex'), headersProperty(...EVERY_FIELD_TYPE).toString('hex'));
+});
+
 t.test("the specification's L comes back as l", async (t) => {
   const { queue, client } = await setUp(t);
   const tagged = (tag: string) => headersProperty(tableEntry('a', tag, '0000000000000001'));

@@ -148,6 +148,10 @@ t.test('a client that sends only heartbeats outlives a silent one', async (t) =>
   t.hasStrict(reply, { type: FrameType.Method, channel: 1 });
 });
 
+t.test('connection.update-secret is answered', async (t) => {
+  await t.resolves((await amqp.connect(t)).updateSecret(Buffer.from('guest'), 'rotation'));
+});
+
 t.test('connection.close is answered', async (t) => {
   const client = await amqp.raw(t);
   client.send(0, 'ConnectionClose', { replyCode: 200, classId: 0, methodId: 0 });

@@ -1,6 +1,6 @@
 import t, { type Test } from 'tap';
 import { openChannel, useAmqp } from './test-support/fixture.ts';
-import { drain, publish } from './test-support/messages.ts';
+import { drain, publish, take } from './test-support/messages.ts';
 import { refusal } from './test-support/refusals.ts';
 
 const amqp = await useAmqp(t);
@@ -134,4 +134,24 @@ t.test('an unknown x-match is refused', async (t) => {
     const text = await refusal(connection, (channel) => channel.bindQueue(queue, exchange, '', { 'x-match': value }));
     t.match(text, /^406 queue\.bind: PRECONDITION_FAILED - Invalid x-match field/);
   }
+});
+
+for (const type of ['direct', 'topic']) {
+  t.test(`CC and BCC add keys on a ${type} exchange, and BCC is not delivered`, async (t) => {
+    const { channel, exchange, boundQueue } = await setUp(t, type);
+    const queues = [await boundQueue(['to', 'cc']), await boundQueue(['cc']), await boundQueue(['bcc'])];
+    await publish(channel, [exchange, 'to'], 'memo', { headers: { CC: ['cc'], BCC: ['bcc'], other: 1 } });
+    for (const queue of queues) {
+      const { fields, properties } = await take(channel, queue);
+      t.hasStrict(fields, { exchange, routingKey: 'to', messageCount: 0 });
+      t.strictSame(properties.headers, { CC: ['cc'], other: 1 });
+    }
+  });
+}
+
+t.test('CC names more queues on the default exchange', async (t) => {
+  const { channel, boundQueue } = await setUp(t, 'direct');
+  const [to, copied] = [await boundQueue([]), await boundQueue([])];
+  await publish(channel, ['', to], 'memo', { CC: [copied, to] });
+  t.strictSame([await drain(channel, to), await drain(channel, copied)], [['memo'], ['memo']]);
 });
