@@ -2,6 +2,7 @@ import type { BrokerView, ProtocolHandler, RunningProtocol } from '../handler.ts
 import { Connection } from './connection/connection.ts';
 import { serverProperties } from './connection/server-properties.ts';
 import type { Server } from './connection/session.ts';
+import { MAX_UNACKNOWLEDGED } from './limits.ts';
 import { AppendScheduler } from './queues/append-scheduler.ts';
 import { ensureVirtualHosts } from './topology/topology-store.ts';
 import { VirtualHost } from './topology/virtual-host.ts';
@@ -13,6 +14,8 @@ export interface AmqpOptions {
   readonly virtualHosts: readonly string[];
   /** The product name that clients are told. */
   readonly product: string;
+  /** On each channel. */
+  readonly maxUnacknowledged?: number;
 }
 
 async function loadVirtualHosts(broker: BrokerView, wanted: readonly string[]): Promise<Map<string, VirtualHost>> {
@@ -28,6 +31,7 @@ async function start(broker: BrokerView, options: AmqpOptions): Promise<RunningP
     broker,
     properties: serverProperties(options.product, broker),
     virtualHosts: await loadVirtualHosts(broker, options.virtualHosts),
+    maxUnacknowledged: options.maxUnacknowledged ?? MAX_UNACKNOWLEDGED,
     isStopping: false,
   };
   const connections = new Set<Connection>();

@@ -33,3 +33,6 @@ export const MAX_OUTPUT_BYTES = 2 * MAX_BODY_BYTES;
 
 /** A batch takes no further message once it is this large. */
 export const BATCH_BYTES = 256 * KIB;
+
+/** One channel's unanswered deliveries, each of which takes memory. It is above any prefetch that a client can ask for. */
+export const MAX_UNACKNOWLEDGED = 250_000;

@@ -63,6 +63,8 @@ export class ChannelSlot {
         const pending = this.#run(command);
         if (pending) await pending;
         this.#session.gate.release(bytes);
+        // Pausing the socket does not hold back these commands, which routing may multiply by thousands.
+        if (this.#channel?.publishes.isFull) await this.#channel.publishes.settled();
       }
     }
     this.#running = undefined;

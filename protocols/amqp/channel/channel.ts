@@ -28,7 +28,7 @@ export class Channel {
   readonly publishes: PublishTracker;
   readonly unacknowledged = new Unacknowledged<Delivery>();
   readonly consumers = new Map<string, ChannelConsumer>();
-  readonly sharedPrefetch = new SharedPrefetch();
+  readonly sharedPrefetch: SharedPrefetch;
   /** For consumers that start from now on. Zero is no limit. */
   consumerPrefetch = 0;
   lastDeclaredQueue: string | undefined;
@@ -40,6 +40,7 @@ export class Channel {
     this.number = number;
     this.session = session;
     this.publishes = new PublishTracker(number, session);
+    this.sharedPrefetch = new SharedPrefetch(session.server.maxUnacknowledged, () => this.#warnOfCeiling());
   }
 
   send<Name extends MethodName>(name: Name, fields: Fields<Name>): void {
@@ -80,6 +81,11 @@ export class Channel {
     const flushes = [...this.#acknowledgedIn].map((queue) => queue.flush());
     const outcomes = await Promise.allSettled([...cancellations, ...flushes, this.publishes.settled()]);
     for (const outcome of outcomes) if (outcome.status === 'rejected') throw outcome.reason;
+  }
+
+  #warnOfCeiling(): void {
+    const fields = { channel: this.number, limit: this.session.server.maxUnacknowledged };
+    this.session.logger.warn(fields, 'pausing deliveries to a channel until it acknowledges some');
   }
 
   #acknowledge({ queue, subscription, offset }: Delivery): void {

@@ -1,4 +1,5 @@
 import type { Session } from '../connection/session.ts';
+import { MAX_HELD_INPUT_BYTES } from '../limits.ts';
 import type { Queue } from '../queues/queue.ts';
 import type { Publisher, Run } from '../queues/queue-writer.ts';
 import { toRecord } from '../queues/stored-message.ts';
@@ -18,6 +19,8 @@ export class PublishTracker implements Publisher {
   /** For each unsettled message, from `#firstUnsettled` on, the number of queues that have yet to answer. */
   readonly #unanswered: number[] = [];
   #firstUnsettled = 0;
+  /** Counted once for each queue. */
+  #unstoredBytes = 0;
   readonly #failed = new Set<number>();
   /** The sequence number of the message whose confirm has tag 1. Undefined without confirms. */
   #firstConfirmed: number | undefined;
@@ -33,6 +36,10 @@ export class PublishTracker implements Publisher {
   /** A message could not be stored, and there was no confirm to say so in. */
   get hasLostMessages(): boolean {
     return this.#hasLostMessages;
+  }
+
+  get isFull(): boolean {
+    return this.#unstoredBytes >= MAX_HELD_INPUT_BYTES;
   }
 
   enableConfirms(): void {
@@ -51,6 +58,7 @@ export class PublishTracker implements Publisher {
     const bytes = publishBytes(publish) + MESSAGE_OVERHEAD_BYTES;
     const publication = { record, bytes, isPersistent: publish.summary.isPersistent, publisher: this, sequence };
     for (const queue of queues) queue.writer.add(publication);
+    this.#unstoredBytes += bytes * queues.length;
     gate.hold(bytes * queues.length);
     gate.yieldToStore();
   }
@@ -64,6 +72,7 @@ export class PublishTracker implements Publisher {
     const start = firstSequence - this.#firstUnsettled;
     for (let index = start; index < start + count; index++) (this.#unanswered[index] as number)--;
     if (failure) this.#onFailure(firstSequence, count, failure);
+    this.#unstoredBytes -= bytes;
     this.#session.gate.release(bytes);
     this.#settleSoon();
   }

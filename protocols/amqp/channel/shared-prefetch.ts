@@ -3,21 +3,32 @@ import { WaitingLine } from '../connection/waiting-line.ts';
 /** The limit that `basic.qos` with `global` puts on all of a channel's consumers together. It can change at any time. */
 export class SharedPrefetch {
   readonly waiting = new WaitingLine();
-  #limit = 0;
+  readonly #ceiling: number;
+  #limit: number;
   #count = 0;
+  #onCeiling: (() => void) | undefined;
 
-  get isReached(): boolean {
-    return this.#limit > 0 && this.#count >= this.#limit;
+  /** The ceiling is the broker's own limit. Calls back the first time that it is reached. */
+  constructor(ceiling: number, onCeiling: () => void) {
+    this.#ceiling = ceiling;
+    this.#limit = ceiling;
+    this.#onCeiling = onCeiling;
   }
 
-  /** Zero is no limit. */
+  get isReached(): boolean {
+    return this.#count >= this.#limit;
+  }
+
+  /** Zero leaves only the ceiling. */
   setLimit(limit: number): void {
-    this.#limit = limit;
+    this.#limit = limit || this.#ceiling;
     this.waiting.wakeAll();
   }
 
   add(): void {
-    this.#count++;
+    if (++this.#count < this.#ceiling) return;
+    this.#onCeiling?.();
+    this.#onCeiling = undefined;
   }
 
   remove(): void {

@@ -8,6 +8,10 @@ export class Unacknowledged<Delivery> {
   /** No delivery with this tag or a lower one is left. */
   #clearedTag = 0;
 
+  get size(): number {
+    return this.#byTag.size;
+  }
+
   /** The tag for a delivery that needs no answer. */
   skipTag(): number {
     return ++this.#lastTag;

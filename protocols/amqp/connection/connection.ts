@@ -1,4 +1,5 @@
 import type { Timer } from '../../../storage/clock.ts';
+import { SerialQueue } from '../../../storage/serial-queue.ts';
 import type { ClientConnection } from '../../handler.ts';
 import { Channels } from '../channel/channels.ts';
 import { CLOSE_TIMEOUT_MS, HANDSHAKE_TIMEOUT_MS } from '../limits.ts';
@@ -156,6 +157,7 @@ export class Connection implements TransportListener {
       logger: this.#client.logger,
       output,
       gate,
+      gets: new SerialQueue(),
       exclusiveQueues: new Set(),
       isClosing: false,
       fail: (error, method) => this.#fail(error, method),

@@ -11,6 +11,8 @@ export class Output {
   readonly waiting = new WaitingLine();
   /** Heartbeats clear this. */
   hasSent = false;
+  /** Whether the socket has taken a write. Heartbeats clear this too. */
+  hasWritten = false;
   readonly #socket: Duplex;
   readonly #writer = new FrameWriter();
   readonly #onDrained: () => void;
@@ -74,6 +76,7 @@ export class Output {
   };
 
   readonly #onWritten = (): void => {
+    this.hasWritten = true;
     if (!this.#wasCongested || this.isCongested) return;
     this.#wasCongested = false;
     this.waiting.wakeAll();

@@ -1,6 +1,7 @@
 import type { Principal } from '../../../broker/access.ts';
 import type { Clock } from '../../../storage/clock.ts';
 import type { Logger } from '../../../storage/logger.ts';
+import type { SerialQueue } from '../../../storage/serial-queue.ts';
 import type { BrokerView } from '../../handler.ts';
 import type { QueueOwner } from '../queues/queue.ts';
 import type { VirtualHost } from '../topology/virtual-host.ts';
@@ -14,6 +15,8 @@ export interface Server {
   readonly broker: BrokerView;
   readonly properties: FieldTable;
   readonly virtualHosts: ReadonlyMap<string, VirtualHost>;
+  /** On each channel. */
+  readonly maxUnacknowledged: number;
   isStopping: boolean;
 }
 
@@ -32,6 +35,8 @@ export interface Session extends Login, QueueOwner {
   readonly logger: Logger;
   readonly output: Output;
   readonly gate: InputGate;
+  /** The channels' `basic.get`s take turns, or all would find the same room in the output and each fill it. */
+  readonly gets: SerialQueue;
   /** The connection is ending: commands that were received still run, but nothing more is delivered. */
   isClosing: boolean;
   /** Closes the connection with this error. */

@@ -121,9 +121,12 @@ export class Transport implements FrameSink {
     this.output.hasSent = false;
   }
 
+  /** A paused client cannot be heard and is forgiven, unless it has stopped reading too: that pause might never end. */
   #seemsAlive(): boolean {
-    const seemsAlive = this.#hasReceived || this.#socket.isPaused();
+    const isReading = this.output.hasWritten || !this.output.isCongested;
+    const seemsAlive = this.#hasReceived || (this.#socket.isPaused() && isReading);
     this.#hasReceived = false;
+    this.output.hasWritten = false;
     return seemsAlive;
   }
 

@@ -8,7 +8,7 @@ import { openCore } from '../../../src/open-core.ts';
 import { Teardown } from '../../../storage/teardown.ts';
 import { ManualClock } from '../../../storage/test-support/manual-clock.ts';
 import { recordingLogger } from '../../../storage/test-support/recording-logger.ts';
-import { amqpProtocol } from '../index.ts';
+import { type AmqpOptions, amqpProtocol } from '../index.ts';
 
 export async function connect(url: string) {
   const connection = await amqp.connect(url, { noDelay: true });
@@ -20,7 +20,7 @@ export async function connect(url: string) {
 }
 
 /** The handler on an in-memory store, with a clock, back-pressure and appends that the test controls. */
-export async function startHandler(t: Test) {
+export async function startHandler(t: Test, options: Partial<AmqpOptions> = {}) {
   const [teardown, logger, clock] = [new Teardown(), recordingLogger(), new ManualClock()];
   const { view } = await openCore(parseSettings(SETTINGS, {}), logger, teardown);
   const store = { beforeAppend: async (_bytes: Buffer, _durability?: string) => {} };
@@ -49,7 +49,7 @@ export async function startHandler(t: Test) {
       for (const waiter of waiters) waiter();
     },
   };
-  const handler = amqpProtocol({ virtualHosts: [], product: 'RabbitMQ' });
+  const handler = amqpProtocol({ virtualHosts: [], product: 'RabbitMQ', ...options });
   const running = await handler.start({ ...view, queues, backpressure, livenessClock: clock });
   const sockets: Socket[] = [];
   const remote = { host: '127.0.0.1', port: 0 };
