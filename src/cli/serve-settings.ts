@@ -14,7 +14,7 @@ export const SERVE_SETTINGS = {
   httpPort: { ...SETTINGS.httpPort, default: '15672' },
   logLevel: { ...SETTINGS.logLevel, default: 'info' },
   inMemory: { type: types.boolean, default: 'false', help: 'keep nothing on disk' },
-  readyFile: { type: types.text('a path'), argument: 'file', help: 'write the endpoints here, as JSON, once serving' },
+  readyFile: { type: types.path, argument: 'file', help: 'write the endpoints here, as JSON, once serving' },
 } as const satisfies Record<string, Setting>;
 
 export type ServeSettings = Omit<ValuesOf<typeof SERVE_SETTINGS>, 'dataDir'> & { readonly dataDir: string | undefined };

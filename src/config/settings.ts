@@ -17,12 +17,13 @@ const hostName = types.text(
   'a host name or an IP address, without a port',
   /^([\w.-]+|[\da-f.]*:[\da-f.]*:[\da-f:.]*)$/i,
 );
-const virtualHost = types.text('a name of 1 to 255 ASCII characters', /^[ -~]{1,255}$/);
+/** A comma is far likelier to be meant as a separator than as part of a name. */
+const virtualHost = types.text('a name of 1 to 255 ASCII characters without a comma', /^(?!.*,)[ -~]{1,255}$/);
 
 /** The one table behind `startBroker`'s options, the flags of `headrace serve` and the config file. */
 export const SETTINGS = {
-  dataDir: { type: types.text('a path'), argument: 'dir', help: 'where the data is kept' },
-  journalDir: { type: types.text('a path'), argument: 'dir', help: 'where the journal is kept, if not with the data' },
+  dataDir: { type: types.path, argument: 'dir', help: 'where the data is kept' },
+  journalDir: { type: types.path, argument: 'dir', help: 'where the journal is kept, if not with the data' },
   durability: {
     type: types.oneOf(['fsync', 'os']),
     default: 'fsync',

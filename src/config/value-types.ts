@@ -1,3 +1,5 @@
+import { homedir } from 'node:os';
+
 /** Reads one kind of setting, alike from a flag's text, a config file or a program. */
 export interface ValueType<T> {
   /** Completes the sentence "… must be". */
@@ -12,6 +14,14 @@ export function text(expected: string, pattern: RegExp = /^[^\0]+$/): ValueType<
   const isText = (value: unknown): boolean => typeof value === 'string' || typeof value === 'number';
   return { expected, parse: (value) => (isText(value) && pattern.test(String(value)) ? String(value) : undefined) };
 }
+
+const plainPath = text('a path');
+
+/** No shell expands the `~` in a config file or in `--data-dir=~/data`. */
+export const path: ValueType<string> = {
+  expected: plainPath.expected,
+  parse: (value) => plainPath.parse(value)?.replace(/^~(?=$|\/)/, () => homedir()),
+};
 
 export function listOf<T>(item: ValueType<T>): ValueType<T[]> {
   return {
@@ -80,7 +90,13 @@ export function size(minMebibytes: number): ValueType<number> {
   return quantity(`a size of at least ${minMebibytes}MiB, such as 512MiB or 2GB`, BYTE_UNITS, minMebibytes * 2 ** 20);
 }
 
-export const duration = quantity('a duration such as 500ms, 30s, 5m, 12h or 7d', TIME_UNITS, 1);
+const anyCaseDuration = quantity('a duration such as 500ms, 30s, 5m, 12h or 7d', TIME_UNITS, 1);
+
+/** `6M` is six months to RabbitMQ. Read as minutes, it would have retention delete what was meant to be kept. */
+export const duration: ValueType<number> = {
+  expected: anyCaseDuration.expected,
+  parse: (value) => (typeof value === 'string' && /M\s*$/.test(value) ? undefined : anyCaseDuration.parse(value)),
+};
 
 export const durationOrForever: ValueType<number> = {
   expected: `${duration.expected}, or -1 for no limit`,
