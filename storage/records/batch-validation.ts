@@ -16,6 +16,9 @@ import { InvalidBatchError } from './invalid-batch-error.ts';
 import { NULL_LENGTH, RecordScanner } from './record-scanner.ts';
 
 export const DEFAULT_MAX_DECOMPRESSED_BYTES = 64 * 1024 * 1024;
+/** A batch is checked in one go and read into an object for each record and header, however few bytes those take. */
+const MAX_RECORDS_PER_BATCH = 1_000_000;
+const MAX_HEADERS_PER_BATCH = 4_000_000;
 
 export interface BatchRules {
   /** By default `DEFAULT_MAX_DECOMPRESSED_BYTES`, and never more than `MAX_DECOMPRESSED_BYTES`. */
@@ -30,6 +33,10 @@ export interface BatchRules {
 
 function invalid(message: string): InvalidBatchError {
   return new InvalidBatchError('invalid', message);
+}
+
+function tooMany(items: string, limit: number): InvalidBatchError {
+  return new InvalidBatchError('too-large', `the batch has more than ${limit} ${items}`);
 }
 
 /** Older formats keep their magic in the same place but have shorter headers, so it is checked before the length. */
@@ -53,11 +60,12 @@ function checkIntegrity(batch: Buffer, header: BatchHeader): void {
   if (checksumOf(batch) !== header.checksum) throw new InvalidBatchError('corrupt', 'the batch fails its checksum');
 }
 
-function checkAttributes({ attributes }: BatchHeader): void {
+function checkAttributes({ attributes }: BatchHeader, rules: BatchRules): void {
   const codec = attributes & BatchAttribute.codecMask;
   if (codec > Codec.zstd) throw new InvalidBatchError('unsupported-codec', `there is no codec ${codec}`);
   if (attributes & BatchAttribute.control) throw invalid('clients may not write control batches');
-  if (attributes & BatchAttribute.logAppendTime) {
+  // As in Kafka, the mark is refused only where it would be believed. Elsewhere it is cleared.
+  if (attributes & BatchAttribute.logAppendTime && rules.logAppendTimeMs !== undefined) {
     throw new InvalidBatchError('timestamp', 'only the broker may mark a batch with log-append time');
   }
 }
@@ -68,6 +76,7 @@ function checkOffsets({ baseOffset, lastOffsetDelta, recordCount }: BatchHeader)
   if (lastOffsetDelta !== recordCount - 1) {
     throw invalid(`the batch counts ${recordCount} records but spans ${lastOffsetDelta + 1} offsets`);
   }
+  if (recordCount > MAX_RECORDS_PER_BATCH) throw tooMany('records', MAX_RECORDS_PER_BATCH);
 }
 
 function checkProducer({ attributes, producerId, producerEpoch, baseSequence }: BatchHeader): void {
@@ -82,8 +91,8 @@ function checkProducer({ attributes, producerId, producerEpoch, baseSequence }: 
   if (baseSequence < 0) throw invalid(`producer ${id} sent the negative sequence ${baseSequence}`);
 }
 
-/** The scanner stands after the record's timestamp. */
-function checkRecord(scanner: RecordScanner, index: number, requireKey: boolean): void {
+/** The scanner stands after the record's timestamp. Returns the number of its headers. */
+function checkRecord(scanner: RecordScanner, index: number, requireKey: boolean, headersLeft: number): number {
   const offsetDelta = scanner.varint();
   if (offsetDelta !== index) throw invalid(`record ${index} has the offset delta ${offsetDelta}`);
   if (scanner.skipField() === NULL_LENGTH && requireKey) {
@@ -92,11 +101,13 @@ function checkRecord(scanner: RecordScanner, index: number, requireKey: boolean)
   scanner.skipField();
   const headerCount = scanner.varint();
   if (headerCount < 0) throw invalid(`record ${index} counts ${headerCount} headers`);
+  if (headerCount > headersLeft) throw tooMany('headers', MAX_HEADERS_PER_BATCH);
   for (let left = headerCount; left > 0; left--) {
     if (scanner.skipField() === NULL_LENGTH) throw invalid(`record ${index} has a header with no name`);
     scanner.skipField();
   }
   if (scanner.position < scanner.end) throw invalid(`record ${index} is longer than its fields`);
+  return headerCount;
 }
 
 /** Returns the records' largest timestamp. */
@@ -104,11 +115,12 @@ function checkRecords(records: Buffer, start: number, header: BatchHeader, requi
   const scanner = new RecordScanner(records, start, records.length);
   const { recordCount } = header;
   let largestDeltaMs = Number.NEGATIVE_INFINITY;
+  let headersLeft = MAX_HEADERS_PER_BATCH;
   for (let index = 0; index < recordCount; index++) {
     if (scanner.position === records.length) throw invalid(`the batch counts ${recordCount} records and has ${index}`);
     scanner.enterRecord();
     largestDeltaMs = Math.max(largestDeltaMs, scanner.varlong());
-    checkRecord(scanner, index, requireKeys);
+    headersLeft -= checkRecord(scanner, index, requireKeys, headersLeft);
   }
   if (scanner.position < records.length) throw invalid(`the batch has more than the ${recordCount} records it counts`);
   return Math.max(Number(header.baseTimestamp) + largestDeltaMs, NO_TIMESTAMP);
@@ -121,6 +133,8 @@ function settleTimestamp(batch: Buffer, header: BatchHeader, largestMs: number, 
   } else if (largestMs > maxTimestampMs) {
     const message = `a record's timestamp ${largestMs} is after the latest allowed, ${maxTimestampMs}`;
     throw new InvalidBatchError('timestamp', message);
+  } else if (header.attributes & BatchAttribute.logAppendTime) {
+    batch.writeUInt16BE(header.attributes & ~BatchAttribute.logAppendTime, BatchField.attributes);
   } else if (largestMs === Number(header.maxTimestamp)) {
     return;
   }
@@ -131,7 +145,7 @@ function settleTimestamp(batch: Buffer, header: BatchHeader, largestMs: number, 
 
 /**
  * Checks one batch from a client, and fails with an `InvalidBatchError`. The bytes stay as they were sent, except that
- * a wrong largest timestamp is corrected, or log-append time stamped, in place.
+ * a wrong largest timestamp is corrected, or log-append time stamped or cleared, in place.
  *
  * Only a compressed batch with a sound header gives a promise. All others are accepted or refused before this returns.
  */
@@ -139,7 +153,7 @@ export function validateBatch(batch: Buffer, rules: BatchRules): void | Promise<
   checkMagic(batch);
   const header = parseBatchHeader(batch);
   checkIntegrity(batch, header);
-  checkAttributes(header);
+  checkAttributes(header, rules);
   checkOffsets(header);
   checkProducer(header);
   const finish = (records: Buffer, start: number): void =>

@@ -198,3 +198,18 @@ t.test('a batch with no producer id is never taken for a repeat', async (t) => {
   const batch = fromProducer(batchOf('x'), -1, 0, 0);
   t.has([await kafka.produce(topic, batch), await kafka.produce(topic, batch)], [{ baseOffset: 0 }, { baseOffset: 1 }]);
 });
+
+t.test("a producer's log-append-time mark is cleared, unless the topic stamps that time itself", async (t) => {
+  const batch = batchOf({ timestampMs: 900 });
+  const marked = withAttribute(batch, BatchAttribute.logAppendTime);
+  const topic = await kafka.createTopic();
+  t.has(await kafka.produce(topic, marked), { errorCode: 0 });
+  t.strictSame((await kafka.fetch(topic)).records.subarray(BatchField.magic), batch.subarray(BatchField.magic));
+  const stamped = await kafka.createTopic({ configs: { 'message.timestamp.type': 'LogAppendTime' } });
+  t.has(await kafka.produce(stamped, marked), { errorCode: ErrorCode.InvalidTimestamp });
+});
+
+t.test('a batch must start at offset 0', async (t) => {
+  const batch = edited(batchOf('a'), (copy) => writeInt64(copy, 5, BatchField.baseOffset));
+  t.has(await kafka.produce(await kafka.createTopic(), batch), { errorCode: ErrorCode.InvalidRecord });
+});

@@ -1,10 +1,12 @@
 import { randomBytes } from 'node:crypto';
+import { createRequire } from 'node:module';
 import { inflateSync } from 'node:zlib';
 import t from 'tap';
 import { BATCH_HEADER_BYTES, Codec } from '../batch.ts';
 import { ENCODINGS, withSection, xerial } from '../test-support/batches.ts';
 import { decompressRecords, MAX_RUNNING_DECOMPRESSIONS } from './decompress.ts';
 
+const zstd = createRequire(import.meta.url)('@foxglove/wasm-zstd');
 const CONTENT = Buffer.from('0123456789abcdef'.repeat(12_500));
 /** `lz4 -B4 -BD -BX --content-size` of CONTENT, deflated to keep it short: four linked blocks with checksums. */
 const LINKED_LZ4 = inflateSync(
@@ -82,4 +84,16 @@ t.test('only a few run at once, and failures free their places', async (t) => {
   await Promise.allSettled(batches.map((batch) => decompressRecords(batch).finally(() => finished.push(batch))));
   t.ok(finished[0] === slow, 'those that fail at once had to wait for a place');
   t.equal((await decompressRecords(slow)).length, 500_000);
+});
+
+t.test('a large zstd batch is decompressed off the main thread', async (t) => {
+  const { codec, compress } = ENCODINGS.at(-1);
+  const content = Buffer.alloc(20_000_000, 'large');
+  const section = compress(content);
+  const inline = t.capture(zstd, 'decompress', zstd.decompress);
+  t.ok(content.equals(await decompress(codec, section)));
+  const streamed = Buffer.concat(Array(100).fill(STREAMED_ZSTD));
+  await checkBounds(t, codec, streamed, Buffer.concat(Array(100).fill(CONTENT)));
+  await t.rejects(decompress(codec, streamed.fill(0, streamed.length - 4)), { reason: 'corrupt' });
+  t.equal(inline.calls.length, 0);
 });

@@ -1,6 +1,7 @@
 import { createRequire } from 'node:module';
 import { InvalidBatchError } from '../invalid-batch-error.ts';
 import { paced, requireBytes, tooLarge } from './decompressor.ts';
+import { decompressInThread } from './zstd-thread.ts';
 
 const zstd = createRequire(import.meta.url)('@foxglove/wasm-zstd') as typeof import('@foxglove/wasm-zstd');
 
@@ -13,6 +14,8 @@ const BLOCK_HEADER_BYTES = 3;
 const MAX_BLOCK_BYTES = 128 * 1024;
 /** Consumers decode as a stream, which by default refuses a window above 2^27 bytes. */
 const MAX_WINDOW_EXPONENT = 27;
+/** More output than this is worth starting a thread for. */
+const MAX_MAIN_THREAD_BYTES = 8 * 1024 * 1024;
 
 /** What a frame's headers say about the size of its content. */
 interface Extent {
@@ -67,7 +70,7 @@ function measureFrame(input: Buffer, start: number): Extent {
   return { end, leastBytes: declaredBytes, mostBytes: declaredBytes };
 }
 
-/** The library needs the output's capacity beforehand, and runs only on the main thread. */
+/** The library needs the output's capacity beforehand. */
 export async function decompress(input: Buffer, maxBytes: number): Promise<Buffer> {
   let leastBytes = 0;
   let mostBytes = 0;
@@ -82,7 +85,9 @@ export async function decompress(input: Buffer, maxBytes: number): Promise<Buffe
   if (leastBytes > maxBytes) throw tooLarge(maxBytes);
   await zstd.isLoaded;
   try {
-    return await paced(zstd.decompress(input, Math.min(mostBytes, maxBytes)));
+    const capacityBytes = Math.min(mostBytes, maxBytes);
+    if (capacityBytes > MAX_MAIN_THREAD_BYTES) return await decompressInThread(input, capacityBytes);
+    return await paced(zstd.decompress(input, capacityBytes));
   } catch (cause) {
     if (mostBytes <= maxBytes) throw cause;
     // The library reports damage and a full buffer alike.
