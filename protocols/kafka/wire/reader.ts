@@ -11,6 +11,8 @@ export const NULL_LENGTH = -1;
 
 const MAX_VARINT_BYTES = 5;
 const UUID_BYTES = 16;
+/** What a byte that is not UTF-8 grows to. */
+const REPLACEMENT_CHARACTER_BYTES = 3;
 
 /** Reads Kafka's primitive types from one frame. Whatever would pass the frame's end is a `ProtocolError`. */
 export class Reader {
@@ -70,7 +72,12 @@ export class Reader {
   string(length: number, nullable: boolean): string | null {
     if (isNull(length, nullable)) return null;
     if (length > MAX_STRING_BYTES) throw new ProtocolError(`a string of ${length} bytes is over ${MAX_STRING_BYTES}`);
-    return this.#frame.toString('utf8', this.#take(length), this.#position);
+    const text = this.#frame.toString('utf8', this.#take(length), this.#position);
+    // A name may be sent on to other clients, and must then fit in a string again.
+    if (length * REPLACEMENT_CHARACTER_BYTES > MAX_STRING_BYTES && Buffer.byteLength(text) > MAX_STRING_BYTES) {
+      throw new ProtocolError(`a string of ${length} bytes is not UTF-8`);
+    }
+    return text;
   }
 
   /** A copy, so that keeping a few bytes does not keep the whole frame. */

@@ -4,6 +4,7 @@ import { array, bool, bytes, defineApi, int16, int32, type RequestOf, string } f
 import { join } from '../classic/join.ts';
 import { failedJoin, type JoinRequest, type JoinResult } from '../classic/types.ts';
 import type { Coordinator } from '../coordinator.ts';
+import { awaitReply } from './parked.ts';
 import { logRefusals } from './refusals.ts';
 
 export const JoinGroup = defineApi({
@@ -63,7 +64,9 @@ async function joinGroup(coordinator: Coordinator, request: Request, context: Re
   return coordinator.withShard(groupId, refuse, (shard) => {
     const entry = memberId === '' ? shard.getOrCreate(groupId) : shard.get(groupId);
     if (!entry) return refuse(memberId === '' ? ErrorCode.CoordinatorNotAvailable : ErrorCode.UnknownMemberId);
-    return new Promise<JoinResult>((reply) => join(entry.group, toJoinRequest(request, context), reply));
+    return awaitReply(context, refuse(ErrorCode.NotCoordinator), (reply) =>
+      join(entry.group, toJoinRequest(request, context), reply),
+    );
   });
 }
 

@@ -1,5 +1,7 @@
 import t from 'tap';
+import { eventually } from '../../../../compat-tests/support/eventually.ts';
 import { ErrorCode } from '../../error-codes.ts';
+import { onlyOnHeadrace } from '../../test-support/kafka-fixture.ts';
 import {
   brokerUnderTest,
   connect,
@@ -194,3 +196,40 @@ t.test('one LeaveGroup answers for each member, named by either id', async (t) =
   t.strictSame((await pending.leave({ members })).members, members);
   t.same([await leader.heartbeat(), await follower.heartbeat()], [RebalanceInProgress, UnknownMemberId]);
 });
+
+t.test(
+  'a name that could not be sent on to the leader costs only its own connection',
+  onlyOnHeadrace('it has no such check'),
+  async (t) => {
+    const [leader, stranger] = await clients(t, null, '?'.repeat(20_000));
+    await leader.join();
+    await leader.sync([leader]);
+    const { socket } = stranger.transport;
+    const write = socket.write.bind(socket);
+    // Each byte that is not UTF-8 reads as a character of three bytes.
+    socket.write = (frame) => write(frame.fill(0xff, frame.indexOf('????'), frame.lastIndexOf('????') + 4));
+    const joining = stranger.join().catch(() => 'closed');
+    await Promise.race([
+      joining,
+      eventually(async () => socket.destroyed || (await leader.heartbeat()) !== None, 'an effect'),
+    ]);
+    t.has(await leader.join(), { errorCode: None });
+    t.equal(await joining, 'closed');
+  },
+);
+
+t.test(
+  'a parked join does not hold a connection that has to close',
+  onlyOnHeadrace('it reads no further'),
+  async (t) => {
+    const [leader, follower] = await clients(t, null, null);
+    await leader.join();
+    await leader.sync([leader]);
+    const joining = follower.join();
+    await leader.awaitRebalance();
+    follower.transport.socket.write(Buffer.alloc(4));
+    await eventually(() => follower.transport.socket.destroyed, 'the connection to close');
+    t.has(await joining, { errorCode: ErrorCode.NotCoordinator });
+    t.equal((await leader.join()).members.length, 2, 'the member keeps its place, as in Kafka');
+  },
+);

@@ -1,10 +1,11 @@
 import { ErrorCode } from '../../error-codes.ts';
-import { defineHandler, type RequestHandler } from '../../request-handler.ts';
+import { defineHandler, type RequestContext, type RequestHandler } from '../../request-handler.ts';
 import { array, bytes, defineApi, int16, int32, type RequestOf, string } from '../../wire/schema.ts';
 import type { ClassicGroup } from '../classic/classic-group.ts';
 import { sync } from '../classic/sync.ts';
 import { failedSync, type SyncRequest, type SyncResult } from '../classic/types.ts';
 import type { Coordinator } from '../coordinator.ts';
+import { awaitReply } from './parked.ts';
 import { logRefusals } from './refusals.ts';
 import { withClassicGroup } from './with-group.ts';
 
@@ -37,19 +38,20 @@ type Request = RequestOf<typeof SyncGroup>;
 
 export function syncGroupHandler(coordinator: Coordinator): RequestHandler {
   return defineHandler(SyncGroup, async (request, context) => {
-    const result = await syncGroup(coordinator, request, context.version);
+    const result = await syncGroup(coordinator, request, context);
     logRefusals(context, SyncGroup, request, [result.errorCode]);
     return result;
   });
 }
 
-async function syncGroup(coordinator: Coordinator, request: Request, version: number): Promise<SyncResult> {
+async function syncGroup(coordinator: Coordinator, request: Request, context: RequestContext): Promise<SyncResult> {
+  const { version } = context;
   // The schema lets them be null, but Kafka does not.
   if (version >= FIRST_VERSION_WITH_PROTOCOL && (request.protocolType === null || request.protocolName === null)) {
     return failedSync(ErrorCode.InconsistentGroupProtocol);
   }
   const serve = (group: ClassicGroup): Promise<SyncResult> =>
-    new Promise((reply) => sync(group, toSyncRequest(request), reply));
+    awaitReply(context, failedSync(ErrorCode.NotCoordinator), (reply) => sync(group, toSyncRequest(request), reply));
   return withClassicGroup(coordinator, request.groupId, failedSync, serve);
 }
 

@@ -5,6 +5,7 @@ import type { StateChange, StateLog } from '../../../../storage/state/state-log.
 import { ManualClock } from '../../../../storage/test-support/manual-clock.ts';
 import { recordingLogger } from '../../../../storage/test-support/recording-logger.ts';
 import type { BrokerView } from '../../../handler.ts';
+import { CloseSignal } from '../../connection/close-signal.ts';
 import type { RequestContext } from '../../request-handler.ts';
 import { codecFor, readRequestHeader } from '../../wire/codec.ts';
 import { Reader } from '../../wire/reader.ts';
@@ -115,7 +116,14 @@ export class CoordinatorRig implements Transport {
   ): Promise<Decoded<A['response']>> {
     const handler = (await this.#groups).handlers.find((each) => each.api === api);
     const connection = { logger: this.logger, remote: { host: '127.0.0.1', port: 1 } };
-    const context = { version, clientId: 'tester', broker: this.#broker, connection } as unknown as RequestContext;
+    const onClose = new CloseSignal().listen;
+    const context = {
+      version,
+      clientId: 'tester',
+      broker: this.#broker,
+      connection,
+      onClose,
+    } as unknown as RequestContext;
     const response = await handler?.handle(withDefaults(api, version, request), context);
     return response as Decoded<A['response']>;
   }
