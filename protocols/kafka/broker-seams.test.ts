@@ -3,7 +3,7 @@ import { eventually } from '../../compat-tests/support/eventually.ts';
 import { StorageError } from '../../storage/errors.ts';
 import { ManualClock } from '../../storage/test-support/manual-clock.ts';
 import { ErrorCode } from './error-codes.ts';
-import { MAX_FETCH_WAIT_MS, MAX_TOPICS_CREATED_PER_REQUEST } from './limits.ts';
+import { MAX_FETCH_WAIT_MS, MAX_PARTITIONS_CREATED_PER_REQUEST } from './limits.ts';
 import { CreateTopics } from './requests/create-topics.ts';
 import { DeleteTopics } from './requests/delete-topics.ts';
 import { Fetch } from './requests/fetch-api.ts';
@@ -50,7 +50,7 @@ t.test('an automatically created topic is in the first answer, unless the broker
 
 t.test('one request creates only so many topics', async (t) => {
   const { kafka, view } = await setUp(t);
-  const names = Array.from({ length: MAX_TOPICS_CREATED_PER_REQUEST + 1 }, (_, index) => `topic-${index}`);
+  const names = Array.from({ length: MAX_PARTITIONS_CREATED_PER_REQUEST + 1 }, (_, index) => `topic-${index}`);
   const created = await kafka.send(CreateTopics, 4, { topics: names.map((name) => newTopic(name)) });
   t.ok(created.topics.every(({ errorCode }) => errorCode === ErrorCode.PolicyViolation));
   t.equal(view.topics.list().length, 1);

@@ -14,7 +14,13 @@ export const MAX_READ_AHEAD_BYTES = MIB / 4;
 
 /** The records in one Fetch response, whatever the client asks for. Only a first batch may exceed it. */
 export const MAX_FETCH_BYTES = 16 * MIB;
+/** A batch's size is known only once it is read. After this much that did not fit, a Fetch reads no further. */
+export const MAX_FETCH_DROPPED_BYTES = MAX_FETCH_BYTES;
 /** A parked Fetch keeps its connection from counting as idle, so it must end. */
 export const MAX_FETCH_WAIT_MS = IDLE_TIMEOUT_MS;
 
-export const MAX_TOPICS_CREATED_PER_REQUEST = 10_000;
+/** As in Kafka. A partition costs nothing to create, but every Metadata response that lists it pays for it. */
+export const MAX_PARTITIONS_CREATED_PER_REQUEST = 10_000;
+
+/** The topics, partitions or groups of one request that are served before other clients get a turn. */
+export const MAX_ITEMS_PER_TURN = 1000;

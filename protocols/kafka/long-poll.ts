@@ -2,6 +2,7 @@ import type { BufferLoan } from '../../storage/buffer-loan.ts';
 import type { Log } from '../../storage/log/log.ts';
 import { BATCH_HEADER_BYTES, endOffsetOf } from '../../storage/records/batch.ts';
 import { ErrorCode } from './error-codes.ts';
+import { MAX_FETCH_DROPPED_BYTES } from './limits.ts';
 import { Refusal, refusalFor } from './refusal.ts';
 import type { RequestContext } from './request-handler.ts';
 
@@ -43,6 +44,7 @@ export class LongPoll {
   #sizeBytes = 0;
   /** Room that full partitions could not use. It counts towards `minBytes`, since waiting would not fill it. */
   #unusableBytes = 0;
+  #droppedBytes = 0;
   /** The response is full, a partition has failed, or time is up. */
   #mustAnswer = false;
   #wake: (() => void) | undefined;
@@ -110,6 +112,7 @@ export class LongPoll {
     for (const batch of batches) {
       // The response's first batch passes every limit, or a consumer could never get past a large one.
       if (this.#sizeBytes > 0 && read.sizeBytes + batch.length > limitBytes) {
+        this.#droppedBytes += batch.length;
         this.#markFull(read, batch.length);
         return;
       }
@@ -123,7 +126,8 @@ export class LongPoll {
   #markFull(read: PartitionRead, nextBatchBytes: number): void {
     read.isFull = true;
     this.#unusableBytes += Math.max(read.maxBytes - read.sizeBytes, 0);
-    if (this.#sizeBytes + nextBatchBytes <= this.#limits.maxBytes) return;
+    const hasRoom = this.#sizeBytes + nextBatchBytes <= this.#limits.maxBytes;
+    if (hasRoom && this.#droppedBytes < MAX_FETCH_DROPPED_BYTES) return;
     // Counting the response as full spares the remaining partitions a read whose result would likely be dropped.
     this.#sizeBytes = Math.max(this.#sizeBytes, this.#limits.maxBytes);
     this.#mustAnswer = true;

@@ -16,6 +16,8 @@ export interface RequestContext {
   onClose(listener: () => void): () => void;
   /** Calls back when the socket has no more use for the response's buffers. It may never, if none is sent. */
   onceSent(listener: () => void): void;
+  /** The broker is waiting for this request in order to stop, and no later one will start. */
+  isStopping(): boolean;
   /** For a pipelined handler: this request's writes have their place in line, so the next one may start. */
   startNext(): void;
 }

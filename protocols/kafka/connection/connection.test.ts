@@ -216,3 +216,16 @@ t.test('a client that access refuses is served nothing', async (t) => {
   await t.rejects(client.send(Inflate, 0, { id: 0 }));
   t.match(lines, [{ level: 'warn', fields: { cause: /anonymous/ } }]);
 });
+
+t.test('a client that is still sending at a stop gets its last answer', async (t) => {
+  const { client, peer, arrived } = await serve(t);
+  client.socket.pause();
+  const response = client.send(Inflate, 0, { id: 7 });
+  await arrived();
+  await peer.connection.stop();
+  await new Promise((resolve) => setImmediate(resolve));
+  // Had the broker closed its socket, the first of these would draw a reset and the second would fail.
+  for (let sent = 0; sent < 2; sent++) await new Promise((resolve) => client.socket.write('more', resolve));
+  client.socket.resume();
+  t.has(await response, { id: 7 });
+});

@@ -80,6 +80,8 @@ export class Connection {
     this.#advance();
   }
 
+  readonly #isStopping = (): boolean => this.#onStopped !== undefined;
+
   readonly #afterWrite = (): void => {
     this.#idleTimer.touch();
     this.#advance();
@@ -148,6 +150,7 @@ export class Connection {
       onceSent: (listener) => {
         slot.onSent = listener;
       },
+      isStopping: this.#isStopping,
       startNext: () => this.#unblock(request),
     };
     void this.#serve(request, context, slot);
@@ -205,7 +208,8 @@ export class Connection {
     if (this.#runningRequests > 0) return;
     const { socket } = this.#client;
     this.#responses.flush();
-    if (socket.writable) socket.end(() => socket.destroy());
+    // Destroying a socket whose client still sends resets it, and unread answers are lost. At a stop the broker drains it.
+    if (socket.writable) socket.end(this.#isStopping() ? undefined : () => socket.destroy());
     this.#onStopped?.();
     if (this.#socketClosed) this.#onDone();
   }

@@ -1,7 +1,8 @@
-import type { NewTopic, Topic } from '../../../broker/topics/topics.ts';
+import type { Topic } from '../../../broker/topics/topics.ts';
 import type { BrokerView } from '../../handler.ts';
 import { ErrorCode } from '../error-codes.ts';
-import { MAX_TOPICS_CREATED_PER_REQUEST } from '../limits.ts';
+import { MAX_PARTITIONS_CREATED_PER_REQUEST } from '../limits.ts';
+import { Pacer } from '../pacer.ts';
 import { logRefusal, Refusal, refusalFor } from '../refusal.ts';
 import { distinctBy, repeatsIn } from '../repeats.ts';
 import { defineHandler, type RequestContext } from '../request-handler.ts';
@@ -63,13 +64,18 @@ export const CreateTopics = defineApi({
 type WantedTopic = RequestOf<typeof CreateTopics>['topics'][number];
 type TopicResponse = ResponseOf<typeof CreateTopics>['topics'][number];
 
+interface Plan {
+  readonly name: string;
+  readonly outcome: Topic | Refusal;
+}
+
 const UNSET = -1;
 /** Copies are the store's business, so a partition has one replica whatever factor was asked for: its owner. */
 const REPLICA_COUNT = 1;
 const REPEATED = new Refusal(ErrorCode.InvalidRequest, 'the request names the topic twice');
 const TOO_MANY = new Refusal(
   ErrorCode.PolicyViolation,
-  `one request may create at most ${MAX_TOPICS_CREATED_PER_REQUEST} topics`,
+  `one request may create at most ${MAX_PARTITIONS_CREATED_PER_REQUEST} partitions, in all of its topics`,
 );
 
 function assignmentProblem({ assignments }: WantedTopic, broker: BrokerView): string | undefined {
@@ -104,20 +110,43 @@ function partitionCountOf(wanted: WantedTopic, broker: BrokerView): number | und
   return problem ? new Refusal(ErrorCode.InvalidReplicaAssignment, problem) : assignments.length;
 }
 
-async function create(wanted: WantedTopic, validateOnly: boolean, context: RequestContext): Promise<Topic | Refusal> {
-  const { broker, clientId } = context;
-  const { name } = wanted;
+/** The topic as it would be created. */
+function plan(wanted: WantedTopic, broker: BrokerView): Topic | Refusal {
   const config = checkConfigs(broker.topics, wanted.configs);
   if (config instanceof Refusal) return config;
   const partitionCount = partitionCountOf(wanted, broker);
   if (partitionCount instanceof Refusal) return partitionCount;
-  const definition: NewTopic = { name, partitionCount, config };
-  if (validateOnly) return broker.topics.validate(definition);
-  const topic = await broker.topics.create(definition);
+  try {
+    return broker.topics.validate({ name: wanted.name, partitionCount, config });
+  } catch (error) {
+    return refusalFor(error);
+  }
+}
+
+/** One plan for each name. A request for too many partitions creates none. */
+async function planAll(topics: readonly WantedTopic[], broker: BrokerView, pacer: Pacer): Promise<Plan[]> {
+  const repeats = repeatsIn(topics.map(({ name }) => name));
+  const distinct = distinctBy(topics, ({ name }) => name);
+  if (topics.length <= MAX_PARTITIONS_CREATED_PER_REQUEST) {
+    const plans = await pacer.map(distinct, (wanted) => ({
+      name: wanted.name,
+      outcome: repeats.has(wanted.name) ? REPEATED : plan(wanted, broker),
+    }));
+    const total = plans.reduce(
+      (sum, { outcome }) => sum + (outcome instanceof Refusal ? 0 : outcome.partitionCount),
+      0,
+    );
+    if (total <= MAX_PARTITIONS_CREATED_PER_REQUEST) return plans;
+  }
+  return distinct.map(({ name }) => ({ name, outcome: TOO_MANY }));
+}
+
+async function create({ name, partitionCount, config }: Topic, context: RequestContext): Promise<Topic> {
+  const topic = await context.broker.topics.create({ name, partitionCount, config });
   const configs = configsWithoutEffect(topic);
   if (configs.length > 0) {
     context.connection.logger.info(
-      { clientId, topic: name, configs },
+      { clientId: context.clientId, topic: name, configs },
       'these topic configs are stored and have no effect',
     );
   }
@@ -125,12 +154,9 @@ async function create(wanted: WantedTopic, validateOnly: boolean, context: Reque
 }
 
 export const createTopicsHandler = defineHandler(CreateTopics, async ({ topics, validateOnly }, context) => {
-  const repeats = repeatsIn(topics.map(({ name }) => name));
-  const answer = async (wanted: WantedTopic): Promise<TopicResponse> => {
-    const { name } = wanted;
-    const refusal =
-      topics.length > MAX_TOPICS_CREATED_PER_REQUEST ? TOO_MANY : repeats.has(name) ? REPEATED : undefined;
-    const topic = refusal ?? (await create(wanted, validateOnly, context).catch(refusalFor));
+  const answer = async ({ name, outcome }: Plan): Promise<TopicResponse> => {
+    const topic =
+      outcome instanceof Refusal || validateOnly ? outcome : await create(outcome, context).catch(refusalFor);
     if (topic instanceof Refusal) {
       logRefusal(context, topic, { api: CreateTopics.name, topic: name });
       return { name, errorCode: topic.errorCode, errorMessage: topic.errorMessage };
@@ -145,5 +171,6 @@ export const createTopicsHandler = defineHandler(CreateTopics, async ({ topics, 
       configs: describeConfigs(context.broker.topics, topic),
     };
   };
-  return { topics: await Promise.all(distinctBy(topics, ({ name }) => name).map(answer)) };
+  const pacer = new Pacer();
+  return { topics: await pacer.map(await planAll(topics, context.broker, pacer), answer) };
 });

@@ -1,6 +1,7 @@
 import type { Topic } from '../../../broker/topics/topics.ts';
 import type { BrokerView } from '../../handler.ts';
 import { ErrorCode } from '../error-codes.ts';
+import { Pacer } from '../pacer.ts';
 import { topicById, topicByName } from '../partitions.ts';
 import { logRefusal, Refusal, refusalFor } from '../refusal.ts';
 import { distinctBy, repeatsIn } from '../repeats.ts';
@@ -63,11 +64,11 @@ export const deleteTopicsHandler = defineHandler(DeleteTopics, async (request, c
     wanted,
     topic: repeats.has(identityOf(broker, wanted)) ? REPEATED : find(broker, wanted),
   }));
-  const responses = found.map(async ({ wanted, topic }): Promise<TopicResponse> => {
+  const responses = await new Pacer().map(found, async ({ wanted, topic }): Promise<TopicResponse> => {
     const outcome = topic instanceof Refusal ? topic : await broker.topics.delete(topic).then(() => topic, refusalFor);
     if (!(outcome instanceof Refusal)) return { name: outcome.name, topicId: outcome.id, errorCode: ErrorCode.None };
     logRefusal(context, outcome, { api: DeleteTopics.name, topic: wanted.name ?? wanted.topicId });
     return { ...wanted, errorCode: outcome.errorCode, errorMessage: outcome.errorMessage };
   });
-  return { responses: await Promise.all(responses) };
+  return { responses };
 });

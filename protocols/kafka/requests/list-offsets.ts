@@ -1,6 +1,7 @@
 import type { Log, TimedOffset } from '../../../storage/log/log.ts';
 import { NO_TIMESTAMP } from '../../../storage/records/batch.ts';
 import { ErrorCode } from '../error-codes.ts';
+import { Pacer } from '../pacer.ts';
 import { atLeaderEpoch, openPartition, topicByName } from '../partitions.ts';
 import { logRefusal, Refusal, refusalFor } from '../refusal.ts';
 import { distinctBy, repeatsIn } from '../repeats.ts';
@@ -117,6 +118,7 @@ export const listOffsetsHandler = defineHandler(ListOffsets, async (request, con
   const repeats = repeatsIn(
     request.topics.flatMap(({ name, partitions }) => partitions.map((wanted) => keyOf(name, wanted))),
   );
+  const pacer = new Pacer();
   const topics = [];
   for (const { name, partitions: wantedPartitions } of request.topics) {
     const partitions = [];
@@ -124,6 +126,7 @@ export const listOffsetsHandler = defineHandler(ListOffsets, async (request, con
     for (const wanted of distinctBy(wantedPartitions, (wanted) => keyOf(name, wanted))) {
       const found = repeats.has(keyOf(name, wanted)) ? REPEATED : await find(name, wanted, context).catch(refusalFor);
       partitions.push(answer(name, wanted.partitionIndex, found, context));
+      await pacer.step();
     }
     topics.push({ name, partitions });
   }

@@ -1,7 +1,8 @@
 import { DEFAULT_NAMESPACE, type Topic } from '../../../broker/topics/topics.ts';
 import type { BrokerView } from '../../handler.ts';
 import { ErrorCode } from '../error-codes.ts';
-import { MAX_TOPICS_CREATED_PER_REQUEST } from '../limits.ts';
+import { MAX_PARTITIONS_CREATED_PER_REQUEST } from '../limits.ts';
+import { Pacer } from '../pacer.ts';
 import { NO_EPOCH, ownerOf, topicById, topicByName } from '../partitions.ts';
 import { logRefusal, Refusal, refusalFor } from '../refusal.ts';
 import { distinctBy } from '../repeats.ts';
@@ -71,12 +72,18 @@ const FIRST_VERSION_WITH_EPOCHS = 7;
 /** One bit for each ACL operation that applies to the resource. Whoever is let in may do them all. */
 const ALL_TOPIC_OPERATIONS = 0b1101_1111_1000;
 const ALL_CLUSTER_OPERATIONS = 0b1_1111_1010_0000;
-const CREATE_LATER = new Refusal(ErrorCode.LeaderNotAvailable, 'too many new topics in one request');
+const CREATE_LATER = new Refusal(ErrorCode.LeaderNotAvailable, 'too many new partitions in one request');
 
-async function describe(topic: Topic, request: Request, { broker, version }: RequestContext): Promise<TopicResponse> {
+async function describe(
+  topic: Topic,
+  request: Request,
+  { broker, version }: RequestContext,
+  pacer: Pacer,
+): Promise<TopicResponse> {
   const indexes = Array.from({ length: topic.partitionCount }, (_, index) => index);
   const hasEpochs = version >= FIRST_VERSION_WITH_EPOCHS;
-  const epochs = hasEpochs ? await Promise.all(indexes.map((index) => broker.topics.epoch(topic, index))) : [];
+  const epochs = hasEpochs ? await pacer.map(indexes, (index) => broker.topics.epoch(topic, index)) : [];
+  if (!hasEpochs) await pacer.step(indexes.length);
   const partitions = indexes.map((partitionIndex) => {
     const leaderId = ownerOf(broker, topic, partitionIndex).id;
     const nodes = [leaderId];
@@ -90,11 +97,10 @@ async function describe(topic: Topic, request: Request, { broker, version }: Req
 async function findMissing(
   broker: BrokerView,
   name: string,
-  mayCreate: () => boolean | Refusal,
+  mayCreate: (topic: Topic) => boolean | Refusal,
 ): Promise<Topic | Refusal> {
   try {
-    broker.topics.validate({ name });
-    const allowed = mayCreate();
+    const allowed = mayCreate(broker.topics.validate({ name }));
     if (allowed instanceof Refusal) return allowed;
     return allowed ? await broker.topics.create({ name }) : topicByName(broker, name);
   } catch (error) {
@@ -113,22 +119,39 @@ function wantedTopics(request: Request, { broker, version }: RequestContext): Wa
   return distinctBy(topics, ({ topicId, name }) => (topicId === ZERO_UUID ? `${topicId}${name}` : topicId));
 }
 
-function describeTopics(request: Request, context: RequestContext, autoCreate: boolean): Promise<TopicResponse[]> {
+async function describeTopics(
+  request: Request,
+  context: RequestContext,
+  autoCreate: boolean,
+): Promise<TopicResponse[]> {
   const { broker } = context;
-  let creations = 0;
-  const mayCreate = (): boolean | Refusal =>
-    autoCreate && (creations++ < MAX_TOPICS_CREATED_PER_REQUEST || CREATE_LATER);
-  const answer = async ({ topicId, name }: WantedTopic): Promise<TopicResponse> => {
-    const isById = topicId !== ZERO_UUID;
-    const topic = isById
-      ? topicById(broker, topicId)
-      : (broker.topics.get(name ?? '') ?? (await findMissing(broker, name ?? '', mayCreate)));
-    const outcome = topic instanceof Refusal ? topic : await describe(topic, request, context).catch(refusalFor);
-    if (!(outcome instanceof Refusal)) return outcome;
-    logRefusal(context, outcome, { api: Metadata.name, topic: isById ? topicId : name });
-    return { errorCode: outcome.errorCode, name: isById ? null : name, topicId, partitions: [] };
+  let newPartitions = 0;
+  const mayCreate = ({ partitionCount }: Topic): boolean | Refusal => {
+    newPartitions += partitionCount;
+    return autoCreate && (newPartitions <= MAX_PARTITIONS_CREATED_PER_REQUEST || CREATE_LATER);
   };
-  return Promise.all(wantedTopics(request, context).map(answer));
+  const find = ({ topicId, name }: WantedTopic): Topic | Refusal | Promise<Topic | Refusal> =>
+    topicId === ZERO_UUID
+      ? (broker.topics.get(name ?? '') ?? findMissing(broker, name ?? '', mayCreate))
+      : topicById(broker, topicId);
+  const pacer = new Pacer();
+  const found = await pacer.map(wantedTopics(request, context), async (wanted) => ({
+    wanted,
+    topic: await find(wanted),
+  }));
+  const responses: TopicResponse[] = [];
+  for (const { wanted, topic } of found) {
+    const outcome = topic instanceof Refusal ? topic : await describe(topic, request, context, pacer).catch(refusalFor);
+    responses.push(outcome instanceof Refusal ? refuse(wanted, outcome, context) : outcome);
+    await pacer.step();
+  }
+  return responses;
+}
+
+function refuse({ topicId, name }: WantedTopic, refusal: Refusal, context: RequestContext): TopicResponse {
+  const isById = topicId !== ZERO_UUID;
+  logRefusal(context, refusal, { api: Metadata.name, topic: isById ? topicId : name });
+  return { errorCode: refusal.errorCode, name: isById ? null : name, topicId, partitions: [] };
 }
 
 export function metadataHandler(autoCreateTopics: boolean): RequestHandler {

@@ -1,4 +1,5 @@
 import { ErrorCode } from '../error-codes.ts';
+import { Pacer } from '../pacer.ts';
 import { atLeaderEpoch, openPartition, topicByName } from '../partitions.ts';
 import { logRefusal, Refusal } from '../refusal.ts';
 import { defineHandler, type RequestContext } from '../request-handler.ts';
@@ -50,9 +51,10 @@ async function answer(topic: string, wanted: WantedPartition, context: RequestCo
 }
 
 export const offsetForLeaderEpochHandler = defineHandler(OffsetForLeaderEpoch, async (request, context) => {
-  const topics = request.topics.map(async ({ topic, partitions }) => ({
-    topic,
-    partitions: await Promise.all(partitions.map((wanted) => answer(topic, wanted, context))),
-  }));
-  return { topics: await Promise.all(topics) };
+  const pacer = new Pacer();
+  const topics = [];
+  for (const { topic, partitions } of request.topics) {
+    topics.push({ topic, partitions: await pacer.map(partitions, (wanted) => answer(topic, wanted, context)) });
+  }
+  return { topics };
 });

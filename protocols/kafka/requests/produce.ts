@@ -3,6 +3,7 @@ import type { Log } from '../../../storage/log/log.ts';
 import { NO_TIMESTAMP } from '../../../storage/records/batch.ts';
 import { admitBatch } from '../batch-admission.ts';
 import { ErrorCode } from '../error-codes.ts';
+import { Pacer } from '../pacer.ts';
 import { NO_OFFSET, openPartition, topicById, topicByName } from '../partitions.ts';
 import { logRefusal, Refusal, refusalFor } from '../refusal.ts';
 import { defineHandler, NO_RESPONSE, type RequestContext } from '../request-handler.ts';
@@ -80,6 +81,9 @@ const FIRST_VERSION_WITH_STORAGE_ERROR = 4;
 const FIRST_VERSION_WITH_TOPIC_IDS = 13;
 const NO_BATCH = Buffer.alloc(0);
 const INVALID_ACKS = new Refusal(ErrorCode.InvalidRequiredAcks, 'acks must be 0, 1 or -1');
+const STOPPING = new Refusal(ErrorCode.NotLeaderOrFollower, 'the broker is stopping');
+/** Checking this much of a batch takes about as long as handing one to its log. */
+const BYTES_PER_PACED_ITEM = 4096;
 
 /** One partition's share of a request. */
 interface Write {
@@ -146,9 +150,13 @@ async function append(write: Write, topic: Topic, log: Log, context: RequestCont
  */
 async function appendAll(writes: readonly Write[], context: RequestContext): Promise<PartitionResponse[]> {
   const outcomes: (PartitionResponse | Promise<PartitionResponse>)[] = [];
+  const pacer = new Pacer();
   for (const write of writes) {
     const { topic } = write;
-    const log = write.log instanceof Promise ? await write.log : write.log;
+    const opened = context.isStopping() ? STOPPING : write.log;
+    const log = opened instanceof Promise ? await opened : opened;
+    const pause = pacer.step(1 + write.batch.length / BYTES_PER_PACED_ITEM);
+    if (pause) await pause;
     if (topic instanceof Refusal || log instanceof Refusal) {
       outcomes.push(refuse(write, log as Refusal, context));
       continue;

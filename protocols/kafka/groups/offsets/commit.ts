@@ -1,5 +1,6 @@
 import type { Topic } from '../../../../broker/topics/topics.ts';
 import { ErrorCode } from '../../error-codes.ts';
+import { Pacer } from '../../pacer.ts';
 import type { Coordinator } from '../coordinator.ts';
 import type { MemberClaim } from '../group.ts';
 import type { GroupEntry } from '../group-entry.ts';
@@ -33,7 +34,7 @@ export interface Commit {
  */
 export async function commitOffsets(coordinator: Coordinator, commit: Commit): Promise<ErrorCode[]> {
   // Logs are opened first, so that nothing comes between the check of the member and the write.
-  const prepared = await Promise.all(commit.partitions.map((partition) => prepare(coordinator, commit, partition)));
+  const prepared = await new Pacer().map(commit.partitions, (partition) => prepare(coordinator, commit, partition));
   const refuse = (error: ErrorCode): ErrorCode[] => prepared.map(() => error);
   return coordinator.withShard(commit.groupId, refuse, async (shard) => {
     const entry = entryFor(shard, commit);

@@ -1,5 +1,6 @@
 import type { Topics } from '../../../../broker/topics/topics.ts';
 import { ErrorCode } from '../../error-codes.ts';
+import { Pacer } from '../../pacer.ts';
 import { topicById, topicByName } from '../../partitions.ts';
 import { Refusal } from '../../refusal.ts';
 import { defineHandler, type RequestContext, type RequestHandler } from '../../request-handler.ts';
@@ -115,10 +116,13 @@ async function answerAll(
   context: RequestContext,
 ): Promise<GroupAnswer[]> {
   const answers: GroupAnswer[] = [];
+  const pacer = new Pacer();
   let bytesLeft = coordinator.limits.maxOffsetFetchBytes;
   for (const query of queries) {
     const found = bytesLeft < 0 ? ErrorCode.InvalidRequest : await lookUp(coordinator, query, context);
-    if (typeof found !== 'number') bytesLeft -= sizeBytes(found);
+    const foundBytes = typeof found === 'number' ? 0 : sizeBytes(found);
+    bytesLeft -= foundBytes;
+    await pacer.step(1 + foundBytes / PARTITION_ANSWER_BYTES);
     const outcome = bytesLeft < 0 ? ErrorCode.InvalidRequest : found;
     if (typeof outcome === 'number') answers.push(refused(query, outcome, context.version));
     else answers.push({ groupId: query.groupId, topics: outcome, errorCode: ErrorCode.None });
