@@ -74,8 +74,8 @@ export class Storage {
   }
 
   /** Why the store has stopped taking writes, if it has. */
-  get failure(): Error | undefined {
-    return this.#backend.ledgers.failure;
+  get failure(): unknown {
+    return this.#backend.ledgers.failure ?? this.#backend.metadata.failure;
   }
 
   stateLog(name: string, bundle: number): Promise<CompactedStateLog> {

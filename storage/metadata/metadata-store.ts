@@ -30,6 +30,8 @@ export type MetadataWrite =
 
 /** Holds definitions, never per-message state. Failures are `StorageError`s; a key or value out of bounds is a `RangeError`. */
 export interface MetadataStore {
+  /** Set once the store has stopped taking commits for good. */
+  readonly failure: unknown;
   get(key: string): Promise<MetadataEntry | undefined>;
   /** The direct children of `parent` that have a value, in key order. */
   list(parent: string): Promise<MetadataEntry[]>;

@@ -49,9 +49,9 @@ t.test('a failed write stops later ones, and the process lives', async (t) => {
     const large = (index) => put('p/large' + index, { value: Buffer.alloc(500_000) });
     const outcomes = await Promise.allSettled([0, 1, 2, 3, 4, 5].map(large));
     outcomes.push(...(await Promise.allSettled([put('p/later')])));
-    console.log([...new Set(outcomes.map(({ reason }) => reason?.code))].join(), (await store.list('p')).length);
+    console.log([...new Set(outcomes.map(({ reason }) => reason?.code))].join(), (await store.list('p')).length, store.failure.code);
     await store.close();`;
-  t.match(runWithStore(directory, body, 'ulimit -f 2048'), { status: 0, stdout: /^WRITE_FAILED 1$/m });
+  t.match(runWithStore(directory, body, 'ulimit -f 2048'), { status: 0, stdout: /^WRITE_FAILED 1 WRITE_FAILED$/m });
   t.strictSame(await versionsIn(directory), { 'p/kept': 1 });
 });
 

@@ -38,6 +38,10 @@ class LmdbMetadataStore implements MetadataStore {
     this.#directory = directory;
   }
 
+  get failure(): unknown {
+    return this.#failure;
+  }
+
   async get(key: string): Promise<MetadataEntry | undefined> {
     this.#checkOpen();
     checkKey(key);

@@ -7,6 +7,7 @@ import { EntryTree } from './entry-tree.ts';
 
 /** Metadata that lasts until the store is closed, which makes every key ephemeral. */
 export class MemoryMetadataStore implements MetadataStore {
+  readonly failure = undefined;
   readonly #entries = new EntryTree();
   readonly #watchers = new Watchers();
   #closed = false;
