@@ -23,6 +23,14 @@ export interface LedgerWriter {
   close(): Promise<void>;
 }
 
+export interface LedgerOptions {
+  /**
+   * The ledger's writes lead to space being freed, so they may use what a full store holds in reserve. Only the memory
+   * store has a reserve.
+   */
+  readonly usesReserve?: boolean;
+}
+
 export interface ReadRange {
   readonly firstEntry: number;
   /** Inclusive. The caller knows that this entry exists. */
@@ -46,7 +54,7 @@ export interface LedgerStore {
   readonly failure: Error | undefined;
   /** Separate from `create` so that a ledger can be recorded in the metadata before it exists. */
   allocateId(): Promise<LedgerId>;
-  create(id: LedgerId): Promise<LedgerWriter>;
+  create(id: LedgerId, options?: LedgerOptions): Promise<LedgerWriter>;
   /**
    * Consecutive entries from `firstEntry`, at least one, checked against their checksums. The caller must not change
    * the buffers, and may keep them.

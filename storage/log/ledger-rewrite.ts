@@ -19,7 +19,11 @@ export async function rewriteLedger(
   const ledgerId = await collector.allocateUnowned();
   try {
     const state = { index: new LedgerIndex(source.baseOffset), producers: new ProducerTable() };
-    const appender = new LedgerAppender(await store.create(ledgerId), store.maxEntryBytes, state);
+    const appender = new LedgerAppender(
+      await store.create(ledgerId, { usesReserve: true }),
+      store.maxEntryBytes,
+      state,
+    );
     for await (const items of new LedgerScanner(store, source.ledgerId, 0, source.entryCount)) {
       const writes = items
         .filter(({ kind }) => kind === EntryKind.batch)

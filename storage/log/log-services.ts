@@ -1,5 +1,5 @@
 import type { Clock } from '../clock.ts';
-import type { Durability, LedgerStore } from '../ledger/ledger-store.ts';
+import type { Durability, LedgerOptions, LedgerStore } from '../ledger/ledger-store.ts';
 import type { Logger } from '../logger.ts';
 import type { BatchCache } from './batch-cache.ts';
 import type { IndexCache } from './index-cache.ts';
@@ -23,7 +23,7 @@ export interface LogServices {
   readonly durability: Durability;
 }
 
-export interface LogOptions {
+export interface LogOptions extends LedgerOptions {
   /** A ledger is closed before the batch that would take it past this size. */
   readonly ledgerBytes: number;
   /** A ledger is closed before the first batch that arrives this long after it was started. */

@@ -184,7 +184,8 @@ export class LogWriter {
     await this.#closeLedger();
     const summary = await this.#chain.begin(await store.allocateId(), clock.nowMs());
     const state = { index: new LedgerIndex(summary.baseOffset), producers: this.#producers };
-    const appender = new LedgerAppender(await store.create(summary.ledgerId), store.maxEntryBytes, state);
+    const writer = await store.create(summary.ledgerId, this.#options);
+    const appender = new LedgerAppender(writer, store.maxEntryBytes, state);
     this.#active = { summary, appender, lastWrite: Promise.resolve(), failed: false };
     return this.#active;
   }

@@ -39,7 +39,7 @@ export class CompactedStateLog implements StateLog {
   }
 
   static async open(logs: LogStore, id: string, logger: Logger): Promise<CompactedStateLog> {
-    const log = await logs.open(id, { ledgerBytes: LEDGER_BYTES, uncached: true });
+    const log = await logs.open(id, { ledgerBytes: LEDGER_BYTES, uncached: true, usesReserve: true });
     const state = new CompactedStateLog(log, logger);
     for (let offset = log.startOffset; offset < log.endOffset; ) {
       const batches = await log.read(offset, SCAN_BYTES);

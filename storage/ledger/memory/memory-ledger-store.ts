@@ -1,8 +1,10 @@
 import { StorageError } from '../../errors.ts';
 import { joinUnpooled } from '../join-unpooled.ts';
-import type { LedgerId, LedgerStore, LedgerWriter, ReadRange } from '../ledger-store.ts';
+import type { LedgerId, LedgerOptions, LedgerStore, LedgerWriter, ReadRange } from '../ledger-store.ts';
 
 const DEFAULT_MAX_ENTRY_BYTES = 128 * 1024 * 1024;
+/** Beyond the limit: room for the state logs, and for a copy of what is left of a queue's ledger. */
+const RESERVE_BYTES = 64 * 1024 * 1024;
 
 export interface MemoryLedgerStoreOptions {
   /** An append that would take the store past this size fails with `FULL`. Unlimited by default. */
@@ -41,13 +43,13 @@ export class MemoryLedgerStore implements LedgerStore {
     return ++this.#lastId;
   }
 
-  async create(id: LedgerId): Promise<LedgerWriter> {
+  async create(id: LedgerId, options: LedgerOptions = {}): Promise<LedgerWriter> {
     this.#checkOpen();
     if (this.#ledgers.has(id)) throw new StorageError('FENCED', `Ledger ${id} was already created or recovered`);
     const ledger: MemoryLedger = { entries: [], refusal: undefined };
     this.#ledgers.set(id, ledger);
     return {
-      append: async (parts) => this.#append(id, ledger, parts),
+      append: async (parts) => this.#append(id, ledger, parts, options.usesReserve ? RESERVE_BYTES : 0),
       sync: async () => this.#checkOpen(),
       close: async () => {
         this.#checkOpen();
@@ -96,21 +98,21 @@ export class MemoryLedgerStore implements LedgerStore {
     this.#closed = true;
   }
 
-  #append(id: LedgerId, ledger: MemoryLedger, parts: readonly Buffer[]): void {
+  #append(id: LedgerId, ledger: MemoryLedger, parts: readonly Buffer[], reserveBytes: number): void {
     this.#checkOpen();
     if (ledger.refusal !== undefined) throw refusalError(id, ledger.refusal);
     const bytes = parts.reduce((sum, part) => sum + part.length, 0);
-    ledger.refusal = this.#sizeError(bytes);
+    ledger.refusal = this.#sizeError(bytes, reserveBytes);
     if (ledger.refusal !== undefined) throw ledger.refusal;
     ledger.entries.push(joinUnpooled(parts));
     this.#sizeBytes += bytes;
   }
 
-  #sizeError(bytes: number): Error | undefined {
+  #sizeError(bytes: number, reserveBytes: number): Error | undefined {
     if (bytes > this.maxEntryBytes) {
       return new RangeError(`An entry of ${bytes} bytes is over the limit of ${this.maxEntryBytes}`);
     }
-    if (this.#sizeBytes + bytes <= this.#maxBytes) return undefined;
+    if (this.#sizeBytes + bytes <= this.#maxBytes + reserveBytes) return undefined;
     return new StorageError(
       'FULL',
       `The in-memory store is at its limit of ${this.#maxBytes} bytes. Consume or delete data, or use a data directory`,
