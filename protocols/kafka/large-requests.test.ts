@@ -6,12 +6,13 @@ import { OffsetCommit } from './groups/requests/offset-commit.ts';
 import { OffsetFetch } from './groups/requests/offset-fetch.ts';
 import { MAX_FETCH_BYTES } from './limits.ts';
 import { CreateTopics } from './requests/create-topics.ts';
+import { Fetch } from './requests/fetch-api.ts';
 import { ListOffsets } from './requests/list-offsets.ts';
 import { Metadata } from './requests/metadata.ts';
 import { OffsetForLeaderEpoch } from './requests/offset-for-leader-epoch.ts';
 import { Produce } from './requests/produce.ts';
 import { startKafkaBroker } from './test-support/kafka-broker.ts';
-import { batchOf, KafkaSession, newTopic } from './test-support/kafka-fixture.ts';
+import { batchOf, fetchRequest, KafkaSession, newTopic } from './test-support/kafka-fixture.ts';
 
 const codesOf = (items) => items.map(({ errorCode }) => errorCode);
 
@@ -67,6 +68,7 @@ t.test('a request with many items leaves turns for other clients', async (t) => 
     [Metadata, 9, { topics: many((index) => ({ name: `no good ${index}` })) }, topics, 'validate'],
     [Metadata, 9, { topics: [wide] }, topics, 'epoch'],
     [Produce, 9, { acks: 1, topicData: [{ ...topic, partitionData }] }, log, 'append'],
+    [Fetch, 12, fetchRequest(topic, Array(count).fill({ partition: 0, partitionMaxBytes: 100 })), log, 'readCached'],
     [ListOffsets, 6, named, topics, 'log'],
     [OffsetForLeaderEpoch, 4, named, topics, 'log'],
     [OffsetCommit, 8, { groupId: 'group', ...named }, topics, 'log'],

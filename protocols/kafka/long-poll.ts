@@ -3,6 +3,7 @@ import type { Log } from '../../storage/log/log.ts';
 import { BATCH_HEADER_BYTES, endOffsetOf } from '../../storage/records/batch.ts';
 import { ErrorCode } from './error-codes.ts';
 import { MAX_FETCH_DROPPED_BYTES } from './limits.ts';
+import { Pacer } from './pacer.ts';
 import { Refusal, refusalFor } from './refusal.ts';
 import type { RequestContext } from './request-handler.ts';
 
@@ -41,6 +42,7 @@ export class LongPoll {
   readonly #reads: readonly PartitionRead[];
   readonly #limits: PollLimits;
   readonly #loan: BufferLoan;
+  readonly #pacer = new Pacer();
   #sizeBytes = 0;
   /** Room that full partitions could not use. It counts towards `minBytes`, since waiting would not fill it. */
   #unusableBytes = 0;
@@ -91,6 +93,8 @@ export class LongPoll {
   async #readNews(): Promise<void> {
     for (const read of this.#reads) {
       if (!read.hasNews) continue;
+      const pause = this.#pacer.step();
+      if (pause) await pause;
       const { log, nextOffset } = read;
       const { endOffset } = log;
       const roomBytes = Math.max(Math.min(read.maxBytes - read.sizeBytes, this.#limits.maxBytes - this.#sizeBytes), 0);
