@@ -25,10 +25,12 @@ function expiredLedgers(ledgers: readonly LedgerSummary[], policy: RetentionPoli
 
 export async function applyRetention(log: SegmentedLog, policy: RetentionPolicy, nowMs: number): Promise<void> {
   if (expiredLedgers(log.ledgers, policy, nowMs).at(-1)?.open) await log.roll();
-  // Judged again, since the ledger that was open may have taken fresh records before it closed.
-  const last = expiredLedgers(log.ledgers, policy, nowMs).findLast((ledger) => !ledger.open);
-  // Picked by offset, since compaction may swap these ledgers before the deletion has its turn.
-  if (last) await log.deleteLedgers(({ totals }) => totals.endOffset <= last.totals.endOffset);
+  // Judged again in the deletion's own turn: until then a ledger can take fresh records, or be swapped for a rewrite.
+  let expired: Set<LedgerSummary> | undefined;
+  await log.deleteLedgers((ledger) => {
+    expired ??= new Set(expiredLedgers(log.ledgers, policy, nowMs));
+    return expired.has(ledger);
+  });
 }
 
 /** When a log that is not open is next worth opening for retention, judged from its summaries in the metadata. */

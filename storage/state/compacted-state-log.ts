@@ -30,6 +30,7 @@ export class CompactedStateLog implements StateLog {
   readonly #writing = new Map<string, number>();
   #tableBytes = 0;
   #compacting = false;
+  /** Resolves once every write made so far has ended. */
   #lastWrite: Promise<unknown> = Promise.resolve();
 
   private constructor(log: SegmentedLog, logger: Logger) {
@@ -38,7 +39,7 @@ export class CompactedStateLog implements StateLog {
   }
 
   static async open(logs: LogStore, id: string, logger: Logger): Promise<CompactedStateLog> {
-    const log = await logs.open(id, { ledgerBytes: LEDGER_BYTES, uncached: true });
+    const log = await logs.open(id, { ledgerBytes: LEDGER_BYTES, uncached: true, usesReserve: true });
     const state = new CompactedStateLog(log, logger);
     for (let offset = log.startOffset; offset < log.endOffset; ) {
       const batches = await log.read(offset, SCAN_BYTES);
@@ -72,7 +73,9 @@ export class CompactedStateLog implements StateLog {
         throw error;
       },
     );
-    this.#lastWrite = write.catch(() => undefined);
+    // Only successes come in order. A refusal can overtake writes that are still under way.
+    const earlier = this.#lastWrite;
+    this.#lastWrite = write.catch(() => earlier);
     return write;
   }
 

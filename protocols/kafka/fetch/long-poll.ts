@@ -1,6 +1,8 @@
 import type { BufferLoan } from '../../../storage/buffer-loan.ts';
 import { BATCH_HEADER_BYTES, endOffsetOf, recordCountOf } from '../../../storage/records/batch.ts';
 import { ErrorCode } from '../error-codes.ts';
+import { MAX_FETCH_DROPPED_BYTES } from '../limits.ts';
+import { Pacer } from '../pacer.ts';
 import { Refusal, refusalFor } from '../refusal.ts';
 import type { RequestContext } from '../request-handler.ts';
 import type { PartitionRead } from './partition-read.ts';
@@ -20,9 +22,11 @@ export class LongPoll {
   readonly #reads: readonly PartitionRead[];
   readonly #limits: PollLimits;
   readonly #loan: BufferLoan;
+  readonly #pacer = new Pacer();
   #sizeBytes = 0;
   /** Room that full partitions could not use. It counts towards `minBytes`, since waiting would not fill it. */
   #unusableBytes = 0;
+  #droppedBytes = 0;
   /** The response is full, a partition has failed, or time is up. */
   #mustAnswer = false;
   #wake: (() => void) | undefined;
@@ -68,6 +72,8 @@ export class LongPoll {
 
   async #readNews(): Promise<void> {
     for (const read of this.#reads) {
+      const pause = read.hasNews && this.#pacer.step();
+      if (pause) await pause;
       const { log, readableEnd } = read;
       while (read.hasNews) {
         const roomBytes = this.#roomFor(read);
@@ -102,6 +108,7 @@ export class LongPoll {
       }
       // The response's first batch passes every limit, or a consumer could never get past a large one.
       if (this.#sizeBytes > 0 && read.sizeBytes + batch.length > limitBytes) {
+        this.#droppedBytes += batch.length;
         this.#markFull(read, batch.length);
         return;
       }
@@ -118,7 +125,8 @@ export class LongPoll {
   #markFull(read: PartitionRead, nextBatchBytes: number): void {
     read.isFull = true;
     this.#unusableBytes += Math.max(read.maxBytes - read.sizeBytes, 0);
-    if (this.#sizeBytes + nextBatchBytes <= this.#limits.maxBytes) return;
+    const hasRoom = this.#sizeBytes + nextBatchBytes <= this.#limits.maxBytes;
+    if (hasRoom && this.#droppedBytes < MAX_FETCH_DROPPED_BYTES) return;
     // Counting the response as full spares the remaining partitions a read whose result would likely be dropped.
     this.#sizeBytes = Math.max(this.#sizeBytes, this.#limits.maxBytes);
     this.#mustAnswer = true;

@@ -1,6 +1,7 @@
 import type { Log, TimedOffset } from '../../../storage/log/log.ts';
 import { NO_TIMESTAMP } from '../../../storage/records/batch.ts';
 import { ErrorCode } from '../error-codes.ts';
+import { Pacer } from '../pacer.ts';
 import { atLeaderEpoch, openPartition, READ_COMMITTED, readableEndOf, topicByName } from '../partitions.ts';
 import { logRefusal, Refusal, refusalFor } from '../refusal.ts';
 import { distinctBy, repeatsIn } from '../repeats.ts';
@@ -127,6 +128,7 @@ export const listOffsetsHandler = defineHandler(ListOffsets, async (request, con
   const repeats = repeatsIn(
     request.topics.flatMap(({ name, partitions }) => partitions.map((wanted) => keyOf(name, wanted))),
   );
+  const pacer = new Pacer();
   const topics = [];
   for (const { name, partitions: wantedPartitions } of request.topics) {
     const partitions = [];
@@ -136,6 +138,7 @@ export const listOffsetsHandler = defineHandler(ListOffsets, async (request, con
         ? REPEATED
         : await find(name, wanted, request.isolationLevel, context).catch(refusalFor);
       partitions.push(answer(name, wanted.partitionIndex, found, context));
+      await pacer.step();
     }
     topics.push({ name, partitions });
   }
