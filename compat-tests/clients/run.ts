@@ -56,7 +56,8 @@ async function openBroker(suite: Suite, { reference, entry }: Options, scratchDi
   const running = process.env[suite.variable];
   if (running && !entry) return { endpoint: running, stop: async () => {} };
   const dataDir = await mkdtemp(join(scratchDir, 'data-'));
-  const headrace = await spawnHeadrace({ dataDir, args: ['--profile', 'test'], entry: entry && resolve(entry) });
+  const args = ['--profile', 'test', '--log-level', 'warn'];
+  const headrace = await spawnHeadrace({ dataDir, args, entry: entry && resolve(entry) });
   return { endpoint: headrace.endpoints[suite.protocol], log: headrace.output, stop: headrace.stop };
 }
 

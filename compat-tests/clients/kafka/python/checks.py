@@ -103,13 +103,16 @@ def round_trip_codec(client, codec):
     expect(values(read(client, topic, 100)), values(records))
 
 
+def is_even_split(some, others):
+    return len(some) == len(others) and sorted(some + others) == [0, 1, 2, 3]
+
+
 def rebalance(client, mode):
     topic, group, everything = client.create_topic(4), unique("group"), [0, 1, 2, 3]
     with reader(client, topic, group, mode) as first:
         eventually(lambda: first.partitions() == everything, "the first member to own every partition")
         with reader(client, topic, group, mode) as second:
-            eventually(lambda: len(first.partitions()) == len(second.partitions()) == 2, "two partitions each")
-            expect(sorted(first.partitions() + second.partitions()), everything)
+            eventually(lambda: is_even_split(first.partitions(), second.partitions()), "two partitions each")
             produce(client, topic, [Record(b"shared", partition) for partition in everything])
             for member in first, second:
                 expect(positions(member.take(2)), [(partition, 0, b"shared") for partition in member.partitions()])

@@ -85,6 +85,9 @@ class Consumer:
             enable_auto_commit=False,
             heartbeat_interval_ms=HEARTBEAT_MS,
         )
+        # kafka-python 3.0 joins twice if it lacks the topic's metadata. When a poll times out during the second join,
+        # it never takes up its assignment, on Kafka too.
+        self._consumer.partitions_for_topic(topic)
         self.commit = self._consumer.commit
         self.group_metadata = self._consumer.group_metadata
         self.close = self._consumer.close
