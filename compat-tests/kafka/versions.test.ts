@@ -21,8 +21,20 @@ const RANGES = {
   ApiVersions: [18, 0, 4],
   CreateTopics: [19, 2, 7],
   DeleteTopics: [20, 1, 6],
+  DeleteRecords: [21, 0, 2],
   InitProducerId: [22, 0, 5],
   OffsetForLeaderEpoch: [23, 2, 4],
+  DescribeConfigs: [32, 1, 4],
+  AlterConfigs: [33, 0, 2],
+  DescribeLogDirs: [35, 1, 4],
+  CreatePartitions: [37, 0, 3],
+  ElectLeaders: [43, 0, 2],
+  IncrementalAlterConfigs: [44, 0, 1],
+  ListPartitionReassignments: [46, 0, 0],
+  DescribeCluster: [60, 0, 2],
+  DescribeProducers: [61, 0, 0],
+  ListConfigResources: [74, 0, 1],
+  DescribeTopicPartitions: [75, 0, 0],
 } as const;
 
 const kafka = await useKafka(t);
