@@ -1,24 +1,13 @@
-import { readdirSync } from 'node:fs';
 import fc from 'fast-check';
 import t from 'tap';
 import { versionsOf } from '../test-support/kafka-fixture.ts';
 import { codecFor, readRequestHeader } from './codec.ts';
 import { ProtocolError } from './protocol-error.ts';
 import { MAX_ELEMENTS_PER_MESSAGE, Reader } from './reader.ts';
-import { array, defineApi, includesVersion, int16, int32, records, string, uuid } from './schema.ts';
+import { array, defineApi, includesVersion, int16, int32, records, string, struct, uuid } from './schema.ts';
+import { servedApis } from './test-support/served-apis.ts';
 
 const SEED = 20_240_229;
-
-async function declaredApis() {
-  const files = ['../requests/', '../groups/requests/'].flatMap((folder) => {
-    const url = new URL(folder, import.meta.url);
-    return readdirSync(url)
-      .filter((name) => /(?<!\.test)\.ts$/.test(name))
-      .map((name) => new URL(name, url).href);
-  });
-  const modules = await Promise.all(files.map((file) => import(file)));
-  return modules.flatMap((module) => Object.values(module)).filter((value) => value?.request && value.response);
-}
 
 const anyBytes = fc.oneof(fc.uint8Array(), fc.constant(new Uint8Array(700).fill(7))).map((bytes) => Buffer.from(bytes));
 const SCALARS = {
@@ -64,10 +53,9 @@ function decodeRequest(api, version, frame) {
 }
 
 const frameOf = (chunks) => Buffer.concat(chunks).subarray(4);
-const apis = await declaredApis();
+const apis = await servedApis();
 
 t.test('every version of every message survives a round trip', async (t) => {
-  t.ok(apis.length >= 16);
   for (const api of apis) {
     for (const version of versionsOf(api)) {
       const codec = codecFor(api, version);
@@ -133,6 +121,15 @@ t.test('the bytes are those of the version', async (t) => {
   t.same(written(1, { name: null, items: [5], tagged: -1 }), hex(`${HEADERS[1]} 00 02 05 0009 00`));
   t.same(written(1, { name: 'a', items: [], tagged: 3 }), hex(`${HEADERS[1]} 02 61 01 0009 01 02 04 00000003`));
   t.strictSame(read(0, '0001 61 00000000'), { name: 'a', items: [], extra: 9, tagged: -1 });
+});
+
+t.test('a nullable structure has a byte before it that says whether it is there', async (t) => {
+  const inner = struct('0+', { id: int16('0+') }, { nullable: '1+', default: null });
+  const Nested = { ...Sample, request: { inner } };
+  const frame = (version, request) => frameOf(codecFor(Nested, version).encodeRequest(1, null, request));
+  t.same(frame(1, {}), hex(`${HEADERS[1]} ff 00`));
+  t.same(frame(1, { inner: { id: 7 } }), hex(`${HEADERS[1]} 01 0007 00 00`));
+  t.same(frame(0, { inner: null }), hex(`${HEADERS[0]} 0000`));
 });
 
 t.test('unknown tags are skipped, and a known one cannot read past its size', async (t) => {

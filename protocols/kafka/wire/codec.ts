@@ -38,7 +38,7 @@ function finishFrame(writer: Writer): Buffer[] {
 
 /** One version of one API. Each of its four directions is compiled when it is first used. */
 export class Codec<A extends Api> {
-  readonly #api: A;
+  readonly api: A;
   readonly #version: number;
   readonly #flexible: boolean;
   readonly #hasResponseHeaderTags: boolean;
@@ -48,7 +48,7 @@ export class Codec<A extends Api> {
   #writeResponse: WriteMessage | undefined;
 
   constructor(api: A, version: number) {
-    this.#api = api;
+    this.api = api;
     this.#version = version;
     this.#flexible = includesVersion(api.flexibleVersions, version);
     // A client reads the ApiVersions response before it knows which versions the broker speaks.
@@ -58,26 +58,26 @@ export class Codec<A extends Api> {
   /** Reads what follows `readRequestHeader`. Bytes after the body are ignored, as Kafka ignores them. */
   readRequest(reader: Reader): RequestOf<A> {
     if (this.#flexible) reader.taggedFields();
-    this.#readRequest ??= compileReader(this.#api.request, this.#version, this.#flexible);
+    this.#readRequest ??= compileReader(this.api.request, this.#version, this.#flexible);
     return this.#readRequest(reader) as RequestOf<A>;
   }
 
   /** Reads what follows the correlation id. */
   readResponse(reader: Reader): Decoded<A['response']> {
     if (this.#hasResponseHeaderTags) reader.taggedFields();
-    this.#readResponse ??= compileReader(this.#api.response, this.#version, this.#flexible);
+    this.#readResponse ??= compileReader(this.api.response, this.#version, this.#flexible);
     return this.#readResponse(reader) as Decoded<A['response']>;
   }
 
   /** A whole frame, its size included. */
   encodeRequest(correlationId: number, clientId: string | null, request: Encodable<A['request']>): Buffer[] {
     const writer = startFrame();
-    writer.int16(this.#api.key);
+    writer.int16(this.api.key);
     writer.int16(this.#version);
     writer.int32(correlationId);
     writer.string(clientId, false);
     if (this.#flexible) writer.unsignedVarint(0);
-    this.#writeRequest ??= compileWriter(this.#api.request, this.#version, this.#flexible);
+    this.#writeRequest ??= compileWriter(this.api.request, this.#version, this.#flexible);
     this.#writeRequest(writer, request);
     return finishFrame(writer);
   }
@@ -87,7 +87,7 @@ export class Codec<A extends Api> {
     const writer = startFrame();
     writer.int32(correlationId);
     if (this.#hasResponseHeaderTags) writer.unsignedVarint(0);
-    this.#writeResponse ??= compileWriter(this.#api.response, this.#version, this.#flexible);
+    this.#writeResponse ??= compileWriter(this.api.response, this.#version, this.#flexible);
     this.#writeResponse(writer, response);
     return finishFrame(writer);
   }
