@@ -19,7 +19,6 @@ export const POLICY = {
 /** One log to write keyed records to and compact. A record is written `key=value`, and a tombstone `key`. */
 export class CompactionRig extends StorageRig {
   log;
-  #sequences = new Map();
 
   async open() {
     const storage = await super.open();
@@ -35,8 +34,7 @@ export class CompactionRig extends StorageRig {
       }),
     );
     if (producerId !== undefined) {
-      const sequence = this.#sequences.get(producerId) ?? 0;
-      this.#sequences.set(producerId, sequence + records.length);
+      const sequence = (this.log.producers().find(({ id }) => id === producerId)?.lastSequence ?? -1) + 1;
       if (transactional) batch.writeUInt16BE(BatchAttribute.transactional, BatchField.attributes);
       writeInt64(batch, producerId, BatchField.producerId);
       batch.writeInt16BE(0, BatchField.producerEpoch);
