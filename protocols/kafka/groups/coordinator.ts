@@ -2,13 +2,16 @@ import type { BrokerNode } from '../../../broker/ownership.ts';
 import type { Timer } from '../../../storage/clock.ts';
 import { ErrorCode } from '../error-codes.ts';
 import type { GroupLimits } from './limits.ts';
-import { type GroupSettings, type GroupsBroker, Shard } from './shard.ts';
+import { TopicPatterns } from './patterns/topic-patterns.ts';
+import type { GroupSettings, GroupsBroker } from './settings.ts';
+import { Shard } from './shard.ts';
 
 export const STATE_LOG_NAME = 'groups';
 
 /** Finds the shard of a group, loads it on first use, and runs the housekeeping of all shards. */
 export class Coordinator {
   readonly broker: GroupsBroker;
+  readonly patterns: TopicPatterns;
   readonly #settings: GroupSettings;
   /** By bundle. Undefined stands for a load that failed. */
   readonly #loads = new Map<number, Promise<Shard | undefined>>();
@@ -17,9 +20,10 @@ export class Coordinator {
   #sweepTimer: Timer;
   #isStopped = false;
 
-  constructor(broker: GroupsBroker, settings: GroupSettings) {
+  constructor(broker: GroupsBroker, settings: Omit<GroupSettings, 'patterns'>) {
     this.broker = broker;
-    this.#settings = settings;
+    this.patterns = new TopicPatterns(broker.topics, broker.livenessClock);
+    this.#settings = { ...settings, patterns: this.patterns };
     this.#stopWatchingTopics = broker.topics.onDeleted((topic) => {
       for (const shard of this.#loaded) shard.removeOffsetsOf(topic.id);
     });
@@ -51,10 +55,17 @@ export class Coordinator {
     return shard ? serve(shard) : refuse(ErrorCode.CoordinatorNotAvailable);
   }
 
+  /** The shards of all the bundles that this broker owns, or undefined if one cannot be loaded. */
+  async ownShards(): Promise<Shard[] | undefined> {
+    const shards = await Promise.all(this.#ownBundles().map((bundle) => this.#load(bundle)));
+    return !this.#isStopped && shards.every((shard) => shard !== undefined) ? shards : undefined;
+  }
+
   async stop(): Promise<void> {
     this.#isStopped = true;
     this.#sweepTimer.cancel();
     this.#stopWatchingTopics();
+    this.patterns.stop();
     const closing = [...this.#loaded].map((shard) => shard.close());
     await Promise.all([...closing, ...this.#loads.values()]);
   }
@@ -62,6 +73,11 @@ export class Coordinator {
   #serves(bundle: number): boolean {
     const { ownership } = this.broker;
     return !this.#isStopped && ownership.ownerOf(bundle).id === ownership.self.id;
+  }
+
+  #ownBundles(): number[] {
+    const bundles = Array.from({ length: this.broker.ownership.bundleCount }, (_, bundle) => bundle);
+    return bundles.filter((bundle) => this.#serves(bundle));
   }
 
   #load(bundle: number): Promise<Shard | undefined> {
@@ -94,8 +110,7 @@ export class Coordinator {
 
   /** Also loads the bundles that no client has asked for, or their abandoned groups would never expire. */
   #sweep(): void {
-    for (let bundle = 0; bundle < this.broker.ownership.bundleCount; bundle++) {
-      if (!this.#serves(bundle)) continue;
+    for (const bundle of this.#ownBundles()) {
       this.#load(bundle)
         .then((shard) => shard?.sweep())
         .catch((err: unknown) => this.broker.logger.error({ err, bundle }, "could not sweep a bundle's groups"));

@@ -4,11 +4,17 @@ import type { TransactionalOffsets, TransactionGate } from '../transaction-seams
 import { Coordinator } from './coordinator.ts';
 import { DEFAULT_GROUP_LIMITS, type GroupLimits } from './limits.ts';
 import { transactionalOffsets } from './offsets/transactional-offsets.ts';
+import { consumerGroupDescribeHandler } from './requests/consumer-group-describe.ts';
+import { consumerGroupHeartbeatHandler } from './requests/consumer-group-heartbeat.ts';
+import { deleteGroupsHandler } from './requests/delete-groups.ts';
+import { describeGroupsHandler } from './requests/describe-groups.ts';
 import { findCoordinatorHandler } from './requests/find-coordinator.ts';
 import { heartbeatHandler } from './requests/heartbeat.ts';
 import { joinGroupHandler } from './requests/join-group.ts';
 import { leaveGroupHandler } from './requests/leave-group.ts';
+import { listGroupsHandler } from './requests/list-groups.ts';
 import { offsetCommitHandler } from './requests/offset-commit.ts';
+import { offsetDeleteHandler } from './requests/offset-delete.ts';
 import { offsetFetchHandler } from './requests/offset-fetch.ts';
 import { syncGroupHandler } from './requests/sync-group.ts';
 import { txnOffsetCommitHandler } from './requests/txn-offset-commit.ts';
@@ -36,6 +42,12 @@ const HANDLERS = [
   offsetCommitHandler,
   offsetFetchHandler,
   txnOffsetCommitHandler,
+  listGroupsHandler,
+  describeGroupsHandler,
+  deleteGroupsHandler,
+  offsetDeleteHandler,
+  consumerGroupHeartbeatHandler,
+  consumerGroupDescribeHandler,
 ];
 
 /** Starts the coordinator of consumer groups and their offsets. Nothing is read from storage until it is needed. */

@@ -8,7 +8,13 @@ export interface GroupLimits {
   readonly maxSessionTimeoutMs: number;
   /** How long a newcomer may wait for its first generation. It sends no heartbeats yet, so it may be long gone. */
   readonly newMemberJoinTimeoutMs: number;
-  /** Kafka's `group.max.size`. */
+  /** Kafka's `group.consumer.session.timeout.ms`. Under that protocol it is the broker's to choose. */
+  readonly consumerSessionTimeoutMs: number;
+  /** Kafka's `group.consumer.heartbeat.interval.ms`. */
+  readonly consumerHeartbeatIntervalMs: number;
+  /** The different regular expressions that one group's members subscribe by. */
+  readonly maxPatternsPerGroup: number;
+  /** Kafka's `group.max.size` and `group.consumer.max.size`. */
   readonly maxMembers: number;
   /** Member ids that were handed out and not yet used. Beyond this the oldest is forgotten. */
   readonly maxPendingMembers: number;
@@ -33,6 +39,9 @@ export const DEFAULT_GROUP_LIMITS: GroupLimits = {
   minSessionTimeoutMs: 6_000,
   maxSessionTimeoutMs: 30 * MINUTE_MS,
   newMemberJoinTimeoutMs: 5 * MINUTE_MS,
+  consumerSessionTimeoutMs: 45_000,
+  consumerHeartbeatIntervalMs: 5_000,
+  maxPatternsPerGroup: 100,
   maxMembers: 10_000,
   maxPendingMembers: 10_000,
   maxMembershipBytes: 16 * MEBIBYTE,

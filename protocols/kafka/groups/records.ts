@@ -2,6 +2,8 @@ import { StorageError } from '../../../storage/errors.ts';
 import { readInt64, writeInt64 } from '../../../storage/records/batch.ts';
 import type { StateChange } from '../../../storage/state/state-log.ts';
 import type { ClassicSnapshot, MemberSnapshot } from './classic/types.ts';
+import { byTopic, type TopicPartitions, toPartitionSet } from './consumer/partition-set.ts';
+import type { ConsumerChanges, ConsumerMember, GroupEpochs } from './consumer/types.ts';
 import type { CommittedOffset, PartitionId } from './offsets/offset-table.ts';
 import type { PendingOffset } from './offsets/pending-offsets.ts';
 
@@ -10,6 +12,8 @@ const RECORD_VERSION = 1;
 
 /** The group id comes last in a key, so that it needs no escaping. */
 const CLASSIC_KEY = /^classic\/(.*)$/s;
+const CONSUMER_KEY = /^consumer\/(.*)$/s;
+const MEMBER_KEY = /^member\/([^/]+)\/(.*)$/s;
 const OFFSET_KEY = /^offset\/([^/]+)\/(\d+)\/(.*)$/s;
 const PENDING_KEY = /^pending\/(\d+)\/([^/]+)\/(\d+)\/(.*)$/s;
 
@@ -22,14 +26,26 @@ const PENDING_AT = { sequence: 1, offset: 9 } as const;
 export type StoredRecord = { readonly groupId: string } & (
   | { readonly kind: 'offset'; readonly offset: CommittedOffset }
   | { readonly kind: 'pending'; readonly pending: PendingOffset }
+  | { readonly kind: 'consumer'; readonly epochs: GroupEpochs; readonly storedAtMs: number }
+  | { readonly kind: 'member'; readonly member: ConsumerMember }
   | { readonly kind: 'classic'; readonly snapshot: ClassicSnapshot; readonly storedAtMs: number }
 );
 
 /** A type as it is stored in JSON, with bytes in base64. */
 type AsJson<T> = T extends Buffer ? string : T extends object ? { [K in keyof T]: AsJson<T[K]> } : T;
 type ClassicJson = AsJson<ClassicSnapshot> & { readonly storedAtMs: number };
+type PartitionSets = 'target' | 'assigned' | 'revoking';
+type ConsumerMemberJson = Omit<ConsumerMember, 'id' | PartitionSets> & Record<PartitionSets, TopicPartitions[]>;
 
-function classicKey(groupId: string): string {
+export function consumerKey(groupId: string): string {
+  return `consumer/${groupId}`;
+}
+
+export function memberKey(groupId: string, memberId: string): string {
+  return `member/${Buffer.from(memberId).toString('base64url')}/${groupId}`;
+}
+
+export function classicKey(groupId: string): string {
   return `classic/${groupId}`;
 }
 
@@ -81,12 +97,32 @@ export function deletePendingOffset(groupId: string, pending: PendingOffset): St
 
 export function putClassicGroup(groupId: string, snapshot: ClassicSnapshot, storedAtMs: number): StateChange {
   const json: ClassicJson = { ...snapshot, storedAtMs, members: snapshot.members.map(memberToJson) };
-  const value = Buffer.concat([Buffer.of(RECORD_VERSION), Buffer.from(JSON.stringify(json))]);
-  return { key: classicKey(groupId), value };
+  return { key: classicKey(groupId), value: jsonValue(json) };
 }
 
-export function deleteClassicGroup(groupId: string): StateChange {
-  return { key: classicKey(groupId), value: null };
+/** Each member has a record of its own, so that a step of one in a large group is a small write. */
+export function consumerChanges(groupId: string, changes: ConsumerChanges, storedAtMs: number): StateChange[] {
+  const putMember = ({ id, target, assigned, revoking, ...rest }: ConsumerMember): StateChange => {
+    const json: ConsumerMemberJson = {
+      ...rest,
+      target: byTopic(target),
+      assigned: byTopic(assigned),
+      revoking: byTopic(revoking),
+    };
+    return { key: memberKey(groupId, id), value: jsonValue(json) };
+  };
+  return [
+    { key: consumerKey(groupId), value: jsonValue({ ...changes.epochs, storedAtMs }) },
+    ...changes.members.map(putMember),
+    ...changes.removedIds.map((memberId) => ({ key: memberKey(groupId, memberId), value: null })),
+  ];
+}
+
+function jsonValue(json: object): Buffer {
+  const text = JSON.stringify(json);
+  const value = Buffer.alloc(1 + Buffer.byteLength(text), RECORD_VERSION);
+  value.write(text, 1);
+  return value;
 }
 
 /** Is given the parts of the key that its pattern captures. */
@@ -96,6 +132,8 @@ const READERS: readonly (readonly [RegExp, RecordReader])[] = [
   [OFFSET_KEY, readCommittedOffset],
   [PENDING_KEY, readPendingOffset],
   [CLASSIC_KEY, readClassicGroup],
+  [CONSUMER_KEY, readConsumerGroup],
+  [MEMBER_KEY, readConsumerMember],
 ];
 
 /** Fails with `NEWER_FORMAT` or `CORRUPT`. Skipping a record instead would send its consumers back to the start. */
@@ -138,6 +176,21 @@ function readOffset(partition: PartitionId, value: Buffer): CommittedOffset {
 function readClassicGroup([groupId = '']: readonly string[], value: Buffer): StoredRecord {
   const { storedAtMs, members, ...group } = JSON.parse(value.toString('utf8', 1)) as ClassicJson;
   return { kind: 'classic', groupId, storedAtMs, snapshot: { ...group, members: members.map(memberFromJson) } };
+}
+
+function readConsumerGroup([groupId = '']: readonly string[], value: Buffer): StoredRecord {
+  const { storedAtMs, ...epochs } = JSON.parse(value.toString('utf8', 1)) as GroupEpochs & { storedAtMs: number };
+  return { kind: 'consumer', groupId, storedAtMs, epochs };
+}
+
+function readConsumerMember([encodedId = '', groupId = '']: readonly string[], value: Buffer): StoredRecord {
+  const { target, assigned, revoking, ...rest } = JSON.parse(value.toString('utf8', 1)) as ConsumerMemberJson;
+  const sets = {
+    target: toPartitionSet(target),
+    assigned: toPartitionSet(assigned),
+    revoking: toPartitionSet(revoking),
+  };
+  return { kind: 'member', groupId, member: { ...rest, ...sets, id: Buffer.from(encodedId, 'base64url').toString() } };
 }
 
 function memberToJson({ id, profile, assignment }: MemberSnapshot): AsJson<MemberSnapshot> {

@@ -1,73 +1,67 @@
-import { randomUUID } from 'node:crypto';
 import type { StateLog } from '../../../storage/state/state-log.ts';
-import type { BrokerView } from '../../handler.ts';
 import { ErrorCode } from '../error-codes.ts';
-import type { ClassicGroup } from './classic/classic-group.ts';
-import { openClassicGroup } from './classic/liveness.ts';
-import type { ClassicHost, ClassicSnapshot } from './classic/types.ts';
+import type { ConsumerMember } from './consumer/types.ts';
 import type { GroupEntry } from './group-entry.ts';
+import { GroupStore } from './group-store.ts';
 import { GroupWriter } from './group-writer.ts';
-import type { GroupLimits } from './limits.ts';
 import { expiredOffsets, orphanedOffsets } from './offsets/expiry.ts';
 import { OffsetStore } from './offsets/offset-store.ts';
-import { OffsetTable } from './offsets/offset-table.ts';
-import { PendingOffsets } from './offsets/pending-offsets.ts';
-import { deleteClassicGroup, putClassicGroup, readRecord } from './records.ts';
-
-export type GroupsBroker = Pick<
-  BrokerView,
-  'logger' | 'messageClock' | 'livenessClock' | 'topics' | 'ownership' | 'stateLog'
->;
-
-export interface GroupSettings {
-  readonly initialRebalanceDelayMs: number;
-  readonly limits: GroupLimits;
-}
-
-type Entry = GroupEntry<ClassicGroup>;
+import { readRecord, type StoredRecord } from './records.ts';
+import type { GroupSettings, GroupsBroker } from './settings.ts';
 
 /** The groups of one bundle. */
 export class Shard {
   readonly writer: GroupWriter;
+  readonly groups: GroupStore;
   readonly offsets: OffsetStore;
   readonly #broker: GroupsBroker;
   readonly #settings: GroupSettings;
-  readonly #stateLog: StateLog;
-  readonly #entries = new Map<string, Entry>();
+  readonly #entries = new Map<string, GroupEntry>();
+  /** By group id, the records of removed groups that may still be stored. A successor inherits the duty to delete them. */
+  readonly #undeletedKeys = new Map<string, readonly string[]>();
 
   constructor(broker: GroupsBroker, settings: GroupSettings, stateLog: StateLog) {
     this.#broker = broker;
     this.#settings = settings;
-    this.#stateLog = stateLog;
     this.writer = new GroupWriter(stateLog, broker.logger);
+    this.groups = new GroupStore(broker, settings, this.writer);
     this.offsets = new OffsetStore(this.writer, broker.topics);
     // All are read before any group starts a timer, so that a bad record leaves nothing running.
     const records = Array.from(stateLog.entries(), ([key, value]) => readRecord(key, value));
+    this.#restoreGroups(records);
     for (const record of records) {
-      if (record.kind !== 'classic') continue;
-      const entry = this.#open(record.groupId, record.snapshot);
-      if (record.snapshot.members.length === 0) entry.emptiedAtMs = record.storedAtMs;
-    }
-    for (const record of records) {
-      const entry = this.get(record.groupId) ?? this.#open(record.groupId);
-      if (record.kind === 'offset') entry.offsets.set(record.offset);
-      if (record.kind === 'pending') entry.pending.add(record.pending);
+      if (record.kind === 'offset') this.#entryOf(record.groupId).offsets.set(record.offset);
+      if (record.kind === 'pending') this.#entryOf(record.groupId).pending.add(record.pending);
     }
     // A crash may have come between the deletion of a topic and that of its offsets.
     for (const entry of this.#entries.values()) void this.offsets.remove(entry, orphanedOffsets(entry, broker.topics));
   }
 
-  get(groupId: string): Entry | undefined {
+  get(groupId: string): GroupEntry | undefined {
     return this.#entries.get(groupId);
   }
 
+  entries(): GroupEntry[] {
+    return [...this.#entries.values()];
+  }
+
   /** Undefined if the bundle has no room for another group. */
-  getOrCreate(groupId: string): Entry | undefined {
-    const entry = this.get(groupId);
+  getOrCreate(groupId: string): GroupEntry | undefined {
     const limit = this.#settings.limits.maxGroupsPerBundle;
-    if (entry || this.#entries.size < limit) return entry ?? this.#open(groupId);
+    if (this.#entries.has(groupId) || this.#entries.size < limit) return this.#entryOf(groupId);
     this.#broker.logger.warn({ groupId, limit }, 'refused a new group, because its bundle is full');
     return undefined;
+  }
+
+  /** Deletes an empty group with its offsets. A member or a commit that arrives meanwhile counts as coming after. */
+  async delete(groupId: string): Promise<ErrorCode> {
+    const entry = this.get(groupId);
+    if (!entry) return ErrorCode.GroupIdNotFound;
+    if (entry.group.listing.groupState !== 'Empty' || !entry.pending.isEmpty) return ErrorCode.NonEmptyGroup;
+    const offsets = entry.offsets.topicIds().flatMap((topicId) => entry.offsets.ofTopic(topicId));
+    const outcome = await this.offsets.remove(entry, offsets);
+    const isUnused = entry.group.listing.groupState === 'Empty' && holdsNothing(entry) && !entry.writing;
+    return outcome === ErrorCode.None && isUnused && this.get(groupId) === entry ? this.#remove(entry) : outcome;
   }
 
   removeOffsetsOf(topicId: string): void {
@@ -80,8 +74,8 @@ export class Shard {
     for (const entry of this.#entries.values()) {
       // A commit under way is not in the table yet, and a deletion written behind it would undo it.
       if (entry.writing) continue;
-      if (entry.group.isIdle && entry.offsets.isEmpty && entry.pending.isEmpty) {
-        this.#removeGroup(entry);
+      if (entry.group.isIdle && holdsNothing(entry)) {
+        void this.#remove(entry);
         continue;
       }
       const expired = expiredOffsets(entry, topics, messageClock.nowMs(), this.#settings.limits.offsetRetentionMs);
@@ -97,37 +91,51 @@ export class Shard {
     await this.writer.settled();
   }
 
-  #open(id: string, snapshot?: ClassicSnapshot): Entry {
-    const host: ClassicHost = {
-      ...this.#settings,
-      livenessClock: this.#broker.livenessClock,
-      logger: this.#broker.logger.child({ groupId: id }),
-      uniqueId: randomUUID,
-      store: (next, done) => void this.#storeGroup(entry, next).then(done),
-    };
-    const group = openClassicGroup(host, snapshot);
-    const entry: Entry = {
-      id,
-      group,
-      offsets: new OffsetTable(),
-      pending: new PendingOffsets(),
-      emptiedAtMs: undefined,
-      writing: undefined,
-    };
-    this.#entries.set(id, entry);
+  #restoreGroups(records: readonly StoredRecord[]): void {
+    const membersByGroup = new Map<string, ConsumerMember[]>();
+    for (const record of records) {
+      if (record.kind !== 'member') continue;
+      const members = membersByGroup.get(record.groupId) ?? [];
+      members.push(record.member);
+      membersByGroup.set(record.groupId, members);
+    }
+    for (const record of records) {
+      if (record.kind !== 'classic' && record.kind !== 'consumer') continue;
+      const { groupId } = record;
+      const snapshot =
+        record.kind === 'classic'
+          ? record.snapshot
+          : { epochs: record.epochs, members: membersByGroup.get(groupId) ?? [] };
+      const entry = this.groups.open(groupId, snapshot);
+      if (snapshot.members.length === 0) entry.emptiedAtMs = record.storedAtMs;
+      this.#entries.set(groupId, entry);
+    }
+  }
+
+  #entryOf(groupId: string): GroupEntry {
+    const entry = this.get(groupId) ?? this.#open(groupId);
+    this.#entries.set(groupId, entry);
     return entry;
   }
 
-  #storeGroup(entry: GroupEntry, snapshot: ClassicSnapshot): Promise<ErrorCode> {
-    const nowMs = this.#broker.messageClock.nowMs();
-    entry.emptiedAtMs = snapshot.members.length === 0 ? nowMs : undefined;
-    return this.writer.write(entry, [putClassicGroup(entry.id, snapshot, nowMs)]);
+  #open(groupId: string): GroupEntry {
+    const entry = this.groups.open(groupId);
+    entry.obsoleteKeys = this.#undeletedKeys.get(groupId) ?? [];
+    this.#undeletedKeys.delete(groupId);
+    return entry;
   }
 
-  #removeGroup(entry: GroupEntry): void {
-    entry.group.close(ErrorCode.CoordinatorNotAvailable);
+  async #remove(entry: GroupEntry): Promise<ErrorCode> {
     this.#entries.delete(entry.id);
-    const deletion = deleteClassicGroup(entry.id);
-    if (this.#stateLog.get(deletion.key)) void this.writer.write(entry, [deletion]);
+    const removal = this.groups.remove(entry);
+    const keys = entry.obsoleteKeys;
+    this.#undeletedKeys.set(entry.id, keys);
+    const outcome = await removal;
+    if (outcome === ErrorCode.None && this.#undeletedKeys.get(entry.id) === keys) this.#undeletedKeys.delete(entry.id);
+    return outcome;
   }
+}
+
+function holdsNothing({ offsets, pending }: GroupEntry): boolean {
+  return offsets.isEmpty && pending.isEmpty;
 }

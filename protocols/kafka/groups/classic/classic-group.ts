@@ -1,5 +1,5 @@
 import { ErrorCode } from '../../error-codes.ts';
-import type { Group, MemberClaim } from '../group.ts';
+import type { Group, GroupListing, MemberClaim } from '../group.ts';
 import { KeyedTimers } from '../keyed-timers.ts';
 import { ParkedReplies } from './parked-replies.ts';
 import { type Member, metadataFor, Roster } from './roster.ts';
@@ -57,6 +57,10 @@ export class ClassicGroup implements Group {
 
   get isIdle(): boolean {
     return this.#state === 'Empty' && this.pendingIds.size === 0;
+  }
+
+  get listing(): GroupListing {
+    return { groupType: 'classic', protocolType: this.protocolType ?? '', groupState: this.#state };
   }
 
   moveTo(state: ClassicState): void {
@@ -138,6 +142,11 @@ export class ClassicGroup implements Group {
     if (claim.generation < 0 && this.#state === 'Empty') return ErrorCode.None;
     const member = this.verify(claim);
     return typeof member === 'number' ? member : ErrorCode.None;
+  }
+
+  /** The classic protocol does not fence readers of offsets. */
+  admitFetch(): ErrorCode {
+    return ErrorCode.None;
   }
 
   topicsInUse(): ReadonlySet<string> | 'all' {

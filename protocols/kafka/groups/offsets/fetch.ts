@@ -1,6 +1,7 @@
 import type { Topic } from '../../../../broker/topics/topics.ts';
 import { ErrorCode } from '../../error-codes.ts';
 import type { Coordinator } from '../coordinator.ts';
+import type { MemberClaim } from '../group.ts';
 import { clampedOffset } from './log-epochs.ts';
 import { type CommittedOffset, OffsetTable, type PartitionId } from './offset-table.ts';
 
@@ -14,6 +15,8 @@ export interface OffsetQuery {
   /** Null asks for all. */
   readonly wanted: readonly TopicPartitions[] | null;
   readonly requireStable: boolean;
+  /** Set by a member of the consumer protocol. */
+  readonly claim: MemberClaim | undefined;
 }
 
 export interface FetchedOffsets {
@@ -24,11 +27,13 @@ export interface FetchedOffsets {
 
 /** What a group has committed. Deleted topics are left out. */
 export function fetchOffsets(coordinator: Coordinator, query: OffsetQuery): Promise<FetchedOffsets | ErrorCode> {
-  const { groupId, wanted, requireStable } = query;
+  const { groupId, wanted, requireStable, claim } = query;
   const refuse = (error: ErrorCode): FetchedOffsets | ErrorCode => error;
   return coordinator.withShard(groupId, refuse, async (shard) => {
     const entry = shard.get(groupId);
     if (!entry) return { offsets: new OffsetTable(), unstable: new Map() };
+    const admission = claim ? entry.group.admitFetch(claim) : ErrorCode.None;
+    if (admission !== ErrorCode.None) return admission;
     // A partition's new owner must see the last commit of the old one, which may still be on its way to the disk.
     await entry.writing;
     // Taken at the same moment as the offsets, or a transaction could end between the two.

@@ -63,7 +63,11 @@ async function joinGroup(coordinator: Coordinator, request: Request, context: Re
   return coordinator.withShard(groupId, refuse, (shard) => {
     const entry = memberId === '' ? shard.getOrCreate(groupId) : shard.get(groupId);
     if (!entry) return refuse(memberId === '' ? ErrorCode.CoordinatorNotAvailable : ErrorCode.UnknownMemberId);
-    return new Promise<JoinResult>((reply) => join(entry.group, toJoinRequest(request, context), reply));
+    // A member id cannot be from the classic protocol if the group has left that, and must not make it change back.
+    if (memberId !== '' && entry.group.listing.groupType !== 'classic') return refuse(ErrorCode.UnknownMemberId);
+    const group = shard.groups.asClassic(entry);
+    if (!group) return refuse(ErrorCode.InconsistentGroupProtocol);
+    return new Promise<JoinResult>((reply) => join(group, toJoinRequest(request, context), reply));
   });
 }
 

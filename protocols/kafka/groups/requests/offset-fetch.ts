@@ -5,6 +5,7 @@ import { Refusal } from '../../refusal.ts';
 import { defineHandler, type RequestContext, type RequestHandler } from '../../request-handler.ts';
 import { array, bool, defineApi, int16, int32, int64, string, uuid, ZERO_UUID } from '../../wire/schema.ts';
 import type { Coordinator } from '../coordinator.ts';
+import type { MemberClaim } from '../group.ts';
 import { type FetchedOffsets, fetchOffsets } from '../offsets/fetch.ts';
 import type { CommittedOffset } from '../offsets/offset-table.ts';
 import { logRefusals } from './refusals.ts';
@@ -76,6 +77,8 @@ interface GroupQuery {
   /** Null asks for every offset. */
   readonly topics: readonly TopicQuery[] | null;
   readonly requireStable: boolean;
+  readonly memberId?: string | null;
+  readonly memberEpoch?: number;
 }
 
 interface PartitionAnswer {
@@ -141,7 +144,7 @@ async function lookUp(
   const wanted = asked?.flatMap(({ topic, partitionIndexes: partitions }) =>
     topic instanceof Refusal ? [] : { topic, partitions },
   );
-  const offsets = await fetchOffsets(coordinator, { ...query, wanted: wanted ?? null });
+  const offsets = await fetchOffsets(coordinator, { ...query, wanted: wanted ?? null, claim: claimOf(query) });
   if (typeof offsets === 'number') return offsets;
   if (!asked) return everything(broker.topics, offsets);
   return asked.map(({ topic, ...each }) => {
@@ -150,6 +153,10 @@ async function lookUp(
     const partitions = each.partitionIndexes.map((partition) => fetchedAnswer(offsets, topic.id, partition));
     return { name: topic.name, topicId: topic.id, partitions };
   });
+}
+
+function claimOf({ memberId = null, memberEpoch: generation = -1 }: GroupQuery): MemberClaim | undefined {
+  return !memberId && generation < 0 ? undefined : { memberId: memberId ?? '', instanceId: null, generation };
 }
 
 function everything(topics: Topics, fetched: FetchedOffsets): TopicAnswer[] {

@@ -7,6 +7,7 @@ const ROUTINE: ReadonlySet<number> = new Set([
   ErrorCode.None,
   ErrorCode.MemberIdRequired,
   ErrorCode.RebalanceInProgress,
+  ErrorCode.StaleMemberEpoch,
   ErrorCode.NotCoordinator,
 ]);
 

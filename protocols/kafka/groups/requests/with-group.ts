@@ -1,8 +1,8 @@
 import { ErrorCode } from '../../error-codes.ts';
-import type { ClassicGroup } from '../classic/classic-group.ts';
+import { ClassicGroup } from '../classic/classic-group.ts';
 import type { Coordinator } from '../coordinator.ts';
 
-/** Serves a request that only a member can make. A group that does not exist knows no members. */
+/** Serves a request that only a member can make. A group that does not exist, or is not classic, knows no such members. */
 export async function withClassicGroup<T>(
   coordinator: Coordinator,
   groupId: string,
@@ -11,7 +11,7 @@ export async function withClassicGroup<T>(
 ): Promise<T> {
   if (groupId === '') return refuse(ErrorCode.InvalidGroupId);
   return coordinator.withShard(groupId, refuse, (shard) => {
-    const entry = shard.get(groupId);
-    return entry ? serve(entry.group) : refuse(ErrorCode.UnknownMemberId);
+    const group = shard.get(groupId)?.group;
+    return group instanceof ClassicGroup ? serve(group) : refuse(ErrorCode.UnknownMemberId);
   });
 }

@@ -17,12 +17,12 @@ import type { TopicName, Transport } from './group-client.ts';
 
 const FRAME_SIZE_BYTES = 4;
 
-/** A topic of one partition, which doubles as that partition's log. */
+/** A topic, which doubles as the log of each of its partitions. */
 export class FakeTopic implements TopicName {
   readonly id = randomUUID();
   readonly topicId = this.id;
   readonly namespace = DEFAULT_NAMESPACE;
-  readonly partitionCount = 1;
+  partitionCount = 1;
   readonly name: string;
   epoch = 0;
   endOffset = 100;
@@ -144,6 +144,7 @@ export class CoordinatorRig implements Transport {
     };
     const topics = {
       get: (name: string) => [...this.topics].find((topic) => topic.name === name),
+      list: () => [...this.topics],
       getById: (id: string) => [...this.topics].find((topic) => topic.id === id),
       epoch: async (topic: FakeTopic) => topic.epoch,
       log: async (topic: FakeTopic) => (topic.isBroken ? Promise.reject(new Error('a broken log')) : topic),
