@@ -52,7 +52,9 @@ class Model {
   /** Resolves to whether the run finished before the kill. */
   async compact({ killAfter = Number.POSITIVE_INFINITY, ...options }) {
     const { rig } = this;
-    const state = () => [rig.log.startOffset, rig.log.stableOffset, rig.log.endOffset, rig.log.producers()];
+    // Producers are stored in ledgers, so a log that was wholly deleted does not remember them past a restart.
+    const producers = () => (rig.log.ledgers.length > 0 ? rig.log.producers() : []);
+    const state = () => [rig.log.startOffset, rig.log.stableOffset, rig.log.endOffset, producers()];
     const before = state();
     let left = killAfter;
     const killed = new Promise((resolve) => {
