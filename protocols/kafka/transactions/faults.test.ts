@@ -107,6 +107,14 @@ for (const [durability, cutPower] of [
   });
 }
 
+t.test('the markers are on disk before their completion can be', async (t) => {
+  const world = await withOpenTransaction();
+  await world.client.end(true);
+  await world.client.addGroup('another');
+  await world.rig.crash({ cutPower: true });
+  t.strictSame(await outcomeOf(world), ALL);
+});
+
 t.test('a failure of any one write is overcome by the retries of the producer and the coordinator', async (t) => {
   for (let fatal = 0, operations = 1; fatal < operations; fatal++) {
     const world = await setUp();
