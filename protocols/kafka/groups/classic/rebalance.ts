@@ -1,6 +1,6 @@
 import { ErrorCode } from '../../error-codes.ts';
 import type { ClassicGroup } from './classic-group.ts';
-import { failedSync, NO_BYTES, type SyncResult } from './types.ts';
+import { failedSync, type SyncResult } from './types.ts';
 
 /** Keeps a rebalance timeout of zero from turning the wait for absent static members into a busy loop. */
 const MIN_JOIN_EXTENSION_MS = 1000;
@@ -82,7 +82,6 @@ function startGeneration(group: ClassicGroup): void {
   for (const member of roster.all()) {
     member.isNew = false;
     member.owesSync = true;
-    member.assignment = NO_BYTES;
     joins.answer(member.id, group.joinResult(member.id));
     group.renewSession(member);
   }
