@@ -111,3 +111,39 @@ t.test('max.message.bytes applies to a batch as it is stored', async (t) => {
   t.has(await wire.produce(topic, ['x'.repeat(2000)], { compression: GZIP }), { errorCode: Code.MessageTooLarge });
   t.has(await wire.produce(topic, ['x'.repeat(500)], { compression: GZIP }), { errorCode: Code.None, baseOffset: '0' });
 });
+
+t.test(
+  'kafkajs reads on past overlapping aborted transactions whose records are gone',
+  { timeout: 120_000 },
+  async (t) => {
+    const topic = await kafka.topic(t, 1, { 'segment.ms': '50' });
+    const begin = async (producer, text) => {
+      const transaction = await producer.transaction();
+      await transaction.send({ topic, messages: messagesOf(text) });
+      return transaction;
+    };
+    const [first, second] = await Promise.all(
+      range(2).map(() => kafka.producer(t, { transactionalId: uniqueName('txn'), maxInFlightRequests: 1 })),
+    );
+    const outer = await begin(first, 'a=1');
+    await (await begin(second, 'b=1')).abort();
+    const wire = await kafka.wire(t);
+    const untilEnd = (end) => eventually(async () => (await wire.listOffset(topic, -1)).offset === end, 'a marker');
+    await untilEnd('3');
+    await outer.abort();
+    await untilEnd('4');
+    await (await begin(second, 'c=1')).commit();
+    await untilEnd('6');
+    await wire.produce(topic, [{ key: 'filler', value: '' }]);
+    const configEntries = Object.entries({ ...EAGER, 'min.cleanable.dirty.ratio': '0.99' }).map(([name, value]) => ({
+      name,
+      value,
+    }));
+    await (await kafka.admin(t)).alterConfigs({
+      validateOnly: false,
+      resources: [{ type: 2, name: topic, configEntries }],
+    });
+    await untilItHolds(t, topic, ['4:c=1']);
+    t.same(textsOf(await consumed(t, topic, { readUncommitted: false })), ['4:c=1']);
+  },
+);
