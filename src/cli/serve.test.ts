@@ -1,7 +1,10 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
 import { existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import t from 'tap';
+import { eventually } from '../../compat-tests/support/eventually.ts';
 import { spawnHeadrace } from '../../compat-tests/support/headrace-process.ts';
 import { runProgram } from '../../compat-tests/support/programs.ts';
 import { resolveServeSettings } from './serve-settings.ts';
@@ -90,4 +93,13 @@ t.test('a config file', async (t) => {
   await t.rejects(read('in-memory: true\ndata-dir: x'), /both --in-memory and --data-dir/);
   await t.rejects(read('a: [1'), /cannot read the config file .* line 1/);
   await t.rejects(read('kafka-port=1'), /is not a list of settings/);
+});
+
+t.test('SIGTERM to npm start reaches the broker', async (t) => {
+  const readyFile = join(t.testdir(), 'ready');
+  const flags = ['--in-memory', '--kafka-port=0', '--amqp-port=0', '--http-port=0', '--ready-file', readyFile];
+  const npm = spawn('npm', ['start', '--ignore-scripts', '--', ...flags], { stdio: 'ignore' });
+  await eventually(() => existsSync(readyFile), 'the ready file').finally(() => npm.kill('SIGTERM'));
+  t.same(await once(npm, 'exit'), [0, null]);
+  t.notOk(existsSync(readyFile));
 });

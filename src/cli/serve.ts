@@ -17,8 +17,6 @@ export async function serve(settings: ServeSettings): Promise<void> {
   const logger = createLogger(settings.logLevel, process.stdout);
   const stopRequested = nextStopSignal();
 
-  // One that a killed broker left behind would send clients to ports that are not open yet.
-  if (readyFile) await changeReadyFile(readyFile, undefined);
   const broker = await launchBroker(settings, logger);
   try {
     if (readyFile) await changeReadyFile(readyFile, broker.endpoints);
