@@ -1,7 +1,8 @@
 import { existsSync } from 'node:fs';
-import { type FileHandle, mkdir, open, readdir, readFile, rename } from 'node:fs/promises';
+import { type FileHandle, open, readdir, readFile, rename } from 'node:fs/promises';
 import { createRequire } from 'node:module';
-import { dirname, join, resolve } from 'node:path';
+import { join, resolve } from 'node:path';
+import { nodeDisk } from './disk/node-disk.ts';
 import { checkFormatVersion, StorageError } from './errors.ts';
 import { CHECKPOINT_NAME } from './ledger/local/file-names.ts';
 import type { MetadataStore } from './metadata/metadata-store.ts';
@@ -22,13 +23,10 @@ export interface DataDirectory extends Readonly<Record<(typeof STORE_FOLDERS)[nu
 /** Creates the directory if need be, locks it against other brokers and checks its format. */
 export async function openDataDirectory(path: string): Promise<DataDirectory> {
   const root = resolve(path);
-  const firstCreated = await mkdir(root, { recursive: true });
+  await nodeDisk.makeDirectory(root);
   const lock = await takeLock(root);
   try {
     await checkOrWriteFormat(root);
-    for (let made = root; firstCreated && made.length >= firstCreated.length; made = dirname(made)) {
-      await syncDirectory(dirname(made));
-    }
   } catch (error) {
     await lock.close();
     throw error;
@@ -88,16 +86,5 @@ async function checkOrWriteFormat(root: string): Promise<void> {
     await file.close();
   }
   await rename(`${path}.new`, path);
-  await syncDirectory(root);
-}
-
-async function syncDirectory(path: string): Promise<void> {
-  // Windows cannot open a directory, and stores a name with its file.
-  if (process.platform === 'win32') return;
-  const directory = await open(path, 'r');
-  try {
-    await directory.sync();
-  } finally {
-    await directory.close();
-  }
+  await nodeDisk.syncDirectory(root);
 }

@@ -97,12 +97,15 @@ async function syncDirectory(path: string): Promise<void> {
   }
 }
 
+/** Level by level, because Node's recursive `mkdir` never returns where a file system answers ENOENT, as /proc does. */
 async function makeDirectory(path: string): Promise<void> {
-  const firstCreated = await fs.promises.mkdir(resolve(path), { recursive: true });
-  if (firstCreated === undefined) return;
-  for (let created = resolve(path); created.length >= firstCreated.length; created = dirname(created)) {
-    await syncDirectory(dirname(created));
-  }
+  const parent = dirname(resolve(path));
+  if (fs.existsSync(path) || parent === path) return;
+  await makeDirectory(parent);
+  await fs.promises.mkdir(path).catch((error: NodeJS.ErrnoException) => {
+    if (error.code !== 'EEXIST') throw error;
+  });
+  await syncDirectory(parent);
 }
 
 async function link(from: string, to: string): Promise<boolean> {
