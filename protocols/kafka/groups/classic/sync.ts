@@ -53,8 +53,8 @@ function assign(group: ClassicGroup, assignments: ReadonlyMap<string, Buffer>): 
 
 function stabilize(group: ClassicGroup): void {
   group.moveTo('Stable');
-  const { generation, protocolName: protocol } = group;
-  group.host.logger.info({ generation, protocol, members: group.roster.size }, 'a group is stable');
+  const { generation, protocolName: assignor } = group;
+  group.host.logger.info({ generation, assignor, members: group.roster.size }, 'a group is stable');
   answerSyncs(group, (assignment) => assigned(group, assignment));
 }
 
