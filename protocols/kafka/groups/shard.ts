@@ -60,8 +60,12 @@ export class Shard {
     if (entry.group.listing.groupState !== 'Empty' || !entry.pending.isEmpty) return ErrorCode.NonEmptyGroup;
     const offsets = entry.offsets.topicIds().flatMap((topicId) => entry.offsets.ofTopic(topicId));
     const outcome = await this.offsets.remove(entry, offsets);
-    const isUnused = entry.group.listing.groupState === 'Empty' && holdsNothing(entry) && !entry.writing;
-    return outcome === ErrorCode.None && isUnused && this.get(groupId) === entry ? this.#remove(entry) : outcome;
+    if (outcome !== ErrorCode.None) return outcome;
+    const isUnused = (): boolean =>
+      this.get(groupId) === entry && entry.group.listing.groupState === 'Empty' && holdsNothing(entry);
+    // A write under way may be a commit, which is not in the table yet.
+    while (entry.writing && isUnused()) await entry.writing;
+    return isUnused() ? this.#remove(entry) : ErrorCode.None;
   }
 
   removeOffsetsOf(topicId: string): void {

@@ -150,6 +150,18 @@ t.test('a deleted group leaves no record, even if its last member has only just 
   t.strictSame(storedKinds(), []);
 });
 
+t.test('a group is deleted while its emptying is still being written', async (t) => {
+  const { rig, newMember, storedKinds } = setUp(t);
+  const member = newMember();
+  await settle(member);
+  const release = rig.stallDisk();
+  const answers = [member.send({ memberEpoch: -1 }), rig.send(DeleteGroups, 2, { groupsNames: ['g'] })];
+  await rig.settle();
+  release();
+  t.match(await Promise.all(answers), [{}, { results: [{ errorCode: None }] }]);
+  t.strictSame(storedKinds(), []);
+});
+
 t.test('members, their bytes and their patterns are bounded', async (t) => {
   const { newMember } = setUp(t, { maxMembers: 2, maxMembershipBytes: 2000, maxPatternsPerGroup: 1 });
   const errorOf = async (settings = {}) => (await newMember(settings).beat()).errorCode;
