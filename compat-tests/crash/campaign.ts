@@ -7,6 +7,7 @@ import type { Load } from './load.ts';
 import { ProduceLoad } from './produce-load.ts';
 import { QueueLoad } from './queue-load.ts';
 import { type Random, seededRandom } from './random.ts';
+import { type CampaignOptions, type Outcome, playRounds } from './rounds.ts';
 import { type Durability, Victim } from './victim.ts';
 
 const MAX_LOAD_MS = 400;
@@ -16,23 +17,6 @@ const MAX_START_UP_MS = 60;
 const MAX_MS_AFTER_LOST_REPLY = 30;
 const STEP_TIMEOUT_MS = 120_000;
 const SHOWN_OUTPUT_CHARACTERS = 4000;
-
-export interface Outcome {
-  name: string;
-  /** Empty if it passed. */
-  faults: string[];
-}
-
-export interface CampaignOptions {
-  /** An empty directory. */
-  dataDir: string;
-  rounds: number;
-  /** Fixes the plan: which kills, after which delays. What the broker is doing at that moment still varies. */
-  seed: number;
-  /** The CLI's file. By default, the source. */
-  entry?: string;
-  signal?: AbortSignal;
-}
 
 async function inTime<T>(work: Promise<T>, description: string): Promise<T> {
   let ended = false;
@@ -139,21 +123,7 @@ class Campaign {
   }
 }
 
-/** Kills a broker under mixed load in each round, then checks every promise that it made. A failed round ends it. */
-export async function* runCampaign({ dataDir, rounds, seed, entry, signal }: CampaignOptions): AsyncGenerator<Outcome> {
-  const campaign = new Campaign(await Victim.create(dataDir, entry), seed);
-  let step = '';
-  try {
-    for (let number = 1; number <= rounds; number++) {
-      step = `round ${number}`;
-      signal?.throwIfAborted();
-      yield { name: `${step}: ${await campaign.round(number)}`, faults: [] };
-    }
-    step = 'the last start';
-    yield* campaign.verify();
-  } catch (error) {
-    yield { name: step, faults: campaign.faultsOf(error) };
-  } finally {
-    await campaign.close();
-  }
+/** Kills a broker under mixed load in each round, then checks every promise that it made. */
+export async function* runCampaign(options: CampaignOptions): AsyncGenerator<Outcome> {
+  yield* playRounds(new Campaign(await Victim.create(options.dataDir, options.entry), options.seed), options);
 }

@@ -1,8 +1,8 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
-import type { CampaignOptions, Outcome } from '../crash/campaign.ts';
 import { withBroker } from '../crash/kafka-clients.ts';
 import { type Random, seededRandom } from '../crash/random.ts';
+import { type CampaignOptions, type Outcome, playRounds } from '../crash/rounds.ts';
 import { type Durability, Victim } from '../crash/victim.ts';
 import { eventually } from '../support/eventually.ts';
 import type { HeadraceProcess } from '../support/headrace-process.ts';
@@ -132,21 +132,7 @@ class Campaign {
   }
 }
 
-/** Kills the broker and the application in each round, then checks the output. A failed round ends it. */
-export async function* runCampaign({ dataDir, rounds, seed, entry, signal }: CampaignOptions): AsyncGenerator<Outcome> {
-  const campaign = new Campaign(await Victim.create(dataDir, entry), seed);
-  let step = '';
-  try {
-    for (let number = 1; number <= rounds; number++) {
-      step = `round ${number}`;
-      signal?.throwIfAborted();
-      yield { name: `${step}: ${await campaign.round(number)}`, faults: [] };
-    }
-    step = 'the last start';
-    yield* campaign.verify();
-  } catch (error) {
-    yield { name: step, faults: campaign.faultsOf(error) };
-  } finally {
-    await campaign.close();
-  }
+/** Kills the broker and the application in each round, then checks the output. */
+export async function* runCampaign(options: CampaignOptions): AsyncGenerator<Outcome> {
+  yield* playRounds(new Campaign(await Victim.create(options.dataDir, options.entry), options.seed), options);
 }
