@@ -4,6 +4,7 @@ import { inflateSync } from 'node:zlib';
 import t from 'tap';
 import { BATCH_HEADER_BYTES, Codec } from '../batch.ts';
 import { ENCODINGS, withSection, xerial } from '../test-support/batches.ts';
+import { compressRecords } from './compress.ts';
 import { decompressRecords, MAX_RUNNING_DECOMPRESSIONS } from './decompress.ts';
 
 const zstd = createRequire(import.meta.url)('@foxglove/wasm-zstd');
@@ -95,5 +96,13 @@ t.test('a large zstd batch is decompressed off the main thread', async (t) => {
   const streamed = Buffer.concat(Array(100).fill(STREAMED_ZSTD));
   await checkBounds(t, codec, streamed, Buffer.concat(Array(100).fill(CONTENT)));
   await t.rejects(decompress(codec, streamed.fill(0, streamed.length - 4)), { reason: 'corrupt' });
+  t.equal(inline.calls.length, 0);
+});
+
+t.test('a large zstd batch is compressed off the main thread', async (t) => {
+  const { codec } = ENCODINGS.at(-1);
+  const content = Buffer.alloc(3_000_000, 'large');
+  const inline = t.capture(zstd, 'compress', zstd.compress);
+  t.ok(content.equals(await decompress(codec, await compressRecords(content, codec))));
   t.equal(inline.calls.length, 0);
 });

@@ -10,7 +10,7 @@ const PROGRAM = `
   const zstd = require(workerData.libraryPath);
   zstd.isLoaded.then(() => {
     try {
-      const output = zstd.decompress(workerData.input, workerData.capacityBytes);
+      const output = zstd[workerData.operation](workerData.input, workerData.capacityBytes);
       parentPort.postMessage(output, output.length === output.buffer.byteLength ? [output.buffer] : []);
     } catch (error) {
       parentPort.postMessage(error);
@@ -19,10 +19,14 @@ const PROGRAM = `
 `;
 
 /** Uses a thread for this one call. WebAssembly memory never shrinks, so ending the thread is what gives it back. */
-export async function decompressInThread(section: Buffer, capacityBytes: number): Promise<Buffer> {
+async function runInThread(
+  operation: 'compress' | 'decompress',
+  section: Buffer,
+  capacityBytes?: number,
+): Promise<Buffer> {
   // A view would be cloned with the whole request around it.
   const input = new Uint8Array(section);
-  const workerData = { libraryPath, input, capacityBytes };
+  const workerData = { libraryPath, operation, input, capacityBytes };
   const worker = new Worker(PROGRAM, { eval: true, execArgv: [], workerData, transferList: [input.buffer] });
   try {
     const [outcome] = (await once(worker, 'message')) as [Uint8Array | Error];
@@ -31,4 +35,12 @@ export async function decompressInThread(section: Buffer, capacityBytes: number)
   } finally {
     await worker.terminate();
   }
+}
+
+export function decompressInThread(section: Buffer, capacityBytes: number): Promise<Buffer> {
+  return runInThread('decompress', section, capacityBytes);
+}
+
+export function compressInThread(section: Buffer): Promise<Buffer> {
+  return runInThread('compress', section);
 }

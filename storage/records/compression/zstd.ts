@@ -1,7 +1,7 @@
 import { createRequire } from 'node:module';
 import { InvalidBatchError } from '../invalid-batch-error.ts';
 import { paced, requireBytes, tooLarge } from './decompressor.ts';
-import { decompressInThread } from './zstd-thread.ts';
+import { compressInThread, decompressInThread } from './zstd-thread.ts';
 
 const zstd = createRequire(import.meta.url)('@foxglove/wasm-zstd') as typeof import('@foxglove/wasm-zstd');
 
@@ -16,6 +16,8 @@ const MAX_BLOCK_BYTES = 128 * 1024;
 const MAX_WINDOW_EXPONENT = 27;
 /** More output than this is worth starting a thread for. */
 const MAX_MAIN_THREAD_BYTES = 8 * 1024 * 1024;
+/** The same for input to compress, which is several times slower. */
+const MAX_MAIN_THREAD_INPUT_BYTES = 2 * 1024 * 1024;
 
 /** What a frame's headers say about the size of its content. */
 interface Extent {
@@ -98,6 +100,7 @@ export async function decompress(input: Buffer, maxBytes: number): Promise<Buffe
 
 /** Makes a single frame that declares its size, since some clients read no further than the first. */
 export async function compress(input: Buffer): Promise<Buffer> {
+  if (input.length > MAX_MAIN_THREAD_INPUT_BYTES) return compressInThread(input);
   await zstd.isLoaded;
   return zstd.compress(input);
 }
