@@ -52,3 +52,25 @@ t.test('the sweeper opens a compacted log only when there is work in it', async 
   }
   t.same(seen, ['unopened', '1:kept,2:null', 'unopened', '1:kept', 'unopened']);
 });
+
+t.test('a sweep that is under way deletes nothing by a config that has since been changed', async (t) => {
+  const rig = new StorageRig();
+  const { clock, logger } = rig;
+  const topics = await openTopics(rig.open());
+  const logs = [];
+  for (const name of ['a', 'b']) {
+    const log = await topics.log(await topics.create({ name, config: new Map([['retention.ms', '1']]) }), 0);
+    const record = { timestampMs: clock.nowMs(), key: Buffer.from('key'), value: Buffer.from(name), headers: [] };
+    await log.append(buildBatch([record]));
+    logs.push(log);
+  }
+  const ownership = singleNodeOwnership('cluster', 4);
+  const sweeper = new RetentionSweeper({ topics, logs: rig.storage.logs, ownership, clock, logger, intervalMs: 1000 });
+  // Both change while the sweep is closing the first one's ledger.
+  const change = () => Promise.all(topics.all().map((topic) => topics.update(topic, () => compacted({}))));
+  rig.before = (operation) => (operation === 'close' ? change() : undefined);
+  clock.advance(1000);
+  await rig.settle();
+  await sweeper.stop();
+  t.same(await Promise.all(logs.map((log) => readAll(log))), [['0:a'], ['0:b']]);
+});

@@ -86,9 +86,11 @@ export class RetentionSweeper {
       if (clock.nowMs() < due) return;
     }
     const log = await topics.log(topic, partition);
-    await applyRetention(log, topic.settings, clock.nowMs());
+    // The topic is as it was when the sweep began, and its configs can change at any await.
+    const currentSettings = (): TopicSettings | undefined => topics.getById(topic.id)?.settings;
+    await applyRetention(log, topic.settings, clock.nowMs(), () => currentSettings() === topic.settings);
     await this.#cleaner.visit(log, () => {
-      const settings = topics.getById(topic.id)?.settings;
+      const settings = currentSettings();
       return settings?.compacted ? settings : undefined;
     });
   }

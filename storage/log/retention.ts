@@ -23,12 +23,18 @@ function expiredLedgers(ledgers: readonly LedgerSummary[], policy: RetentionPoli
   return ledgers.slice(0, firstKept < 0 ? ledgers.length : firstKept);
 }
 
-export async function applyRetention(log: SegmentedLog, policy: RetentionPolicy, nowMs: number): Promise<void> {
+/** Deletes nothing unless the policy `isInForce` when the deletion has its turn. */
+export async function applyRetention(
+  log: SegmentedLog,
+  policy: RetentionPolicy,
+  nowMs: number,
+  isInForce = (): boolean => true,
+): Promise<void> {
   if (expiredLedgers(log.ledgers, policy, nowMs).at(-1)?.open) await log.roll();
   // Judged again in the deletion's own turn: until then a ledger can take fresh records, or be swapped for a rewrite.
   let expired: Set<LedgerSummary> | undefined;
   await log.deleteLedgers((ledger) => {
-    expired ??= new Set(expiredLedgers(log.ledgers, policy, nowMs));
+    expired ??= new Set(isInForce() ? expiredLedgers(log.ledgers, policy, nowMs) : []);
     return expired.has(ledger);
   });
 }
