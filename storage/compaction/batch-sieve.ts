@@ -75,9 +75,9 @@ export class BatchSieve {
     const horizonMs = deleteHorizonOf(marker);
     if (recordCountOf(marker) > 0) {
       if (horizonMs === undefined) return this.#keepUntilHorizon(withDeleteHorizon(marker, nowMs + deleteRetentionMs));
-      if (!isFirst) return this.#keepUntilHorizon(marker);
+      if (!isFirst || nowMs < horizonMs) return this.#keepUntilHorizon(marker);
+      // No sooner: a waiting fetch asks what was aborted only when it ends, and may hold records that have gone since.
       this.#spentMarkers.add(baseOffsetOf(marker));
-      if (nowMs < horizonMs) return this.#keepUntilHorizon(marker);
     }
     return this.#staysEmptied(marker) ? emptyBatch(marker) : undefined;
   }

@@ -46,10 +46,11 @@ function mergeThrough(sieve: BatchSieve, { log, policy, pause }: CompactionRun):
   return {
     async filter(batches) {
       const aborted = await abortedAmong(log, batches);
-      const kept: (Buffer | undefined)[] = [];
+      const kept: Buffer[][] = [];
       for (const batch of batches) {
         await pause();
-        kept.push(await sieve.sift(batch, aborted.has(batch)));
+        const rest = await sieve.sift(batch, aborted.has(batch));
+        kept.push(rest ? [rest] : []);
       }
       return kept;
     },

@@ -11,11 +11,14 @@ import { ProducerTable } from './producer-table.ts';
 /** Keeps the commit that swaps them small. */
 const MAX_SOURCES = 256;
 
+/** What is to be kept of a batch: batches with their offsets, in order and within its range. */
+export type BatchFilter = (batch: Buffer) => readonly Buffer[];
+
 export interface LedgerMerge {
-  /** What is to be kept of each batch, which must span the same offsets. It is given every batch, in order. */
-  filter(batches: readonly Buffer[]): Promise<(Buffer | undefined)[]>;
+  /** What `BatchFilter` would give for each of these. It is given every batch, in order. */
+  filter(batches: readonly Buffer[]): Promise<(readonly Buffer[])[]>;
   /** Called after each source's batches, with the transactions that its markers aborted. */
-  filterAborted(aborted: readonly AbortedTransaction[]): AbortedTransaction[];
+  filterAborted(aborted: readonly AbortedTransaction[]): readonly AbortedTransaction[];
   /** A further source is taken only if the copy would stay within this size, were all of it kept. */
   readonly maxBytes: number;
   /** And only if the copy's appends would lie within this span of time. */
@@ -26,6 +29,16 @@ export interface MergedLedger {
   readonly copy: LedgerSummary;
   /** The leading sources that it stands for: at least one. */
   readonly replaced: readonly LedgerSummary[];
+}
+
+/** A merge that judges each batch on its own, and forgets no aborted transaction. */
+export function mergeBy(filter: BatchFilter): LedgerMerge {
+  return {
+    filter: async (batches) => batches.map((batch) => filter(batch)),
+    filterAborted: (aborted) => aborted,
+    maxBytes: Number.POSITIVE_INFINITY,
+    maxSpanMs: Number.POSITIVE_INFINITY,
+  };
 }
 
 /** Returns the state that the source ends with. */
@@ -39,7 +52,9 @@ async function copyBatches(
     const batches = items.filter(({ kind }) => kind === EntryKind.batch);
     const kept = await merge.filter(batches.map(({ payload }) => payload));
     await Promise.all(
-      batches.map(({ appendTimeMs }, index) => kept[index] && appender.appendBatch(kept[index], appendTimeMs, 'os')),
+      batches.flatMap(({ appendTimeMs }, index) =>
+        (kept[index] ?? []).map((batch) => appender.appendBatch(batch, appendTimeMs, 'os')),
+      ),
     );
   }
   return loadLedgerState(store, source);
@@ -60,9 +75,10 @@ export async function mergeLedgers(
   const ledgerId = await collector.allocateUnowned();
   try {
     const state = { index: new LedgerIndex(baseOffset), producers: new ProducerTable() };
-    const appender = new LedgerAppender(await store.create(ledgerId), store.maxEntryBytes, state);
+    const writer = await store.create(ledgerId, { usesReserve: true });
+    const appender = new LedgerAppender(writer, store.maxEntryBytes, state);
     const replaced: LedgerSummary[] = [];
-    const aborted: AbortedTransaction[][] = [];
+    const aborted: (readonly AbortedTransaction[])[] = [];
     let { producers } = state;
     for (const source of sources.slice(0, MAX_SOURCES)) {
       const { sizeBytes } = state.index.totals;

@@ -6,8 +6,7 @@ import { CachedTail } from './batch-cache.ts';
 import type { CompactionProgress } from './compaction-progress.ts';
 import { findEpochEnd } from './epoch-history.ts';
 import type { LedgerChain, LedgerSummary } from './ledger-chain.ts';
-import { type LedgerMerge, mergeLedgers } from './ledger-merge.ts';
-import { type BatchFilter, rewriteLedger } from './ledger-rewrite.ts';
+import { type BatchFilter, type LedgerMerge, type MergedLedger, mergeBy, mergeLedgers } from './ledger-merge.ts';
 import type { AbortedTransaction, AppendResult, EpochEnd, Log, ProducerState, TimedOffset } from './log.ts';
 import { LogReader } from './log-reader.ts';
 import type { LogOptions, LogServices } from './log-services.ts';
@@ -118,10 +117,10 @@ export class SegmentedLog implements Log {
       await this.sync();
       await this.#chain.raiseStart(offset);
     });
-    const isDeleted = (ledger: LedgerSummary): boolean => ledger.totals.endOffset <= this.startOffset;
-    const open = this.#chain.openLedger;
-    if (open && isDeleted(open) && open.totals.sizeBytes >= MIN_DELETED_BYTES_TO_ROLL) await this.roll();
-    await this.deleteLedgers(isDeleted);
+    const openBytes = this.#chain.openLedger?.totals.sizeBytes ?? 0;
+    if (this.startOffset === this.endOffset && openBytes >= MIN_DELETED_BYTES_TO_ROLL) await this.roll();
+    // A ledger stands for the gap after its last batch too. Deleting it sooner would move the start across that gap.
+    await this.deleteLedgers((_, index) => (this.ledgers[index + 1]?.baseOffset ?? this.endOffset) <= this.startOffset);
   }
 
   /** Takes effect from the next append. */
@@ -171,10 +170,10 @@ export class SegmentedLog implements Log {
   }
 
   /** Deletes those closed ledgers that `isSpent` picks, from anywhere in the log. */
-  deleteLedgers(isSpent: (ledger: LedgerSummary) => boolean): Promise<void> {
+  deleteLedgers(isSpent: (ledger: LedgerSummary, index: number) => boolean): Promise<void> {
     return this.#upkeep.run(async () => {
       this.#checkOpen();
-      const spent = this.ledgers.filter((ledger) => !ledger.open && isSpent(ledger));
+      const spent = this.ledgers.filter((ledger, index) => !ledger.open && isSpent(ledger, index));
       await this.#chain.remove(spent);
       for (const ledger of spent) this.#forget(ledger);
     });
@@ -185,8 +184,7 @@ export class SegmentedLog implements Log {
     return this.#upkeep.run(async () => {
       this.#checkOpen();
       if (ledger.open || !this.ledgers.includes(ledger)) return;
-      await this.#chain.replace([ledger], await rewriteLedger(this.#services, ledger, filter));
-      this.#forget(ledger);
+      await this.#swapIn(await this.#copy([ledger], mergeBy(filter)));
     });
   }
 
@@ -195,23 +193,9 @@ export class SegmentedLog implements Log {
    * do not wait for the copying: if one takes a source meanwhile, this fails with `OFFSET_OUT_OF_RANGE`.
    */
   async merge(sources: readonly LedgerSummary[], merge: LedgerMerge): Promise<number> {
-    const checkOwned = (source: LedgerSummary): void => {
-      this.#checkOpen();
-      if (this.ledgers.includes(source)) return;
-      throw new StorageError('OFFSET_OUT_OF_RANGE', `ledger ${source.ledgerId} has left the log ${this.id}`);
-    };
-    const { copy, replaced } = await mergeLedgers(this.#services, sources, merge, checkOwned);
-    return this.#upkeep.run(async () => {
-      try {
-        replaced.forEach(checkOwned);
-      } catch (error) {
-        this.#services.collector.collect(copy.ledgerId);
-        throw error;
-      }
-      await this.#chain.replace(replaced, copy);
-      for (const ledger of replaced) this.#forget(ledger);
-      return replaced.length;
-    });
+    const merged = await this.#copy(sources, merge);
+    await this.#upkeep.run(() => this.#swapIn(merged));
+    return merged.replaced.length;
   }
 
   recordCompaction(progress: CompactionProgress): Promise<void> {
@@ -236,6 +220,28 @@ export class SegmentedLog implements Log {
     return reading.catch((error: unknown) => {
       throw this.#closed ? this.#closedError() : error;
     });
+  }
+
+  #copy(sources: readonly LedgerSummary[], merge: LedgerMerge): Promise<MergedLedger> {
+    return mergeLedgers(this.#services, sources, merge, (source) => this.#checkOwned(source));
+  }
+
+  /** Runs in a turn of the upkeep. */
+  async #swapIn({ copy, replaced }: MergedLedger): Promise<void> {
+    try {
+      for (const source of replaced) this.#checkOwned(source);
+    } catch (error) {
+      this.#services.collector.collect(copy.ledgerId);
+      throw error;
+    }
+    await this.#chain.replace(replaced, copy);
+    for (const ledger of replaced) this.#forget(ledger);
+  }
+
+  #checkOwned(ledger: LedgerSummary): void {
+    this.#checkOpen();
+    if (this.ledgers.includes(ledger)) return;
+    throw new StorageError('OFFSET_OUT_OF_RANGE', `ledger ${ledger.ledgerId} has left the log ${this.id}`);
   }
 
   #forget(ledger: LedgerSummary): void {
