@@ -47,7 +47,14 @@ export class TransactionsRig {
     const reader = new Reader(Buffer.concat(codec.encodeRequest(0, null, request)).subarray(FRAME_SIZE_BYTES));
     readRequestHeader(reader);
     const connection = { logger: this.store.logger };
-    const context = { version, clientId: 'tester', broker: this.#broker, connection, startNext: () => undefined };
+    const context = {
+      version,
+      clientId: 'tester',
+      broker: this.#broker,
+      connection,
+      startNext: () => undefined,
+      isStopping: () => false,
+    };
     return this.#handlers.find((handler) => handler.api === api).handle(codec.readRequest(reader), context);
   }
 
