@@ -28,9 +28,15 @@ export class GroupWriter {
       if (outcome === ErrorCode.None) options.apply?.();
       return outcome;
     };
+    const earlier = this.#lastWrite;
     const writing: Promise<ErrorCode> = this.#stateLog.write(changes, options.durability).then(
       () => settle(ErrorCode.None),
-      (err: unknown) => settle(this.#failure(err, entry.id)),
+      async (err: unknown) => {
+        const outcome = this.#failure(err, entry.id);
+        // A refusal can overtake earlier writes, and whoever waits for the latest write takes those to be over too.
+        await earlier;
+        return settle(outcome);
+      },
     );
     entry.writing = writing;
     this.#lastWrite = writing;

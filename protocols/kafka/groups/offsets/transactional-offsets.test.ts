@@ -80,6 +80,27 @@ t.test('a write that fails loses no pending offset', async (t) => {
   t.strictSame(await stable(), [None, 10]);
 });
 
+t.test('a write that is refused at once does not hide an earlier one that is under way', async (t) => {
+  const { rig, topic, group, hold, end, stable } = setUp(t);
+  await hold(1, 10);
+  const release = rig.stallDisk();
+  const stalled = rig.disk;
+  const committing = group.commit(topic, 11);
+  await rig.settle();
+  rig.disk = () => Promise.reject(new Error('the disk is full'));
+  const refused = group.commit(topic, 12);
+  await rig.settle();
+  rig.disk = stalled;
+  const fetching = group.committed(topic);
+  await rig.settle();
+  const ending = end(1, true);
+  await rig.settle();
+  release();
+  t.strictSame(await Promise.all([committing, refused, fetching]), [None, ErrorCode.CoordinatorNotAvailable, 11]);
+  await ending;
+  t.strictSame(await stable(), [None, 11]);
+});
+
 t.test('pending offsets keep their group, and go with their topic', async (t) => {
   const { rig, topic, group, hold, end } = setUp(t, { offsetRetentionMs: 100, retentionCheckIntervalMs: 100 });
   await group.commit(topic, 1);
