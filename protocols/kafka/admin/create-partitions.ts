@@ -1,6 +1,7 @@
 import type { Topic, TopicChange } from '../../../broker/topics/topics.ts';
 import type { BrokerView } from '../../handler.ts';
 import { ErrorCode } from '../error-codes.ts';
+import { MAX_PARTITIONS_CREATED_PER_REQUEST } from '../limits.ts';
 import { topicByName } from '../partitions.ts';
 import { Refusal, refusalFor } from '../refusal.ts';
 import { distinctBy, repeatsIn } from '../repeats.ts';
@@ -36,6 +37,10 @@ export const CreatePartitions = defineApi({
 type WantedTopic = RequestOf<typeof CreatePartitions>['topics'][number];
 
 const REPEATED = new Refusal(ErrorCode.InvalidRequest, 'the request names the topic twice');
+const TOO_MANY = new Refusal(
+  ErrorCode.PolicyViolation,
+  `one request may add at most ${MAX_PARTITIONS_CREATED_PER_REQUEST} partitions, in all of its topics`,
+);
 
 /** Assignments are checked as Kafka checks them, and then only counted, since ownership follows bundles. */
 function assignmentProblem({ count, assignments }: WantedTopic, topic: Topic, broker: BrokerView): string | undefined {
@@ -44,6 +49,16 @@ function assignmentProblem({ count, assignments }: WantedTopic, topic: Topic, br
   if (assignments.length !== added) return `${added} new partitions have ${assignments.length} assignments`;
   const numbered = assignments.map(({ brokerIds }, at) => ({ partitionIndex: topic.partitionCount + at, brokerIds }));
   return replicasProblem(numbered, broker);
+}
+
+/** A topic that will be refused anyway adds none. */
+function addedBy({ name, count }: WantedTopic, { topics }: BrokerView): number {
+  const topic = topics.get(name);
+  try {
+    return topic ? topics.validateUpdate(topic, { partitionCount: count }).partitionCount - topic.partitionCount : 0;
+  } catch {
+    return 0;
+  }
 }
 
 async function grow(wanted: WantedTopic, validateOnly: boolean, broker: BrokerView): Promise<Topic | Refusal> {
@@ -59,9 +74,12 @@ async function grow(wanted: WantedTopic, validateOnly: boolean, broker: BrokerVi
 export const createPartitionsHandler = defineHandler(CreatePartitions, async ({ topics, validateOnly }, context) => {
   const repeats = repeatsIn(topics.map(({ name }) => name));
   const distinct = distinctBy(topics, ({ name }) => name);
+  const added = distinct.reduce((sum, wanted) => sum + addedBy(wanted, context.broker), 0);
+  const excess = added > MAX_PARTITIONS_CREATED_PER_REQUEST ? TOO_MANY : undefined;
   const results = await mapInWaves(distinct, async (wanted) => {
     const { name } = wanted;
-    const outcome = repeats.has(name) ? REPEATED : await grow(wanted, validateOnly, context.broker).catch(refusalFor);
+    const refusal = repeats.has(name) ? REPEATED : excess;
+    const outcome = refusal ?? (await grow(wanted, validateOnly, context.broker).catch(refusalFor));
     return { name, ...statusOf(outcome, context, { api: CreatePartitions.name, topic: name }) };
   });
   return { results };

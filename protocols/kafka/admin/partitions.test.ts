@@ -1,7 +1,7 @@
 import t from 'tap';
 import { eventually } from '../../../compat-tests/support/eventually.ts';
 import { ErrorCode } from '../error-codes.ts';
-import { MAX_PARTITIONS_PER_PAGE } from '../limits.ts';
+import { MAX_PARTITIONS_CREATED_PER_REQUEST, MAX_PARTITIONS_PER_PAGE } from '../limits.ts';
 import { Metadata } from '../requests/metadata.ts';
 import {
   batchOf,
@@ -63,6 +63,21 @@ t.test("CreatePartitions' refusals, and validateOnly, change nothing", async (t)
   t.same(await grow([{ name, count: 3 }], { validateOnly: true }), [0]);
   t.equal((await kafka.describe(name)).partitions.length, 2);
 });
+
+t.test(
+  'one request adds only so many partitions',
+  onlyOnHeadrace('so many partitions take it long to create'),
+  async (t) => {
+    const [first, second] = [await kafka.createTopic(), await kafka.createTopic()];
+    const adding = (count) => [
+      { name: first.name, count: 1 + MAX_PARTITIONS_CREATED_PER_REQUEST / 2 },
+      { name: second.name, count: 1 + count },
+    ];
+    t.same(await grow(adding(MAX_PARTITIONS_CREATED_PER_REQUEST / 2), { validateOnly: true }), [0, 0]);
+    t.same(await grow(adding(MAX_PARTITIONS_CREATED_PER_REQUEST / 2 + 1)), Array(2).fill(ErrorCode.PolicyViolation));
+    t.equal((await kafka.describe(first.name)).partitions.length, 1);
+  },
+);
 
 t.test('every version of DeleteRecords moves the start, also into a batch, and never back', async (t) => {
   for (const version of versionsOf(DeleteRecords)) {
