@@ -50,6 +50,8 @@ function matching(type: number, pattern: RegExp, expected: string): Rule {
   return { type, expected, accepts: (value) => pattern.test(value) };
 }
 
+/** The broker parses into doubles, which cannot tell the ends of a long from what Java's tools fail to read back. */
+const ANY_LONG: Rule = { ...integer(-MAX_INT64 - 1n), expected: 'a whole number that fits in 64 bits' };
 const BOOLEAN = matching(ConfigType.boolean, /^(true|false)$/i, 'true or false');
 const REPLICAS = matching(ConfigType.list, /^(\*|(\d+:\d+\s*(,\s*|$))*)$/, '* or a list of partition:broker');
 
@@ -119,8 +121,9 @@ export function itemsOf(list: string): string[] {
 
 function problemWith(topics: Topics, name: string, value: string): string | undefined {
   if (Buffer.byteLength(value) > MAX_CONFIG_VALUE_BYTES) return `${name} is over ${MAX_CONFIG_VALUE_BYTES} bytes`;
-  if (topics.defaultConfig.has(name)) return undefined;
-  const rule = OTHER_CONFIGS.get(name)?.[1];
+  const isParsedByBroker = topics.defaultConfig.has(name);
+  if (isParsedByBroker && configTypeOf(name) !== ConfigType.long) return undefined;
+  const rule = isParsedByBroker ? ANY_LONG : OTHER_CONFIGS.get(name)?.[1];
   if (!rule) return `Unknown topic config name: ${name}`;
   return rule.accepts(value.trim()) ? undefined : `${name} must be ${rule.expected}, not ${value}`;
 }

@@ -141,6 +141,8 @@ t.test('a refused or only validated request changes nothing', async (t) => {
   const cases = [
     [edit('set', 'nonsense', '1'), 'InvalidConfig'],
     [edit('set', 'retention.ms', 'soon'), 'InvalidConfig'],
+    [edit('set', 'retention.ms', '9223372036854775808'), 'InvalidConfig'],
+    [edit('set', 'retention.bytes', '-9223372036854775809'), 'InvalidConfig'],
     [edit('set', 'flush.ms', '-1'), 'InvalidConfig'],
     [edit('append', 'retention.ms', '1'), 'InvalidConfig'],
     [edit('append', 'cleanup.policy', 'shred'), 'InvalidConfig'],
