@@ -76,7 +76,7 @@ export class BatchSieve {
     if (recordCountOf(marker) > 0) {
       if (horizonMs === undefined) return this.#keepUntilHorizon(withDeleteHorizon(marker, nowMs + deleteRetentionMs));
       if (!isFirst || nowMs < horizonMs) return this.#keepUntilHorizon(marker);
-      // No sooner: a waiting fetch asks what was aborted only when it ends, and may hold records that have gone since.
+      // No sooner: a reader asks what was aborted after it has read, and may hold records that have gone since.
       this.#spentMarkers.add(baseOffsetOf(marker));
     }
     return this.#staysEmptied(marker) ? emptyBatch(marker) : undefined;
