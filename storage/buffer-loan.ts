@@ -22,14 +22,24 @@ function takeSlab(minBytes: number): Buffer {
 export class BufferLoan {
   readonly #slabs: Buffer[] = [];
   #usedBytes = 0;
+  #heldBytes = 0;
+
+  /** The memory that it keeps from other use, which is more than was taken. */
+  get heldBytes(): number {
+    return this.#heldBytes;
+  }
 
   /** Holds whatever an earlier borrower left, so it must be overwritten before it is shown to anyone. */
   take(bytes: number): Buffer {
-    if (bytes > MAX_SLAB_BYTES) return Buffer.allocUnsafeSlow(bytes);
+    if (bytes > MAX_SLAB_BYTES) {
+      this.#heldBytes += bytes;
+      return Buffer.allocUnsafeSlow(bytes);
+    }
     let slab = this.#slabs.at(-1);
     if (!slab || slab.length - this.#usedBytes < bytes) {
       slab = takeSlab(bytes);
       this.#slabs.push(slab);
+      this.#heldBytes += slab.length;
       this.#usedBytes = 0;
     }
     this.#usedBytes += bytes;
@@ -38,6 +48,7 @@ export class BufferLoan {
 
   /** Nothing that was taken may be used after this. */
   giveBack(): void {
+    this.#heldBytes = 0;
     for (const slab of this.#slabs.splice(0)) {
       spareSlabs.push(slab);
       spareBytes += slab.length;

@@ -1,4 +1,4 @@
-import type { BufferLoan } from '../../../storage/buffer-loan.ts';
+import { BufferLoan } from '../../../storage/buffer-loan.ts';
 import { BATCH_HEADER_BYTES, endOffsetOf, recordCountOf } from '../../../storage/records/batch.ts';
 import { ErrorCode } from '../error-codes.ts';
 import { MAX_FETCH_DROPPED_BYTES } from '../limits.ts';
@@ -10,6 +10,8 @@ import type { PartitionRead } from './partition-read.ts';
 const LOG_CLOSED = new Refusal(ErrorCode.NotLeaderOrFollower, 'the partition was deleted or has moved');
 /** The least that is read at a time on the way through emptied batches, however little room the client has. */
 const MIN_STRIDE_BYTES = 64 * 1024;
+/** A read from disk that holds more than this for each byte that it adds to the response is copied out of its memory. */
+const MAX_HELD_PER_SENT_BYTE = 4;
 
 export interface PollLimits {
   readonly minBytes: number;
@@ -21,7 +23,8 @@ export interface PollLimits {
 export class LongPoll {
   readonly #reads: readonly PartitionRead[];
   readonly #limits: PollLimits;
-  readonly #loan: BufferLoan;
+  readonly #copies = new BufferLoan();
+  readonly #loans = [this.#copies];
   readonly #pacer = new Pacer();
   #sizeBytes = 0;
   /** Room that full partitions could not use. It counts towards `minBytes`, since waiting would not fill it. */
@@ -31,10 +34,9 @@ export class LongPoll {
   #mustAnswer = false;
   #wake: (() => void) | undefined;
 
-  constructor(reads: readonly PartitionRead[], limits: PollLimits, loan: BufferLoan) {
+  constructor(reads: readonly PartitionRead[], limits: PollLimits) {
     this.#reads = reads;
     this.#limits = limits;
-    this.#loan = loan;
   }
 
   /** Resolves when the reads hold `minBytes`, or there is a reason not to wait for that. */
@@ -56,6 +58,11 @@ export class LongPoll {
     }
   }
 
+  /** The batches may not be used after this. */
+  giveBack(): void {
+    for (const loan of this.#loans) loan.giveBack();
+  }
+
   #isSatisfied(): boolean {
     return this.#mustAnswer || this.#sizeBytes + this.#unusableBytes >= this.#limits.minBytes;
   }
@@ -74,23 +81,43 @@ export class LongPoll {
     for (const read of this.#reads) {
       const pause = read.hasNews && this.#pacer.step();
       if (pause) await pause;
-      const { log, readableEnd } = read;
+      if (!read.hasNews) continue;
+      const { log, readableEnd, nextOffset: fromOffset } = read;
+      const firstNew = read.batches.length;
       while (read.hasNews) {
         const roomBytes = this.#roomFor(read);
         if (log.closed) this.#refuse(read, LOG_CLOSED);
         else if (this.#sizeBytes > 0 && roomBytes < BATCH_HEADER_BYTES) this.#markFull(read, BATCH_HEADER_BYTES);
         else {
           const wantedBytes = read.emptiedBatch ? Math.max(roomBytes, MIN_STRIDE_BYTES) : roomBytes;
-          const batches =
-            log.readCached(read.nextOffset, wantedBytes) ??
-            (await log.read(read.nextOffset, wantedBytes, this.#loan).catch(refusalFor));
-          if (batches instanceof Refusal) this.#refuse(read, batches);
-          else this.#take(read, batches, roomBytes, readableEnd);
+          const cached = log.readCached(read.nextOffset, wantedBytes);
+          if (cached) this.#take(read, cached, roomBytes, readableEnd);
+          else await this.#takeFromDisk(read, wantedBytes, roomBytes, readableEnd);
         }
         // kafkajs never steps over a batch with no records, so a read goes on until it has one.
         if (read.batches.length > 0 || read.nextOffset >= readableEnd) break;
       }
+      const finding = read.findAborted(firstNew, fromOffset);
+      const refusal = finding && (await finding);
+      if (refusal) this.#refuse(read, refusal);
     }
+  }
+
+  /** A read also brings in what lies before its offset and past the stable one, so it may keep little of its memory. */
+  async #takeFromDisk(read: PartitionRead, wantedBytes: number, roomBytes: number, readableEnd: number): Promise<void> {
+    const { batches, sizeBytes } = read;
+    const firstNew = batches.length;
+    const loan = new BufferLoan();
+    const found = await read.log.read(read.nextOffset, wantedBytes, loan).catch(refusalFor);
+    if (found instanceof Refusal) return this.#refuse(read, found);
+    this.#take(read, found, roomBytes, readableEnd);
+    if (loan.heldBytes <= (read.sizeBytes - sizeBytes) * MAX_HELD_PER_SENT_BYTE) {
+      this.#loans.push(loan);
+      return;
+    }
+    for (const batch of batches.splice(firstNew)) batches.push(this.#copies.take(batch.length).fill(batch));
+    read.emptiedBatch &&= Buffer.from(read.emptiedBatch);
+    loan.giveBack();
   }
 
   #roomFor(read: PartitionRead): number {

@@ -3,41 +3,44 @@ import { baseOffsetOf, producerIdOf, recordCountOf } from '../../../storage/reco
 import { isMarker, isTransactional } from '../../../storage/records/marker.ts';
 import { firstIndexWhere } from '../../../storage/sorted.ts';
 import { ErrorCode } from '../error-codes.ts';
-import { readableEndOf } from '../partitions.ts';
+import { READ_COMMITTED, readableEndOf } from '../partitions.ts';
 import { Refusal, refusalFor } from '../refusal.ts';
 
 export const OUT_OF_RANGE = new Refusal(ErrorCode.OffsetOutOfRange, 'the offset is outside the log');
 
 /**
- * kafkajs takes up one listed transaction for each record. Told of some whose records it is not sent, it can pass a
- * marker before taking up its transaction, and then drops that producer's committed records.
+ * The transactions that these batches have records of, in the order of those records. kafkajs takes up one listed
+ * transaction for each record, so with any other list it can deliver aborted records, or drop committed ones.
  */
 function withRecordsIn(batches: readonly Buffer[], aborted: readonly AbortedTransaction[]): AbortedTransaction[] {
-  const offsetsByProducer = new Map<number, number[]>();
-  for (const batch of batches) {
-    if (!isTransactional(batch) || isMarker(batch) || recordCountOf(batch) === 0) continue;
-    const offsets = offsetsByProducer.get(producerIdOf(batch)) ?? [];
-    offsets.push(baseOffsetOf(batch));
-    offsetsByProducer.set(producerIdOf(batch), offsets);
+  const byProducer = new Map<number, AbortedTransaction[]>();
+  for (const transaction of aborted) {
+    const own = byProducer.get(transaction.producerId) ?? [];
+    own.push(transaction);
+    byProducer.set(transaction.producerId, own);
   }
-  return aborted.filter(({ producerId, firstOffset, lastOffset }) => {
-    const offsets = offsetsByProducer.get(producerId) ?? [];
-    const offset = offsets[firstIndexWhere(0, offsets.length, (index) => (offsets[index] as number) >= firstOffset)];
-    return offset !== undefined && offset < lastOffset;
+  return batches.flatMap((batch) => {
+    const own = byProducer.get(producerIdOf(batch)) ?? [];
+    const offset = baseOffsetOf(batch);
+    const next = own[firstIndexWhere(0, own.length, (index) => (own[index] as AbortedTransaction).lastOffset > offset)];
+    return next && next.firstOffset <= offset ? [next] : [];
   });
 }
+
+const holdsTransactionalRecords = (batch: Buffer): boolean =>
+  isTransactional(batch) && !isMarker(batch) && recordCountOf(batch) > 0;
 
 /** What one Fetch has gathered from one partition. */
 export class PartitionRead {
   readonly log: Log;
   readonly maxBytes: number;
-  readonly #fromOffset: number;
   readonly #isolationLevel: number;
   /** The first of these has records. */
   readonly batches: Buffer[] = [];
   /** The last batch that compaction has emptied, of those ahead of any record. */
   emptiedBatch: Buffer | undefined;
-  aborted: readonly AbortedTransaction[] = [];
+  /** By first offset. */
+  #aborted: Map<number, AbortedTransaction> | undefined;
   nextOffset: number;
   sizeBytes = 0;
   /** The next batch does not fit. */
@@ -46,7 +49,6 @@ export class PartitionRead {
 
   constructor(log: Log, offset: number, maxBytes: number, isolationLevel: number) {
     this.log = log;
-    this.#fromOffset = offset;
     this.nextOffset = offset;
     this.maxBytes = Math.max(maxBytes, 0);
     this.#isolationLevel = isolationLevel;
@@ -65,15 +67,25 @@ export class PartitionRead {
     return this.batches.length === 0 && this.emptiedBatch ? [this.emptiedBatch] : this.batches;
   }
 
-  get holdsTransactions(): boolean {
-    return this.batches.some(isTransactional);
+  get aborted(): AbortedTransaction[] {
+    return this.#aborted ? [...this.#aborted.values()] : [];
   }
 
-  async findAborted(): Promise<void> {
-    const aborted = await this.log.abortedBetween(this.#fromOffset, this.nextOffset).catch(refusalFor);
-    if (aborted instanceof Refusal) this.refusal = aborted;
-    // The log forgets the transactions that it deletes, whose records would then pass for committed.
-    else if (this.log.startOffset > this.#fromOffset) this.refusal = OUT_OF_RANGE;
-    else this.aborted = withRecordsIn(this.batches, aborted);
+  /**
+   * Looks up the aborts of the batches from this index on, which were just read from `fromOffset`. It cannot be left until
+   * the Fetch is answered: the log forgets a transaction that it deletes or compacts, whose records would pass for committed.
+   */
+  findAborted(firstIndex: number, fromOffset: number): Promise<Refusal | undefined> | undefined {
+    if (this.#isolationLevel !== READ_COMMITTED) return undefined;
+    const batches = this.batches.slice(firstIndex).filter(holdsTransactionalRecords);
+    if (batches.length === 0) return undefined;
+    return this.log.abortedBetween(fromOffset, this.nextOffset).then((aborted) => {
+      if (this.log.startOffset > fromOffset) return OUT_OF_RANGE;
+      for (const transaction of withRecordsIn(batches, aborted)) {
+        this.#aborted ??= new Map();
+        this.#aborted.set(transaction.firstOffset, transaction);
+      }
+      return undefined;
+    }, refusalFor);
   }
 }

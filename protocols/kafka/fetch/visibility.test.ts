@@ -1,6 +1,8 @@
 import { Kafka, logLevel } from 'kafkajs';
 import t from 'tap';
 import { eventually } from '../../../compat-tests/support/eventually.ts';
+import { BufferLoan } from '../../../storage/buffer-loan.ts';
+import { mergeBy } from '../../../storage/log/ledger-merge.ts';
 import { BatchAttribute, BatchField, baseOffsetOf, endOffsetOf } from '../../../storage/records/batch.ts';
 import { emptyBatch } from '../../../storage/records/batch-rebuild.ts';
 import { buildMarker } from '../../../storage/records/marker.ts';
@@ -8,9 +10,17 @@ import { ErrorCode } from '../error-codes.ts';
 import { Fetch } from '../requests/fetch-api.ts';
 import { ListOffsets } from '../requests/list-offsets.ts';
 import { startKafkaBroker } from '../test-support/kafka-broker.ts';
-import { batchesIn, batchOf, edited, fetchRequest, fromProducer, KafkaSession } from '../test-support/kafka-fixture.ts';
+import {
+  batchesIn,
+  batchOf,
+  edited,
+  fetchRequest,
+  fromProducer,
+  KafkaSession,
+  valuesIn,
+} from '../test-support/kafka-fixture.ts';
 
-const broker = await startKafkaBroker();
+const broker = await startKafkaBroker({ dataDir: t.testdir() });
 const kafka = await KafkaSession.connect(broker.endpoint);
 t.teardown(() => broker.stop());
 
@@ -66,7 +76,7 @@ t.test('a long poll sleeps through undecided records, and wakes when they are de
   t.same(offsetsIn(await polling), [0, 1, 2]);
 });
 
-t.test('the aborted transactions are those that overlap the response, in order of first offset', async (t) => {
+t.test('the aborted transactions are those that overlap the response, in the order of their records', async (t) => {
   const interleaved = [
     inTransaction(1, 0),
     inTransaction(2, 0),
@@ -85,15 +95,25 @@ t.test('the aborted transactions are those that overlap the response, in order o
   t.equal(await aborted({}, {}), null);
 });
 
-t.test('records that were deleted while a fetch waited are not sent without their aborts', async (t) => {
+t.test('records that were deleted during a fetch are not sent without their aborts', async (t) => {
+  const { topic, log } = await topicWith(inTransaction(1, 0), marker(1, false));
+  const abortedBetween = log.abortedBetween.bind(log);
+  log.abortedBetween = (...range) => log.deleteBefore(2).then(() => abortedBetween(...range));
+  const response = await kafka.fetch(topic, {}, COMMITTED);
+  t.same([response.errorCode, offsetsIn(response)], [ErrorCode.OffsetOutOfRange, []]);
+});
+
+t.test('records that were compacted away while a fetch waited keep their aborts', async (t) => {
   const { topic, log } = await topicWith(inTransaction(1, 0), marker(1, false));
   const watch = t.capture(log, 'watch', log.watch);
   const polling = kafka.fetch(topic, {}, { ...COMMITTED, minBytes: 1000, maxWaitMs: 500_000 });
   await eventually(() => watch.calls.length > 0, 'the fetch to wait');
-  await log.deleteBefore(2);
+  await log.roll();
+  const merge = mergeBy((batch) => (baseOffsetOf(batch) === 0 ? [] : [batch]));
+  await log.merge([...log.ledgers], { ...merge, filterAborted: () => [] });
   await log.append(batchOf('x'.repeat(1000)));
   const response = await polling;
-  t.same([response.errorCode, offsetsIn(response)], [ErrorCode.OffsetOutOfRange, []]);
+  t.same([offsetsIn(response), response.abortedTransactions], [[0, 1, 2], [{ producerId: 1, firstOffset: 0 }]]);
 });
 
 t.test('a session reports a partition whose end has moved behind an open transaction', async (t) => {
@@ -151,4 +171,36 @@ t.test('kafkajs reads what is committed, across emptied batches', async (t) => {
   await consumer.run({ eachMessage: async ({ message }) => void values.push(String(message.value)) });
   await eventually(() => values.includes('last'), 'the last record');
   t.same(values, ['kept', 'last']);
+});
+
+t.test('kafkajs gets no aborted record when it starts inside two transactions', async (t) => {
+  const open = [inTransaction(1, 0), inTransaction(2, 0), inTransaction(2, 1), inTransaction(1, 1)];
+  const { topic } = await topicWith(...open, marker(1, false), marker(2, false), batchOf('last'));
+  const client = new Kafka({ brokers: [broker.endpoint], logLevel: logLevel.NOTHING });
+  const consumer = client.consumer({ groupId: topic.name, maxWaitTimeInMs: 50 });
+  t.teardown(() => consumer.disconnect());
+  const values = [];
+  await consumer.subscribe({ topic: topic.name });
+  const running = consumer.run({ eachMessage: async ({ message }) => void values.push(String(message.value)) });
+  consumer.seek({ topic: topic.name, partition: 0, offset: '2' });
+  await running;
+  await eventually(() => values.includes('last'), 'the last record');
+  t.same(values, ['last']);
+});
+
+t.test('reads from disk hold memory in proportion to what they send', async (t) => {
+  const values = Array.from({ length: 30 }, (_, index) => String(index).padEnd(1000));
+  const { topic, log } = await topicWith(...values.map((value) => batchOf(value)), inTransaction(1, 0));
+  for (let count = 0; count < 10; count++) await log.append(batchOf('unstable'.repeat(1000)));
+  log.readCached = () => undefined;
+  const take = t.capture(BufferLoan.prototype, 'take', BufferLoan.prototype.take);
+  const wanted = Array.from({ length: 300 }, (_, index) => ({ partition: 0, fetchOffset: 28 + (index % 2) }));
+  const responses = await kafka.fetchAll(topic, wanted, COMMITTED);
+  t.same(
+    await Promise.all(responses.map(valuesIn)),
+    wanted.map(({ fetchOffset }) => values.slice(fetchOffset)),
+  );
+  const slabs = new Set(take.calls.map(({ returned }) => returned.buffer));
+  const heldBytes = [...slabs].reduce((sum, slab) => sum + slab.byteLength, 0);
+  t.ok(heldBytes > 0 && heldBytes < 2 * 2 ** 20, `${heldBytes} bytes for a response of 500 kB`);
 });

@@ -1,5 +1,4 @@
 import type { Topic } from '../../../broker/topics/topics.ts';
-import { BufferLoan } from '../../../storage/buffer-loan.ts';
 import type { EpochEnd, Log } from '../../../storage/log/log.ts';
 import type { BrokerView } from '../../handler.ts';
 import { ErrorCode } from '../error-codes.ts';
@@ -139,12 +138,9 @@ export const fetchHandler = defineHandler(Fetch, async (request, context) => {
   if (scope instanceof Refusal) return refuseSession(request, scope, context);
   const plans = await planReads(scope.wanted, request.isolationLevel, context);
   const reads = plans.filter((plan) => plan instanceof PartitionRead);
-  const loan = new BufferLoan();
-  context.onceSent(() => loan.giveBack());
-  await new LongPoll(reads, limitsOf(request, reads.length === plans.length), loan).run(context);
-  if (request.isolationLevel === READ_COMMITTED) {
-    for (const read of reads) if (read.holdsTransactions) await read.findAborted();
-  }
+  const poll = new LongPoll(reads, limitsOf(request, reads.length === plans.length));
+  context.onceSent(() => poll.giveBack());
+  await poll.run(context);
   const answers = scope.settle(
     scope.wanted.map((wanted, index) => ({
       wanted,
