@@ -3,7 +3,7 @@ import type { StateLog } from '../../../storage/state/state-log.ts';
 import type { BrokerView } from '../../handler.ts';
 import type { Refusal } from '../refusal.ts';
 import type { TransactionalOffsets } from '../transaction-seams.ts';
-import { MAX_RETRY_DELAY_MS, MIN_RETRY_DELAY_MS } from './limits.ts';
+import { MAX_RETRY_DELAY_MS, MIN_RETRY_DELAY_MS, MIN_TRANSACTION_TIMEOUT_MS } from './limits.ts';
 import { OwedMarkers } from './markers.ts';
 import { recordOf } from './records.ts';
 import {
@@ -163,7 +163,7 @@ export class Driver {
   #startTimeout({ startedAtMs, timeoutMs }: Transaction): Timer {
     const { messageClock, livenessClock } = this.#host.broker;
     const elapsedMs = Math.max(messageClock.nowMs() - startedAtMs, 0);
-    return livenessClock.setTimer(timeoutMs - elapsedMs, () => {
+    return livenessClock.setTimer(Math.max(timeoutMs, MIN_TRANSACTION_TIMEOUT_MS) - elapsedMs, () => {
       this.#isOverdue = true;
       this.#start();
     });

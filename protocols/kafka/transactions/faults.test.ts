@@ -205,6 +205,17 @@ t.test("a finished transaction's timeout does not touch the next", async (t) => 
   t.equal(await client.end(true), 0);
 });
 
+t.test('a transaction has a second, however short its timeout', async (t) => {
+  const { rig, client, topic } = await setUp();
+  await client.init({ transactionTimeoutMs: 100 });
+  await client.add(topic);
+  await rig.pass(999);
+  t.equal(await client.end(true), 0);
+  await client.add(topic);
+  await rig.pass(1000);
+  t.equal(await client.end(true), ErrorCode.ProducerFenced);
+});
+
 t.test('an idle transactional id expires for good', async (t) => {
   const { rig, client, topic } = await setUp();
   await client.init();

@@ -1,6 +1,8 @@
 const MINUTE_MS = 60_000;
 const HOUR_MS = 60 * MINUTE_MS;
 
+/** Kafka looks for overdue transactions every 10 s, so programs with a timeout too short for any commit work there. */
+export const MIN_TRANSACTION_TIMEOUT_MS = 1000;
 /** Kafka's `transaction.max.timeout.ms`. */
 export const MAX_TRANSACTION_TIMEOUT_MS = 15 * MINUTE_MS;
 /** Kafka's `transactional.id.expiration.ms`. */
