@@ -2,7 +2,7 @@ import t from 'tap';
 import { eventually } from '../../../../compat-tests/support/eventually.ts';
 import { ManualClock } from '../../../../storage/test-support/manual-clock.ts';
 import { ErrorCode } from '../../error-codes.ts';
-import { TopicPatterns } from './topic-patterns.ts';
+import { MAX_PATTERNS, TopicPatterns } from './topic-patterns.ts';
 
 function patternsOver(t, names: string[]) {
   const topics = { list: () => names.map((name) => ({ name })) };
@@ -40,4 +40,16 @@ t.test('a costly search does not hold up a cheap one, and nothing backtracks', a
   await eventually(() => patterns.matching(cheap) !== undefined, 'the cheap search', { intervalMs: 1 });
   t.strictSame(patterns.matching(cheap), new Set(['a'.repeat(249)]));
   t.equal(patterns.matching(costly), undefined);
+});
+
+t.test('past the limit a new pattern waits until unused ones are forgotten', (t) => {
+  const clock = new ManualClock();
+  const patterns = new TopicPatterns({ list: () => [] }, clock);
+  for (let count = 0; count < MAX_PATTERNS; count++) patterns.matching(`p${count}`);
+  patterns.stop();
+  t.equal(patterns.check('p0'), undefined);
+  t.match(patterns.check('new'), { errorCode: 15 });
+  clock.advance(120_000);
+  t.equal(patterns.check('new'), undefined);
+  t.end();
 });

@@ -1,10 +1,13 @@
 import type { Topics } from '../../../../broker/topics/topics.ts';
 import type { Clock } from '../../../../storage/clock.ts';
+import { ErrorCode } from '../../error-codes.ts';
 import { Refusal } from '../../refusal.ts';
 import { compilePattern } from './compile-pattern.ts';
 
 const LISTING_INTERVAL_MS = 1000;
 const FORGET_UNUSED_AFTER_MS = 120_000;
+export const MAX_PATTERNS = 10_000;
+const TOO_MANY = new Refusal(ErrorCode.CoordinatorNotAvailable, `${MAX_PATTERNS} regular expressions are in use`);
 /** How long one pattern may hold the event loop before other work has a turn. */
 const TURN_MS = 5;
 
@@ -41,7 +44,9 @@ export class TopicPatterns {
 
   /** The reason to refuse a pattern, if there is one. */
   check(pattern: string): Refusal | undefined {
-    const compiled = this.#searches.has(pattern) ? undefined : compilePattern(pattern);
+    if (this.#searches.has(pattern)) return undefined;
+    this.#listIfDue(this.#clock.nowMs());
+    const compiled = this.#searches.size < MAX_PATTERNS ? compilePattern(pattern) : TOO_MANY;
     return compiled instanceof Refusal ? compiled : undefined;
   }
 
@@ -50,7 +55,7 @@ export class TopicPatterns {
     const nowMs = this.#clock.nowMs();
     const search = this.#searches.get(pattern) ?? this.#newSearch(pattern);
     search.usedAtMs = nowMs;
-    if (nowMs - this.#listedAtMs >= LISTING_INTERVAL_MS) this.#list(nowMs);
+    this.#listIfDue(nowMs);
     if (!search.hasFinishedOnce || search.triedUpTo < this.#lastSerial) this.#enqueue(search);
     return search.hasFinishedOnce ? search.matches : undefined;
   }
@@ -67,7 +72,8 @@ export class TopicPatterns {
     return search;
   }
 
-  #list(nowMs: number): void {
+  #listIfDue(nowMs: number): void {
+    if (nowMs - this.#listedAtMs < LISTING_INTERVAL_MS) return;
     this.#listedAtMs = nowMs;
     const names = new Set(this.#topics.list().map(({ name }) => name));
     for (const name of names) if (!this.#serials.has(name)) this.#serials.set(name, ++this.#lastSerial);
