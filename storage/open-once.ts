@@ -9,3 +9,9 @@ export function openOnce<Key, T>(opened: Map<Key, Promise<T>>, key: Key, open: (
   });
   return opening;
 }
+
+/** Closes what `openOnce` gave, once it is open. One that failed to open needs no closing. */
+export async function closeOpening(opening: Promise<{ close(): unknown }> | undefined): Promise<void> {
+  const opened = await opening?.catch(() => undefined);
+  await opened?.close();
+}

@@ -2,7 +2,7 @@ import type { Clock } from '../../storage/clock.ts';
 import { Cursor } from '../../storage/cursor/cursor.ts';
 import type { Logger } from '../../storage/logger.ts';
 import type { MetadataWrite } from '../../storage/metadata/metadata-store.ts';
-import { openOnce } from '../../storage/open-once.ts';
+import { closeOpening, openOnce } from '../../storage/open-once.ts';
 import type { DoomedLog, Storage } from '../../storage/storage.ts';
 import type { Ownership } from '../ownership.ts';
 import { RoundRobinPicker } from '../subscriptions/consumer-picker.ts';
@@ -83,9 +83,4 @@ export class PrivateQueueRegistry implements PrivateQueues {
   #bundleOf({ ownershipKey }: PrivateQueueIdentity): number {
     return this.#ownership.bundleOf(ownershipKey);
   }
-}
-
-async function closeOpening(opening: Promise<OpenQueue> | undefined): Promise<void> {
-  const queue = await opening?.catch(() => undefined);
-  queue?.close();
 }

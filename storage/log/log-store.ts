@@ -1,6 +1,6 @@
 import { StorageError } from '../errors.ts';
 import type { MetadataStore } from '../metadata/metadata-store.ts';
-import { openOnce } from '../open-once.ts';
+import { closeOpening, openOnce } from '../open-once.ts';
 import { IndexCache } from './index-cache.ts';
 import { LedgerChain } from './ledger-chain.ts';
 import { LedgerCollector } from './ledger-collector.ts';
@@ -76,9 +76,4 @@ export class LogStore {
     await Promise.all([...this.#logs.values()].map(closeOpening));
     await this.collector.drained();
   }
-}
-
-async function closeOpening(opening: Promise<SegmentedLog> | undefined): Promise<void> {
-  const log = await opening?.catch(() => undefined);
-  await log?.close();
 }
