@@ -7,6 +7,7 @@ import type { DoomedLog, Storage } from '../../storage/storage.ts';
 import type { Ownership } from '../ownership.ts';
 import { RoundRobinPicker } from '../subscriptions/consumer-picker.ts';
 import { CursorSubscription } from '../subscriptions/cursor-subscription.ts';
+import { LogBacklog } from '../subscriptions/log-backlog.ts';
 import type { PrivateQueue, PrivateQueueIdentity, PrivateQueues } from './private-queues.ts';
 import { SpaceReclaimer } from './space-reclaimer.ts';
 
@@ -64,13 +65,14 @@ export class PrivateQueueRegistry implements PrivateQueues {
       ? (await storage.cursors(this.#bundleOf(identity))).open(log, CURSOR_NAME)
       : new Cursor();
     const reclaimer = new SpaceReclaimer(log, cursor, this.#clock, this.#logger);
-    const subscription = new CursorSubscription(log, cursor, new RoundRobinPicker(), () => reclaimer.noteProgress());
+    const backlog = new LogBacklog(log, cursor, () => reclaimer.noteProgress());
+    const subscription = new CursorSubscription(backlog, new RoundRobinPicker());
     reclaimer.noteProgress();
     return {
       subscription,
       append: (batch, durability) => log.append(batch, durability),
       close: () => {
-        subscription.close();
+        backlog.close();
         reclaimer.stop();
       },
     };
