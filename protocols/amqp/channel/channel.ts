@@ -1,6 +1,6 @@
-import type { Subscription } from '../../../broker/subscriptions/subscription.ts';
 import type { Session } from '../connection/session.ts';
 import type { Queue } from '../queues/queue.ts';
+import type { Outcome, Receipt } from '../queues/queue-contents.ts';
 import { withoutLineBreaks } from '../topology/names.ts';
 import { AmqpError } from '../wire/errors.ts';
 import type { Fields, MethodName } from '../wire/methods.ts';
@@ -13,13 +13,10 @@ const MIN_QUEUES_BEFORE_PRUNING = 64;
 
 export interface Delivery {
   readonly queue: Queue;
-  readonly subscription: Subscription;
-  readonly offset: number;
+  readonly receipt: Receipt;
   /** Undefined after `basic.get`, which no prefetch limit counts. */
   readonly consumer: ChannelConsumer | undefined;
 }
-
-export type Outcome = 'acknowledged' | 'rejected' | 'requeued';
 
 /** The state of an open channel, which the handlers in `requests/` act on. */
 export class Channel {
@@ -62,14 +59,14 @@ export class Channel {
   /** Gives a delivery its tag. */
   track(delivery: Delivery, noAck: boolean): number {
     if (!noAck) return this.unacknowledged.add(delivery);
-    this.#acknowledge(delivery);
+    this.#finish(delivery, 'acknowledged');
     return this.unacknowledged.skipTag();
   }
 
   settle(deliveries: readonly Delivery[], outcome: Outcome): void {
     for (const delivery of deliveries) {
-      if (outcome === 'requeued') delivery.subscription.release(delivery.offset);
-      else this.#acknowledge(delivery);
+      if (outcome === 'requeued') delivery.receipt.settle(outcome);
+      else this.#finish(delivery, outcome);
       delivery.consumer?.onSettled();
     }
   }
@@ -88,8 +85,8 @@ export class Channel {
     this.session.logger.warn(fields, 'pausing deliveries to a channel until it acknowledges some');
   }
 
-  #acknowledge({ queue, subscription, offset }: Delivery): void {
-    subscription.acknowledge(offset);
+  #finish({ queue, receipt }: Delivery, outcome: Outcome): void {
+    receipt.settle(outcome);
     if (!queue.survivesRestart || this.#acknowledgedIn.add(queue).size < this.#pruneAtSize) return;
     // A long-lived channel must not keep every queue that it ever read from.
     for (const each of this.#acknowledgedIn) if (each.isDeleted) this.#acknowledgedIn.delete(each);

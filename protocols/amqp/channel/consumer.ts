@@ -1,44 +1,32 @@
-import type { Consumer, Subscription } from '../../../broker/subscriptions/subscription.ts';
-import type { StoredRecord } from '../../../storage/records/record.ts';
 import { hasCapability } from '../connection/server-properties.ts';
 import type { Waiter, WaitingLine } from '../connection/waiting-line.ts';
-import type { Queue, QueueConsumer } from '../queues/queue.ts';
-import { contentOf } from '../queues/stored-message.ts';
+import type { Queue } from '../queues/queue.ts';
+import type { ConsumerOptions, QueueConsumer, QueueContents, QueuedMessage } from '../queues/queue-contents.ts';
 import { asAmqpError, NO_METHOD } from '../wire/errors.ts';
 import type { Channel } from './channel.ts';
 
-export interface ConsumerOptions {
-  readonly tag: string;
-  readonly noAck: boolean;
-  readonly isExclusive: boolean;
-  /** Zero is no limit. */
-  readonly prefetch: number;
-}
-
 /** Delivers one queue's messages on one channel, within both prefetch limits and as fast as the socket takes them. */
-export class ChannelConsumer implements Consumer, QueueConsumer, Waiter {
-  readonly isExclusive: boolean;
+export class ChannelConsumer implements QueueConsumer, Waiter {
+  readonly options: ConsumerOptions;
   readonly #channel: Channel;
   readonly #queue: Queue;
-  readonly #subscription: Subscription;
-  readonly #options: ConsumerOptions;
+  readonly #contents: QueueContents;
   readonly #tagBytes: Buffer;
   #unacknowledgedCount = 0;
   #isInLine = false;
 
-  constructor(channel: Channel, queue: Queue, subscription: Subscription, options: ConsumerOptions) {
-    this.isExclusive = options.isExclusive;
+  constructor(channel: Channel, queue: Queue, contents: QueueContents, options: ConsumerOptions) {
     this.#channel = channel;
     this.#queue = queue;
-    this.#subscription = subscription;
-    this.#options = options;
+    this.#contents = contents;
+    this.options = options;
     this.#tagBytes = Buffer.from(options.tag);
   }
 
   start(): void {
-    this.#channel.consumers.set(this.#options.tag, this);
+    this.#contents.addConsumer(this);
+    this.#channel.consumers.set(this.options.tag, this);
     this.#queue.consumers.add(this);
-    this.#subscription.addConsumer(this);
   }
 
   /** Stops deliveries at once. Resolves when an auto-delete queue that this leaves unused has been deleted. */
@@ -54,20 +42,11 @@ export class ChannelConsumer implements Consumer, QueueConsumer, Waiter {
   hasCredit(): boolean {
     const { session, sharedPrefetch } = this.#channel;
     if (session.isClosing) return false;
-    if (!this.#options.noAck) {
+    if (!this.options.noAck) {
       if (this.#isAtPrefetch) return false;
       if (sharedPrefetch.isReached) return this.#waitIn(sharedPrefetch.waiting);
     }
     return !session.output.isCongested || this.#waitIn(session.output.waiting);
-  }
-
-  deliver(record: StoredRecord, earlierDeliveries: number): void {
-    try {
-      this.#deliver(record, earlierDeliveries > 0);
-    } catch (error) {
-      this.#subscription.release(record.offset);
-      this.fail(error as Error);
-    }
   }
 
   fail(error: Error): void {
@@ -76,7 +55,7 @@ export class ChannelConsumer implements Consumer, QueueConsumer, Waiter {
   }
 
   wake(): void {
-    this.#subscription.dispatch();
+    this.#contents.dispatch();
   }
 
   /** One of this consumer's deliveries has been answered. */
@@ -89,24 +68,23 @@ export class ChannelConsumer implements Consumer, QueueConsumer, Waiter {
   onQueueDeleted(): void {
     this.#detach();
     if (hasCapability(this.#channel.session.clientProperties, 'consumer_cancel_notify')) {
-      this.#channel.send('basic.cancel', { consumerTag: this.#options.tag, noWait: true });
+      this.#channel.send('basic.cancel', { consumerTag: this.options.tag, noWait: true });
     }
   }
 
   get #isAtPrefetch(): boolean {
-    return this.#options.prefetch > 0 && this.#unacknowledgedCount >= this.#options.prefetch;
+    return this.options.prefetch > 0 && this.#unacknowledgedCount >= this.options.prefetch;
   }
 
-  #deliver(record: StoredRecord, redelivered: boolean): void {
+  deliver({ content, redelivered, receipt }: QueuedMessage): void {
     const channel = this.#channel;
-    const { noAck } = this.#options;
-    const content = contentOf(record);
+    const { noAck } = this.options;
     if (this.#isInLine) this.#leaveLines();
     if (!noAck) {
       this.#unacknowledgedCount++;
       channel.sharedPrefetch.add();
     }
-    const delivery = { queue: this.#queue, subscription: this.#subscription, offset: record.offset, consumer: this };
+    const delivery = { queue: this.#queue, receipt, consumer: this };
     const deliveryTag = channel.track(delivery, noAck);
     channel.session.output.frames().deliver(channel.number, this.#tagBytes, { deliveryTag, redelivered }, content);
   }
@@ -125,8 +103,8 @@ export class ChannelConsumer implements Consumer, QueueConsumer, Waiter {
 
   #detach(): void {
     this.#leaveLines();
-    this.#channel.consumers.delete(this.#options.tag);
+    this.#channel.consumers.delete(this.options.tag);
     this.#queue.consumers.delete(this);
-    this.#subscription.removeConsumer(this);
+    this.#contents.removeConsumer(this);
   }
 }

@@ -1,7 +1,6 @@
 import type { Session } from '../connection/session.ts';
 import { MAX_HELD_INPUT_BYTES } from '../limits.ts';
-import type { Queue } from '../queues/queue.ts';
-import type { Publisher, Run } from '../queues/queue-writer.ts';
+import type { Destination, Publisher, Run } from '../queues/destination.ts';
 import { toRecord } from '../queues/stored-message.ts';
 import { asAmqpError } from '../wire/errors.ts';
 import { PUBLISH_ID, type Publish, publishBytes } from './command.ts';
@@ -46,7 +45,7 @@ export class PublishTracker implements Publisher {
     this.#firstConfirmed ??= this.#firstUnsettled + this.#unanswered.length;
   }
 
-  add(publish: Publish, queues: readonly Queue[]): void {
+  add(publish: Publish, queues: readonly Destination[]): void {
     const sequence = this.#firstUnsettled + this.#unanswered.length;
     this.#unanswered.push(queues.length);
     if (queues.length === 0) {
@@ -56,8 +55,8 @@ export class PublishTracker implements Publisher {
     const { gate, messageClock } = this.#session;
     const record = toRecord(publish.method.address, publish.properties, publish.body, messageClock.nowMs());
     const bytes = publishBytes(publish) + MESSAGE_OVERHEAD_BYTES;
-    const publication = { record, bytes, isPersistent: publish.summary.isPersistent, publisher: this, sequence };
-    for (const queue of queues) queue.writer.add(publication);
+    const publication = { record, bytes, summary: publish.summary, publisher: this, sequence };
+    for (const queue of queues) queue.accept(publication);
     this.#unstoredBytes += bytes * queues.length;
     gate.hold(bytes * queues.length);
     gate.yieldToStore();

@@ -10,6 +10,8 @@ export interface Routable {
   readonly routingKey: string;
   /** As on the wire, and already checked. */
   readonly properties: Buffer;
+  /** The further routing keys that the `CC` and `BCC` headers name. */
+  readonly copyKeys?: readonly string[];
 }
 
 /** One exchange's bindings, indexed as its type needs. */

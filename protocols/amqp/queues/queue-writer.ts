@@ -1,36 +1,13 @@
-import type { PrivateQueue } from '../../../broker/queues/private-queues.ts';
-import { buildBatch } from '../../../storage/records/batch-builder.ts';
 import type { NewRecord } from '../../../storage/records/record.ts';
 import { BATCH_BYTES } from '../limits.ts';
 import type { Appender, AppendScheduler } from './append-scheduler.ts';
-
-export interface Publisher {
-  /** One queue has stored the run's messages or, with `failure`, may not have. */
-  onStored(run: Run, failure: Error | undefined): void;
-}
-
-/** A message on its way into one or more queues. */
-export interface Publication {
-  readonly record: NewRecord;
-  readonly bytes: number;
-  readonly isPersistent: boolean;
-  readonly publisher: Publisher;
-  /** Its place among the publisher's messages. */
-  readonly sequence: number;
-}
-
-/** Consecutive messages of one publisher within one batch. */
-export interface Run {
-  readonly publisher: Publisher;
-  readonly firstSequence: number;
-  count: number;
-  bytes: number;
-}
+import type { Publication, Run } from './destination.ts';
+import type { QueueContents } from './queue-contents.ts';
 
 export interface WriterTarget {
   readonly isDeleted: boolean;
-  /** The queue's store, if it is open. */
-  readonly store: PrivateQueue | undefined;
+  /** Undefined until the queue is open. */
+  readonly contents: QueueContents | undefined;
   open(): Promise<unknown>;
 }
 
@@ -41,10 +18,10 @@ class Batch {
   hasPersistent = false;
   readonly waiters: (() => void)[] = [];
 
-  add({ record, bytes, isPersistent, publisher, sequence }: Publication): void {
+  add({ record, bytes, summary, publisher, sequence }: Publication): void {
     this.records.push(record);
     this.bytes += bytes;
-    this.hasPersistent ||= isPersistent;
+    this.hasPersistent ||= summary.isPersistent;
     const run = this.runs.at(-1);
     if (run?.publisher === publisher && run.firstSequence + run.count === sequence) {
       run.count++;
@@ -91,12 +68,12 @@ export class QueueWriter implements Appender {
   }
 
   appendNext(): boolean {
-    const { store, isDeleted } = this.#target;
+    const { contents, isDeleted } = this.#target;
     if (isDeleted) {
       this.#settleWaiting(undefined);
-    } else if (store) {
+    } else if (contents) {
       const batch = this.#waiting.shift();
-      if (batch) void this.#append(store, batch);
+      if (batch) void this.#append(contents, batch);
       return this.#waiting.length > 0;
     } else {
       this.#target.open().then(
@@ -107,10 +84,10 @@ export class QueueWriter implements Appender {
     return false;
   }
 
-  async #append(store: PrivateQueue, batch: Batch): Promise<void> {
+  async #append(contents: QueueContents, batch: Batch): Promise<void> {
     let failure: Error | undefined;
     try {
-      const appended = store.append(buildBatch(batch.records), batch.hasPersistent ? undefined : 'os');
+      const appended = contents.append(batch.records, batch.hasPersistent);
       // The records are views of the sockets' chunks, which need not wait for the disk.
       batch.records = [];
       await appended;

@@ -1,11 +1,18 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import type { PrivateQueue, PrivateQueueIdentity, PrivateQueues } from '../../../broker/queues/private-queues.ts';
-import type { Subscription } from '../../../broker/subscriptions/subscription.ts';
+import type { PrivateQueueIdentity } from '../../../broker/queues/private-queues.ts';
+import type { MetadataWrite } from '../../../storage/metadata/metadata-store.ts';
+import type { BrokerView } from '../../handler.ts';
+import type { Routable } from '../exchanges/router.ts';
+import { MessageCounters } from '../message-counters.ts';
+import { type AppliedPolicy, NO_POLICY } from '../topology/applied-policy.ts';
 import type { Binding } from '../topology/binding.ts';
 import type { QueueDefinition } from '../topology/definitions.ts';
 import { describe, notFound } from '../topology/names.ts';
 import { AmqpError } from '../wire/errors.ts';
 import type { AppendScheduler } from './append-scheduler.ts';
+import { ClassicContents } from './classic-contents.ts';
+import type { Destination, Publication } from './destination.ts';
+import type { QueueConsumer, QueueContents } from './queue-contents.ts';
 import { QueueWriter } from './queue-writer.ts';
 
 /** A connection, as the holder of exclusive queues. */
@@ -13,20 +20,19 @@ export interface QueueOwner {
   readonly exclusiveQueues: Set<Queue>;
 }
 
-export interface QueueConsumer {
-  readonly isExclusive: boolean;
-  onQueueDeleted(): void;
-}
-
 export interface QueueHome {
   readonly virtualHost: string;
   readonly ownershipKey: string;
-  readonly stores: PrivateQueues;
+  readonly broker: BrokerView;
   readonly scheduler: AppendScheduler;
+  /** Routes a message of the broker's own, for which an internal exchange will do. Undefined if it is missing. */
+  routeInternally(exchange: string, message: Routable): Destination[] | undefined;
+  /** Deletes the queue, unless it is gone already or `confirm`, which is asked at the last moment, declines. */
+  deleteQueue(queue: Queue, confirm: () => boolean): Promise<void>;
 }
 
 /** A declared queue. Its messages are not opened until something needs them. */
-export class Queue {
+export class Queue implements Destination {
   readonly definition: QueueDefinition;
   readonly identity: PrivateQueueIdentity;
   /** Set for an exclusive queue. */
@@ -34,8 +40,10 @@ export class Queue {
   readonly bindings = new Set<Binding>();
   readonly consumers = new Set<QueueConsumer>();
   readonly writer: QueueWriter;
+  readonly counters = new MessageCounters();
   readonly #home: QueueHome;
-  #store: PrivateQueue | undefined;
+  #contents: QueueContents | undefined;
+  #policy = NO_POLICY;
   #isDeleted = false;
 
   constructor(definition: QueueDefinition, owner: QueueOwner | undefined, home: QueueHome) {
@@ -62,35 +70,55 @@ export class Queue {
     return this.#isDeleted;
   }
 
-  get store(): PrivateQueue | undefined {
-    return this.#store;
+  get contents(): QueueContents | undefined {
+    return this.#contents;
+  }
+
+  get policy(): AppliedPolicy {
+    return this.#policy;
+  }
+
+  /** Called before the queue is first used, and whenever its policies change. */
+  applyPolicy(policy: AppliedPolicy): void {
+    this.#policy = policy;
+  }
+
+  accept(publication: Publication): void {
+    this.counters.published++;
+    this.writer.add(publication);
+  }
+
+  /** Deletes the messages, in one metadata commit with `alongside`. */
+  erase(alongside: readonly MetadataWrite[]): Promise<void> {
+    return this.#home.broker.queues.delete([this.identity], alongside);
   }
 
   /** Fails with NOT_FOUND if the queue has been deleted. */
-  async open(): Promise<Subscription> {
+  async open(): Promise<QueueContents> {
     this.checkExists();
     try {
-      this.#store ??= await this.#home.stores.open(this.identity);
+      const store = this.#contents ? undefined : await this.#home.broker.queues.open(this.identity);
+      if (store) this.#contents ??= new ClassicContents(store);
     } finally {
       // A deletion meanwhile explains a failure, and undoes a success.
       this.checkExists();
     }
-    return this.#store.subscription;
+    return this.#contents as QueueContents;
   }
 
   /** Opens the queue once the messages routed to it so far are in it and have been offered to its consumers. */
-  async openCaughtUp(): Promise<Subscription> {
+  async openCaughtUp(): Promise<QueueContents> {
     await this.writer.settled();
-    const subscription = await this.open();
-    if (this.consumers.size > 0 && subscription.readyCount > 0) await nextTurn();
+    const contents = await this.open();
+    if (this.consumers.size > 0 && contents.readyCount > 0) await nextTurn();
     this.checkExists();
-    return subscription;
+    return contents;
   }
 
   /** Resolves once the acknowledgements so far are stored, or no longer matter. */
   async flush(): Promise<void> {
     try {
-      await this.#store?.subscription.flush();
+      await this.#contents?.flush();
     } catch (error) {
       if (!this.#isDeleted) throw error;
     }
@@ -114,7 +142,7 @@ export class Queue {
 
   checkAdmitsConsumer(wantsExclusive: boolean): void {
     const [first] = this.consumers;
-    if (first && (wantsExclusive || first.isExclusive)) {
+    if (first && (wantsExclusive || first.options.isExclusive)) {
       throw new AmqpError('ACCESS_REFUSED', `${this.description} in exclusive use`);
     }
   }

@@ -11,14 +11,20 @@ export const consumeHandlers: Handlers = {
     if (channel.consumers.has(tag)) throw new AmqpError('NOT_ALLOWED', `attempt to reuse consumer tag '${tag}'`);
     const queue = channel.queue(fields.queue);
     checkArguments(CONSUMER_ARGUMENTS, fields.arguments, queue.description);
-    const subscription = await queue.open();
+    const contents = await queue.open();
     queue.checkExists();
     queue.checkAdmitsConsumer(fields.exclusive);
     for (const name of ineffectiveArguments(CONSUMER_ARGUMENTS, fields.arguments)) {
       channel.session.virtualHost.warnNoEffect(name, { queue: queue.name });
     }
-    const options = { tag, noAck: fields.noAck, isExclusive: fields.exclusive, prefetch: channel.consumerPrefetch };
-    new ChannelConsumer(channel, queue, subscription, options).start();
+    const options = {
+      tag,
+      noAck: fields.noAck,
+      isExclusive: fields.exclusive,
+      prefetch: channel.consumerPrefetch,
+      arguments: fields.arguments,
+    };
+    new ChannelConsumer(channel, queue, contents, options).start();
     if (!fields.noWait) channel.send('basic.consume-ok', { consumerTag: tag });
   },
 

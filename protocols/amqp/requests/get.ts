@@ -1,8 +1,7 @@
-import type { Subscription, Delivery as Taken } from '../../../broker/subscriptions/subscription.ts';
-import type { Channel, Delivery } from '../channel/channel.ts';
+import type { Channel } from '../channel/channel.ts';
 import type { Session } from '../connection/session.ts';
 import type { Queue } from '../queues/queue.ts';
-import { contentOf } from '../queues/stored-message.ts';
+import type { QueueContents } from '../queues/queue-contents.ts';
 import { preconditionFailed } from '../wire/errors.ts';
 import type { Handlers } from './handler.ts';
 
@@ -19,29 +18,19 @@ function roomOrClose({ output }: Session): Promise<void> {
   });
 }
 
-function handOver(channel: Channel, delivery: Delivery, { record, earlierDeliveries }: Taken, noAck: boolean): void {
-  const content = contentOf(record);
-  const mark = { deliveryTag: channel.track(delivery, noAck), redelivered: earlierDeliveries > 0 };
-  channel.session.output.frames().getOk(channel.number, mark, delivery.subscription.readyCount, content);
-}
-
-async function answer(channel: Channel, queue: Queue, subscription: Subscription, noAck: boolean): Promise<void> {
+async function answer(channel: Channel, queue: Queue, contents: QueueContents, noAck: boolean): Promise<void> {
   const { session } = channel;
   if (session.output.isCongested && !session.isClosing) await roomOrClose(session);
   if (session.isClosing) return;
   queue.checkExists();
-  const taken = await subscription.take();
+  const taken = await contents.take();
   if (!taken) {
     channel.send('basic.get-empty', { reserved: '' });
     return;
   }
-  const { offset } = taken.record;
-  try {
-    handOver(channel, { queue, subscription, offset, consumer: undefined }, taken, noAck);
-  } catch (error) {
-    subscription.release(offset);
-    throw error;
-  }
+  const { content, redelivered, receipt } = taken;
+  const deliveryTag = channel.track({ queue, receipt, consumer: undefined }, noAck);
+  session.output.frames().getOk(channel.number, { deliveryTag, redelivered }, contents.readyCount, content);
 }
 
 export const getHandlers: Handlers = {
@@ -52,9 +41,9 @@ export const getHandlers: Handlers = {
       throw preconditionFailed(`this channel has reached the limit of ${maxUnacknowledged} unacknowledged messages`);
     }
     await channel.publishes.settled();
-    const subscription = await queue.open();
+    const contents = await queue.open();
     // Other channels' messages are worth a wait for the disk only when there is nothing else to hand over.
-    if (subscription.readyCount === 0) await queue.writer.settled();
-    await channel.session.gets.run(() => answer(channel, queue, subscription, noAck));
+    if (contents.readyCount === 0) await queue.writer.settled();
+    await channel.session.gets.run(() => answer(channel, queue, contents, noAck));
   },
 };

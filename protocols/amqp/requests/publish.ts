@@ -1,7 +1,7 @@
 import type { Channel } from '../channel/channel.ts';
 import type { Publish } from '../channel/command.ts';
 import type { Session } from '../connection/session.ts';
-import type { Queue } from '../queues/queue.ts';
+import type { Destination } from '../queues/destination.ts';
 import { ttlProblem } from '../topology/arguments.ts';
 import { AmqpError, preconditionFailed } from '../wire/errors.ts';
 import { TYPE_NAMES, textOf } from '../wire/field-value.ts';
@@ -38,18 +38,10 @@ function copyKeys(properties: Buffer): string[] {
   });
 }
 
-function route({ virtualHost }: Session, message: Publish): Queue[] {
+function route({ virtualHost }: Session, message: Publish): Destination[] {
   const { method, summary, properties } = message;
-  const queues = virtualHost.route(method.exchange, message);
-  if (!summary.hasCopyHeader) return queues;
-  const keys = copyKeys(properties);
-  // Routing again, for each of what may be thousands of keys, would only find the same queues.
-  if (virtualHost.findExchange(method.exchange)?.type.ignoresRoutingKey) return queues;
-  const all = new Set(queues);
-  for (const routingKey of new Set(keys)) {
-    for (const queue of virtualHost.route(method.exchange, { routingKey, properties })) all.add(queue);
-  }
-  return [...all];
+  if (!summary.hasCopyHeader) return virtualHost.route(method.exchange, message);
+  return virtualHost.route(method.exchange, { ...message, copyKeys: copyKeys(properties) });
 }
 
 export function publish(channel: Channel, message: Publish): void {

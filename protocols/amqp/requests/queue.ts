@@ -55,7 +55,7 @@ async function deleteQueue({ session }: Channel, queue: Queue, fields: Fields<'q
   }
   let messageCount = 0;
   await session.virtualHost.deleteQueue(queue, () => {
-    messageCount = queue.store?.subscription.readyCount ?? 0;
+    messageCount = queue.contents?.readyCount ?? 0;
     // A message on its way in counts too, or its publisher would be confirmed a message that `if-empty` was to protect.
     if (fields.ifEmpty && (messageCount > 0 || queue.writer.isBusy))
       throw preconditionFailed(`${queue.description} not empty`);
@@ -69,8 +69,8 @@ export const queueHandlers: Handlers = {
   'queue.declare': declare,
 
   async 'queue.purge'(channel, { queue: name, noWait }): Promise<void> {
-    const subscription = await channel.queue(name).openCaughtUp();
-    const messageCount = await subscription.purge();
+    const contents = await channel.queue(name).openCaughtUp();
+    const messageCount = await contents.purge();
     if (!noWait) channel.send('queue.purge-ok', { messageCount });
   },
 

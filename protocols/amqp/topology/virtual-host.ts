@@ -3,6 +3,7 @@ import type { MetadataWrite } from '../../../storage/metadata/metadata-store.ts'
 import type { BrokerView } from '../../handler.ts';
 import type { Routable } from '../exchanges/router.ts';
 import type { AppendScheduler } from '../queues/append-scheduler.ts';
+import type { Destination } from '../queues/destination.ts';
 import { Queue, type QueueHome, type QueueOwner } from '../queues/queue.ts';
 import { AmqpError, preconditionFailed } from '../wire/errors.ts';
 import {
@@ -37,7 +38,14 @@ export class VirtualHost {
     this.name = name;
     this.#broker = broker;
     this.#store = new TopologyStore(broker.metadata, name);
-    this.#home = { virtualHost: name, ownershipKey: `amqp:${name}`, stores: broker.queues, scheduler };
+    this.#home = {
+      virtualHost: name,
+      ownershipKey: `amqp:${name}`,
+      broker,
+      scheduler,
+      routeInternally: (exchange, message) => this.routeInternally(exchange, message),
+      deleteQueue: (queue, confirm) => this.deleteQueue(queue, confirm),
+    };
   }
 
   get isServedHere(): boolean {
@@ -89,17 +97,37 @@ export class VirtualHost {
     return queue;
   }
 
-  /** The queues that a message which a client publishes to this exchange goes to. */
-  route(exchangeName: string, message: Routable): Queue[] {
-    if (exchangeName === '') {
-      const queue = this.#queues.get(message.routingKey);
-      return queue ? [queue] : [];
-    }
-    const exchange = this.exchange(exchangeName);
-    if (exchange.definition.internal) {
+  /** Where a message goes that a client publishes to this exchange, each destination once. */
+  route(exchangeName: string, message: Routable): Destination[] {
+    const exchange = exchangeName === '' ? undefined : this.exchange(exchangeName);
+    if (exchange?.definition.internal) {
       throw new AmqpError('ACCESS_REFUSED', `cannot publish to internal ${exchange.description}`);
     }
-    return exchange.route(message);
+    return this.#route(exchange, message);
+  }
+
+  /** As `route`, for a message of the broker's own. Undefined if the exchange is missing. */
+  routeInternally(exchangeName: string, message: Routable): Destination[] | undefined {
+    const exchange = this.#exchanges.get(exchangeName);
+    return exchange || exchangeName === '' ? this.#route(exchange, message) : undefined;
+  }
+
+  #route(exchange: Exchange | undefined, message: Routable): Destination[] {
+    const { properties, copyKeys } = message;
+    const queues = this.#match(exchange, message);
+    // Routing again, for each of what may be thousands of keys, would only find the same queues.
+    if (!copyKeys || exchange?.type.ignoresRoutingKey) return queues;
+    const all = new Set(queues);
+    for (const routingKey of new Set(copyKeys)) {
+      for (const queue of this.#match(exchange, { routingKey, properties })) all.add(queue);
+    }
+    return [...all];
+  }
+
+  #match(exchange: Exchange | undefined, message: Routable): Queue[] {
+    if (exchange) return exchange.route(message);
+    const queue = this.#queues.get(message.routingKey);
+    return queue ? [queue] : [];
   }
 
   declareExchange(definition: ExchangeDefinition): Promise<void> {
@@ -150,7 +178,7 @@ export class VirtualHost {
       this.#forget(bindings, exchanges);
       this.#queues.delete(queue.name);
       queue.markDeleted();
-      await this.#broker.queues.delete([queue.identity], deletions);
+      await queue.erase(deletions);
     });
   }
 

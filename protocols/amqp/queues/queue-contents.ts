@@ -1,0 +1,60 @@
+import type { NewRecord } from '../../../storage/records/record.ts';
+import type { FieldTable } from '../wire/field-value.ts';
+import type { Content } from '../wire/frames.ts';
+
+export type Outcome = 'acknowledged' | 'rejected' | 'requeued';
+
+/** Stands for a message that has been handed out. It holds a position, never the message's bytes. */
+export interface Receipt {
+  /** Called once. */
+  settle(outcome: Outcome): void;
+}
+
+export interface QueuedMessage {
+  readonly content: Content;
+  readonly redelivered: boolean;
+  readonly receipt: Receipt;
+}
+
+export interface ConsumerOptions {
+  readonly tag: string;
+  readonly noAck: boolean;
+  readonly isExclusive: boolean;
+  /** Zero is no limit. */
+  readonly prefetch: number;
+  readonly arguments: FieldTable;
+}
+
+export interface QueueConsumer {
+  readonly options: ConsumerOptions;
+  /** Asked before every delivery. After it turns true again, the consumer calls `QueueContents.dispatch`. */
+  hasCredit(): boolean;
+  /** The receipt may be settled from inside this call. */
+  deliver(message: QueuedMessage): void;
+  /** The queue could not be read, and the consumer has been removed. */
+  fail(error: Error): void;
+  onQueueDeleted(): void;
+}
+
+/** The messages of an open queue, and how they reach consumers. Each type of queue has its own kind. */
+export interface QueueContents {
+  readonly readyCount: number;
+  readonly unacknowledgedCount: number;
+
+  /** Stores the records in order. Only persistent ones wait for a sync. */
+  append(records: readonly NewRecord[], hasPersistent: boolean): Promise<unknown>;
+
+  /** Throws the AMQP error if this kind of queue refuses the consumer. Deliveries start on a later turn. */
+  addConsumer(consumer: QueueConsumer): void;
+  /** What the consumer holds stays unacknowledged. */
+  removeConsumer(consumer: QueueConsumer): void;
+  /** Looks for deliveries to make, on a later turn. Cheap to call often. */
+  dispatch(): void;
+  /** Takes one message without a consumer, or nothing if none is ready. */
+  take(): Promise<QueuedMessage | undefined>;
+
+  /** Drops every ready message. Resolves to their number, once that is durable. */
+  purge(): Promise<number>;
+  /** Resolves once the outcomes so far are stored. */
+  flush(): Promise<void>;
+}
