@@ -10,10 +10,14 @@ export const RABBITMQ_VERSION = '4.2.5';
 const PROTOCOL_HEADER = Buffer.from('AMQP\x00\x00\x09\x01', 'latin1');
 /** Length 1, then `n`: list the registered nodes. */
 const EPMD_NAMES_REQUEST = Buffer.from('00016e', 'hex');
+const HTTP_REQUEST = Buffer.from('GET /api/whoami HTTP/1.0\r\n\r\n');
+const PLUGINS = ['rabbitmq_management', 'rabbitmq_consistent_hash_exchange'];
 
 export interface RabbitMqOptions {
   /** Virtual hosts besides `/`. The user `guest` may do everything in each. */
   virtualHosts?: string[];
+  /** Enables the management and consistent-hash plugins. The first costs throughput, so benchmarks leave this off. */
+  withPlugins?: boolean;
   /** Entries for rabbitmq.conf, which override the defaults here. */
   config?: Record<string, string | number | boolean>;
 }
@@ -21,6 +25,8 @@ export interface RabbitMqOptions {
 export interface RabbitMqPeer {
   /** `amqp://host:port` */
   url: string;
+  /** `http://host:port`, which answers only `withPlugins`. */
+  managementUrl: string;
   /** The process of the Erlang virtual machine. */
   pid: number;
   dataDir: string;
@@ -29,7 +35,7 @@ export interface RabbitMqPeer {
   stop(): Promise<void>;
 }
 
-type Ports = Record<'amqp' | 'distribution' | 'epmd', number>;
+type Ports = Record<'amqp' | 'http' | 'distribution' | 'epmd', number>;
 
 /** Fetches RabbitMQ and Erlang from conda-forge unless they are cached, and returns their directory. */
 export function installRabbitMq(): Promise<string> {
@@ -53,7 +59,7 @@ export async function startRabbitMq(options: RabbitMqOptions = {}): Promise<Rabb
   };
   try {
     const dataDir = join(home, 'data');
-    const ports = await freePorts('amqp', 'distribution', 'epmd');
+    const ports = await freePorts('amqp', 'http', 'distribution', 'epmd');
     await writeConfig(home, ports, options);
     const spawnOptions = { env: environment({ prefix, home, dataDir }, ports), cwd: home };
 
@@ -65,14 +71,23 @@ export async function startRabbitMq(options: RabbitMqOptions = {}): Promise<Rabb
     const server = new ServerProcess('RabbitMQ', join(prefix, 'lib/rabbitmq/sbin/rabbitmq-server'), [], spawnOptions);
     processes.push(server);
     await server.ready(() => answers(ports.amqp, PROTOCOL_HEADER));
-    return { url: `amqp://${LOOPBACK}:${ports.amqp}`, pid: server.pid, dataDir, spawnedAtMs: server.spawnedAtMs, stop };
+    if (options.withPlugins) await server.ready(() => answers(ports.http, HTTP_REQUEST));
+    return {
+      url: `amqp://${LOOPBACK}:${ports.amqp}`,
+      managementUrl: `http://${LOOPBACK}:${ports.http}`,
+      pid: server.pid,
+      dataDir,
+      spawnedAtMs: server.spawnedAtMs,
+      stop,
+    };
   } catch (error) {
     await stop();
     throw error;
   }
 }
 
-async function writeConfig(home: string, ports: Ports, { virtualHosts = [], config }: RabbitMqOptions): Promise<void> {
+async function writeConfig(home: string, ports: Ports, options: RabbitMqOptions): Promise<void> {
+  const { virtualHosts = [], withPlugins, config } = options;
   const definitionsFile = join(home, 'definitions.json');
   const names = [...new Set(['/', ...virtualHosts])];
   const definitions = {
@@ -86,8 +101,14 @@ async function writeConfig(home: string, ports: Ports, { virtualHosts = [], conf
     'definitions.import_backend': 'local_filesystem',
     'definitions.local.path': definitionsFile,
     'log.console.level': 'warning',
+    ...(withPlugins && {
+      'management.tcp.ip': LOOPBACK,
+      'management.tcp.port': ports.http,
+      collect_statistics_interval: 500,
+    }),
     ...config,
   });
+  if (withPlugins) await writeFile(join(home, 'enabled_plugins'), `[${PLUGINS.join()}].\n`);
   await writeFile(definitionsFile, JSON.stringify(definitions));
   await writeFile(join(home, 'rabbitmq.conf'), settings.map(([key, value]) => `${key} = ${value}\n`).join(''));
 }

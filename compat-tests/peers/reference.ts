@@ -37,6 +37,9 @@ async function startPeer(name: PeerName): Promise<ReferencePeers> {
     const { endpoint, stop } = await startKafka({ properties: { 'group.initial.rebalance.delay.ms': 0 } });
     return { environment: { KAFKA_BROKERS: endpoint }, stop };
   }
-  const { url, stop } = await startRabbitMq({ virtualHosts: [OTHER_VIRTUAL_HOST] });
-  return { environment: { AMQP_URL: url, AMQP_OTHER_VHOST: OTHER_VIRTUAL_HOST }, stop };
+  const { url, managementUrl, stop } = await startRabbitMq({ virtualHosts: [OTHER_VIRTUAL_HOST], withPlugins: true });
+  return {
+    environment: { AMQP_URL: url, AMQP_MANAGEMENT_URL: managementUrl, AMQP_OTHER_VHOST: OTHER_VIRTUAL_HOST },
+    stop,
+  };
 }
