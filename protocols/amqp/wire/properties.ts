@@ -1,5 +1,5 @@
 import { malformed } from './errors.ts';
-import { checkValue, readTable } from './field-table.ts';
+import { checkValue, readTable, writeTable } from './field-table.ts';
 import { EMPTY_TABLE, type FieldTable } from './field-value.ts';
 import { Reader } from './reader.ts';
 import { Writer } from './writer.ts';
@@ -15,6 +15,7 @@ const TIMESTAMP = 1 << 6;
 const USER_ID = 1 << 4;
 const LAST_PROPERTY = 1 << 2;
 
+const NO_PROPERTIES = Buffer.alloc(2);
 const PERSISTENT_MODE = 2;
 const LETTER_B = 0x42;
 const LETTER_C = 0x43;
@@ -97,4 +98,99 @@ export function withoutHeader(properties: Buffer, name: string): Buffer {
   });
   writer.bytes(properties.subarray(reader.position));
   return writer.finish();
+}
+
+/** The properties of the class `basic`. One that is absent on the wire is undefined. */
+export interface Properties {
+  contentType?: string;
+  contentEncoding?: string;
+  headers?: FieldTable;
+  deliveryMode?: number;
+  priority?: number;
+  correlationId?: string;
+  replyTo?: string;
+  expiration?: string;
+  messageId?: string;
+  /** In seconds. */
+  timestamp?: bigint;
+  type?: string;
+  userId?: string;
+  appId?: string;
+  clusterId?: string;
+}
+
+/** In their order on the wire, which is that of their flags from the highest bit down. */
+const PROPERTY_NAMES = [
+  'contentType',
+  'contentEncoding',
+  'headers',
+  'deliveryMode',
+  'priority',
+  'correlationId',
+  'replyTo',
+  'expiration',
+  'messageId',
+  'timestamp',
+  'type',
+  'userId',
+  'appId',
+  'clusterId',
+] as const satisfies readonly (keyof Properties)[];
+
+/** Bytes that are not UTF-8 become replacement characters. `withProperties` changes a message without that loss. */
+export function decodeProperties(bytes: Buffer): Properties {
+  const reader = new Reader(bytes);
+  const flags = reader.uint16();
+  const properties: Properties = {};
+  for (const [index, name] of PROPERTY_NAMES.entries()) {
+    if (!(flags & (CONTENT_TYPE >> index))) continue;
+    if (name === 'headers') properties.headers = readTable(reader);
+    else if (name === 'deliveryMode' || name === 'priority') properties[name] = reader.uint8();
+    else if (name === 'timestamp') properties.timestamp = bytes.readBigUInt64BE(reader.skip(8));
+    else properties[name] = reader.looseShortString();
+  }
+  return properties;
+}
+
+/** A text of more than 255 bytes, or a number that does not fit its field, is a `RangeError`. */
+export function encodeProperties(properties: Properties): Buffer {
+  return withProperties(NO_PROPERTIES, properties);
+}
+
+function skipProperty(reader: Reader, flag: number): void {
+  if (flag === HEADERS) reader.skip(reader.uint32());
+  else if (flag === DELIVERY_MODE || flag === PRIORITY) reader.skip(1);
+  else reader.skip(flag === TIMESTAMP ? 8 : reader.uint8());
+}
+
+function writeProperty(writer: Writer, value: NonNullable<Properties[keyof Properties]>): void {
+  if (typeof value === 'string') writer.shortString(value);
+  else if (typeof value === 'number') writer.uint8(value);
+  else if (typeof value === 'bigint') writer.put(8, (buffer, position) => buffer.writeBigUInt64BE(value, position));
+  else writeTable(writer, value);
+}
+
+/** A copy with these properties set, or removed where given as undefined. Every other is as it arrived. */
+export function withProperties(bytes: Buffer, changes: Properties): Buffer {
+  const reader = new Reader(bytes);
+  const writer = new Writer();
+  let flags = reader.uint16();
+  writer.uint16(0);
+  for (const [index, name] of PROPERTY_NAMES.entries()) {
+    const flag = CONTENT_TYPE >> index;
+    const start = reader.position;
+    if (flags & flag) skipProperty(reader, flag);
+    const value = changes[name];
+    if (value !== undefined) {
+      flags |= flag;
+      writeProperty(writer, value);
+    } else if (name in changes) {
+      flags &= ~flag;
+    } else if (flags & flag) {
+      writer.bytes(bytes.subarray(start, reader.position));
+    }
+  }
+  const changed = writer.finish();
+  changed.writeUInt16BE(flags);
+  return changed;
 }
