@@ -1,3 +1,4 @@
+import type { PeerName } from '../peers/reference.ts';
 import type { Command } from '../support/programs.ts';
 
 /** A program of ours that drives one third-party client and prints the lines that results.ts reads. */
@@ -11,9 +12,12 @@ export interface Client {
 /** The clients of one protocol, and how to find a broker for them. */
 export interface Suite {
   /** The key of Headrace's endpoint. */
-  protocol: 'kafka' | 'amqp';
+  protocol: 'kafka' | 'amqp' | 'native';
   /** Names a running broker, and carries the reference broker's address. */
   variable: string;
-  reference: 'kafka' | 'rabbitmq';
+  /** The real broker. `--reference` leaves out a suite that has none. */
+  reference?: PeerName;
+  /** The variable in which the programs find the broker's HTTP address, if they need it. */
+  httpVariable?: string;
   clients: Client[];
 }

@@ -10,7 +10,7 @@ import { type Command, runScript } from '../support/programs.ts';
 import type { Client, Suite } from './client.ts';
 import { kafkaSuite } from './kafka/suite.ts';
 import { type ClientResult, failuresOf, markdownTable } from './results.ts';
-import { runClient } from './run-client.ts';
+import { type Address, runClient } from './run-client.ts';
 
 const SUITES: Suite[] = [kafkaSuite];
 /** The programs mostly wait for rebalances, so a few can share two cores. */
@@ -28,37 +28,40 @@ interface Program {
   command: Command;
 }
 
-interface Broker {
-  endpoint: string;
+interface Broker extends Address {
   log?(): string;
   stop(): Promise<unknown>;
 }
 
 function readOptions(): Options {
-  const names = SUITES.flatMap((suite) => suite.clients.map((client) => client.name));
+  const names = SUITES.flatMap((suite) => [suite.protocol, ...suite.clients.map((client) => client.name)]);
   return new CommandLine('npm run test:clients --')
     .description(
       `Starts Headrace, unless ${SUITES.map((suite) => suite.variable).join(' or ')} names a running broker.`,
     )
-    .addOption(new Option('--only <name...>', 'run these clients alone').choices(names))
+    .addOption(
+      new Option('--only <name...>', 'run these clients, or the clients of these protocols, alone').choices(names),
+    )
     .addOption(new Option('--reference', 'start the real broker instead').conflicts('entry'))
     .option('--entry <file>', "start this file as Headrace's CLI, such as dist/src/cli/main.js")
-    .option('--report <file>', 'write a Markdown table of the results')
+    .option('--report <directory>', 'write a Markdown table of the results for each protocol, as PROTOCOL.md')
     .parse()
     .opts();
 }
 
 async function openBroker(suite: Suite, { reference, entry }: Options, scratchDir: string): Promise<Broker> {
-  if (reference) {
+  if (reference && suite.reference) {
     const { environment, stop } = await startReferencePeers([suite.reference]);
-    return { endpoint: String(environment[suite.variable]), stop };
+    return { endpoint: String(environment[suite.variable]), environment, stop };
   }
   const running = process.env[suite.variable];
   if (running && !entry) return { endpoint: running, stop: async () => {} };
   const dataDir = await mkdtemp(join(scratchDir, 'data-'));
   const args = ['--profile', 'test', '--log-level', 'warn'];
   const headrace = await spawnHeadrace({ dataDir, args, entry: entry && resolve(entry) });
-  return { endpoint: headrace.endpoints[suite.protocol], log: headrace.output, stop: headrace.stop };
+  const endpoints: Record<string, string> = headrace.endpoints;
+  const environment = suite.httpVariable ? { [suite.httpVariable]: headrace.endpoints.http } : {};
+  return { endpoint: String(endpoints[suite.protocol]), environment, log: headrace.output, stop: headrace.stop };
 }
 
 /** Waits for every build even if one fails, so that none writes to the scratch directory after its removal. */
@@ -75,8 +78,7 @@ async function runAll(programs: Program[], broker: Broker, signal: AbortSignal):
   const results: ClientResult[] = [];
   const queue = programs.entries();
   const work = async (): Promise<void> => {
-    for (const [index, { name, command }] of queue)
-      results[index] = await runClient(name, command, broker.endpoint, signal);
+    for (const [index, { name, command }] of queue) results[index] = await runClient(name, command, broker, signal);
   };
   await Promise.all(Array.from({ length: PROGRAMS_AT_ONCE }, work));
   const hasFailed = results.some(({ checks }) => failuresOf(checks).length > 0);
@@ -85,8 +87,14 @@ async function runAll(programs: Program[], broker: Broker, signal: AbortSignal):
 }
 
 async function runSuite(suite: Suite, options: Options, signal: AbortSignal): Promise<ClientResult[]> {
-  const clients = suite.clients.filter(({ name }) => options.only?.includes(name) ?? true);
-  if (clients.length === 0) return [];
+  const clients = suite.clients.filter(
+    ({ name }) => options.only?.some((only) => only === name || only === suite.protocol) ?? true,
+  );
+  if (clients.length === 0 || signal.aborted) return [];
+  if (options.reference && !suite.reference) {
+    console.log(`The ${suite.protocol} clients are left out, as they have no reference broker.`);
+    return [];
+  }
   const scratchDir = await mkdtemp(join(tmpdir(), 'headrace-clients-'));
   try {
     const programs = await prepareAll(clients, scratchDir);
@@ -101,10 +109,14 @@ await runScript(async () => {
   const options = readOptions();
   const interrupted = interruptSignal();
   const results: ClientResult[] = [];
-  for (const suite of SUITES) results.push(...(await runSuite(suite, options, interrupted)));
-  if (options.report && !interrupted.aborted) await writeFile(options.report, markdownTable(results));
+  for (const suite of SUITES) {
+    const ofSuite = await runSuite(suite, options, interrupted);
+    results.push(...ofSuite);
+    if (options.report && ofSuite.length > 0 && !interrupted.aborted)
+      await writeFile(join(options.report, `${suite.protocol}.md`), markdownTable(ofSuite));
+  }
   const checks = results.flatMap((result) => result.checks);
   const failed = failuresOf(checks).length;
   console.log(`${checks.length - failed} passed, ${failed} failed`);
-  return failed === 0 ? 0 : 1;
+  return failed === 0 && checks.length > 0 && !interrupted.aborted ? 0 : 1;
 });
