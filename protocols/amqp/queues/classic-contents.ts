@@ -2,7 +2,8 @@ import type { PrivateQueue } from '../../../broker/queues/private-queues.ts';
 import type { Consumer, Subscription } from '../../../broker/subscriptions/subscription.ts';
 import { buildBatch } from '../../../storage/records/batch-builder.ts';
 import type { NewRecord, StoredRecord } from '../../../storage/records/record.ts';
-import type { Outcome, QueueConsumer, QueueContents, QueuedMessage, Receipt } from './queue-contents.ts';
+import { AmqpError } from '../wire/errors.ts';
+import type { Outcome, QueueConsumer, QueueContents, QueuedMessage, QueueSizes, Receipt } from './queue-contents.ts';
 import { contentOf } from './stored-message.ts';
 
 class OffsetReceipt implements Receipt {
@@ -37,6 +38,14 @@ export class ClassicContents implements QueueContents {
 
   get unacknowledgedCount(): number {
     return this.#subscription.unacknowledgedCount;
+  }
+
+  sizes(): Promise<QueueSizes> {
+    return Promise.reject(new AmqpError('NOT_IMPLEMENTED', 'the size of a queue in bytes'));
+  }
+
+  isActive(consumer: QueueConsumer): boolean {
+    return this.#consumers.has(consumer);
   }
 
   append(records: readonly NewRecord[], hasPersistent: boolean): Promise<unknown> {

@@ -36,10 +36,20 @@ export interface QueueConsumer {
   onQueueDeleted(): void;
 }
 
+/** The lengths of message bodies, added up. */
+export interface QueueSizes {
+  readonly readyBytes: number;
+  readonly unacknowledgedBytes: number;
+}
+
 /** The messages of an open queue, and how they reach consumers. Each type of queue has its own kind. */
 export interface QueueContents {
   readonly readyCount: number;
   readonly unacknowledgedCount: number;
+  sizes(): Promise<QueueSizes>;
+
+  /** The queue's `policy` has changed. */
+  onPolicyChanged?(): void;
 
   /** Stores the records in order. Only persistent ones wait for a sync. */
   append(records: readonly NewRecord[], hasPersistent: boolean): Promise<unknown>;
@@ -48,6 +58,8 @@ export interface QueueContents {
   addConsumer(consumer: QueueConsumer): void;
   /** What the consumer holds stays unacknowledged. */
   removeConsumer(consumer: QueueConsumer): void;
+  /** False for a consumer that waits its turn behind a single active consumer. */
+  isActive(consumer: QueueConsumer): boolean;
   /** Looks for deliveries to make, on a later turn. Cheap to call often. */
   dispatch(): void;
   /** Takes one message without a consumer, or nothing if none is ready. */
@@ -57,4 +69,6 @@ export interface QueueContents {
   purge(): Promise<number>;
   /** Resolves once the outcomes so far are stored. */
   flush(): Promise<void>;
+  /** Ends the work in the background, when the queue is deleted or the broker stops. */
+  stop?(): Promise<void>;
 }

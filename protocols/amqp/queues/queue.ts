@@ -5,10 +5,12 @@ import type { BrokerView } from '../../handler.ts';
 import type { Routable } from '../exchanges/router.ts';
 import { MessageCounters } from '../message-counters.ts';
 import { type AppliedPolicy, NO_POLICY } from '../topology/applied-policy.ts';
+import { type QueueType, queueTypeOf } from '../topology/arguments.ts';
 import type { Binding } from '../topology/binding.ts';
 import type { QueueDefinition } from '../topology/definitions.ts';
 import { describe, notFound } from '../topology/names.ts';
 import { AmqpError } from '../wire/errors.ts';
+import { integerOf } from '../wire/field-value.ts';
 import type { AppendScheduler } from './append-scheduler.ts';
 import { ClassicContents } from './classic-contents.ts';
 import type { Destination, Publication } from './destination.ts';
@@ -41,6 +43,7 @@ export class Queue implements Destination {
   readonly consumers = new Set<QueueConsumer>();
   readonly writer: QueueWriter;
   readonly counters = new MessageCounters();
+  lastUsedMs = 0;
   readonly #home: QueueHome;
   #contents: QueueContents | undefined;
   #policy = NO_POLICY;
@@ -81,6 +84,34 @@ export class Queue implements Destination {
   /** Called before the queue is first used, and whenever its policies change. */
   applyPolicy(policy: AppliedPolicy): void {
     this.#policy = policy;
+    this.#contents?.onPolicyChanged?.();
+  }
+
+  get type(): QueueType {
+    return queueTypeOf(this.definition.arguments);
+  }
+
+  /** How long a consumer may hold a delivery. Undefined leaves it to the broker's default. */
+  get consumerTimeoutMs(): number | undefined {
+    const argument = this.definition.arguments.get('x-consumer-timeout');
+    const limits = [argument && integerOf(argument), this.#policy.definition.get('consumer-timeout')];
+    const given = limits.filter((limit) => typeof limit === 'number');
+    return given.length > 0 ? Math.min(...given) : undefined;
+  }
+
+  /** Called once the queue is loaded or declared, and has its policy. */
+  start(): void {
+    this.touch();
+  }
+
+  /** Counts as a use of the queue. */
+  touch(): void {
+    this.lastUsedMs = this.#home.broker.messageClock.nowMs();
+  }
+
+  /** Ends the work in the background, for a broker that stops. */
+  async stop(): Promise<void> {
+    await this.#contents?.stop?.();
   }
 
   accept(publication: Publication): void {

@@ -132,8 +132,11 @@ export function checkArguments(known: ArgumentRules, table: FieldTable, descript
   }
 }
 
-export function queueTypeOf(table: FieldTable): string {
-  return textOf(table.get(QUEUE_TYPE_ARGUMENT)) ?? DEFAULT_QUEUE_TYPE;
+export type QueueType = 'classic' | 'quorum' | 'stream';
+
+/** Only a table that has passed `checkArguments` is sure to name a type that exists. */
+export function queueTypeOf(table: FieldTable): QueueType {
+  return (textOf(table.get(QUEUE_TYPE_ARGUMENT)) ?? DEFAULT_QUEUE_TYPE) as QueueType;
 }
 
 /** Refuses a new queue whose type does not go with its other arguments or its flags. */
