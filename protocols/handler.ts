@@ -8,6 +8,7 @@ import type { Clock } from '../storage/clock.ts';
 import type { Logger } from '../storage/logger.ts';
 import type { MetadataStore } from '../storage/metadata/metadata-store.ts';
 import type { StateLog } from '../storage/state/state-log.ts';
+import type { HttpRoutes } from './http.ts';
 
 export interface Address {
   readonly host: string;
@@ -48,6 +49,7 @@ export interface ClientConnection {
 
 export interface RunningProtocol {
   accept(connection: ClientConnection): void;
+  readonly http?: HttpRoutes;
   /**
    * Finishes the writes under way, says goodbye to clients as the protocol has it, and cancels every timer. It must not
    * wait for clients: the broker gives sockets a moment to drain, and then destroys them.

@@ -8,7 +8,7 @@ import type { BrokerOptions } from './config/broker-options.ts';
 import { type BrokerSettings, parseSettings, SETTINGS } from './config/settings.ts';
 import { createLogger } from './logging.ts';
 import { authorityOf, isLoopback, isWildcard, resolveListenAddress } from './network/addresses.ts';
-import { type BrokerStatus, HealthServer } from './network/health-server.ts';
+import { type BrokerStatus, HttpServer } from './network/http-server.ts';
 import { ProtocolListener } from './network/protocol-listener.ts';
 import { openCore } from './open-core.ts';
 import { StartupError } from './startup-error.ts';
@@ -49,7 +49,7 @@ export async function launchBroker(settings: BrokerSettings, logger: Logger): Pr
   const teardown = new Teardown();
   let phase: BrokerStatus = 'starting';
   let core: BrokerCore | undefined;
-  const health = new HealthServer(() => (core?.storage.failure ? 'failed' : phase));
+  const http = new HttpServer(() => (core?.storage.failure ? 'failed' : phase), logger);
   const advertisedHost = settings.advertisedHost ?? (isWildcard(host) ? undefined : settings.host);
   const shared = { host, advertisedHost, maxConnections: settings.maxConnections, logger };
   const listeners = protocolsOf(settings).map(([handler, port]) => new ProtocolListener(handler, { ...shared, port }));
@@ -60,14 +60,18 @@ export async function launchBroker(settings: BrokerSettings, logger: Logger): Pr
     // Ports first, so that a taken one is reported before a long recovery and before any file is created.
     teardown.add(() => listening.run());
     for (const listener of listeners) await listener.bind();
-    teardown.add(() => health.stop());
-    const httpPort = await health.bind({ ...shared, port: settings.httpPort });
+    teardown.add(() => http.stop());
+    const httpPort = await http.bind({ ...shared, port: settings.httpPort });
 
     const opened = await openCore(settings, logger, teardown);
     core = opened.core;
     // Again, so that handlers stop before the store under them does.
     teardown.add(() => listening.run());
-    for (const listener of listeners) await listener.start(opened.view);
+    teardown.add(() => http.drain());
+    for (const listener of listeners) {
+      const running = await listener.start(opened.view);
+      if (running.http) http.mount(listener.handler.name, running.http);
+    }
     phase = 'ready';
 
     const authority = (port: number): string => authorityOf({ host: advertisedHost ?? '127.0.0.1', port });

@@ -7,13 +7,15 @@ export const IN_PROCESS_OTHER_VHOST = 'other';
 
 export interface Target {
   endpoint: string;
+  /** Where the management API is served. A broker that the environment names has it only with `AMQP_MANAGEMENT_URL`. */
+  managementUrl: string | undefined;
   stop(): Promise<void>;
 }
 
 /** The broker that a test file talks to: the one that the environment names, or else Headrace in this process. */
 export async function openTarget(protocol: 'kafka' | 'amqp'): Promise<Target> {
   const endpoint = protocol === 'kafka' ? process.env.KAFKA_BROKERS?.split(',')[0] : process.env.AMQP_URL;
-  if (endpoint) return { endpoint, stop: async () => {} };
+  if (endpoint) return { endpoint, managementUrl: process.env.AMQP_MANAGEMENT_URL, stop: async () => {} };
 
   const { startBroker } = await import('../../src/index.ts');
   const dataDir = await mkdtemp(join(tmpdir(), 'headrace-compat-'));
@@ -21,6 +23,7 @@ export async function openTarget(protocol: 'kafka' | 'amqp'): Promise<Target> {
   const broker = await startBroker({ dataDir, profile: 'test', amqpVirtualHosts, logLevel: 'silent' });
   return {
     endpoint: broker.endpoints[protocol],
+    managementUrl: broker.endpoints.http,
     async stop() {
       await broker.stop();
       await rm(dataDir, { recursive: true });

@@ -36,13 +36,14 @@ export class ProtocolListener {
     this.#port = await listen(this.#server, { ...this.#options, name: this.handler.name });
   }
 
-  async start(broker: BrokerView): Promise<void> {
+  async start(broker: BrokerView): Promise<RunningProtocol> {
     const running = await this.handler.start({
       ...broker,
       logger: broker.logger.child({ protocol: this.handler.name }),
     });
     this.#running = running;
     for (const socket of this.#sockets) this.#handOver(running, socket);
+    return running;
   }
 
   async stop(): Promise<void> {

@@ -2,6 +2,7 @@ import amqplib, { type Channel, type ChannelModel, type ConfirmChannel, type Opt
 import type { Test } from 'tap';
 import { eventually } from '../../support/eventually.ts';
 import { IN_PROCESS_OTHER_VHOST, openTarget, uniqueName } from '../../support/target.ts';
+import { ManagementClient } from './management-client.ts';
 import { RawClient } from './raw-client.ts';
 
 type Scope = Pick<Test, 'teardown'>;
@@ -12,9 +13,17 @@ const ignore = (): void => {};
 /** Makes connections and names for a test, and removes them when that test ends. */
 export class AmqpFixture {
   readonly url: URL;
+  readonly #managementUrl: string | undefined;
 
-  constructor(endpoint: string) {
+  constructor(endpoint: string, managementUrl?: string) {
     this.url = new URL(endpoint);
+    this.#managementUrl = managementUrl;
+  }
+
+  /** The broker's management API, as `guest`. */
+  get management(): ManagementClient {
+    if (!this.#managementUrl) throw new Error('With AMQP_URL set, AMQP_MANAGEMENT_URL must name its management port');
+    return new ManagementClient(this.#managementUrl);
   }
 
   get otherVirtualHost(): string {
@@ -112,7 +121,7 @@ export class AmqpFixture {
 export async function useAmqp(t: Scope): Promise<AmqpFixture> {
   const target = await openTarget('amqp');
   t.teardown(() => target.stop());
-  return new AmqpFixture(target.endpoint);
+  return new AmqpFixture(target.endpoint, target.managementUrl);
 }
 
 export async function openChannel(connection: ChannelModel): Promise<ConfirmChannel> {

@@ -1,0 +1,113 @@
+import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
+import { HttpError, type HttpResponse, type HttpRoutes } from '../../protocols/http.ts';
+import type { Logger } from '../../storage/logger.ts';
+import { StartupError } from '../startup-error.ts';
+import { type BodyBudget, HttpExchange, jsonResponse } from './http-exchange.ts';
+import { type ListenOptions, listen } from './listen.ts';
+
+/** `failed` means that the store takes no more writes, which only a restart mends. */
+export type BrokerStatus = 'starting' | 'ready' | 'stopping' | 'failed';
+
+/** For a request's headers to arrive, and for all of it. */
+const TIMEOUTS = { headersTimeout: 20_000, requestTimeout: 60_000 };
+/** A connection on which nothing moves, as when a client does not read its answer. */
+const STALLED_MS = 120_000;
+/** How long the requests under way have to finish at shutdown. */
+const DRAIN_MS = 1000;
+
+const PROBES = new Map<string, (status: BrokerStatus) => boolean>([
+  ['/healthz', (status) => status !== 'failed'],
+  ['/readyz', (status) => status === 'ready'],
+]);
+
+/** The HTTP port. It answers from the moment that it is bound, so that a long recovery is not taken for a hang. */
+export class HttpServer {
+  readonly #status: () => BrokerStatus;
+  readonly #logger: Logger;
+  readonly #server: Server = createServer(TIMEOUTS, (request, response) => this.#track(request, response));
+  readonly #mounted = new Map<string, { protocol: string; routes: HttpRoutes }>();
+  readonly #underWay = new Set<Promise<void>>();
+  readonly #budget: BodyBudget = { heldBytes: 0 };
+
+  constructor(status: () => BrokerStatus, logger: Logger) {
+    this.#status = status;
+    this.#logger = logger;
+    this.#server.timeout = STALLED_MS;
+  }
+
+  /** Resolves to the port. */
+  bind(options: Omit<ListenOptions, 'name'>): Promise<number> {
+    return listen(this.#server, { ...options, name: 'http' });
+  }
+
+  mount(protocol: string, routes: HttpRoutes): void {
+    const { prefix } = routes;
+    const wish = `the protocol ${protocol} wants the HTTP prefix ${JSON.stringify(prefix)}`;
+    if (!/^\/[\w-]+$/.test(prefix)) throw new StartupError(`${wish}; a prefix is one segment, such as /${protocol}`);
+    const owner = PROBES.has(prefix) ? 'the broker' : this.#mounted.get(prefix)?.protocol;
+    if (owner) throw new StartupError(`${wish}, which ${owner} has`);
+    this.#mounted.set(prefix, { protocol, routes });
+  }
+
+  /** Waits, for a moment at most, for the requests that handlers are working on. */
+  async drain(): Promise<void> {
+    let deadline: NodeJS.Timeout | undefined;
+    const late = new Promise((resolve) => {
+      deadline = setTimeout(resolve, DRAIN_MS);
+    });
+    await Promise.race([Promise.all(this.#underWay), late]);
+    clearTimeout(deadline);
+  }
+
+  async stop(): Promise<void> {
+    const closed = new Promise((resolve) => this.#server.close(resolve));
+    this.#server.closeAllConnections();
+    await closed;
+  }
+
+  #track(request: IncomingMessage, response: ServerResponse): void {
+    const exchange = new HttpExchange(request, response, this.#budget, this.#logger);
+    const answered = this.#answer(exchange)
+      .catch((error) => failureResponse(error, exchange))
+      .then((answer) => exchange.send(answer))
+      .catch((err: NodeJS.ErrnoException) => {
+        const level = err.code === 'ERR_STREAM_PREMATURE_CLOSE' ? 'debug' : 'error';
+        exchange.logger[level]({ err, path: exchange.path }, 'could not send an HTTP response');
+        response.destroy();
+      })
+      .finally(() => {
+        exchange.release();
+        this.#underWay.delete(answered);
+      });
+    this.#underWay.add(answered);
+  }
+
+  async #answer(exchange: HttpExchange): Promise<HttpResponse> {
+    const status = this.#status();
+    const passes = PROBES.get(exchange.path);
+    if (passes) {
+      const isRead = exchange.method === 'GET' || exchange.method === 'HEAD';
+      if (!isRead) return jsonResponse(405, { error: 'method not allowed' }, { allow: 'GET, HEAD' });
+      return jsonResponse(passes(status) ? 200 : 503, { status });
+    }
+    if (status === 'starting' || status === 'stopping') {
+      const body = { error: 'service_unavailable', reason: `the broker is ${status}` };
+      return jsonResponse(503, body, { 'retry-after': '1' });
+    }
+    const mounted = this.#mounted.get(exchange.path.split('/', 2).join('/'));
+    if (!mounted) return jsonResponse(404, { error: 'not found', routes: [...PROBES.keys(), ...this.#mounted.keys()] });
+    exchange.logger = exchange.logger.child({ protocol: mounted.protocol });
+    return mounted.routes.handle(exchange);
+  }
+}
+
+function failureResponse(error: unknown, { method, path, logger }: HttpExchange): HttpResponse {
+  if (!(error instanceof HttpError)) {
+    logger.error({ err: error, method, path }, 'an HTTP request failed');
+    return jsonResponse(500, { error: 'internal_server_error', reason: "see the broker's log" });
+  }
+  const { status, code, message: reason, headers } = error;
+  // Tools ask for what is missing to learn whether it exists.
+  logger[status === 404 ? 'debug' : 'warn']({ method, path, status, reason }, 'refused an HTTP request');
+  return jsonResponse(status, { error: code, reason }, headers);
+}
