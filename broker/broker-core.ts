@@ -7,7 +7,9 @@ import { loadOrCreateClusterRecord } from './cluster-record.ts';
 import type { MemoryBudget } from './memory-budget.ts';
 import { type Ownership, singleNodeOwnership } from './ownership.ts';
 import { PrivateQueueRegistry } from './queues/private-queue-registry.ts';
+import type { BacklogLimit } from './topics/backlog-size.ts';
 import { RetentionSweeper } from './topics/retention-sweeper.ts';
+import { SubscriptionRegistry } from './topics/subscription-registry.ts';
 import { type TopicDefaults, TopicRegistry } from './topics/topic-registry.ts';
 
 export interface BrokerCoreOptions {
@@ -15,6 +17,7 @@ export interface BrokerCoreOptions {
   readonly memory: MemoryBudget;
   readonly topicDefaults: TopicDefaults;
   readonly retentionCheckMs: number;
+  readonly backlogLimit?: BacklogLimit | undefined;
   readonly messageClock: Clock;
   readonly livenessClock: Clock;
   readonly logger: Logger;
@@ -25,6 +28,7 @@ export interface BrokerCore {
   readonly storage: Storage;
   readonly ownership: Ownership;
   readonly topics: TopicRegistry;
+  readonly subscriptions: SubscriptionRegistry;
   readonly queues: PrivateQueueRegistry;
   /** Finishes the writes under way. The caller closes the backend. */
   close(): Promise<void>;
@@ -43,13 +47,23 @@ export async function openBrokerCore(backend: Backend, options: BrokerCoreOption
     livenessClock,
     logger,
   });
-  const topics = await TopicRegistry.open(storage, options.topicDefaults).catch(async (error: unknown) => {
+  const abandon = async (error: unknown): Promise<never> => {
     await storage.close();
     throw error;
-  });
+  };
+  const topics = await TopicRegistry.open(storage, options.topicDefaults).catch(abandon);
+  const subscriptions = await SubscriptionRegistry.open({
+    storage,
+    topics,
+    ownership,
+    logger,
+    cacheBytes: memory.parsedBytes,
+    limit: options.backlogLimit,
+  }).catch(abandon);
   const queues = new PrivateQueueRegistry(storage, ownership, livenessClock, logger);
   const sweeper = new RetentionSweeper({
     topics,
+    subscriptions,
     logs: storage.logs,
     ownership,
     clock: messageClock,
@@ -58,8 +72,9 @@ export async function openBrokerCore(backend: Backend, options: BrokerCoreOption
   });
   const close = async (): Promise<void> => {
     await sweeper.stop();
+    await subscriptions.close();
     await queues.close();
     await storage.close();
   };
-  return { storage, ownership, topics, queues, close };
+  return { storage, ownership, topics, subscriptions, queues, close };
 }

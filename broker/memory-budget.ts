@@ -13,6 +13,8 @@ export interface Backpressure {
 export class MemoryBudget implements Backpressure {
   /** Recent batches, for readers at the tail. */
   readonly cacheBytes: number;
+  /** Batches of topics, decompressed and parsed for subscriptions. */
+  readonly parsedBytes: number;
   /** Transient queues, before they spill to disk. */
   readonly transientBytes: number;
   /** Entries that the ledger store has yet to move out of memory. */
@@ -23,6 +25,7 @@ export class MemoryBudget implements Backpressure {
 
   constructor(totalBytes: number) {
     this.cacheBytes = Math.floor(totalBytes / 8);
+    this.parsedBytes = Math.floor(totalBytes / 16);
     this.transientBytes = Math.floor(totalBytes / 4);
     this.storeBufferBytes = Math.floor(totalBytes / 4);
     this.#maxInFlightBytes = Math.floor(totalBytes / 8);

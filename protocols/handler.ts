@@ -3,6 +3,7 @@ import type { Access } from '../broker/access.ts';
 import type { Backpressure } from '../broker/memory-budget.ts';
 import type { BrokerNode, Ownership } from '../broker/ownership.ts';
 import type { PrivateQueues } from '../broker/queues/private-queues.ts';
+import type { TopicSubscriptions } from '../broker/topics/topic-subscriptions.ts';
 import type { Topics } from '../broker/topics/topics.ts';
 import type { Clock } from '../storage/clock.ts';
 import type { Logger } from '../storage/logger.ts';
@@ -25,6 +26,7 @@ export interface BrokerView {
   /** For heartbeats and timeouts. */
   readonly livenessClock: Clock;
   readonly topics: Topics;
+  readonly subscriptions: TopicSubscriptions;
   readonly queues: PrivateQueues;
   /** For the handler's definitions, under keys whose first segment is the handler's name. */
   readonly metadata: MetadataStore;

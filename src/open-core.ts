@@ -62,6 +62,7 @@ export async function openCore(
     version: VERSION,
     logger,
     topics: core.topics,
+    subscriptions: core.subscriptions,
     queues: core.queues,
     metadata: core.storage.metadata,
     ownership: core.ownership,

@@ -4,8 +4,36 @@ import type { StoredRecord } from '../../storage/records/record.ts';
 import { readRecords } from '../../storage/records/record-reader.ts';
 import { firstIndexWhere } from '../../storage/sorted.ts';
 
-/** A stretch of a log that has been read ahead. Only the batch in use is parsed. */
-export class RecordWindow {
+/** A stretch of a log that has been read ahead. */
+export interface ReadAhead<Item extends StoredRecord> {
+  /**
+   * The record at `offset`. If the log has a gap there, the offset at which to look next. Undefined if the answer needs
+   * a `load`.
+   */
+  find(offset: number): Item | number | undefined;
+  /** Brings `find` closer to an answer. It may take more than one call. */
+  load(offset: number): Promise<void>;
+  clear(): void;
+}
+
+/** The batch that holds `offset`, or else the first after it. */
+export function batchFor(batches: readonly Buffer[], offset: number): Buffer | undefined {
+  return batches[firstIndexWhere(0, batches.length, (index) => endOffsetOf(batches[index] as Buffer) > offset)];
+}
+
+/** The record at `offset` among those of a batch that ends at `endOffset`, or else the offset at which to look next. */
+export function recordFor<Item extends StoredRecord>(
+  records: readonly Item[],
+  offset: number,
+  endOffset: number,
+): Item | number {
+  const next = records[firstIndexWhere(0, records.length, (index) => (records[index] as Item).offset >= offset)];
+  if (!next) return endOffset;
+  return next.offset === offset ? next : next.offset;
+}
+
+/** For a log of plain, uncompressed batches. Only the batch in use is parsed. */
+export class RecordWindow implements ReadAhead<StoredRecord> {
   readonly #log: Log;
   readonly #maxBytes: number;
   #start = 0;
@@ -19,10 +47,6 @@ export class RecordWindow {
     this.#maxBytes = maxBytes;
   }
 
-  /**
-   * The record at `offset`. If the log has a gap there, the offset at which to look next. Undefined if the answer needs
-   * a `load`.
-   */
   find(offset: number): StoredRecord | number | undefined {
     const near = this.#records[offset - (this.#records[0]?.offset ?? 0)];
     if (near?.offset === offset) return near;
@@ -55,16 +79,10 @@ export class RecordWindow {
   }
 
   #search(offset: number): StoredRecord | number {
-    const batches = this.#batches;
-    const batch =
-      batches[firstIndexWhere(0, batches.length, (index) => endOffsetOf(batches[index] as Buffer) > offset)];
+    const batch = batchFor(this.#batches, offset);
     if (!batch) return this.#end;
     if (batch !== this.#parsedBatch) this.#records = readRecords(batch);
     this.#parsedBatch = batch;
-    const records = this.#records;
-    const next =
-      records[firstIndexWhere(0, records.length, (index) => (records[index] as StoredRecord).offset >= offset)];
-    if (!next) return endOffsetOf(batch);
-    return next.offset === offset ? next : next.offset;
+    return recordFor(this.#records, offset, endOffsetOf(batch));
   }
 }

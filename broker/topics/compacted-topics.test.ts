@@ -3,6 +3,7 @@ import { buildBatch } from '../../storage/records/batch-builder.ts';
 import { readAll, StorageRig } from '../../storage/test-support/storage-rig.ts';
 import { singleNodeOwnership } from '../ownership.ts';
 import { RetentionSweeper } from './retention-sweeper.ts';
+import { openSubscriptions } from './test-support/subscriptions-rig.ts';
 import { partitionLogId, TopicRegistry } from './topic-registry.ts';
 
 const openTopics = async (opening) => TopicRegistry.open(await opening, { partitionCount: 1, config: new Map() });
@@ -41,7 +42,8 @@ t.test('the sweeper opens a compacted log only when there is work in it', async 
   for (let sweep = 0; sweep < 5; sweep++) {
     topics = await openTopics(rig.restart());
     const { logs } = rig.storage;
-    const sweeper = new RetentionSweeper({ topics, logs, ownership, clock, logger, intervalMs: 1000 });
+    const subscriptions = await openSubscriptions(rig, topics);
+    const sweeper = new RetentionSweeper({ topics, subscriptions, logs, ownership, clock, logger, intervalMs: 1000 });
     const linesBefore = logger.lines.length;
     clock.advance(1000);
     await rig.settle();
@@ -65,7 +67,16 @@ t.test('a sweep that is under way deletes nothing by a config that has since bee
     logs.push(log);
   }
   const ownership = singleNodeOwnership('cluster', 4);
-  const sweeper = new RetentionSweeper({ topics, logs: rig.storage.logs, ownership, clock, logger, intervalMs: 1000 });
+  const subscriptions = await openSubscriptions(rig, topics);
+  const sweeper = new RetentionSweeper({
+    topics,
+    subscriptions,
+    logs: rig.storage.logs,
+    ownership,
+    clock,
+    logger,
+    intervalMs: 1000,
+  });
   // Both change while the sweep is closing the first one's ledger.
   const change = () => Promise.all(topics.all().map((topic) => topics.update(topic, () => compacted({}))));
   rig.before = (operation) => (operation === 'close' ? change() : undefined);

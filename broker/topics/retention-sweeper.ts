@@ -8,6 +8,7 @@ import type { LogStore } from '../../storage/log/log-store.ts';
 import { applyRetention, retentionDueMs } from '../../storage/log/retention.ts';
 import type { Logger } from '../../storage/logger.ts';
 import { type Ownership, partitionKey } from '../ownership.ts';
+import type { SubscriptionRegistry } from './subscription-registry.ts';
 import { partitionLogId, type TopicRegistry } from './topic-registry.ts';
 import type { Topic, TopicSettings } from './topics.ts';
 
@@ -16,6 +17,7 @@ const PARTITIONS_PER_TURN = 256;
 
 export interface RetentionSweeperOptions {
   readonly topics: TopicRegistry;
+  readonly subscriptions: SubscriptionRegistry;
   readonly logs: LogStore;
   readonly ownership: Ownership;
   readonly clock: Clock;
@@ -75,7 +77,7 @@ export class RetentionSweeper {
   }
 
   async #sweepPartition(topic: Topic, partition: number): Promise<void> {
-    const { topics, logs, ownership, clock } = this.#options;
+    const { topics, subscriptions, logs, ownership, clock } = this.#options;
     if (ownership.ownerOf(ownership.bundleOf(partitionKey(topic.id, partition))).id !== ownership.self.id) return;
     const logId = partitionLogId(topic, partition);
     if (!logs.opened(logId)) {
@@ -88,7 +90,9 @@ export class RetentionSweeper {
     const log = await topics.log(topic, partition);
     // The topic is as it was when the sweep began, and its configs can change at any await.
     const currentSettings = (): TopicSettings | undefined => topics.getById(topic.id)?.settings;
-    await applyRetention(log, topic.settings, clock.nowMs(), () => currentSettings() === topic.settings);
+    const isInForce = (): boolean => currentSettings() === topic.settings;
+    await subscriptions.prepareForRetention(topic, partition);
+    await applyRetention(log, topic.settings, clock.nowMs(), isInForce, () => subscriptions.floorOf(topic, partition));
     await this.#cleaner.visit(log, () => {
       const settings = currentSettings();
       return settings?.compacted ? settings : undefined;

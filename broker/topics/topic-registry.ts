@@ -44,7 +44,8 @@ interface TopicRecord {
 /** No topic's name has a slash, so this is unambiguous. */
 const fullName = (namespace: string, name: string): string => `${namespace}/${name}`;
 
-export const partitionLogId = (topic: Topic, partition: number): string => `topic-${partitionKey(topic.id, partition)}`;
+export const partitionLogId = (topic: Pick<Topic, 'id'>, partition: number): string =>
+  `topic-${partitionKey(topic.id, partition)}`;
 
 const logOptionsOf = ({ settings }: Topic): LogOptions => ({
   ledgerBytes: settings.segmentBytes,

@@ -1,21 +1,48 @@
+import type { StoredRecord } from '../../storage/records/record.ts';
 import type { Backlog } from '../subscriptions/backlog.ts';
 import type { Topic } from './topics.ts';
 
-/** An offset, or one end of the log. */
+/** An offset, which is held within the log, or one end of the log. `latest` is the stable offset. */
 export type StartPosition = 'earliest' | 'latest' | number;
+
+/**
+ * One stored batch, decompressed and parsed. All readers get the same object for as long as a bounded cache holds it, so
+ * a protocol can use it as the key of a `WeakMap` to convert a batch once. After that it is parsed into a new object:
+ * compare batches by `baseOffset`.
+ */
+export interface ParsedBatch {
+  readonly baseOffset: number;
+  /** The offset after the last that it spans. */
+  readonly endOffset: number;
+  /** In offset order. Compaction leaves gaps, and a given reader may have acknowledged any of them already. */
+  readonly records: readonly TopicRecord[];
+}
+
+export interface TopicRecord extends StoredRecord {
+  readonly batch: ParsedBatch;
+}
 
 /**
  * One partition as one reader sees it. It yields committed data records only, decompressed: never a marker, a record of
  * an aborted transaction, or one at or above the stable offset. Records of one batch are parsed once for all readers.
+ *
+ * `readyCount` may include markers and aborted or compacted records that lie beyond the next real one. It is never too
+ * low, and it falls to 0 by itself once no record is left. What the log drops from its start counts as acknowledged,
+ * even if it is held. Held records may have their deliveries counted late, and in any order.
  */
 export interface TopicBacklog extends Backlog {
   /** Everything below this offset is acknowledged. */
   readonly floor: number;
   /** Whether it was closed, or its subscription or topic deleted. */
   readonly closed: boolean;
+  head(): TopicRecord | Promise<void> | undefined;
+  read(offset: number): Promise<TopicRecord | undefined>;
   /** Acknowledges every offset from `start` to before `end`, whether it is ready or unacknowledged. */
   acknowledgeRange(start: number, end: number): void;
-  /** Makes everything from `position` on ready and everything below it acknowledged, durably. Nothing stays held. */
+  /**
+   * Makes everything from `position` on ready and everything below it acknowledged: at once, and durably when it
+   * resolves. Nothing stays held, and delivery counts start again from zero.
+   */
   seek(position: StartPosition): Promise<void>;
   /** Releases what is unacknowledged and frees the memory. A durable subscription's cursor stays. */
   close(): void;
@@ -36,7 +63,9 @@ export interface TopicSubscriptions {
   open(topic: Topic, partition: number, identity: SubscriptionIdentity, start: StartPosition): Promise<TopicBacklog>;
   /** A position that ends when it is closed, and holds nothing back. */
   openReader(topic: Topic, partition: number, start: StartPosition): Promise<TopicBacklog>;
+  /** Opens no log. */
   list(topic: Topic, partition: number): SubscriptionIdentity[];
+  /** Closes its backlog. A subscription that does not exist is ignored. */
   delete(topic: Topic, partition: number, identity: SubscriptionIdentity): Promise<void>;
   /** Whether producers must be refused, because a durable subscription's backlog has reached the configured limit. */
   isOverLimit(topic: Topic, partition: number): boolean;

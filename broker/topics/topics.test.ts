@@ -2,6 +2,7 @@ import t from 'tap';
 import { batchOf, StorageRig } from '../../storage/test-support/storage-rig.ts';
 import { singleNodeOwnership } from '../ownership.ts';
 import { RetentionSweeper } from './retention-sweeper.ts';
+import { openSubscriptions } from './test-support/subscriptions-rig.ts';
 import { partitionLogId, TopicRegistry } from './topic-registry.ts';
 
 const openTopics = async (opening) => TopicRegistry.open(await opening, { partitionCount: 2, config: new Map() });
@@ -63,7 +64,8 @@ t.test('the sweeper opens a log only once it has something to delete', async (t)
   topics = await openTopics(rig.restart());
   const { logs } = rig.storage;
   const ownership = singleNodeOwnership('cluster', 4);
-  const sweeper = new RetentionSweeper({ topics, logs, ownership, clock, logger, intervalMs: 1000 });
+  const subscriptions = await openSubscriptions(rig, topics);
+  const sweeper = new RetentionSweeper({ topics, subscriptions, logs, ownership, clock, logger, intervalMs: 1000 });
   const opened = [];
   for (let sweep = 0; sweep < 3; sweep++) {
     clock.advance(1000);

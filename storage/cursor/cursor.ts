@@ -7,6 +7,18 @@ export class Cursor {
   protected readonly deliveryCounts = new Map<number, number>();
   /** Every record below this offset may have been delivered. */
   protected deliveredEnd = 0;
+  /** The exceptions to `deliveredEnd`, which a later record overtook. Not stored: a restart counts them as delivered. */
+  readonly #overtaken = new RangeSet();
+
+  /** Whether an earlier run stored this cursor, or this one has. */
+  get isStored(): boolean {
+    return false;
+  }
+
+  /** Nothing at or above this offset is acknowledged. */
+  get acknowledgedEnd(): number {
+    return this.acknowledged.end;
+  }
 
   /** Everything below this offset is acknowledged. */
   get floor(): number {
@@ -31,6 +43,7 @@ export class Cursor {
 
   acknowledge(start: number, end: number): void {
     this.acknowledged.add(start, end);
+    if (this.#overtaken.size > 0) this.#overtaken.delete(start, end);
     if (this.deliveryCounts.size === 0) return;
     // Whichever is shorter, or a purge of many small ranges would pass over every count for each.
     if (end - start <= this.deliveryCounts.size) {
@@ -42,15 +55,29 @@ export class Cursor {
     }
   }
 
+  /** Starts afresh: all that is below `offset` is acknowledged, and the rest has not been delivered. */
+  moveTo(offset: number): void {
+    this.acknowledged.clear();
+    this.acknowledged.add(0, offset);
+    this.deliveryCounts.clear();
+    this.#overtaken.clear();
+    this.deliveredEnd = offset;
+  }
+
   /** Nothing if `offset` may be delivered now, and otherwise what to wait for. */
   beforeDelivering(_offset: number): Promise<void> | undefined {
     return undefined;
   }
 
-  /** Counts a delivery, and returns the number before it. First deliveries come in offset order. */
+  /** Counts a delivery, and returns the number before it. Deliveries may come in any order. */
   recordDelivery(offset: number): number {
     if (offset >= this.deliveredEnd) {
+      if (offset > this.deliveredEnd) this.#overtake(this.deliveredEnd, offset);
       this.deliveredEnd = offset + 1;
+      return 0;
+    }
+    if (this.#overtaken.has(offset)) {
+      this.#overtaken.delete(offset, offset + 1);
       return 0;
     }
     const earlier = this.deliveryCounts.get(offset) ?? 1;
@@ -63,4 +90,12 @@ export class Cursor {
 
   /** Resolves once the changes so far are on disk, whatever the broker's durability. */
   async sync(): Promise<void> {}
+
+  #overtake(start: number, end: number): void {
+    for (let from = this.nextUnacknowledged(start); from < end; ) {
+      const to = Math.min(this.acknowledged.nextPresent(from) ?? end, end);
+      this.#overtaken.add(from, to);
+      from = this.nextUnacknowledged(to);
+    }
+  }
 }

@@ -56,6 +56,17 @@ export class DurableCursor extends Cursor {
     this.#grantedLimit = this.deliveredEnd;
   }
 
+  override get isStored(): boolean {
+    return this.#storedParts > 0;
+  }
+
+  override moveTo(offset: number): void {
+    super.moveTo(offset);
+    // A delta can only add.
+    this.#deltaAllowanceBytes = 0;
+    this.#sink.changed(this);
+  }
+
   override acknowledge(start: number, end: number): void {
     super.acknowledge(start, end);
     this.#unsavedAcknowledged.add(start, end);

@@ -19,6 +19,11 @@ export class RangeSet {
     return this.#bounds[0];
   }
 
+  /** One more than the highest integer, or 0 for an empty set. */
+  get end(): number {
+    return this.#bounds.at(-1) ?? 0;
+  }
+
   has(value: number): boolean {
     return this.#boundsUpTo(value) % 2 === 1;
   }
@@ -27,6 +32,12 @@ export class RangeSet {
   nextMissing(value: number): number {
     const passed = this.#boundsUpTo(value);
     return passed % 2 === 1 ? (this.#bounds[passed] as number) : value;
+  }
+
+  /** The lowest integer from `value` on that is in the set. */
+  nextPresent(value: number): number | undefined {
+    const passed = this.#boundsUpTo(value);
+    return passed % 2 === 1 ? value : this.#bounds[passed];
   }
 
   countIn(start: number, end: number): number {

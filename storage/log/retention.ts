@@ -13,28 +13,35 @@ export function newestMs({ totals }: LedgerSummary): number {
 }
 
 /** The oldest ledgers that are wholly past the time limit, or without which the log still reaches the size limit. */
-function expiredLedgers(ledgers: readonly LedgerSummary[], policy: RetentionPolicy, nowMs: number): LedgerSummary[] {
+function expiredLedgers(
+  ledgers: readonly LedgerSummary[],
+  policy: RetentionPolicy,
+  nowMs: number,
+  keptFrom: number,
+): LedgerSummary[] {
   let bytesAfter = ledgers.reduce((sum, ledger) => sum + ledger.totals.sizeBytes, 0);
   const firstKept = ledgers.findIndex((ledger) => {
     bytesAfter -= ledger.totals.sizeBytes;
+    if (ledger.totals.endOffset > keptFrom) return true;
     if (ledger.open && ledger.totals.sizeBytes === 0) return true;
     return nowMs - newestMs(ledger) <= policy.retentionMs && bytesAfter < policy.retentionBytes;
   });
   return ledgers.slice(0, firstKept < 0 ? ledgers.length : firstKept);
 }
 
-/** Deletes nothing unless the policy `isInForce` when the deletion has its turn. */
+/** Deletes nothing unless the policy `isInForce` when the deletion has its turn, and nothing from `keptFrom` on. */
 export async function applyRetention(
   log: SegmentedLog,
   policy: RetentionPolicy,
   nowMs: number,
   isInForce = (): boolean => true,
+  keptFrom = (): number => Number.POSITIVE_INFINITY,
 ): Promise<void> {
-  if (expiredLedgers(log.ledgers, policy, nowMs).at(-1)?.open) await log.roll();
+  if (expiredLedgers(log.ledgers, policy, nowMs, keptFrom()).at(-1)?.open) await log.roll();
   // Judged again in the deletion's own turn: until then a ledger can take fresh records, or be swapped for a rewrite.
   let expired: Set<LedgerSummary> | undefined;
   await log.deleteLedgers((ledger) => {
-    expired ??= new Set(isInForce() ? expiredLedgers(log.ledgers, policy, nowMs) : []);
+    expired ??= new Set(isInForce() ? expiredLedgers(log.ledgers, policy, nowMs, keptFrom()) : []);
     return expired.has(ledger);
   });
 }

@@ -100,6 +100,10 @@ export function readRecords(batch: Buffer): StoredRecord[] {
 /** The records of a batch, compressed or not. */
 export async function readAnyRecords(batch: Buffer): Promise<StoredRecord[]> {
   if (codecOf(batch) === Codec.none) return readRecords(batch);
-  const records = await decompressRecords(batch);
-  return scanRecords(batch, new RecordScanner(records, 0, records.length));
+  return readSection(batch, await decompressRecords(batch));
+}
+
+/** The records of a batch, from its records section as it is once decompressed. They are views of `section` alone. */
+export function readSection(batch: Buffer, section: Buffer): StoredRecord[] {
+  return scanRecords(batch, new RecordScanner(section, 0, section.length));
 }

@@ -1,0 +1,226 @@
+import { randomUUID } from 'node:crypto';
+import { Cursor } from '../../storage/cursor/cursor.ts';
+import type { CursorStore } from '../../storage/cursor/cursor-store.ts';
+import { StorageError } from '../../storage/errors.ts';
+import { KeyedQueue } from '../../storage/keyed-queue.ts';
+import type { Logger } from '../../storage/logger.ts';
+import { parseJson, putJson } from '../../storage/metadata/json.ts';
+import { metadataKey } from '../../storage/metadata/keys.ts';
+import type { Storage } from '../../storage/storage.ts';
+import { type Ownership, partitionKey } from '../ownership.ts';
+import { type BacklogLimit, offsetWithin } from './backlog-size.ts';
+import { DurableSubscription, type SubscriptionRecord } from './durable-subscription.ts';
+import { ParsedBatchCache } from './parsed-batch-cache.ts';
+import { offsetAt, PartitionBacklog } from './partition-backlog.ts';
+import { partitionLogId, type TopicRegistry } from './topic-registry.ts';
+import type { StartPosition, SubscriptionIdentity, TopicBacklog, TopicSubscriptions } from './topic-subscriptions.ts';
+import type { Topic } from './topics.ts';
+
+const SUBSCRIPTIONS = 'subscriptions';
+
+export interface SubscriptionRegistryOptions {
+  readonly storage: Storage;
+  readonly topics: TopicRegistry;
+  readonly ownership: Ownership;
+  readonly logger: Logger;
+  /** For parsed batches. */
+  readonly cacheBytes: number;
+  readonly limit?: BacklogLimit | undefined;
+}
+
+const nameOf = ({ owner, name }: SubscriptionIdentity): string => JSON.stringify([owner, name]);
+const keyOf = ({ id }: SubscriptionRecord): string => metadataKey(SUBSCRIPTIONS, id);
+
+/**
+ * A subscription ends when its record is marked as deleted, or when its topic is gone. Either is one commit. Its cursor
+ * and then its record are removed afterwards, if need be by the next start.
+ */
+export class SubscriptionRegistry implements TopicSubscriptions {
+  readonly #options: SubscriptionRegistryOptions;
+  readonly #cache: ParsedBatchCache;
+  /** By partition key, and then by name. */
+  readonly #partitions = new Map<string, Map<string, DurableSubscription>>();
+  readonly #changes = new KeyedQueue();
+  readonly #removals = new Set<Promise<void>>();
+  readonly #unwatch: () => void;
+
+  private constructor(options: SubscriptionRegistryOptions) {
+    this.#options = options;
+    this.#cache = new ParsedBatchCache(options.cacheBytes);
+    this.#unwatch = options.topics.onDeleted((topic) => this.#forgetTopic(topic));
+  }
+
+  /** Opens no log, unless there is a limit: that has to hold from the first produce. */
+  static async open(options: SubscriptionRegistryOptions): Promise<SubscriptionRegistry> {
+    const registry = new SubscriptionRegistry(options);
+    for (const entry of await options.storage.metadata.list(SUBSCRIPTIONS)) {
+      const record = parseJson<SubscriptionRecord>(entry);
+      const topic = options.topics.getById(record.topicId);
+      if (!topic || record.deleted) {
+        registry.#removeInBackground(record);
+        continue;
+      }
+      registry.#add(record);
+      if (!options.limit) continue;
+      await registry.#load(topic, record.partition).catch((err: unknown) => {
+        options.logger.error({ topic: topic.name, subscription: record.name, err }, 'could not load a subscription');
+      });
+    }
+    return registry;
+  }
+
+  open(topic: Topic, partition: number, identity: SubscriptionIdentity, start: StartPosition): Promise<TopicBacklog> {
+    return this.#change(topic, partition, identity, async (known) => {
+      const subscription = known ?? (await this.#create(topic, partition, identity, start));
+      const log = await this.#options.topics.log(topic, partition);
+      const cursors = await this.#cursorsOf(subscription.record);
+      this.#checkExists(topic);
+      subscription.load(log, cursors);
+      return subscription.open(this.#cache);
+    });
+  }
+
+  async openReader(topic: Topic, partition: number, start: StartPosition): Promise<TopicBacklog> {
+    const log = await this.#options.topics.log(topic, partition);
+    const cursor = new Cursor();
+    cursor.moveTo(offsetAt(log, start));
+    return new PartitionBacklog(log, cursor, this.#cache);
+  }
+
+  list(topic: Topic, partition: number): SubscriptionIdentity[] {
+    return this.#of(topic, partition).map(({ record: { owner, name } }) => ({ owner, name }));
+  }
+
+  delete(topic: Topic, partition: number, identity: SubscriptionIdentity): Promise<void> {
+    return this.#change(topic, partition, identity, async (subscription) => {
+      if (!subscription) return;
+      await this.#options.storage.metadata.commit([
+        putJson(keyOf(subscription.record), { ...subscription.record, deleted: true }),
+      ]);
+      this.#forget(subscription);
+    });
+  }
+
+  isOverLimit(topic: Topic, partition: number): boolean {
+    const { limit } = this.#options;
+    if (limit?.action !== 'refuse') return false;
+    let lowestAllowed: number | undefined;
+    return this.#of(topic, partition).some(({ log, floor }) => {
+      lowestAllowed ??= log && offsetWithin(log.ledgers, limit.bytes);
+      return log !== undefined && floor < (lowestAllowed as number);
+    });
+  }
+
+  /** Makes `floorOf` exact, and moves on the subscriptions that are over a limit which says to drop. */
+  async prepareForRetention(topic: Topic, partition: number): Promise<void> {
+    const { limit, logger } = this.#options;
+    await this.#load(topic, partition);
+    if (limit?.action !== 'drop') return;
+    for (const subscription of this.#of(topic, partition)) {
+      const { log, floor, record } = subscription;
+      const keptFrom = log ? Math.min(offsetWithin(log.ledgers, limit.bytes), log.stableOffset) : 0;
+      if (floor >= keptFrom) continue;
+      subscription.dropBefore(keptFrom);
+      const fields = { topic: topic.name, partition, subscription: record.name, fromOffset: floor, toOffset: keptFrom };
+      logger.warn(fields, 'dropped the oldest records of a subscription that is over the backlog limit');
+    }
+  }
+
+  /** No durable subscription wants anything below this offset. */
+  floorOf(topic: Topic, partition: number): number {
+    return this.#of(topic, partition).reduce((lowest, { floor }) => Math.min(lowest, floor), Number.POSITIVE_INFINITY);
+  }
+
+  async close(): Promise<void> {
+    this.#unwatch();
+    await this.#changes.drained();
+    for (const named of this.#partitions.values()) for (const subscription of named.values()) subscription.close();
+    await Promise.all(this.#removals);
+  }
+
+  #of(topic: Topic, partition: number): DurableSubscription[] {
+    return [...(this.#partitions.get(partitionKey(topic.id, partition))?.values() ?? [])];
+  }
+
+  #change<T>(
+    topic: Topic,
+    partition: number,
+    identity: SubscriptionIdentity,
+    change: (known: DurableSubscription | undefined) => Promise<T>,
+  ): Promise<T> {
+    const key = partitionKey(topic.id, partition);
+    const name = nameOf(identity);
+    return this.#changes.run(key + name, () => change(this.#partitions.get(key)?.get(name)));
+  }
+
+  async #create(
+    topic: Topic,
+    partition: number,
+    { owner, name }: SubscriptionIdentity,
+    start: StartPosition,
+  ): Promise<DurableSubscription> {
+    const log = await this.#options.topics.log(topic, partition);
+    const position = { startOffset: offsetAt(log, start), startEpoch: log.epoch };
+    const record: SubscriptionRecord = { id: randomUUID(), topicId: topic.id, partition, owner, name, ...position };
+    await this.#options.storage.metadata.commit([putJson(keyOf(record), record)]);
+    // Added whatever has become of the topic: a deletion that is still under way may fail.
+    const subscription = this.#add(record);
+    if (log.closed) this.#forget(subscription);
+    this.#checkExists(topic);
+    return subscription;
+  }
+
+  async #load(topic: Topic, partition: number): Promise<void> {
+    const unloaded = this.#of(topic, partition).find(({ log }) => !log);
+    if (!unloaded) return;
+    const log = await this.#options.topics.log(topic, partition);
+    const cursors = await this.#cursorsOf(unloaded.record);
+    for (const subscription of this.#of(topic, partition)) subscription.load(log, cursors);
+  }
+
+  #checkExists(topic: Topic): void {
+    if (!this.#options.topics.getById(topic.id)) throw new StorageError('CLOSED', `topic ${topic.name} was deleted`);
+  }
+
+  #cursorsOf({ topicId, partition }: SubscriptionRecord): Promise<CursorStore> {
+    const { storage, ownership } = this.#options;
+    return storage.cursors(ownership.bundleOf(partitionKey(topicId, partition)));
+  }
+
+  #add(record: SubscriptionRecord): DurableSubscription {
+    const key = partitionKey(record.topicId, record.partition);
+    const subscription = new DurableSubscription(record);
+    this.#partitions.set(key, (this.#partitions.get(key) ?? new Map()).set(nameOf(record), subscription));
+    return subscription;
+  }
+
+  #forgetTopic(topic: Topic): void {
+    for (let partition = 0; partition < topic.partitionCount; partition++) {
+      for (const subscription of this.#of(topic, partition)) this.#forget(subscription);
+    }
+  }
+
+  #forget(subscription: DurableSubscription): void {
+    const { record } = subscription;
+    const key = partitionKey(record.topicId, record.partition);
+    const named = this.#partitions.get(key);
+    named?.delete(nameOf(record));
+    if (named?.size === 0) this.#partitions.delete(key);
+    subscription.close();
+    this.#removeInBackground(record);
+  }
+
+  #removeInBackground(record: SubscriptionRecord): void {
+    const removal = this.#remove(record)
+      .catch((err: unknown) => {
+        this.#options.logger.warn({ subscription: record.name, err }, 'could not delete a cursor; the next start will');
+      })
+      .finally(() => this.#removals.delete(removal));
+    this.#removals.add(removal);
+  }
+
+  async #remove(record: SubscriptionRecord): Promise<void> {
+    await (await this.#cursorsOf(record)).remove(partitionLogId({ id: record.topicId }, record.partition), record.id);
+    await this.#options.storage.metadata.commit([{ type: 'delete', key: keyOf(record) }]);
+  }
+}
