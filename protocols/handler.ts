@@ -1,10 +1,12 @@
 import type { Duplex } from 'node:stream';
 import type { Access } from '../broker/access.ts';
+import type { Alarms } from '../broker/alarms.ts';
 import type { Backpressure } from '../broker/memory-budget.ts';
 import type { BrokerNode, Ownership } from '../broker/ownership.ts';
 import type { PrivateQueues } from '../broker/queues/private-queues.ts';
 import type { TopicSubscriptions } from '../broker/topics/topic-subscriptions.ts';
 import type { Topics } from '../broker/topics/topics.ts';
+import type { Users } from '../broker/users/users.ts';
 import type { Clock } from '../storage/clock.ts';
 import type { Logger } from '../storage/logger.ts';
 import type { MetadataStore } from '../storage/metadata/metadata-store.ts';
@@ -31,7 +33,9 @@ export interface BrokerView {
   /** For the handler's definitions, under keys whose first segment is the handler's name. */
   readonly metadata: MetadataStore;
   readonly ownership: Ownership;
+  readonly users: Users;
   readonly access: Access;
+  readonly alarms: Alarms;
   readonly backpressure: Backpressure;
   /** Opens one bundle's share of the handler's state. Every call with the same arguments returns the same promise. */
   stateLog(name: string, bundle: number): Promise<StateLog>;

@@ -1,6 +1,9 @@
-import { guestAccess } from '../broker/access.ts';
+import { createAccess } from '../broker/access.ts';
+import { AlarmMonitor } from '../broker/alarms.ts';
 import { type BrokerCore, openBrokerCore } from '../broker/broker-core.ts';
+import { diskSpace, memorySpace } from '../broker/free-space.ts';
 import { MemoryBudget } from '../broker/memory-budget.ts';
+import { UserStore } from '../broker/users/user-store.ts';
 import type { BrokerView } from '../protocols/handler.ts';
 import { type Backend, openLocalBackend, openMemoryBackend } from '../storage/backend.ts';
 import { monotonicClock, wallClock } from '../storage/clock.ts';
@@ -57,6 +60,15 @@ export async function openCore(
   });
   teardown.add(() => core.close());
 
+  const users = await UserStore.open(core.storage.metadata);
+  const { dataDir, journalDir, inMemoryLimit, diskFreeLimit } = settings;
+  const space =
+    dataDir === undefined
+      ? await memorySpace(backend.ledgers, inMemoryLimit, diskFreeLimit)
+      : diskSpace([dataDir, journalDir ?? dataDir], diskFreeLimit);
+  const alarms = await AlarmMonitor.start({ ...space, backpressure: memory, clock: clocks.livenessClock, logger });
+  teardown.add(async () => alarms.stop());
+
   const view: BrokerView = {
     ...clocks,
     version: VERSION,
@@ -66,7 +78,9 @@ export async function openCore(
     queues: core.queues,
     metadata: core.storage.metadata,
     ownership: core.ownership,
-    access: guestAccess(settings.allowAnonymous),
+    users,
+    access: createAccess(users, settings.allowAnonymous),
+    alarms,
     backpressure: memory,
     // The prefix keeps a handler's names apart from the broker's own.
     stateLog: (name, bundle) => core.storage.stateLog(`protocol-${name}`, bundle),

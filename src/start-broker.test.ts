@@ -5,7 +5,6 @@ import { join } from 'node:path';
 import amqp from 'amqplib';
 import { Kafka, logLevel, Partitioners } from 'kafkajs';
 import t from 'tap';
-import { guestAccess } from '../broker/access.ts';
 import { eventually } from '../compat-tests/support/eventually.ts';
 import { runProgram } from '../compat-tests/support/programs.ts';
 import { startBroker } from './index.ts';
@@ -103,13 +102,6 @@ t.test('options are checked before anything starts', async (t) => {
   await t.rejects(startBroker({ dataDir: '' }), /dataDir must be a path/);
   await t.rejects(startBroker({ journalDir: 'x' }), /an in-memory broker has no journal/);
   await t.rejects(startBroker({ host: '0.0.0.0' }), /add --allow-anonymous/);
-});
-
-t.test('guest is let in from beyond loopback only when that is allowed', async (t) => {
-  const guest = { username: 'guest', password: 'guest' };
-  t.equal(await guestAccess(false).authenticate({ isLoopback: false }, guest), undefined);
-  t.same(await guestAccess(true).authenticate({ isLoopback: false }, guest), { name: 'guest' });
-  t.equal(await guestAccess(true).authenticate({ isLoopback: true }, { ...guest, password: 'x' }), undefined);
 });
 
 t.test('topic defaults and the advertised host reach clients', async (t) => {

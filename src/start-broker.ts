@@ -94,7 +94,11 @@ function protocolsOf(settings: BrokerSettings): [handler: ProtocolHandler, port:
     autoCreateTopics: settings.autoCreateTopics,
     initialRebalanceDelayMs: settings.profile === 'test' ? 0 : INITIAL_REBALANCE_DELAY_MS,
   });
-  const amqp = amqpProtocol({ virtualHosts: settings.amqpVirtualHosts ?? [], product: settings.amqpProduct });
+  const amqp = amqpProtocol({
+    virtualHosts: settings.amqpVirtualHosts ?? [],
+    product: settings.amqpProduct,
+    consumerTimeoutMs: settings.amqpConsumerTimeout,
+  });
   return [
     [kafka, settings.kafkaPort],
     [amqp, settings.amqpPort],

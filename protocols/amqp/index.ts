@@ -2,7 +2,7 @@ import type { BrokerView, ProtocolHandler, RunningProtocol } from '../handler.ts
 import { Connection } from './connection/connection.ts';
 import { serverProperties } from './connection/server-properties.ts';
 import type { Server } from './connection/session.ts';
-import { MAX_UNACKNOWLEDGED } from './limits.ts';
+import { CONSUMER_TIMEOUT_MS, MAX_UNACKNOWLEDGED } from './limits.ts';
 import { AppendScheduler } from './queues/append-scheduler.ts';
 import { ensureVirtualHosts } from './topology/topology-store.ts';
 import { VirtualHost } from './topology/virtual-host.ts';
@@ -16,6 +16,8 @@ export interface AmqpOptions {
   readonly product: string;
   /** On each channel. */
   readonly maxUnacknowledged?: number;
+  /** Negative is no limit. */
+  readonly consumerTimeoutMs?: number;
 }
 
 async function loadVirtualHosts(broker: BrokerView, wanted: readonly string[]): Promise<Map<string, VirtualHost>> {
@@ -32,6 +34,9 @@ async function start(broker: BrokerView, options: AmqpOptions): Promise<RunningP
     properties: serverProperties(options.product, broker),
     virtualHosts: await loadVirtualHosts(broker, options.virtualHosts),
     maxUnacknowledged: options.maxUnacknowledged ?? MAX_UNACKNOWLEDGED,
+    consumerTimeoutMs: options.consumerTimeoutMs ?? CONSUMER_TIMEOUT_MS,
+    connections: new Set(),
+    alarms: broker.alarms,
     isStopping: false,
   };
   const connections = new Set<Connection>();

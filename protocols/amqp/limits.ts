@@ -36,3 +36,6 @@ export const BATCH_BYTES = 256 * KIB;
 
 /** One channel's unanswered deliveries, each of which takes memory. It is above any prefetch that a client can ask for. */
 export const MAX_UNACKNOWLEDGED = 250_000;
+
+/** How long a delivery may stay unacknowledged, unless a setting or its queue says otherwise. */
+export const CONSUMER_TIMEOUT_MS = 30 * 60_000;

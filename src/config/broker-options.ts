@@ -29,6 +29,8 @@ export interface BrokerOptions {
   readonly logLevel?: LogLevel;
   readonly memoryBudget?: Size;
   readonly inMemoryLimit?: Size;
+  /** With less free space than this, AMQP publishers are blocked. */
+  readonly diskFreeLimit?: Size;
   readonly maxConnections?: number;
   readonly autoCreateTopics?: boolean;
   readonly defaultPartitions?: number;
@@ -37,5 +39,7 @@ export interface BrokerOptions {
   readonly retentionCheckInterval?: Duration;
   /** Created beside `/` if they do not exist. */
   readonly amqpVirtualHosts?: readonly string[];
+  /** -1 is no limit. */
+  readonly amqpConsumerTimeout?: Duration;
   readonly amqpProduct?: string;
 }

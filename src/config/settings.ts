@@ -51,6 +51,12 @@ export const SETTINGS = {
   logLevel: { type: types.oneOf(LOG_LEVELS), default: 'warn', argument: 'level', help: LOG_LEVELS.join(', ') },
   memoryBudget: { type: types.size(16), default: '256MiB', argument: 'size', help: 'for caches and data in flight' },
   inMemoryLimit: { type: types.size(1), default: '2GiB', argument: 'size', help: 'what an in-memory broker may store' },
+  diskFreeLimit: {
+    type: types.size(0),
+    default: '256MiB',
+    argument: 'size',
+    help: 'with less free space than this, AMQP publishers are blocked',
+  },
   maxConnections: {
     type: types.integer(1, 10_000_000),
     default: '50000',
@@ -77,6 +83,12 @@ export const SETTINGS = {
     help: 'how often retention runs',
   },
   amqpVirtualHosts: { type: types.listOf(virtualHost), argument: 'names...', help: 'virtual hosts to create beside /' },
+  amqpConsumerTimeout: {
+    type: types.durationOrForever,
+    default: '30m',
+    argument: 'duration',
+    help: 'how long an AMQP delivery may stay unacknowledged; -1 is no limit',
+  },
   amqpProduct: {
     type: types.text('1 to 255 characters', /^.{1,255}$/),
     default: 'RabbitMQ',

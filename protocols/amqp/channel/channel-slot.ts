@@ -34,6 +34,10 @@ export class ChannelSlot {
     this.#assembler = new CommandAssembler(session.gate);
   }
 
+  get channel(): Channel | undefined {
+    return this.#channel;
+  }
+
   onFrame(type: number, buffer: Buffer, start: number, end: number): void {
     const command = this.#assembler.onFrame(type, buffer, start, end);
     if (!command) return;

@@ -1,4 +1,5 @@
 import type { Session } from '../connection/session.ts';
+import { MessageCounters } from '../message-counters.ts';
 import type { Queue } from '../queues/queue.ts';
 import type { Outcome, Receipt } from '../queues/queue-contents.ts';
 import { withoutLineBreaks } from '../topology/names.ts';
@@ -22,6 +23,7 @@ export interface Delivery {
 export class Channel {
   readonly number: number;
   readonly session: Session;
+  readonly counters = new MessageCounters();
   readonly publishes: PublishTracker;
   readonly unacknowledged = new Unacknowledged<Delivery>();
   readonly consumers = new Map<string, ChannelConsumer>();

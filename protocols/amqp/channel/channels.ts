@@ -1,5 +1,6 @@
 import type { Session } from '../connection/session.ts';
 import { AmqpError, asAmqpError, NO_METHOD } from '../wire/errors.ts';
+import type { Channel } from './channel.ts';
 import { ChannelSlot } from './channel-slot.ts';
 
 /** The channels of one open connection. */
@@ -9,6 +10,10 @@ export class Channels {
 
   constructor(session: Session) {
     this.#session = session;
+  }
+
+  list(): Channel[] {
+    return [...this.#slots.values()].flatMap((slot) => slot.channel ?? []);
   }
 
   onFrame(type: number, number: number, buffer: Buffer, start: number, end: number): void {

@@ -92,6 +92,7 @@ export class CommandAssembler {
       this.#lastPublish = { payload, method: decodePublish(payload) };
     }
     this.#awaitsHeaderFor = this.#lastPublish.method;
+    this.#gate.onPublishStarted();
     return undefined;
   }
 

@@ -37,6 +37,14 @@ export class PublishTracker implements Publisher {
     return this.#hasLostMessages;
   }
 
+  get isConfirming(): boolean {
+    return this.#firstConfirmed !== undefined;
+  }
+
+  get unconfirmedCount(): number {
+    return this.isConfirming ? this.#unanswered.length : 0;
+  }
+
   get isFull(): boolean {
     return this.#unstoredBytes >= MAX_HELD_INPUT_BYTES;
   }
@@ -59,7 +67,7 @@ export class PublishTracker implements Publisher {
     for (const queue of queues) queue.accept(publication);
     this.#unstoredBytes += bytes * queues.length;
     gate.hold(bytes * queues.length);
-    gate.yieldToStore();
+    gate.yieldToStore(bytes * queues.length);
   }
 
   /** Resolves once no message is unsettled. The channel publishes nothing meanwhile, as its commands run in order. */

@@ -1,7 +1,6 @@
 import type { Timer } from '../../../storage/clock.ts';
-import { SerialQueue } from '../../../storage/serial-queue.ts';
 import type { ClientConnection } from '../../handler.ts';
-import { Channels } from '../channel/channels.ts';
+import type { Channels } from '../channel/channels.ts';
 import { CLOSE_TIMEOUT_MS, HANDSHAKE_TIMEOUT_MS } from '../limits.ts';
 import { AmqpError, asAmqpError, type MethodId, malformed, NO_METHOD } from '../wire/errors.ts';
 import { BODY_FRAME, HEADER_FRAME, HEARTBEAT_FRAME, METHOD_FRAME } from '../wire/frames.ts';
@@ -9,7 +8,9 @@ import { decodeMethod } from '../wire/method-codec.ts';
 import { type Method, methodNumber } from '../wire/methods.ts';
 import { Handshake } from './handshake.ts';
 import { logRefusal } from './log-refusal.ts';
-import type { Login, Server } from './session.ts';
+import { openSession } from './open-session.ts';
+import { hasCapability } from './server-properties.ts';
+import type { Login, Server, Session } from './session.ts';
 import { Transport, type TransportListener } from './transport.ts';
 
 const CLOSE = methodNumber('connection.close');
@@ -30,7 +31,8 @@ export class Connection implements TransportListener {
   readonly #transport: Transport;
   readonly #handshake: Handshake;
   readonly #onGone: () => void;
-  /** Set once the connection is open. */
+  /** Both are set once the connection is open. */
+  #session: Session | undefined;
   #channels: Channels | undefined;
   /** Set once it is closing. Resolves when only the socket is left, and never rejects. */
   #closing: Promise<void> | undefined;
@@ -96,6 +98,14 @@ export class Connection implements TransportListener {
     this.#drop({}, 'closing a connection that missed its heartbeats');
   }
 
+  onBlocked(reason: string | undefined): void {
+    const { output } = this.#transport;
+    this.#client.logger.info({ reason }, reason ? 'connection blocked' : 'connection unblocked');
+    if (!hasCapability(this.#handshake.clientProperties, 'connection.blocked')) return;
+    if (reason) output.send(0, 'connection.blocked', { reason });
+    else output.send(0, 'connection.unblocked', {});
+  }
+
   onSocketClosed(): void {
     this.#isSocketClosed = true;
     if (this.#channels && !this.#closing) this.#client.logger.info({}, 'client left without closing its connection');
@@ -148,21 +158,14 @@ export class Connection implements TransportListener {
   }
 
   #open(login: Login): void {
-    const { output, gate } = this.#transport;
+    const [server, transport] = [this.#server, this.#transport];
+    const fail: Session['fail'] = (error, method) => this.#fail(error, method);
+    const { session, channels } = openSession(login, { server, client: this.#client, transport, fail });
     this.#deadline?.cancel();
-    this.#channels = new Channels({
-      ...login,
-      server: this.#server,
-      messageClock: this.#server.broker.messageClock,
-      logger: this.#client.logger,
-      output,
-      gate,
-      gets: new SerialQueue(),
-      exclusiveQueues: new Set(),
-      isClosing: false,
-      fail: (error, method) => this.#fail(error, method),
-    });
-    output.send(0, 'connection.open-ok', { reserved: '' });
+    this.#session = session;
+    this.#channels = channels;
+    server.connections.add(session);
+    transport.output.send(0, 'connection.open-ok', { reserved: '' });
     this.#client.logger.debug({ user: login.user.name, virtualHost: login.virtualHost.name }, 'connection opened');
   }
 
@@ -205,8 +208,11 @@ export class Connection implements TransportListener {
 
   async #windDown(): Promise<void> {
     this.#deadline?.cancel();
+    this.#transport.gate.dispose();
     await this.#channels?.close();
+    if (this.#session) this.#server.connections.delete(this.#session);
     if (this.#isSocketClosed) return;
+    this.#transport.readSoon();
     this.#deadline = this.#server.broker.livenessClock.setTimer(CLOSE_TIMEOUT_MS, () => this.#transport.destroy());
     if (!this.#failure) return;
     const { error, method } = this.#failure;

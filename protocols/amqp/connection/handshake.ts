@@ -2,11 +2,11 @@ import type { Principal } from '../../../broker/access.ts';
 import type { ClientConnection } from '../../handler.ts';
 import { HEARTBEAT_SECONDS, MAX_CHANNELS, MAX_FRAME_BYTES, MIN_FRAME_BYTES } from '../limits.ts';
 import { AmqpError } from '../wire/errors.ts';
-import { EMPTY_TABLE } from '../wire/field-value.ts';
+import { EMPTY_TABLE, type FieldTable } from '../wire/field-value.ts';
 import type { Fields, Method } from '../wire/methods.ts';
 import { MECHANISMS } from './mechanisms.ts';
 import { hasCapability } from './server-properties.ts';
-import type { Login, Server } from './session.ts';
+import type { Login, Server, Tuning } from './session.ts';
 import type { Transport } from './transport.ts';
 
 function checkNegotiated(name: string, value: number, min: number, max: number): void {
@@ -21,7 +21,8 @@ export class Handshake {
   readonly #transport: Transport;
   #clientProperties = EMPTY_TABLE;
   #user: Principal | undefined;
-  #maxChannels: number | undefined;
+  #mechanism = '';
+  #tuning: Tuning | undefined;
 
   constructor(server: Server, client: ClientConnection, transport: Transport) {
     this.#server = server;
@@ -39,16 +40,20 @@ export class Handshake {
     });
   }
 
+  get clientProperties(): FieldTable {
+    return this.#clientProperties;
+  }
+
   /** Takes the client's next method, and resolves to the login after the last. */
   async step(method: Method): Promise<Login | undefined> {
     const user = this.#user;
-    const maxChannels = this.#maxChannels;
+    const tuning = this.#tuning;
     if (!user && method.name === 'connection.start-ok') {
       await this.#authenticate(method.fields);
-    } else if (user && !maxChannels && method.name === 'connection.tune-ok') {
+    } else if (user && !tuning && method.name === 'connection.tune-ok') {
       this.#tune(method.fields);
-    } else if (user && maxChannels && method.name === 'connection.open') {
-      return this.#open(method.fields.virtualHost, user, maxChannels);
+    } else if (user && tuning && method.name === 'connection.open') {
+      return this.#open(method.fields.virtualHost, user, tuning);
     } else {
       throw new AmqpError('COMMAND_INVALID', `unexpected method '${method.name}' while the connection is opening`);
     }
@@ -57,7 +62,7 @@ export class Handshake {
 
   /** Before tuning, RabbitMQ just drops the socket, unless the client asked to be told of a refused login. */
   mayExplain(error: AmqpError): boolean {
-    if (this.#maxChannels !== undefined) return true;
+    if (this.#tuning) return true;
     return (
       error.replyName === 'ACCESS_REFUSED' && hasCapability(this.#clientProperties, 'authentication_failure_close')
     );
@@ -67,10 +72,11 @@ export class Handshake {
     this.#clientProperties = clientProperties;
     const readResponse = MECHANISMS.get(mechanism);
     if (!readResponse) throw new AmqpError('COMMAND_INVALID', `unknown authentication mechanism '${mechanism}'`);
+    this.#mechanism = mechanism;
     const credentials = readResponse(response);
     this.#user = await this.#server.broker.access.authenticate(this.#client, credentials);
     if (!this.#user) {
-      this.#client.logger.warn({ user: credentials?.username, mechanism }, 'login refused');
+      this.#client.logger.warn({ user: credentials.username, mechanism }, 'login refused');
       const detail = `Login was refused using authentication mechanism ${mechanism}. For details see the broker logfile.`;
       throw new AmqpError('ACCESS_REFUSED', detail);
     }
@@ -81,14 +87,17 @@ export class Handshake {
   #tune({ channelMax, frameMax, heartbeat }: Fields<'connection.tune-ok'>): void {
     checkNegotiated('channel_max', channelMax, 1, MAX_CHANNELS);
     checkNegotiated('frame_max', frameMax, MIN_FRAME_BYTES, MAX_FRAME_BYTES);
-    this.#maxChannels = channelMax;
+    this.#tuning = { maxChannels: channelMax, maxFrameBytes: frameMax, heartbeatSeconds: heartbeat };
     this.#transport.tune(frameMax, heartbeat);
   }
 
-  #open(name: string, user: Principal, maxChannels: number): Login {
+  #open(name: string, user: Principal, tuning: Tuning): Login {
     const virtualHost = this.#server.virtualHosts.get(name);
     if (!virtualHost) throw new AmqpError('NOT_ALLOWED', `vhost ${name} not found`);
+    if (!this.#server.broker.access.admits(user, name)) {
+      throw new AmqpError('NOT_ALLOWED', `access to vhost '${name}' refused for user '${user.name}'`);
+    }
     if (!virtualHost.isServedHere) throw new AmqpError('NOT_ALLOWED', `vhost ${name} is served by another broker`);
-    return { user, virtualHost, clientProperties: this.#clientProperties, maxChannels };
+    return { ...tuning, user, virtualHost, mechanism: this.#mechanism, clientProperties: this.#clientProperties };
   }
 }

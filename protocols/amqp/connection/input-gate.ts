@@ -1,23 +1,40 @@
+import type { Alarms } from '../../../broker/alarms.ts';
 import type { Backpressure } from '../../../broker/memory-budget.ts';
 import { MAX_HELD_INPUT_BYTES } from '../limits.ts';
+
+export interface GateListener {
+  onOpened(): void;
+  /** The reason is undefined once the connection is no longer blocked. */
+  onBlocked(reason: string | undefined): void;
+}
 
 /** Counts what one connection's input holds in memory, and says when to stop reading it. */
 export class InputGate {
   /** Claimed by content headers whose bodies have not all arrived. */
   incompleteBodyBytes = 0;
   readonly #backpressure: Backpressure;
-  readonly #onOpened: () => void;
+  readonly #alarms: Alarms;
+  readonly #listener: GateListener;
   #heldBytes = 0;
   #holdsTooMuch = false;
   #stopWaitingForStore: (() => void) | undefined;
+  #stopWatchingAlarms: (() => void) | undefined;
+  #isBlocked = false;
+  #isDisposed = false;
 
-  constructor(backpressure: Backpressure, onOpened: () => void) {
+  constructor(backpressure: Backpressure, alarms: Alarms, listener: GateListener) {
     this.#backpressure = backpressure;
-    this.#onOpened = onOpened;
+    this.#alarms = alarms;
+    this.#listener = listener;
   }
 
   get isOpen(): boolean {
-    return !this.#holdsTooMuch && !this.#stopWaitingForStore;
+    return !this.#holdsTooMuch && !this.#stopWaitingForStore && !this.#isBlocked;
+  }
+
+  /** Whether an alarm holds the connection back. */
+  get isBlocked(): boolean {
+    return this.#isBlocked;
   }
 
   /** Only for memory that is released without further input. */
@@ -30,20 +47,45 @@ export class InputGate {
     this.#heldBytes -= bytes;
     if (!this.#holdsTooMuch || this.#heldBytes > MAX_HELD_INPUT_BYTES / 2) return;
     this.#holdsTooMuch = false;
-    this.#onOpened();
+    this.#listener.onOpened();
+  }
+
+  /** Called before a message's content is read, so that an alarm blocks no connection that does not publish. */
+  onPublishStarted(): void {
+    if (this.#isDisposed) return;
+    this.#stopWatchingAlarms ??= this.#alarms.onChange(() => this.#onAlarmsChanged());
+    if (this.#alarms.raised.size > 0) this.#setBlocked(true);
   }
 
   /** Called after a publish, so that a full store never pauses a connection that only consumes. */
-  yieldToStore(): void {
-    if (this.#stopWaitingForStore || !this.#backpressure.isFull) return;
+  yieldToStore(bytes: number): void {
+    this.#alarms.noteIncoming(bytes);
+    if (this.#stopWaitingForStore || this.#isDisposed || !this.#backpressure.isFull) return;
     this.#stopWaitingForStore = this.#backpressure.whenRoom(() => {
       this.#stopWaitingForStore = undefined;
-      this.#onOpened();
+      this.#listener.onOpened();
     });
   }
 
+  /** For a connection that takes no more commands, and has only its closing handshake left to read. */
   dispose(): void {
+    this.#isDisposed = true;
+    this.#isBlocked = false;
+    this.#stopWatchingAlarms?.();
     this.#stopWaitingForStore?.();
     this.#stopWaitingForStore = undefined;
+  }
+
+  /** A publisher that is paused already cannot show that it goes on publishing, and is told why at once. */
+  #onAlarmsChanged(): void {
+    if (this.#alarms.raised.size === 0) this.#setBlocked(false);
+    else if (!this.isOpen) this.#setBlocked(true);
+  }
+
+  #setBlocked(isBlocked: boolean): void {
+    if (this.#isBlocked === isBlocked) return;
+    this.#isBlocked = isBlocked;
+    this.#listener.onBlocked(isBlocked ? `low on ${[...this.#alarms.raised].join(' & ')}` : undefined);
+    if (!isBlocked) this.#listener.onOpened();
   }
 }

@@ -1,11 +1,12 @@
 import type { Credentials } from '../../../broker/access.ts';
+import { GUEST } from '../../../broker/users/users.ts';
 import { malformed } from '../wire/errors.ts';
 import { readEntries } from '../wire/field-table.ts';
 import { textOf } from '../wire/field-value.ts';
 import { Reader } from '../wire/reader.ts';
 
-/** Reads the client's response. No credentials ask to be let in anonymously. */
-type Mechanism = (response: Buffer) => Credentials | undefined;
+/** Reads the client's response. */
+type Mechanism = (response: Buffer) => Credentials;
 
 function credentials(username: string | undefined, password: string | undefined): Credentials {
   if (username === undefined || password === undefined) throw malformed('the login lacks a user name or a password');
@@ -27,5 +28,6 @@ function amqplain(response: Buffer): Credentials {
 export const MECHANISMS: ReadonlyMap<string, Mechanism> = new Map<string, Mechanism>([
   ['PLAIN', plain],
   ['AMQPLAIN', amqplain],
-  ['ANONYMOUS', () => undefined],
+  // As in RabbitMQ it stands for `guest`, so that changing that user's password shuts this way in too.
+  ['ANONYMOUS', () => credentials(GUEST, GUEST)],
 ]);

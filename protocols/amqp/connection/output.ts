@@ -13,6 +13,7 @@ export class Output {
   hasSent = false;
   /** Whether the socket has taken a write. Heartbeats clear this too. */
   hasWritten = false;
+  sentBytes = 0;
   readonly #socket: Duplex;
   readonly #writer = new FrameWriter();
   readonly #onDrained: () => void;
@@ -65,6 +66,7 @@ export class Output {
 
   readonly flush = (): void => {
     this.#isScheduled = false;
+    this.sentBytes += this.#writer.pendingBytes;
     const pieces = this.#writer.take();
     const last = pieces.pop();
     if (!last || !this.#socket.writable) return;

@@ -6,8 +6,11 @@ const RABBITMQ_VERSION = '4.2.0';
 
 const CAPABILITIES = [
   'publisher_confirms',
+  'exchange_exchange_bindings',
   'basic.nack',
   'consumer_cancel_notify',
+  'connection.blocked',
+  'consumer_priorities',
   'authentication_failure_close',
   'per_consumer_qos',
 ];

@@ -1,8 +1,10 @@
 import type { Principal } from '../../../broker/access.ts';
+import type { Alarms } from '../../../broker/alarms.ts';
 import type { Clock } from '../../../storage/clock.ts';
 import type { Logger } from '../../../storage/logger.ts';
 import type { SerialQueue } from '../../../storage/serial-queue.ts';
-import type { BrokerView } from '../../handler.ts';
+import type { Address, BrokerView } from '../../handler.ts';
+import type { Channel } from '../channel/channel.ts';
 import type { QueueOwner } from '../queues/queue.ts';
 import type { VirtualHost } from '../topology/virtual-host.ts';
 import type { AmqpError, MethodId } from '../wire/errors.ts';
@@ -17,20 +19,37 @@ export interface Server {
   readonly virtualHosts: ReadonlyMap<string, VirtualHost>;
   /** On each channel. */
   readonly maxUnacknowledged: number;
+  /** For queues that set no limit of their own. Negative is no limit. */
+  readonly consumerTimeoutMs: number;
+  /** Those that are open, until they have finished closing. */
+  readonly connections: Set<Session>;
+  readonly alarms: Alarms;
   isStopping: boolean;
 }
 
+export interface Tuning {
+  readonly maxChannels: number;
+  readonly maxFrameBytes: number;
+  readonly heartbeatSeconds: number;
+}
+
 /** What the handshake settles. */
-export interface Login {
+export interface Login extends Tuning {
+  readonly mechanism: string;
   readonly user: Principal;
   readonly virtualHost: VirtualHost;
   readonly clientProperties: FieldTable;
-  readonly maxChannels: number;
 }
 
 /** An open connection, as its channels see it. */
 export interface Session extends Login, QueueOwner {
   readonly server: Server;
+  /** As RabbitMQ names a connection: `127.0.0.1:40000 -> 127.0.0.1:5672`. */
+  readonly name: string;
+  readonly remote: Address;
+  readonly local: Address;
+  readonly connectedAtMs: number;
+  readonly traffic: { readonly receivedBytes: number; readonly sentBytes: number };
   readonly messageClock: Clock;
   readonly logger: Logger;
   readonly output: Output;
@@ -39,6 +58,9 @@ export interface Session extends Login, QueueOwner {
   readonly gets: SerialQueue;
   /** The connection is ending: commands that were received still run, but nothing more is delivered. */
   isClosing: boolean;
+  channels(): Channel[];
+  /** Closes the connection with 320 and this reason, once what it has sent is carried out. */
+  close(reason: string): void;
   /** Closes the connection with this error. */
   fail(error: AmqpError, method: MethodId): void;
 }

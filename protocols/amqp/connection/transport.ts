@@ -13,6 +13,8 @@ export interface TransportListener extends FrameSink {
   /** The input can no longer be cut into frames, and the rest of it is discarded. */
   onUnreadable(error: unknown): void;
   onSilence(): void;
+  /** The reason is undefined once the connection is no longer blocked. */
+  onBlocked(reason: string | undefined): void;
   /** Every whole frame that was read has been handed over. */
   onSocketClosed(): void;
 }
@@ -21,6 +23,7 @@ export interface TransportListener extends FrameSink {
 export class Transport implements FrameSink {
   readonly output: Output;
   readonly gate: InputGate;
+  receivedBytes = 0;
   readonly #socket: Duplex;
   readonly #broker: BrokerView;
   readonly #listener: TransportListener;
@@ -37,9 +40,16 @@ export class Transport implements FrameSink {
     this.#broker = broker;
     this.#listener = listener;
     this.output = new Output(socket, () => this.readSoon());
-    this.gate = new InputGate(broker.backpressure, () => this.readSoon());
+    this.gate = new InputGate(broker.backpressure, broker.alarms, {
+      onOpened: () => this.readSoon(),
+      onBlocked: (reason) => listener.onBlocked(reason),
+    });
     socket.on('data', (chunk: Buffer) => this.#onData(chunk));
     socket.once('close', () => this.#onClose());
+  }
+
+  get sentBytes(): number {
+    return this.output.sentBytes;
   }
 
   get wantsFrames(): boolean {
@@ -86,6 +96,7 @@ export class Transport implements FrameSink {
 
   #onData(chunk: Buffer): void {
     this.#hasReceived = true;
+    this.receivedBytes += chunk.length;
     if (this.#isDiscarding) return;
     if (this.#greeting) this.#readGreeting(Buffer.concat([this.#greeting, chunk]));
     else this.#reader.push(chunk);

@@ -1,9 +1,11 @@
 import { once } from 'node:events';
 import { createServer } from 'node:net';
 import t from 'tap';
-import { guestAccess } from '../../../broker/access.ts';
+import { createAccess } from '../../../broker/access.ts';
 import { MemoryBudget } from '../../../broker/memory-budget.ts';
+import { UserStore } from '../../../broker/users/user-store.ts';
 import { eventually } from '../../../compat-tests/support/eventually.ts';
+import { MemoryMetadataStore } from '../../../storage/metadata/memory/memory-metadata-store.ts';
 import { ManualClock } from '../../../storage/test-support/manual-clock.ts';
 import { recordingLogger } from '../../../storage/test-support/recording-logger.ts';
 import {
@@ -35,7 +37,8 @@ async function serve(t, { isLoopback = true } = {}) {
     defineHandler(Read, park),
     defineHandler(Inflate, ({ id }) => ({ id, data: Buffer.alloc(MIB) })),
   ]);
-  const broker = { livenessClock: new ManualClock(), access: guestAccess(false), backpressure: new MemoryBudget(800) };
+  const access = createAccess(await UserStore.open(new MemoryMetadataStore()), false);
+  const broker = { livenessClock: new ManualClock(), access, backpressure: new MemoryBudget(800) };
   const logger = recordingLogger();
   const accepted = [];
   const server = createServer({ noDelay: true }, (socket) => {

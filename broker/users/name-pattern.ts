@@ -1,0 +1,44 @@
+import type { RE2JS } from 're2js';
+import { compileBoundedPattern } from '../bounded-pattern.ts';
+import { InvalidUserError } from './users.ts';
+
+/** For each pattern. Beyond this its verdicts are forgotten, since generated names never repeat. */
+const MAX_REMEMBERED_NAMES = 256;
+const EVERY_NAME: ReadonlySet<string> = new Set(['.*', '^.*']);
+
+/** One regular expression of a permission. It is asked on every publish, so it remembers its verdicts. */
+export class NamePattern {
+  readonly #source: string;
+  /** Set for the usual patterns, which need no engine. */
+  readonly #constant: boolean | undefined;
+  readonly #verdicts = new Map<string, boolean>();
+  #compiled: RE2JS | undefined;
+
+  constructor(source: string) {
+    this.#source = source;
+    this.#constant = source === '' ? false : EVERY_NAME.has(source) || undefined;
+  }
+
+  /** Throws `InvalidUserError`. */
+  check(): void {
+    if (this.#constant === undefined) this.#compile();
+  }
+
+  matches(name: string): boolean {
+    return this.#constant ?? this.#verdicts.get(name) ?? this.#decide(name);
+  }
+
+  #decide(name: string): boolean {
+    const verdict = this.#compile().matcher(name).find();
+    if (this.#verdicts.size >= MAX_REMEMBERED_NAMES) this.#verdicts.clear();
+    this.#verdicts.set(name, verdict);
+    return verdict;
+  }
+
+  #compile(): RE2JS {
+    const compiled = this.#compiled ?? compileBoundedPattern(this.#source);
+    if (typeof compiled === 'string') throw new InvalidUserError(`a regular expression is refused: ${compiled}`);
+    this.#compiled = compiled;
+    return compiled;
+  }
+}
