@@ -77,7 +77,7 @@ export function peers(kafkaHeapMb: number): Record<Protocol, Broker> {
 async function startHeadrace(protocol: Protocol, durability: Durability, nodeFlags: string[]): Promise<RunningBroker> {
   const home = await mkdtemp(join(tmpdir(), 'headrace-bench-'));
   const [dataDir, readyFile] = [join(home, 'data'), join(home, 'ready.json')];
-  const ports = ['--kafka-port', '0', '--amqp-port', '0', '--http-port', '0'];
+  const ports = ['--kafka-port', '0', '--amqp-port', '0', '--native-port', '0', '--http-port', '0'];
   const serve = ['serve', '--data-dir', dataDir, '--durability', durability, ...ports, '--ready-file', readyFile];
   // Extra certificates cost any Node process up to 100 ms at start, and inherited options would go unreported.
   const env = { ...process.env, NODE_EXTRA_CA_CERTS: undefined, NODE_OPTIONS: undefined };

@@ -2,6 +2,7 @@ import type { BrokerCore } from '../broker/broker-core.ts';
 import { amqpProtocol } from '../protocols/amqp/index.ts';
 import type { ProtocolHandler } from '../protocols/handler.ts';
 import { kafkaProtocol } from '../protocols/kafka/index.ts';
+import { nativeProtocol } from '../protocols/native/index.ts';
 import type { Logger } from '../storage/logger.ts';
 import { Teardown } from '../storage/teardown.ts';
 import type { BrokerOptions } from './config/broker-options.ts';
@@ -21,6 +22,8 @@ export interface Endpoints {
   readonly kafka: string;
   /** Such as `amqp://127.0.0.1:5672`. */
   readonly amqp: string;
+  /** Such as `pulsar://127.0.0.1:6650`. */
+  readonly native: string;
   /** Such as `http://127.0.0.1:15672`. */
   readonly http: string;
 }
@@ -44,7 +47,6 @@ export async function launchBroker(settings: BrokerSettings, logger: Logger): Pr
       `listening on ${settings.host} would let anyone who reaches it read and write; add --allow-anonymous to accept that`,
     );
   }
-  if (settings.nativePort !== undefined) logger.warn({}, 'the native port has no effect: that protocol is not served');
 
   const teardown = new Teardown();
   let phase: BrokerStatus = 'starting';
@@ -102,6 +104,7 @@ function protocolsOf(settings: BrokerSettings): [handler: ProtocolHandler, port:
   return [
     [kafka, settings.kafkaPort],
     [amqp, settings.amqpPort],
+    [nativeProtocol({ autoCreateTopics: settings.autoCreateTopics }), settings.nativePort],
   ];
 }
 

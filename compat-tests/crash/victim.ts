@@ -40,7 +40,16 @@ export class Victim {
   private constructor(dataDir: string, entry: string, kafkaPort: number, amqpPort: number) {
     this.#dataDir = dataDir;
     this.#entry = entry;
-    this.#portFlags = ['--kafka-port', `${kafkaPort}`, '--amqp-port', `${amqpPort}`, '--http-port', '0'];
+    this.#portFlags = [
+      '--kafka-port',
+      `${kafkaPort}`,
+      '--amqp-port',
+      `${amqpPort}`,
+      '--native-port',
+      '0',
+      '--http-port',
+      '0',
+    ];
     this.endpoints = { kafka: `127.0.0.1:${kafkaPort}`, amqp: `amqp://127.0.0.1:${amqpPort}` };
   }
 

@@ -48,7 +48,7 @@ async function install(application: string, source: string): Promise<void> {
 
 async function checkServe(application: string): Promise<void> {
   const readyFile = join(application, 'ready.json');
-  const ports = ['--kafka-port', '0', '--amqp-port', '0', '--http-port', '0'];
+  const ports = ['--kafka-port', '0', '--amqp-port', '0', '--native-port', '0', '--http-port', '0'];
   const args = ['serve', '--data-dir', 'data', '--ready-file', readyFile, ...ports];
   const command = join(application, 'node_modules', '.bin', 'headrace');
   const server = new ServerProcess('Headrace', command, args, { cwd: application });

@@ -6,7 +6,7 @@ import { fileURLToPath } from 'node:url';
 import { type Exit, ServerProcess } from './server-process.ts';
 
 const SOURCE_ENTRY = fileURLToPath(new URL('../../src/cli/main.ts', import.meta.url));
-const PORT_FLAGS = ['--kafka-port', '--amqp-port', '--http-port'];
+const PORT_FLAGS = ['--kafka-port', '--amqp-port', '--native-port', '--http-port'];
 
 export interface HeadraceOptions {
   /** Stays in place when the process ends, so that another can start on it. */
@@ -18,7 +18,7 @@ export interface HeadraceOptions {
 }
 
 export interface HeadraceProcess {
-  endpoints: { kafka: string; amqp: string; http: string };
+  endpoints: { kafka: string; amqp: string; native: string; http: string };
   pid: number;
   spawnedAtMs: number;
   exited: Promise<Exit>;

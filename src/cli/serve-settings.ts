@@ -11,6 +11,7 @@ export const SERVE_SETTINGS = {
   dataDir: { ...SETTINGS.dataDir, default: DEFAULT_DATA_DIR },
   kafkaPort: { ...SETTINGS.kafkaPort, default: '9092' },
   amqpPort: { ...SETTINGS.amqpPort, default: '5672' },
+  nativePort: { ...SETTINGS.nativePort, default: '6650' },
   httpPort: { ...SETTINGS.httpPort, default: '15672' },
   logLevel: { ...SETTINGS.logLevel, default: 'info' },
   inMemory: { type: types.boolean, default: 'false', help: 'keep nothing on disk' },

@@ -18,7 +18,7 @@ const refusalOf = (...args) =>
 t.test('SIGTERM and SIGINT stop the broker cleanly, and its log is JSON', async (t) => {
   const dataDir = join(t.testdir(), 'data');
   for (const signal of ['SIGTERM', 'SIGINT']) {
-    const broker = await spawnHeadrace({ dataDir, args: ['--native-port', '0'] });
+    const broker = await spawnHeadrace({ dataDir });
     process.kill(broker.pid, signal);
     t.match(await broker.exited, { code: 0 });
     t.match(
@@ -27,12 +27,7 @@ t.test('SIGTERM and SIGINT stop the broker cleanly, and its log is JSON', async 
         .trim()
         .split('\n')
         .map((line) => JSON.parse(line)),
-      [
-        { level: 'warn', msg: 'the native port has no effect' },
-        { msg: 'Headrace is ready', ...broker.endpoints, dataDir },
-        { msg: 'stopping', signal },
-        { msg: 'stopped' },
-      ],
+      [{ msg: 'Headrace is ready', ...broker.endpoints, dataDir }, { msg: 'stopping', signal }, { msg: 'stopped' }],
     );
   }
 });
@@ -97,7 +92,15 @@ t.test('a config file', async (t) => {
 
 t.test('SIGTERM to npm start reaches the broker', async (t) => {
   const readyFile = join(t.testdir(), 'ready');
-  const flags = ['--in-memory', '--kafka-port=0', '--amqp-port=0', '--http-port=0', '--ready-file', readyFile];
+  const flags = [
+    '--in-memory',
+    '--kafka-port=0',
+    '--amqp-port=0',
+    '--native-port=0',
+    '--http-port=0',
+    '--ready-file',
+    readyFile,
+  ];
   const npm = spawn('npm', ['start', '--ignore-scripts', '--', ...flags], { stdio: 'ignore' });
   await eventually(() => existsSync(readyFile), 'the ready file').finally(() => npm.kill('SIGTERM'));
   t.same(await once(npm, 'exit'), [0, null]);

@@ -22,7 +22,6 @@ export interface BrokerOptions {
   readonly kafkaPort?: number;
   readonly amqpPort?: number;
   readonly httpPort?: number;
-  /** Reserved for the native protocol. It has no effect, and the broker says so. */
   readonly nativePort?: number;
   /** `test` lets a new consumer group start without waiting for more members. */
   readonly profile?: 'default' | 'test';

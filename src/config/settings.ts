@@ -41,7 +41,7 @@ export const SETTINGS = {
     argument: 'port',
     help: 'the port of /healthz and /readyz; 0 picks a free one',
   },
-  nativePort: { type: port, argument: 'port', help: 'reserved for the native protocol; has no effect' },
+  nativePort: { type: port, default: '0', argument: 'port', help: 'the native (Pulsar) port; 0 picks a free one' },
   profile: {
     type: types.oneOf(['default', 'test']),
     default: 'default',
@@ -63,7 +63,11 @@ export const SETTINGS = {
     argument: 'count',
     help: 'on each port; further ones are refused',
   },
-  autoCreateTopics: { type: types.boolean, default: 'true', help: 'create a topic that a Kafka client asks for' },
+  autoCreateTopics: {
+    type: types.boolean,
+    default: 'true',
+    help: 'create a topic that a Kafka or native client asks for',
+  },
   defaultPartitions: {
     type: types.integer(1, MAX_PARTITIONS_PER_TOPIC),
     default: '1',

@@ -1,0 +1,245 @@
+import type { Principal } from '../../../broker/access.ts';
+import type { Timer } from '../../../storage/clock.ts';
+import type { BrokerView, ClientConnection } from '../../handler.ts';
+import {
+  KEEP_ALIVE_MS,
+  MAX_FRAME_BYTES,
+  MAX_HANDSHAKE_BYTES,
+  MAX_OUTPUT_BYTES,
+  MAX_PENDING_BYTES,
+  MAX_PENDING_COMMANDS,
+  OUTPUT_HIGH_WATER_BYTES,
+} from '../limits.ts';
+import type { Command, CommandType } from '../wire/commands.ts';
+import { ProtocolError, Refusal } from '../wire/errors.ts';
+import { FrameInput } from '../wire/frame-input.ts';
+import { FrameOutput } from '../wire/frame-output.ts';
+import { decodeFrame, type Frame } from '../wire/frames.ts';
+import { admit, connectedAnswer } from './handshake.ts';
+import { answerTo, asRefusal } from './refusals.ts';
+import type { Handlers, Session } from './session.ts';
+
+/** How long a client that is being dropped has to read the reason. */
+const LINGER_MS = 1000;
+
+/** What serves one session's commands. */
+export interface Service {
+  readonly handlers: Partial<Handlers<CommandType>>;
+  /** The session has room again. */
+  resume(): void;
+  close(): void;
+}
+
+type AnyHandler = (command: Command, content: Buffer) => Promise<void> | void;
+
+export class Connection {
+  readonly #client: ClientConnection;
+  readonly #broker: BrokerView;
+  readonly #serve: (session: Session) => Service;
+  readonly #onFinished: () => void;
+  readonly #frames = new FrameInput(MAX_FRAME_BYTES);
+  readonly #output: FrameOutput;
+  #keepAlive: Timer;
+  #wasHeard = false;
+  readonly #pending = new Set<Promise<void>>();
+  #pendingBytes = 0;
+  #service: Service | undefined;
+  #wasPinged = false;
+  #isReading = true;
+  #isClosed = false;
+  #stopWaitingForMemory: (() => void) | undefined;
+  #linger: Timer | undefined;
+
+  constructor(
+    client: ClientConnection,
+    broker: BrokerView,
+    serve: (session: Session) => Service,
+    onFinished: () => void,
+  ) {
+    this.#client = client;
+    this.#broker = broker;
+    this.#serve = serve;
+    this.#onFinished = onFinished;
+    this.#output = new FrameOutput(client.socket);
+    this.#keepAlive = broker.livenessClock.setTimer(KEEP_ALIVE_MS, () => this.#checkLife());
+    client.socket.on('data', (chunk: Buffer) => this.#onData(chunk));
+    client.socket.on('drain', () => {
+      if (!this.#isClosed) this.#service?.resume();
+      this.#pump();
+    });
+    client.socket.on('close', () => {
+      this.#linger?.cancel();
+      this.#close();
+      void Promise.all(this.#pending).then(this.#onFinished);
+    });
+  }
+
+  /** Takes no more commands, and answers those under way. */
+  async stop(): Promise<void> {
+    this.#isReading = false;
+    await Promise.all(this.#pending);
+    this.#close();
+  }
+
+  #onData(chunk: Buffer): void {
+    if (!this.#isReading) return;
+    this.#frames.push(chunk);
+    if (this.#service) this.#noteLife();
+    else if (this.#frames.bufferedBytes > MAX_HANDSHAKE_BYTES)
+      this.#drop('too much was sent before CONNECT was accepted');
+    this.#pump();
+  }
+
+  #noteLife(): void {
+    this.#wasPinged = false;
+    this.#wasHeard = true;
+  }
+
+  #pump(): void {
+    const { socket } = this.#client;
+    try {
+      while (this.#isReading) {
+        if (this.#mustWait()) return void socket.pause();
+        const frame = this.#frames.next();
+        if (!frame) return void socket.resume();
+        this.#dispatch(decodeFrame(frame), frame.length);
+      }
+    } catch (error) {
+      if (!(error instanceof ProtocolError)) this.#client.logger.error({ err: error }, 'a frame could not be handled');
+      this.#drop((error as Error).message);
+    }
+  }
+
+  #mustWait(): boolean {
+    if (!this.#service) return this.#pending.size > 0;
+    if (this.#pending.size >= MAX_PENDING_COMMANDS || this.#pendingBytes >= MAX_PENDING_BYTES) return true;
+    return this.#stopWaitingForMemory !== undefined || this.#client.socket.writableLength >= MAX_OUTPUT_BYTES;
+  }
+
+  #dispatch({ command, content }: Frame, frameBytes: number): void {
+    const handler = this.#handlerFor(command);
+    try {
+      const outcome = handler(command, content);
+      if (outcome) this.#track(command, outcome, frameBytes);
+    } catch (error) {
+      this.#refuse(command, error);
+    }
+    const { backpressure } = this.#broker;
+    if (command.type !== 'send' || !backpressure.isFull || this.#isClosed) return;
+    this.#stopWaitingForMemory = backpressure.whenRoom(() => {
+      this.#stopWaitingForMemory = undefined;
+      this.#pump();
+    });
+  }
+
+  #handlerFor(command: Command): AnyHandler {
+    if (!this.#service) {
+      if (command.type !== 'connect') throw new ProtocolError(`the first command is ${command.type}, not connect`);
+      return () => this.#connect(command);
+    }
+    const handler = this.#service.handlers[command.type];
+    if (!handler) throw new ProtocolError(`a client may not send ${command.type} here`);
+    return handler as AnyHandler;
+  }
+
+  #track(command: Command, outcome: Promise<void>, frameBytes: number): void {
+    const finish = (): void => {
+      this.#pending.delete(tracked);
+      this.#pendingBytes -= frameBytes;
+      if (this.#client.socket.isPaused()) this.#pump();
+    };
+    const tracked = outcome.then(finish, (error: unknown) => {
+      this.#refuse(command, error);
+      finish();
+    });
+    this.#pending.add(tracked);
+    this.#pendingBytes += frameBytes;
+  }
+
+  async #connect(connect: Command<'connect'>): Promise<void> {
+    const principal = await admit(connect, this.#client, this.#broker);
+    if (this.#isClosed) return;
+    this.#service = this.#serve(this.#sessionOf(principal, connect.clientVersion));
+    this.#noteLife();
+    this.#output.send(connectedAnswer(connect, this.#broker));
+  }
+
+  #sessionOf(principal: Principal, clientVersion: string): Session {
+    const client = this.#client;
+    const isClosed = (): boolean => this.#isClosed;
+    return {
+      client,
+      principal,
+      clientVersion,
+      get isClosed() {
+        return isClosed();
+      },
+      get hasRoom() {
+        return client.socket.writableLength < OUTPUT_HIGH_WATER_BYTES;
+      },
+      send: (command, content) => {
+        if (!this.#isClosed) this.#output.send(command, content);
+      },
+      refuse: (command, error) => this.#refuse(command, error),
+    };
+  }
+
+  #refuse(command: Command, error: unknown): void {
+    if (error instanceof ProtocolError) {
+      this.#drop(error.message);
+      return;
+    }
+    const { logger } = this.#client;
+    const refusal = asRefusal(error);
+    const fields = { command: command.type, topic: 'topic' in command ? command.topic.slice(0, 1024) : undefined };
+    if (refusal) logger.warn({ ...fields, code: refusal.code, reason: refusal.message }, 'refused a command');
+    else logger.error({ ...fields, err: error }, 'a command failed');
+    const answer = answerTo(
+      command,
+      refusal ?? new Refusal('UnknownError', "the command failed; see the broker's log"),
+    );
+    if (answer) this.#output.send(answer);
+    if (command.type === 'connect') this.#hangUp();
+  }
+
+  #checkLife(): void {
+    this.#keepAlive = this.#broker.livenessClock.setTimer(KEEP_ALIVE_MS, () => this.#checkLife());
+    if (!this.#wasHeard) this.#onSilence();
+    this.#wasHeard = false;
+  }
+
+  #onSilence(): void {
+    const { socket } = this.#client;
+    // Silence proves nothing while it is the broker that does not read.
+    const isOurDoing = socket.isPaused() && socket.writableLength < MAX_OUTPUT_BYTES;
+    if (!this.#service) this.#drop('CONNECT did not arrive in time');
+    else if (this.#wasPinged && !isOurDoing) this.#drop('a ping was not answered');
+    else {
+      this.#wasPinged = !isOurDoing;
+      this.#output.send({ type: 'ping' });
+    }
+  }
+
+  #drop(reason: string): void {
+    if (this.#isClosed) return;
+    this.#client.logger.warn({ reason }, 'closing the connection');
+    this.#hangUp();
+  }
+
+  #hangUp(): void {
+    if (this.#isClosed) return;
+    this.#close();
+    const { socket } = this.#client;
+    socket.resume().end();
+    this.#linger = this.#broker.livenessClock.setTimer(LINGER_MS, () => socket.destroy());
+  }
+
+  #close(): void {
+    if (this.#isClosed) return;
+    this.#isClosed = true;
+    this.#isReading = false;
+    this.#keepAlive.cancel();
+    this.#stopWaitingForMemory?.();
+    this.#service?.close();
+  }
+}

@@ -1,0 +1,60 @@
+import type { BrokerView, ProtocolHandler, RunningProtocol } from '../handler.ts';
+import { Connection, type Service } from './connection/connection.ts';
+import type { Session } from './connection/session.ts';
+import { startConsumers } from './consumers/index.ts';
+import type { NativeContext } from './context.ts';
+import { discoveryHandlers } from './requests/discovery.ts';
+import { schemaHandlers } from './requests/schemas.ts';
+import { unsupportedHandlers } from './requests/unsupported.ts';
+import { SchemaRegistry } from './topics/schema-registry.ts';
+import { TopicResolver } from './topics/topic-resolver.ts';
+
+export interface NativeOptions {
+  /** Whether a topic is created when a client first names it. */
+  readonly autoCreateTopics: boolean;
+}
+
+async function start(broker: BrokerView, options: NativeOptions): Promise<RunningProtocol> {
+  const resolver = new TopicResolver(broker, options.autoCreateTopics);
+  const context: NativeContext = { broker, resolver, schemas: await SchemaRegistry.open(broker) };
+  const consumers = startConsumers(context);
+
+  const serve = (session: Session): Service => {
+    const ownConsumers = consumers.connect(session);
+    return {
+      handlers: {
+        ping: () => session.send({ type: 'pong' }),
+        pong: () => undefined,
+        ...discoveryHandlers(context, session),
+        ...schemaHandlers(context, session),
+        ...ownConsumers.handlers,
+        ...unsupportedHandlers,
+      },
+      resume: () => ownConsumers.resume(),
+      close() {
+        ownConsumers.close();
+      },
+    };
+  };
+
+  const connections = new Set<Connection>();
+  return {
+    accept(client) {
+      const connection: Connection = new Connection(client, broker, serve, () => connections.delete(connection));
+      connections.add(connection);
+    },
+    async stop() {
+      await Promise.all([...connections].map((connection) => connection.stop()));
+      await Promise.all([consumers.stop(), context.schemas.stop()]);
+    },
+  };
+}
+
+/** Apache Pulsar's binary protocol. */
+export function nativeProtocol(options: NativeOptions): ProtocolHandler {
+  return {
+    name: 'native',
+    endpoint: (authority) => `pulsar://${authority}`,
+    start: (broker) => start(broker, options),
+  };
+}

@@ -1,0 +1,84 @@
+import { partitionKey } from '../../../broker/ownership.ts';
+import { type Topic, TopicError } from '../../../broker/topics/topics.ts';
+import type { BrokerView } from '../../handler.ts';
+import { Refusal } from '../wire/errors.ts';
+import { checkNamespace, formatTopicName, parseTopicName, splitPartition, type TopicName } from '../wire/topic-name.ts';
+
+/** Java's client finds the transaction coordinators by this topic. */
+const COORDINATOR_TOPIC = 'persistent://pulsar/system/transaction_coordinator_assign';
+export const NO_TRANSACTIONS = 'Pulsar transactions are not supported; Kafka transactions are';
+
+export interface TopicPartition {
+  readonly topic: Topic;
+  readonly partition: number;
+  /** Whether the client named the partition. A topic's own name stands for its partition 0. */
+  readonly isPartitionName: boolean;
+}
+
+/** Maps Pulsar's names on to the broker's topics. Failures are `Refusal`s. */
+export class TopicResolver {
+  readonly #broker: BrokerView;
+  readonly #autoCreate: boolean;
+
+  constructor(broker: BrokerView, autoCreate: boolean) {
+    this.#broker = broker;
+    this.#autoCreate = autoCreate;
+  }
+
+  find(text: string): TopicPartition | undefined {
+    const { namespace, name } = parseTopicName(text);
+    const { topics } = this.#broker;
+    const split = splitPartition(name);
+    const parent = split && topics.get(split.name, namespace);
+    const literal = topics.get(name, namespace);
+    // A topic with one partition is never addressed by partition, so it need not hide another topic of that name.
+    if (parent && split.partition < parent.partitionCount && !(literal && parent.partitionCount === 1)) {
+      return { topic: parent, partition: split.partition, isPartitionName: true };
+    }
+    return literal && { topic: literal, partition: 0, isPartitionName: false };
+  }
+
+  /** Creates a missing topic if both `create` and the broker allow it. Naming a partition creates nothing. */
+  async resolve(text: string, create: boolean): Promise<TopicPartition> {
+    const found = this.find(text);
+    if (found) return found;
+    const name = parseTopicName(text);
+    if (text.startsWith(COORDINATOR_TOPIC)) throw new Refusal('NotAllowedError', NO_TRANSACTIONS);
+    if (create && this.#autoCreate && !splitPartition(name.name)) await this.#create(name);
+    const created = this.find(text);
+    if (!created) throw new Refusal('TopicNotFound', `the topic ${formatTopicName(name)} does not exist`);
+    return created;
+  }
+
+  /** As `resolve`, for a partition that this broker is to serve. */
+  async resolveOwned(text: string, create: boolean): Promise<TopicPartition> {
+    const found = await this.resolve(text, create);
+    const { ownership } = this.#broker;
+    if (ownership.ownerOf(this.bundleOf(found)).id !== ownership.self.id) {
+      throw new Refusal('ServiceNotReady', 'another broker serves this partition; look it up again');
+    }
+    return found;
+  }
+
+  bundleOf({ topic, partition }: TopicPartition): number {
+    return this.#broker.ownership.bundleOf(partitionKey(topic.id, partition));
+  }
+
+  /** As Pulsar lists them: a partitioned topic by its partitions. */
+  list(namespace: string): string[] {
+    checkNamespace(namespace);
+    return this.#broker.topics.list(namespace).flatMap((topic) => {
+      if (topic.partitionCount === 1) return formatTopicName(topic);
+      return Array.from({ length: topic.partitionCount }, (_, partition) => formatTopicName(topic, partition));
+    });
+  }
+
+  async #create(name: TopicName): Promise<void> {
+    try {
+      await this.#broker.topics.create(name);
+    } catch (error) {
+      if (!(error instanceof TopicError)) throw error;
+      if (error.code !== 'EXISTS') throw new Refusal('InvalidTopicName', error.message);
+    }
+  }
+}
