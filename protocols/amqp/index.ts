@@ -3,11 +3,7 @@ import { Connection } from './connection/connection.ts';
 import { serverProperties } from './connection/server-properties.ts';
 import type { Server } from './connection/session.ts';
 import { CONSUMER_TIMEOUT_MS, MAX_UNACKNOWLEDGED } from './limits.ts';
-import { AppendScheduler } from './queues/append-scheduler.ts';
-import { ensureVirtualHosts } from './topology/topology-store.ts';
-import { VirtualHost } from './topology/virtual-host.ts';
-
-const DEFAULT_VIRTUAL_HOST = '/';
+import { VirtualHosts } from './topology/virtual-hosts.ts';
 
 export interface AmqpOptions {
   /** Added to the stored virtual hosts. `/` always exists. */
@@ -20,19 +16,11 @@ export interface AmqpOptions {
   readonly consumerTimeoutMs?: number;
 }
 
-async function loadVirtualHosts(broker: BrokerView, wanted: readonly string[]): Promise<Map<string, VirtualHost>> {
-  const scheduler = new AppendScheduler(broker.backpressure);
-  const names = new Set([DEFAULT_VIRTUAL_HOST, ...(await ensureVirtualHosts(broker.metadata, wanted))]);
-  const hosts = [...names].map((name) => new VirtualHost(name, broker, scheduler));
-  await Promise.all(hosts.map((host) => host.load()));
-  return new Map(hosts.map((host) => [host.name, host]));
-}
-
 async function start(broker: BrokerView, options: AmqpOptions): Promise<RunningProtocol> {
   const server: Server = {
     broker,
     properties: serverProperties(options.product, broker),
-    virtualHosts: await loadVirtualHosts(broker, options.virtualHosts),
+    virtualHosts: await VirtualHosts.open(broker, options.virtualHosts),
     maxUnacknowledged: options.maxUnacknowledged ?? MAX_UNACKNOWLEDGED,
     consumerTimeoutMs: options.consumerTimeoutMs ?? CONSUMER_TIMEOUT_MS,
     connections: new Set(),
@@ -53,6 +41,7 @@ async function start(broker: BrokerView, options: AmqpOptions): Promise<RunningP
     async stop(): Promise<void> {
       server.isStopping = true;
       await Promise.all([...connections].map((connection) => connection.stop()));
+      await server.virtualHosts.stop();
     },
   };
 }

@@ -31,6 +31,12 @@ export const DELIVERY_OUTPUT_BYTES = MIB;
  */
 export const MAX_OUTPUT_BYTES = 2 * MAX_BODY_BYTES;
 
+/** What one message's `CC` and `BCC` keys may cost: a step for each key at each exchange, and for each binding matched. */
+export const MAX_COPY_ROUTING_STEPS = 250_000;
+/** Of each kind, in one virtual host. A queue's name is tried against them when it is declared. */
+export const MAX_POLICIES = 10_000;
+export const MAX_POLICY_PATTERN_LENGTH = 2048;
+
 /** A batch takes no further message once it is this large. */
 export const BATCH_BYTES = 256 * KIB;
 

@@ -7,6 +7,7 @@ import type { Address, BrokerView } from '../../handler.ts';
 import type { Channel } from '../channel/channel.ts';
 import type { QueueOwner } from '../queues/queue.ts';
 import type { VirtualHost } from '../topology/virtual-host.ts';
+import type { VirtualHosts } from '../topology/virtual-hosts.ts';
 import type { AmqpError, MethodId } from '../wire/errors.ts';
 import type { FieldTable } from '../wire/field-value.ts';
 import type { InputGate } from './input-gate.ts';
@@ -16,7 +17,7 @@ import type { Output } from './output.ts';
 export interface Server {
   readonly broker: BrokerView;
   readonly properties: FieldTable;
-  readonly virtualHosts: ReadonlyMap<string, VirtualHost>;
+  readonly virtualHosts: VirtualHosts;
   /** On each channel. */
   readonly maxUnacknowledged: number;
   /** For queues that set no limit of their own. Negative is no limit. */

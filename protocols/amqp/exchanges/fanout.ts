@@ -16,4 +16,4 @@ class FanoutRouter<Binding extends Pattern> implements Router<Binding> {
   }
 }
 
-export const fanout: ExchangeType = { ignoresRoutingKey: true, createRouter: () => new FanoutRouter() };
+export const fanout: ExchangeType = { ignoresCopyKeys: true, createRouter: () => new FanoutRouter() };

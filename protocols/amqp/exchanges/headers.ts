@@ -59,4 +59,4 @@ class HeadersRouter<Binding extends Pattern> implements Router<Binding> {
   }
 }
 
-export const headers: ExchangeType = { ignoresRoutingKey: true, createRouter: () => new HeadersRouter(), checkPattern };
+export const headers: ExchangeType = { ignoresCopyKeys: true, createRouter: () => new HeadersRouter(), checkPattern };

@@ -2,6 +2,8 @@ import type { FieldTable } from '../wire/field-value.ts';
 
 /** The part of a binding that decides what it matches. */
 export interface Pattern {
+  readonly destinationType: string;
+  readonly destination: string;
   readonly routingKey: string;
   readonly arguments: FieldTable;
 }
@@ -24,8 +26,10 @@ export interface Router<Binding extends Pattern> {
 }
 
 export interface ExchangeType {
-  readonly ignoresRoutingKey?: boolean;
-  createRouter<Binding extends Pattern>(): Router<Binding>;
+  /** Whether the keys in `CC` and `BCC` make no difference to where a message goes. */
+  readonly ignoresCopyKeys?: boolean;
+  /** Throws if this type cannot accept the exchange's arguments. */
+  createRouter<Binding extends Pattern>(table: FieldTable): Router<Binding>;
   /** Throws if this type cannot accept the binding. */
   checkPattern?(pattern: Pattern): void;
 }

@@ -5,7 +5,12 @@ import { EMPTY_TABLE } from '../wire/field-value.ts';
 import { topic } from './topic.ts';
 
 const words = (key: string) => (key === '' ? [] : key.split('.'));
-const binding = (routingKey: string) => ({ routingKey, arguments: EMPTY_TABLE });
+const binding = (routingKey: string) => ({
+  destinationType: 'queue',
+  destination: 'q',
+  routingKey,
+  arguments: EMPTY_TABLE,
+});
 const message = (routingKey: string) => ({ routingKey, properties: Buffer.alloc(2) });
 
 function fits([first, ...rest]: string[], key: string[]): boolean {
@@ -18,7 +23,7 @@ t.test('the trie agrees with a naive matcher, after removals too', async (t) => 
   const keys = fc.array(fc.constantFrom('a', 'b', '', '*', '#'), { maxLength: 5 }).map((each) => each.join('.'));
   const patterns = fc.array(fc.tuple(keys.map(binding), fc.boolean()), { maxLength: 30, size: 'max' });
   const property = fc.property(patterns, fc.array(keys), (bindings, published) => {
-    const router = topic.createRouter();
+    const router = topic.createRouter(EMPTY_TABLE);
     for (const [each] of bindings) router.add(each);
     for (const [each, isKept] of bindings) if (!isKept) router.remove(each);
     const kept = bindings.filter(([, isKept]) => isKept).map(([each]) => each.routingKey);
@@ -31,7 +36,7 @@ t.test('the trie agrees with a naive matcher, after removals too', async (t) => 
 });
 
 t.test('a pattern that a backtracking matcher would never finish', async (t) => {
-  const router = topic.createRouter();
+  const router = topic.createRouter(EMPTY_TABLE);
   router.add(binding(`${'#.a.'.repeat(60)}z`));
   t.equal([...router.match(message(`${'a.'.repeat(126)}b`))].length, 0);
   t.equal([...router.match(message(`${'a.'.repeat(126)}z`))].length, 1);

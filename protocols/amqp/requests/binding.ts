@@ -12,7 +12,27 @@ function definitionOf(channel: Channel, fields: Fields<'queue.unbind'>): Binding
   return { source, destinationType: 'queue', destination, routingKey, arguments: fields.arguments };
 }
 
+function exchangeDefinitionOf(fields: Fields<'exchange.bind'>): BindingDefinition {
+  return {
+    source: managedExchangeName(fields.source),
+    destinationType: 'exchange',
+    destination: managedExchangeName(fields.destination),
+    routingKey: fields.routingKey,
+    arguments: fields.arguments,
+  };
+}
+
 export const bindingHandlers: Handlers = {
+  async 'exchange.bind'(channel, fields): Promise<void> {
+    await channel.session.virtualHost.bind(exchangeDefinitionOf(fields));
+    if (!fields.noWait) channel.send('exchange.bind-ok', {});
+  },
+
+  async 'exchange.unbind'(channel, fields): Promise<void> {
+    await channel.session.virtualHost.unbind(exchangeDefinitionOf(fields));
+    if (!fields.noWait) channel.send('exchange.unbind-ok', {});
+  },
+
   async 'queue.bind'(channel, fields): Promise<void> {
     await channel.session.virtualHost.bind(definitionOf(channel, fields), channel.session);
     if (!fields.noWait) channel.send('queue.bind-ok', {});

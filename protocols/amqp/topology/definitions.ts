@@ -23,7 +23,7 @@ export interface QueueDefinition extends QueueDeclaration {
 
 export interface BindingDefinition {
   readonly source: string;
-  readonly destinationType: 'queue';
+  readonly destinationType: 'queue' | 'exchange';
   readonly destination: string;
   readonly routingKey: string;
   readonly arguments: FieldTable;

@@ -1,17 +1,22 @@
 import { exchangeType } from '../exchanges/exchange-types.ts';
 import type { ExchangeType, Routable, Router } from '../exchanges/router.ts';
-import type { Queue } from '../queues/queue.ts';
-import { EMPTY_TABLE } from '../wire/field-value.ts';
+import { MessageCounters } from '../message-counters.ts';
+import type { PolicyTable } from '../policies/policy-table.ts';
+import { EMPTY_TABLE, textOf } from '../wire/field-value.ts';
+import { type AppliedPolicy, NO_POLICY } from './applied-policy.ts';
 import type { Binding } from './binding.ts';
 import type { ExchangeDefinition } from './definitions.ts';
 import { describe } from './names.ts';
+
+const ALTERNATE = 'alternate-exchange';
 
 function builtIn(name: string, type: string, internal = false): ExchangeDefinition {
   return { name, type, durable: true, autoDelete: false, internal, arguments: EMPTY_TABLE };
 }
 
-/** Every virtual host has these without storing them, besides the default exchange, which has no bindings to keep. */
+/** Every virtual host has these without storing them. */
 export const BUILT_IN_EXCHANGES: readonly ExchangeDefinition[] = [
+  builtIn('', 'direct'),
   builtIn('amq.direct', 'direct'),
   builtIn('amq.fanout', 'fanout'),
   builtIn('amq.topic', 'topic'),
@@ -22,21 +27,54 @@ export const BUILT_IN_EXCHANGES: readonly ExchangeDefinition[] = [
 
 export class Exchange {
   readonly definition: ExchangeDefinition;
+  readonly name: string;
   readonly type: ExchangeType;
   readonly description: string;
+  /** `published` counts the messages that start here, and `routed` the destinations that those reach. */
+  readonly counters = new MessageCounters();
+  /** The bindings from other exchanges to this one. */
+  readonly incoming = new Set<Binding>();
   readonly #bindings = new Map<string, Binding>();
   readonly #router: Router<Binding>;
+  #policy = NO_POLICY;
+  #alternate: string | undefined;
 
+  /** Throws if the type is unknown, or refuses the arguments. */
   constructor(definition: ExchangeDefinition, virtualHost: string) {
     this.definition = definition;
+    this.name = definition.name;
     this.description = describe('exchange', definition.name, virtualHost);
     this.type = exchangeType(definition.type);
-    this.#router = this.type.createRouter();
+    this.#router = this.type.createRouter(definition.arguments);
   }
 
-  /** By id. */
+  get survivesRestart(): boolean {
+    return this.definition.durable;
+  }
+
+  /** The bindings from this exchange, by id. */
   get bindings(): ReadonlyMap<string, Binding> {
     return this.#bindings;
+  }
+
+  get policy(): AppliedPolicy {
+    return this.#policy;
+  }
+
+  /** The name of the exchange that takes the messages which match no binding here. */
+  get alternate(): string | undefined {
+    return this.#alternate;
+  }
+
+  /** No policy applies to the default exchange. */
+  policyUnder(table: PolicyTable): AppliedPolicy {
+    return this.name === '' ? NO_POLICY : table.resolve('exchange', this.name);
+  }
+
+  /** Called before the exchange is first used, and whenever its policies change. An argument overrules a policy. */
+  applyPolicy(policy: AppliedPolicy): void {
+    this.#policy = policy;
+    this.#alternate = textOf(this.definition.arguments.get(ALTERNATE)) ?? policy.definition.get(ALTERNATE)?.toString();
   }
 
   add(binding: Binding): void {
@@ -49,10 +87,8 @@ export class Exchange {
     this.#router.remove(binding);
   }
 
-  /** Each queue once, however many of its bindings match. */
-  route(message: Routable): Queue[] {
-    const queues: Queue[] = [];
-    for (const binding of this.#router.match(message)) queues.push(binding.queue);
-    return queues.length > 1 ? [...new Set(queues)] : queues;
+  /** The result is valid until the exchange is next used. */
+  match(message: Routable): Iterable<Binding> {
+    return this.#router.match(message);
   }
 }

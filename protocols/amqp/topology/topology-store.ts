@@ -1,30 +1,20 @@
 import { parseJson, putJson } from '../../../storage/metadata/json.ts';
 import { metadataKey } from '../../../storage/metadata/keys.ts';
 import type { MetadataStore, MetadataWrite } from '../../../storage/metadata/metadata-store.ts';
+import type { Policy, PolicyKind } from '../policies/policy.ts';
 import { decodeTable, encodeTable } from '../wire/field-table.ts';
 import type { BindingDefinition, ExchangeDefinition, QueueDefinition } from './definitions.ts';
 
-const ROOT = 'amqp';
-const VIRTUAL_HOSTS = 'vhosts';
+export const ROOT = 'amqp';
 
 interface Definitions {
   exchanges: ExchangeDefinition;
   queues: QueueDefinition;
-  bindings: BindingDefinition;
+  /** `ordinal` rises with each binding that the virtual host stores. */
+  bindings: BindingDefinition & { readonly ordinal?: number };
 }
 
 type Kind = keyof Definitions;
-
-/** Stores those of `wanted` that are new, and returns the names of all virtual hosts. */
-export async function ensureVirtualHosts(metadata: MetadataStore, wanted: readonly string[]): Promise<string[]> {
-  const entries = await metadata.list(metadataKey(ROOT, VIRTUAL_HOSTS));
-  const stored = entries.map((entry) => parseJson<{ name: string }>(entry).name);
-  const added = [...new Set(wanted)].filter((name) => !stored.includes(name));
-  if (added.length > 0) {
-    await metadata.commit(added.map((name) => putJson(metadataKey(ROOT, VIRTUAL_HOSTS, name), { name })));
-  }
-  return [...stored, ...added];
-}
 
 /**
  * One virtual host's durable definitions, as JSON under `amqp/KIND/HOST/NAME`. Arguments are a field table in base64,
@@ -40,7 +30,7 @@ export class TopologyStore {
   }
 
   async list<K extends Kind>(kind: K): Promise<Definitions[K][]> {
-    const entries = await this.#metadata.list(metadataKey(ROOT, kind, this.#virtualHost));
+    const entries = await this.#metadata.list(this.#parent(kind));
     return entries.map((entry) => {
       const stored = parseJson<{ arguments: string }>(entry);
       return { ...stored, arguments: decodeTable(Buffer.from(stored.arguments, 'base64')) } as Definitions[K];
@@ -52,15 +42,33 @@ export class TopologyStore {
     return this.commit([putJson(this.#key(kind, name), stored)]);
   }
 
-  deletion(kind: Kind, name: string): MetadataWrite {
+  async listPolicies(kind: PolicyKind): Promise<Policy[]> {
+    return (await this.#metadata.list(this.#parent(kind))).map((entry) => parseJson<Policy>(entry));
+  }
+
+  putPolicy(kind: PolicyKind, policy: Policy): Promise<void> {
+    return this.commit([putJson(this.#key(kind, policy.name), policy)]);
+  }
+
+  deletion(kind: Kind | PolicyKind, name: string): MetadataWrite {
     return { type: 'delete', key: this.#key(kind, name) };
+  }
+
+  /** Deletes everything of one kind, in many small commits that share syncs. */
+  async clear(kind: Kind | PolicyKind): Promise<void> {
+    const entries = await this.#metadata.list(this.#parent(kind));
+    await Promise.all(entries.map(({ key }) => this.commit([{ type: 'delete', key }])));
   }
 
   async commit(writes: readonly MetadataWrite[]): Promise<void> {
     if (writes.length > 0) await this.#metadata.commit(writes);
   }
 
-  #key(kind: Kind, name: string): string {
+  #parent(kind: Kind | PolicyKind): string {
+    return metadataKey(ROOT, kind, this.#virtualHost);
+  }
+
+  #key(kind: Kind | PolicyKind, name: string): string {
     return metadataKey(ROOT, kind, this.#virtualHost, name);
   }
 }

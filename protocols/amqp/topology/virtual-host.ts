@@ -1,7 +1,9 @@
 import { randomUUID } from 'node:crypto';
-import type { MetadataWrite } from '../../../storage/metadata/metadata-store.ts';
 import type { BrokerView } from '../../handler.ts';
 import type { Routable } from '../exchanges/router.ts';
+import { MAX_COPY_ROUTING_STEPS } from '../limits.ts';
+import { MessageCounters } from '../message-counters.ts';
+import { PolicySet } from '../policies/policy-set.ts';
 import type { AppendScheduler } from '../queues/append-scheduler.ts';
 import type { Destination } from '../queues/destination.ts';
 import { Queue, type QueueHome, type QueueOwner } from '../queues/queue.ts';
@@ -13,31 +15,40 @@ import {
   ineffectiveArguments,
   QUEUE_ARGUMENTS,
 } from './arguments.ts';
-import { attach, type Binding, bindingId, bindingSurvivesRestart, detach, exchangesEmptiedBy } from './binding.ts';
+import type { Binding } from './binding.ts';
+import { Bindings } from './bindings.ts';
 import type { BindingDefinition, ExchangeDefinition, QueueDeclaration } from './definitions.ts';
 import { checkEquivalentExchange, checkEquivalentQueue } from './equivalence.ts';
 import { BUILT_IN_EXCHANGES, Exchange } from './exchange.ts';
-import { describe, notFound } from './names.ts';
-import { TopologyStore } from './topology-store.ts';
+import { managedExchangeName } from './names.ts';
+import { Removal } from './removal.ts';
+import { type DestinationResolver, Routes } from './routes.ts';
+import { type ChangeGuard, Topology } from './topology.ts';
+import { NO_DETAILS, type VirtualHostDetails, withDefaultQueueType } from './virtual-host-details.ts';
 
-/**
- * One virtual host's exchanges, queues and bindings. Changes run one at a time, each with its checks and its commit, so
- * that what a change has checked still holds when it applies. Nothing is visible before it is stored.
- */
+const CUT_SHORT = `its CC and BCC keys take more than ${MAX_COPY_ROUTING_STEPS} routing steps`;
+
+/** One virtual host's exchanges, queues, bindings and policies. Nothing is visible before it is stored. */
 export class VirtualHost {
   readonly name: string;
+  readonly counters = new MessageCounters();
+  readonly policies: PolicySet;
+  readonly operatorPolicies: PolicySet;
+  /** Changed through `VirtualHosts.create`, which stores it. */
+  details: VirtualHostDetails = NO_DETAILS;
   readonly #broker: BrokerView;
-  readonly #store: TopologyStore;
+  readonly #topology: Topology;
+  readonly #bindings: Bindings;
   readonly #home: QueueHome;
-  readonly #exchanges = new Map<string, Exchange>();
-  readonly #queues = new Map<string, Queue>();
-  readonly #warnedFeatures = new Set<string>();
-  #lastChange: Promise<unknown> = Promise.resolve();
+  readonly #resolvers: DestinationResolver[] = [];
 
   constructor(name: string, broker: BrokerView, scheduler: AppendScheduler) {
     this.name = name;
     this.#broker = broker;
-    this.#store = new TopologyStore(broker.metadata, name);
+    this.#topology = new Topology(name, broker);
+    this.#bindings = new Bindings(this.#topology, broker.logger);
+    this.policies = new PolicySet('policies', this.#topology);
+    this.operatorPolicies = new PolicySet('operator-policies', this.#topology);
     this.#home = {
       virtualHost: name,
       ownershipKey: `amqp:${name}`,
@@ -53,220 +64,206 @@ export class VirtualHost {
     return ownership.ownerOf(ownership.bundleOf(this.#home.ownershipKey)).id === ownership.self.id;
   }
 
-  /** Reads the definitions, and opens no queue. */
+  /** Reads the definitions, and starts nothing. */
   async load(): Promise<void> {
-    for (const definition of [...BUILT_IN_EXCHANGES, ...(await this.#store.list('exchanges'))]) {
-      this.#addExchange(definition);
+    const { store } = this.#topology;
+    await this.policies.load();
+    await this.operatorPolicies.load();
+    for (const definition of [...BUILT_IN_EXCHANGES, ...(await store.list('exchanges'))]) {
+      this.#addExchange(new Exchange(definition, this.name));
     }
-    for (const definition of await this.#store.list('queues')) {
-      this.#addQueue(new Queue(definition, undefined, this.#home));
-    }
-    for (const definition of await this.#store.list('bindings')) {
-      if (this.#exchanges.has(definition.source) && this.#queues.has(definition.destination)) {
-        attach(this.#resolve(definition));
-      } else {
-        await this.#dropStrayBinding(definition);
-      }
-    }
+    for (const definition of await store.list('queues')) this.#addQueue(new Queue(definition, undefined, this.#home));
+    await this.#bindings.load();
+  }
+
+  /** Comes after `load`, because what a queue dead-letters at once needs every route. */
+  start(): void {
+    for (const queue of this.#topology.queues.values()) queue.start();
+  }
+
+  async stop(): Promise<void> {
+    await this.settled();
+    await Promise.all(this.queues().map((queue) => queue.stop()));
+    await this.settled();
+  }
+
+  /** Deletes everything in the host and refuses later changes. What a failure leaves, a fresh load can erase. */
+  erase(): Promise<void> {
+    const topology = this.#topology;
+    const { store } = topology;
+    return topology.changes.exclusive(async () => {
+      const queues = this.queues();
+      topology.isDeleted = true;
+      topology.exchanges.clear();
+      topology.queues.clear();
+      for (const queue of queues) queue.markDeleted();
+      await Promise.all([
+        store.clear('bindings'),
+        ...queues.map((queue) => queue.erase(queue.survivesRestart ? [store.deletion('queues', queue.name)] : [])),
+      ]);
+      await Promise.all([store.clear('exchanges'), store.clear('policies'), store.clear('operator-policies')]);
+    });
   }
 
   /** Resolves once the changes begun so far have ended. */
-  async settled(): Promise<void> {
-    await this.#lastChange;
+  settled(): Promise<void> {
+    return this.#topology.changes.settled();
+  }
+
+  queues(): Queue[] {
+    return [...this.#topology.queues.values()];
+  }
+
+  /** With the default exchange, whose name is empty. */
+  exchanges(): Exchange[] {
+    return [...this.#topology.exchanges.values()];
+  }
+
+  /** Without the default exchange's implicit binding to each queue. */
+  bindings(): Binding[] {
+    return this.exchanges().flatMap((exchange) => [...exchange.bindings.values()]);
   }
 
   findExchange(name: string): Exchange | undefined {
-    return this.#exchanges.get(name);
+    return this.#topology.exchanges.get(name);
   }
 
   findQueue(name: string): Queue | undefined {
-    return this.#queues.get(name);
+    return this.#topology.queues.get(name);
   }
 
   exchange(name: string): Exchange {
-    const exchange = this.#exchanges.get(name);
-    if (!exchange) throw notFound(describe('exchange', name, this.name));
-    return exchange;
+    return this.#topology.exchange(name);
   }
 
   /** A queue that `client` may use. */
   queue(name: string, client?: QueueOwner): Queue {
-    const queue = this.#queues.get(name);
-    if (!queue) throw notFound(describe('queue', name, this.name));
+    const queue = this.#topology.queue(name);
     if (client) queue.checkAccess(client);
     return queue;
   }
 
+  /** The default exchange asks the resolvers about a routing key that names no queue. */
+  addDestinationResolver(resolver: DestinationResolver): void {
+    this.#resolvers.push(resolver);
+  }
+
+  /** Lets `guard` refuse changes to policies and bindings. Returns the way to remove it. */
+  addGuard(guard: ChangeGuard): () => void {
+    this.#topology.guards.add(guard);
+    return () => void this.#topology.guards.delete(guard);
+  }
+
   /** Where a message goes that a client publishes to this exchange, each destination once. */
   route(exchangeName: string, message: Routable): Destination[] {
-    const exchange = exchangeName === '' ? undefined : this.exchange(exchangeName);
-    if (exchange?.definition.internal) {
+    const exchange = this.#topology.exchange(exchangeName);
+    if (exchange.definition.internal) {
       throw new AmqpError('ACCESS_REFUSED', `cannot publish to internal ${exchange.description}`);
     }
-    return this.#route(exchange, message);
+    const routes = new Routes(this.#topology, this.#resolvers, message);
+    const destinations = routes.from(exchange);
+    if (routes.isCutShort) throw preconditionFailed(`invalid message: ${CUT_SHORT}`);
+    exchange.counters.published++;
+    exchange.counters.routed += destinations.length;
+    return destinations;
   }
 
   /** As `route`, for a message of the broker's own. Undefined if the exchange is missing. */
   routeInternally(exchangeName: string, message: Routable): Destination[] | undefined {
-    const exchange = this.#exchanges.get(exchangeName);
-    return exchange || exchangeName === '' ? this.#route(exchange, message) : undefined;
-  }
-
-  #route(exchange: Exchange | undefined, message: Routable): Destination[] {
-    const { properties, copyKeys } = message;
-    const queues = this.#match(exchange, message);
-    // Routing again, for each of what may be thousands of keys, would only find the same queues.
-    if (!copyKeys || exchange?.type.ignoresRoutingKey) return queues;
-    const all = new Set(queues);
-    for (const routingKey of new Set(copyKeys)) {
-      for (const queue of this.#match(exchange, { routingKey, properties })) all.add(queue);
+    const exchange = this.findExchange(exchangeName);
+    if (!exchange) return undefined;
+    const routes = new Routes(this.#topology, this.#resolvers, message);
+    const destinations = routes.from(exchange);
+    if (routes.isCutShort) {
+      const fields = { virtualHost: this.name, exchange: exchangeName };
+      this.#broker.logger.warn(fields, `a message is not routed by all of its keys: ${CUT_SHORT}`);
     }
-    return [...all];
-  }
-
-  #match(exchange: Exchange | undefined, message: Routable): Queue[] {
-    if (exchange) return exchange.route(message);
-    const queue = this.#queues.get(message.routingKey);
-    return queue ? [queue] : [];
+    return destinations;
   }
 
   declareExchange(definition: ExchangeDefinition): Promise<void> {
-    return this.#change(async () => {
-      const existing = this.#exchanges.get(definition.name);
+    const subject = `exchange:${definition.name}`;
+    return this.#topology.addition(subject, subject, async () => {
+      const existing = this.findExchange(managedExchangeName(definition.name));
       if (existing) return checkEquivalentExchange(existing, definition);
-      checkArguments(EXCHANGE_ARGUMENTS, definition.arguments, describe('exchange', definition.name, this.name));
-      if (definition.durable) await this.#store.put('exchanges', definition.name, definition);
-      this.#addExchange(definition);
+      const exchange = new Exchange(definition, this.name);
+      checkArguments(EXCHANGE_ARGUMENTS, definition.arguments, exchange.description);
+      if (definition.durable) await this.#topology.store.put('exchanges', definition.name, definition);
+      this.#addExchange(exchange);
     });
   }
 
   deleteExchange(name: string, ifUnused: boolean): Promise<void> {
-    return this.#change(async () => {
-      const exchange = this.#exchanges.get(name);
+    return this.#topology.change(async () => {
+      const exchange = this.findExchange(managedExchangeName(name));
       if (!exchange) return;
       if (ifUnused && exchange.bindings.size > 0) throw preconditionFailed(`${exchange.description} in use`);
-      await this.#removeRoutes([...exchange.bindings.values()], [exchange]);
+      await new Removal(this.#topology, [], exchange).apply();
     });
   }
 
   /** With an owner, the queue is exclusive. */
-  declareQueue(declaration: QueueDeclaration, owner?: QueueOwner): Promise<{ queue: Queue; isNew: boolean }> {
-    return this.#change(async () => {
-      const existing = this.#queues.get(declaration.name);
+  declareQueue(asked: QueueDeclaration, owner?: QueueOwner): Promise<{ queue: Queue; isNew: boolean }> {
+    const subject = `queue:${asked.name}`;
+    return this.#topology.addition(subject, subject, async () => {
+      const existing = this.findQueue(asked.name);
+      const declaration = owner ? asked : withDefaultQueueType(asked, this.details, existing);
       if (existing) {
         checkEquivalentQueue(existing, declaration, owner);
+        existing.touch();
         return { queue: existing, isNew: false };
       }
       const queue = new Queue({ ...declaration, id: randomUUID() }, owner, this.#home);
       checkArguments(QUEUE_ARGUMENTS, declaration.arguments, queue.description);
       checkQueueType(declaration, owner !== undefined, queue.description);
-      if (queue.survivesRestart) await this.#store.put('queues', queue.name, queue.definition);
+      if (queue.survivesRestart) await this.#topology.store.put('queues', queue.name, queue.definition);
       this.#addQueue(queue);
+      queue.start();
       return { queue, isNew: true };
     });
   }
 
   /** Deletes the queue, unless it is gone already or `confirm`, which is asked at the last moment, declines or throws. */
   deleteQueue(queue: Queue, confirm: () => boolean = () => true): Promise<void> {
-    return this.#change(async () => {
+    const topology = this.#topology;
+    return topology.changes.exclusive(async () => {
       if (queue.isDeleted || !confirm()) return;
-      const bindings = [...queue.bindings];
-      const exchanges = exchangesEmptiedBy(bindings);
-      const deletions = this.#deletions(bindings, exchanges);
-      if (queue.survivesRestart) deletions.push(this.#store.deletion('queues', queue.name));
+      const removal = new Removal(topology, queue.bindings);
+      const deletions = removal.deletions();
+      if (queue.survivesRestart) deletions.push(topology.store.deletion('queues', queue.name));
       // The store stops serving the queue at once, so routing to it cannot wait for the commit.
-      this.#forget(bindings, exchanges);
-      this.#queues.delete(queue.name);
+      removal.forget();
+      topology.queues.delete(queue.name);
       queue.markDeleted();
       await queue.erase(deletions);
     });
   }
 
-  bind(definition: BindingDefinition, client: QueueOwner): Promise<void> {
-    return this.#change(async () => {
-      const binding = this.#resolve(definition);
-      binding.queue.checkAccess(client);
-      binding.exchange.type.checkPattern?.(binding);
-      if (binding.exchange.bindings.has(binding.id)) return;
-      if (bindingSurvivesRestart(binding)) await this.#store.put('bindings', binding.id, definition);
-      attach(binding);
-    });
+  /** Without a client, an exclusive queue's lock does not apply. */
+  bind(definition: BindingDefinition, client?: QueueOwner): Promise<void> {
+    return this.#bindings.bind(definition, client);
   }
 
-  unbind(definition: BindingDefinition, client: QueueOwner): Promise<void> {
-    return this.#change(async () => {
-      this.#queues.get(definition.destination)?.checkAccess(client);
-      const binding = this.#exchanges.get(definition.source)?.bindings.get(bindingId(definition));
-      if (binding) await this.#removeRoutes([binding], exchangesEmptiedBy([binding]));
-    });
+  unbind(definition: BindingDefinition, client?: QueueOwner): Promise<void> {
+    return this.#bindings.unbind(definition, client);
   }
 
   /** Warns, once for each feature, that something a client asked for is accepted but not acted on. */
   warnNoEffect(feature: string, firstUse: object): void {
-    if (this.#warnedFeatures.has(feature)) return;
-    this.#warnedFeatures.add(feature);
-    this.#broker.logger.warn(
-      { feature, virtualHost: this.name, ...firstUse },
-      'AMQP feature is accepted but has no effect',
-    );
+    this.#topology.warnNoEffect(feature, firstUse);
   }
 
-  #change<Result>(apply: () => Promise<Result>): Promise<Result> {
-    const result = this.#lastChange.then(apply);
-    // A failure belongs to the caller of that change, and must not stop the next.
-    this.#lastChange = result.then(ignore, ignore);
-    return result;
-  }
-
-  #addExchange(definition: ExchangeDefinition): void {
-    this.#exchanges.set(definition.name, new Exchange(definition, this.name));
-    for (const name of ineffectiveArguments(EXCHANGE_ARGUMENTS, definition.arguments)) {
-      this.warnNoEffect(name, { exchange: definition.name });
-    }
+  #addExchange(exchange: Exchange): void {
+    exchange.applyPolicy(exchange.policyUnder(this.#topology.policies));
+    this.#topology.exchanges.set(exchange.name, exchange);
   }
 
   #addQueue(queue: Queue): void {
-    this.#queues.set(queue.name, queue);
+    queue.applyPolicy(this.#topology.policies.resolve(queue.type, queue.name));
+    this.#topology.queues.set(queue.name, queue);
     queue.owner?.exclusiveQueues.add(queue);
     for (const name of ineffectiveArguments(QUEUE_ARGUMENTS, queue.definition.arguments)) {
       this.warnNoEffect(name, { queue: queue.name });
     }
   }
-
-  /** A queue whose deletion failed to commit keeps its stored bindings, which can then outlive their exchange. */
-  async #dropStrayBinding(definition: BindingDefinition): Promise<void> {
-    const fields = { virtualHost: this.name, exchange: definition.source, queue: definition.destination };
-    this.#broker.logger.warn(fields, 'dropping a stored binding whose exchange or queue is gone');
-    await this.#store.commit([this.#store.deletion('bindings', bindingId(definition))]);
-  }
-
-  #resolve(definition: BindingDefinition): Binding {
-    return {
-      id: bindingId(definition),
-      exchange: this.exchange(definition.source),
-      queue: this.queue(definition.destination),
-      routingKey: definition.routingKey,
-      arguments: definition.arguments,
-    };
-  }
-
-  async #removeRoutes(bindings: readonly Binding[], exchanges: readonly Exchange[]): Promise<void> {
-    await this.#store.commit(this.#deletions(bindings, exchanges));
-    this.#forget(bindings, exchanges);
-  }
-
-  #deletions(bindings: readonly Binding[], exchanges: readonly Exchange[]): MetadataWrite[] {
-    const durableExchanges = exchanges.map(({ definition }) => definition).filter(({ durable }) => durable);
-    return [
-      ...bindings.filter(bindingSurvivesRestart).map(({ id }) => this.#store.deletion('bindings', id)),
-      ...durableExchanges.map(({ name }) => this.#store.deletion('exchanges', name)),
-    ];
-  }
-
-  #forget(bindings: readonly Binding[], exchanges: readonly Exchange[]): void {
-    for (const binding of bindings) detach(binding);
-    for (const { definition } of exchanges) this.#exchanges.delete(definition.name);
-  }
 }
-
-function ignore(): void {}

@@ -1,0 +1,92 @@
+import { MAX_POLICIES } from '../limits.ts';
+import type { AppliedPolicy } from '../topology/applied-policy.ts';
+import type { Topology } from '../topology/topology.ts';
+import { preconditionFailed } from '../wire/errors.ts';
+import { compilePolicy } from './compile-policy.ts';
+import type { CompiledPolicy, Policy, PolicyKind, PolicyRequest } from './policy.ts';
+import { POLICY_KEYS } from './policy-keys.ts';
+import { isSamePolicy, type PolicyTable } from './policy-table.ts';
+
+function changesAmong<Item extends { readonly policy: AppliedPolicy }>(
+  items: Iterable<Item>,
+  resolve: (item: Item) => AppliedPolicy,
+): Map<Item, AppliedPolicy> {
+  const changes = new Map<Item, AppliedPolicy>();
+  for (const item of items) {
+    const next = resolve(item);
+    if (!isSamePolicy(item.policy, next)) changes.set(item, next);
+  }
+  return changes;
+}
+
+/** One virtual host's policies or its operator policies. A change applies to queues and exchanges once it is stored. */
+export class PolicySet {
+  readonly #kind: PolicyKind;
+  readonly #topology: Topology;
+
+  constructor(kind: PolicyKind, topology: Topology) {
+    this.#kind = kind;
+    this.#topology = topology;
+  }
+
+  /** Comes before the host's queues and exchanges are loaded. */
+  async load(): Promise<void> {
+    const topology = this.#topology;
+    for (const policy of await topology.store.listPolicies(this.#kind)) {
+      const compiled = await compilePolicy(this.#kind, policy);
+      topology.policies = topology.policies.replacing(this.#kind, policy.name, compiled);
+      this.#warnOfIneffectiveKeys(policy);
+    }
+  }
+
+  list(): Policy[] {
+    return this.#topology.policies.list(this.#kind).sort((a, b) => (a.name < b.name ? -1 : 1));
+  }
+
+  get(name: string): Policy | undefined {
+    return this.#topology.policies.list(this.#kind).find((policy) => policy.name === name);
+  }
+
+  /** Resolves to whether the policy is new. An invalid one fails with an `AmqpError`. */
+  put(request: PolicyRequest): Promise<boolean> {
+    return this.#topology.change(async () => {
+      const compiled = await compilePolicy(this.#kind, request);
+      const isNew = !this.get(request.name);
+      if (isNew && this.#topology.policies.list(this.#kind).length >= MAX_POLICIES) {
+        throw preconditionFailed(`vhost '${this.#topology.name}' has the most ${this.#kind} allowed, ${MAX_POLICIES}`);
+      }
+      await this.#replace(request.name, compiled);
+      this.#warnOfIneffectiveKeys(compiled.policy);
+      return isNew;
+    });
+  }
+
+  /** Resolves to whether there was such a policy. */
+  delete(name: string): Promise<boolean> {
+    return this.#topology.change(async () => {
+      if (!this.get(name)) return false;
+      await this.#replace(name, undefined);
+      return true;
+    });
+  }
+
+  async #replace(name: string, replacement: CompiledPolicy | undefined): Promise<void> {
+    const topology = this.#topology;
+    const { store } = topology;
+    const table: PolicyTable = topology.policies.replacing(this.#kind, name, replacement);
+    const queues = changesAmong(topology.queues.values(), (queue) => table.resolve(queue.type, queue.name));
+    const exchanges = changesAmong(topology.exchanges.values(), (exchange) => exchange.policyUnder(table));
+    topology.check({ kind: 'policies', queues });
+    if (replacement) await store.putPolicy(this.#kind, replacement.policy);
+    else await store.commit([store.deletion(this.#kind, name)]);
+    topology.policies = table;
+    for (const [exchange, policy] of exchanges) exchange.applyPolicy(policy);
+    for (const [queue, policy] of queues) queue.applyPolicy(policy);
+  }
+
+  #warnOfIneffectiveKeys({ name, definition }: Policy): void {
+    for (const key of Object.keys(definition)) {
+      if (POLICY_KEYS.get(key)?.hasNoEffect) this.#topology.warnNoEffect(key, { policy: name });
+    }
+  }
+}

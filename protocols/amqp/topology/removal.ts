@@ -1,0 +1,53 @@
+import type { MetadataWrite } from '../../../storage/metadata/metadata-store.ts';
+import { type Binding, bindingSurvivesRestart, detach } from './binding.ts';
+import type { Exchange } from './exchange.ts';
+import type { Topology } from './topology.ts';
+
+/**
+ * Bindings and exchanges to remove, with all that follows: an exchange takes the bindings from and to it, and an
+ * auto-delete exchange goes with the last binding from it.
+ */
+export class Removal {
+  readonly #topology: Topology;
+  readonly #bindings: Set<Binding>;
+  readonly #exchanges = new Set<Exchange>();
+
+  constructor(topology: Topology, bindings: Iterable<Binding>, exchange?: Exchange) {
+    this.#topology = topology;
+    this.#bindings = new Set(bindings);
+    if (exchange) this.#include(exchange);
+    const lost = new Map<Exchange, number>();
+    // The loop also reaches the bindings that are added while it runs.
+    for (const { exchange: source } of this.#bindings) {
+      const count = (lost.get(source) ?? 0) + 1;
+      lost.set(source, count);
+      if (source.definition.autoDelete && count === source.bindings.size) this.#include(source);
+    }
+  }
+
+  /** To be committed together, so that a crash leaves all or nothing. */
+  deletions(): MetadataWrite[] {
+    const { store } = this.#topology;
+    const exchanges = [...this.#exchanges].filter((exchange) => exchange.survivesRestart);
+    return [
+      ...[...this.#bindings].filter(bindingSurvivesRestart).map(({ id }) => store.deletion('bindings', id)),
+      ...exchanges.map(({ name }) => store.deletion('exchanges', name)),
+    ];
+  }
+
+  /** Takes them out of routing. */
+  forget(): void {
+    for (const binding of this.#bindings) detach(binding);
+    for (const { name } of this.#exchanges) this.#topology.exchanges.delete(name);
+  }
+
+  async apply(): Promise<void> {
+    await this.#topology.store.commit(this.deletions());
+    this.forget();
+  }
+
+  #include(exchange: Exchange): void {
+    this.#exchanges.add(exchange);
+    for (const binding of [...exchange.bindings.values(), ...exchange.incoming]) this.#bindings.add(binding);
+  }
+}

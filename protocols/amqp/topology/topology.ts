@@ -1,0 +1,78 @@
+import type { BrokerView } from '../../handler.ts';
+import { PolicyTable } from '../policies/policy-table.ts';
+import type { Queue } from '../queues/queue.ts';
+import { AmqpError } from '../wire/errors.ts';
+import type { AppliedPolicy } from './applied-policy.ts';
+import type { Binding } from './binding.ts';
+import { ChangeQueue } from './change-queue.ts';
+import type { Exchange } from './exchange.ts';
+import { describe, notFound } from './names.ts';
+import { TopologyStore } from './topology-store.ts';
+
+export type ProposedChange =
+  /** `queues` holds those whose policy would change, each with what it would be. */
+  | { readonly kind: 'policies'; readonly queues: ReadonlyMap<Queue, AppliedPolicy> }
+  | { readonly kind: 'bind' | 'unbind'; readonly binding: Binding };
+
+/** Sees a valid change before it is stored, and throws an `AmqpError` to refuse it. */
+export type ChangeGuard = (change: ProposedChange) => void;
+
+/** The state that the parts of one virtual host share. It is changed only inside `change` and `addition`. */
+export class Topology {
+  readonly name: string;
+  readonly store: TopologyStore;
+  readonly exchanges = new Map<string, Exchange>();
+  readonly queues = new Map<string, Queue>();
+  readonly guards = new Set<ChangeGuard>();
+  readonly changes = new ChangeQueue();
+  policies = new PolicyTable();
+  isDeleted = false;
+  readonly #broker: BrokerView;
+  readonly #warnedFeatures = new Set<string>();
+
+  constructor(name: string, broker: BrokerView) {
+    this.name = name;
+    this.store = new TopologyStore(broker.metadata, name);
+    this.#broker = broker;
+  }
+
+  exchange(name: string): Exchange {
+    const exchange = this.exchanges.get(name);
+    if (!exchange) throw notFound(describe('exchange', name, this.name));
+    return exchange;
+  }
+
+  queue(name: string): Queue {
+    const queue = this.queues.get(name);
+    if (!queue) throw notFound(describe('queue', name, this.name));
+    return queue;
+  }
+
+  change<Result>(apply: () => Promise<Result>): Promise<Result> {
+    return this.changes.exclusive(() => this.#unlessDeleted(apply));
+  }
+
+  /** For a change that only adds. A guard may look at anything, so while there is one, additions too take turns. */
+  addition<Result>(subject: string, needed: string, apply: () => Promise<Result>): Promise<Result> {
+    if (this.guards.size > 0) return this.change(apply);
+    return this.changes.addition(subject, needed, () => this.#unlessDeleted(apply));
+  }
+
+  check(change: ProposedChange): void {
+    for (const guard of this.guards) guard(change);
+  }
+
+  warnNoEffect(feature: string, firstUse: object): void {
+    if (this.#warnedFeatures.has(feature)) return;
+    this.#warnedFeatures.add(feature);
+    this.#broker.logger.warn(
+      { feature, virtualHost: this.name, ...firstUse },
+      'AMQP feature is accepted but has no effect',
+    );
+  }
+
+  #unlessDeleted<Result>(apply: () => Promise<Result>): Promise<Result> {
+    if (this.isDeleted) throw new AmqpError('NOT_FOUND', `vhost '${this.name}' has been deleted`);
+    return apply();
+  }
+}
