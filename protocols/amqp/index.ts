@@ -3,6 +3,7 @@ import { Connection } from './connection/connection.ts';
 import { serverProperties } from './connection/server-properties.ts';
 import type { Server } from './connection/session.ts';
 import { CONSUMER_TIMEOUT_MS, MAX_UNACKNOWLEDGED } from './limits.ts';
+import { managementRoutes } from './management/index.ts';
 import { VirtualHosts } from './topology/virtual-hosts.ts';
 
 export interface AmqpOptions {
@@ -29,6 +30,8 @@ async function start(broker: BrokerView, options: AmqpOptions): Promise<RunningP
   };
   const connections = new Set<Connection>();
   return {
+    http: managementRoutes(server),
+
     accept(client): void {
       if (server.isStopping) {
         client.socket.destroy();

@@ -1,0 +1,34 @@
+import type { HttpRequest, HttpResponse } from '../../http.ts';
+import type { Server } from '../connection/session.ts';
+import { Call, type Management } from './call.ts';
+import { asHttpError } from './errors.ts';
+import { checkRole, checkSameSite, logIn } from './login.ts';
+import { Rates } from './rates.ts';
+import { findRoute } from './router.ts';
+import { ROUTES } from './routes.ts';
+
+/** RabbitMQ's management API. */
+export class ManagementApi {
+  readonly #management: Management;
+
+  constructor(server: Server, startedAtMs: number) {
+    this.#management = { server, startedAtMs, rates: new Rates(server.broker.livenessClock) };
+  }
+
+  /** `path` is what follows `/api`. */
+  async handle(request: HttpRequest, path: string): Promise<HttpResponse> {
+    checkSameSite(request);
+    const { route, parameters } = findRoute(ROUTES, request.method, path);
+    const caller = await logIn(this.#management.server.broker, request);
+    checkRole(caller, route.role);
+    try {
+      const response = await route.handle(new Call(this.#management, request, caller, parameters));
+      if (route.method === 'PUT' || route.method === 'DELETE') {
+        request.logger.info({ user: caller.principal.name, method: route.method, path }, 'changed through the API');
+      }
+      return response;
+    } catch (error) {
+      throw asHttpError(error);
+    }
+  }
+}

@@ -1,0 +1,58 @@
+import { isUtf8 } from 'node:buffer';
+import { MAX_TABLE_DEPTH } from '../limits.ts';
+import { type FieldTable, type FieldValue, textField } from '../wire/field-value.ts';
+import { badRequest } from './errors.ts';
+import type { JsonObject } from './json.ts';
+import { MAX_NAME_BYTES } from './limits.ts';
+
+export function integerToJson(value: bigint): number | bigint {
+  return Number.isSafeInteger(Number(value)) ? Number(value) : value;
+}
+
+function fieldToJson(field: FieldValue): unknown {
+  switch (field.type) {
+    case 'S':
+    case 'x':
+      return isUtf8(field.value) ? field.value.toString() : `Not UTF-8, base64 is: ${field.value.toString('base64')}`;
+    case 'l':
+    case 'T':
+      return integerToJson(field.value);
+    case 'D':
+      return field.value.digits / 10 ** field.value.scale;
+    case 'A':
+      return field.value.map(fieldToJson);
+    case 'F':
+      return tableToJson(field.value);
+    default:
+      return field.value;
+  }
+}
+
+export function tableToJson(table: FieldTable): JsonObject {
+  return Object.fromEntries([...table].map(([key, field]) => [key, fieldToJson(field)]));
+}
+
+function fieldFromJson(value: unknown, depth: number): FieldValue {
+  if (value === null) throw badRequest('null_not_allowed');
+  if (typeof value === 'string') return textField(value);
+  if (typeof value === 'boolean') return { type: 't', value };
+  if (typeof value === 'number') {
+    return Number.isSafeInteger(value) ? { type: 'l', value: BigInt(value) } : { type: 'd', value };
+  }
+  if (typeof value === 'bigint') {
+    if (BigInt.asIntN(64, value) !== value) throw badRequest(`${value} does not fit in 64 bits`);
+    return { type: 'l', value };
+  }
+  if (depth >= MAX_TABLE_DEPTH) throw badRequest(`objects and lists are nested more than ${MAX_TABLE_DEPTH} deep`);
+  if (Array.isArray(value)) return { type: 'A', value: value.map((item) => fieldFromJson(item, depth + 1)) };
+  return { type: 'F', value: tableFromJson(value as JsonObject, depth + 1) };
+}
+
+export function tableFromJson(json: JsonObject, depth = 1): FieldTable {
+  const table = new Map<string, FieldValue>();
+  for (const [key, value] of Object.entries(json)) {
+    if (Buffer.byteLength(key) > MAX_NAME_BYTES) throw badRequest(`a key is longer than ${MAX_NAME_BYTES} bytes`);
+    table.set(key, fieldFromJson(value, depth));
+  }
+  return table;
+}

@@ -1,0 +1,21 @@
+const MIB = 1024 * 1024;
+
+export const MAX_REQUEST_BYTES = MIB;
+/** Room for the largest message in base64, or for some 100,000 definitions. */
+export const MAX_UPLOAD_BYTES = 32 * MIB;
+/** A `get` takes no further message once it holds this many, or this many bytes. */
+export const MAX_GET_MESSAGES = 10_000;
+export const MAX_GET_BYTES = 32 * MIB;
+
+export const DEFAULT_PAGE_SIZE = 100;
+export const MAX_PAGE_SIZE = 500;
+/** How many items of a listing are worked on before other clients get a turn. */
+export const ITEMS_PER_TURN = 64;
+/** Of `columns` and `sort`. */
+export const MAX_NAMED_FIELDS = 100;
+
+/** A rate looks back at least this far, once it can. */
+export const RATE_WINDOW_MS = 5000;
+
+/** AMQP carries names and routing keys in short strings. */
+export const MAX_NAME_BYTES = 255;

@@ -1,0 +1,121 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { compileBoundedPattern } from '../../../broker/bounded-pattern.ts';
+import { HttpError, type HttpResponse } from '../../http.ts';
+import type { Call } from './call.ts';
+import { type FieldPath, fieldPaths, pick, valueAt } from './columns.ts';
+import { badRequest } from './errors.ts';
+import { type JsonObject, stringify } from './json.ts';
+import { DEFAULT_PAGE_SIZE, ITEMS_PER_TURN, MAX_PAGE_SIZE } from './limits.ts';
+import { JSON_TYPE, json } from './route.ts';
+
+/** An item of a listing, which is described only if it is sent or sorted by its fields. */
+export interface Row {
+  readonly vhost?: string;
+  readonly name: string;
+  /** Undefined if the item has gone meanwhile. */
+  describe(): JsonObject | undefined | Promise<JsonObject | undefined>;
+}
+
+/** Works through the items a few at a time, and lets other clients in between. */
+export async function* inTurns<Item, Result>(
+  items: readonly Item[],
+  work: (item: Item) => Result | Promise<Result>,
+): AsyncGenerator<Result[]> {
+  for (let start = 0; start < items.length; start += ITEMS_PER_TURN) {
+    if (start > 0) await nextTurn();
+    yield await Promise.all(items.slice(start, start + ITEMS_PER_TURN).map((item) => work(item)));
+  }
+}
+
+export async function mapInTurns<Item, Result>(
+  items: readonly Item[],
+  work: (item: Item) => Result | Promise<Result>,
+): Promise<Result[]> {
+  const results: Result[] = [];
+  for await (const some of inTurns(items, work)) results.push(...some);
+  return results;
+}
+
+/** A JSON list, in pieces. Items that are undefined are left out. */
+export async function* jsonList(turns: AsyncIterable<readonly unknown[]>): AsyncGenerator<string> {
+  let separator = '[';
+  for await (const some of turns) {
+    const items = some.filter((item) => item !== undefined);
+    if (items.length === 0) continue;
+    yield separator + stringify(items).slice(1, -1);
+    separator = ',';
+  }
+  yield separator === '[' ? '[]' : ']';
+}
+
+/** A missing value comes before any other. */
+function compare(a: unknown, b: unknown): number {
+  if (a === b) return 0;
+  if (a === undefined || b === undefined) return a === undefined ? -1 : 1;
+  if (typeof a === 'number' && typeof b === 'number') return a - b;
+  const [left, right] = typeof a === 'string' && typeof b === 'string' ? [a, b] : [stringify(a), stringify(b)];
+  return left < right ? -1 : Number(left > right);
+}
+
+async function sorted(rows: readonly Row[], paths: readonly FieldPath[]): Promise<Row[]> {
+  const byName = rows.toSorted((a, b) => compare(a.vhost, b.vhost) || compare(a.name, b.name));
+  if (paths.length === 0) return byName;
+  const keyed = await mapInTurns(byName, async (row) => {
+    const item = await row.describe();
+    return { row: { ...row, describe: () => item }, keys: paths.map((path) => valueAt(item, path)) };
+  });
+  keyed.sort((a, b) => a.keys.reduce<number>((order, key, index) => order || compare(key, b.keys[index]), 0));
+  return keyed.map(({ row }) => row);
+}
+
+/** Both kinds of filter ignore case, as RabbitMQ's do. */
+async function filtered(rows: readonly Row[], query: URLSearchParams): Promise<readonly Row[]> {
+  const name = query.get('name');
+  if (!name) return rows;
+  if (query.get('use_regex') !== 'true')
+    return rows.filter((row) => row.name.toLowerCase().includes(name.toLowerCase()));
+  const pattern = compileBoundedPattern(`(?i)${name}`);
+  if (typeof pattern === 'string') throw badRequest(`name cannot be used as a regular expression: ${pattern}`);
+  return (await mapInTurns(rows, (row) => (pattern.matcher(row.name).find() ? [row] : []))).flat();
+}
+
+function pagingOf(query: URLSearchParams): { page: number; size: number } | undefined {
+  if (!query.has('page')) return undefined;
+  const [page, size] = [Number(query.get('page')), Number(query.get('page_size') ?? DEFAULT_PAGE_SIZE)];
+  if ([page, size].every((each) => Number.isInteger(each) && each > 0) && size <= MAX_PAGE_SIZE) return { page, size };
+  const reason = `Invalid pagination parameters: page number ${page}, page size ${query.get('page_size') ?? undefined}`;
+  throw new HttpError(400, 'invalid_pagination_parameters', reason);
+}
+
+/** Answers with a list, as `sort`, `sort_reverse`, `columns` and, with `page`, `page_size`, `name` and `use_regex` ask. */
+export async function listing({ query }: Call, all: readonly Row[]): Promise<HttpResponse> {
+  const paging = pagingOf(query);
+  const columns = fieldPaths(query, 'columns');
+  const rows = await sorted(paging ? await filtered(all, query) : all, fieldPaths(query, 'sort'));
+  if (query.get('sort_reverse') === 'true') rows.reverse();
+  const describe = async (row: Row): Promise<unknown> => pick(await row.describe(), columns);
+  if (!paging) return { status: 200, headers: JSON_TYPE, body: jsonList(inTurns(rows, describe)) };
+
+  const { page, size } = paging;
+  const pageCount = Math.ceil(rows.length / size);
+  if (page > Math.max(pageCount, 1)) {
+    const reason = `Page out of range, page: ${page} page size: ${size}, len: ${rows.length}`;
+    throw new HttpError(400, 'page_out_of_range', reason);
+  }
+  const described = await mapInTurns(rows.slice((page - 1) * size, page * size), describe);
+  const items = described.filter((item) => item !== undefined);
+  return json({
+    filtered_count: rows.length,
+    item_count: items.length,
+    items,
+    page,
+    page_count: pageCount,
+    page_size: size,
+    total_count: all.length,
+  });
+}
+
+/** Answers with one object, as `columns` asks. */
+export function single({ query }: Call, item: JsonObject): HttpResponse {
+  return json(pick(item, fieldPaths(query, 'columns')));
+}

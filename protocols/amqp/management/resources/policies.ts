@@ -1,0 +1,54 @@
+import type { Policy } from '../../policies/policy.ts';
+import type { PolicySet } from '../../policies/policy-set.ts';
+import type { VirtualHost } from '../../topology/virtual-host.ts';
+import type { Call } from '../call.ts';
+import { found, objectNotFound } from '../errors.ts';
+import { checkName, type Fields } from '../fields.ts';
+import type { JsonObject } from '../json.ts';
+import { listing, single } from '../listing.ts';
+import { NO_CONTENT, type Role, type Route, route, stored } from '../route.ts';
+
+export function policyJson({ name, pattern, applyTo, definition, priority }: Policy): JsonObject {
+  return { name, pattern, 'apply-to': applyTo, definition, priority };
+}
+
+/** Resolves to whether the policy is new. */
+export function putPolicy(set: PolicySet, name: string, fields: Fields): Promise<boolean> {
+  const { pattern, definition, priority, 'apply-to': applyTo } = fields.require('pattern', 'definition').json;
+  checkName('name', name);
+  return set.put({ name, pattern, definition, priority: priority ?? undefined, applyTo: applyTo ?? undefined });
+}
+
+function routesFor(kind: string, noun: string, writer: Role, setOf: (host: VirtualHost) => PolicySet): Route[] {
+  const list: Route['handle'] = (call) => {
+    const rows = call.hosts().flatMap((host) => {
+      const vhost = host.name;
+      return setOf(host)
+        .list()
+        .map((policy) => ({ vhost, name: policy.name, describe: () => ({ vhost, ...policyJson(policy) }) }));
+    });
+    return listing(call, rows);
+  };
+  const setToChange = (call: Call): PolicySet => setOf(call.hostToAdminister());
+  return [
+    route(`GET /${kind}`, 'management', `Every ${noun}`, list),
+    route(`GET /${kind}/{vhost}`, 'management', 'Those of one virtual host', list),
+    route(`GET /${kind}/{vhost}/{name}`, 'policymaker', `One ${noun}`, (call) => {
+      const host = call.host();
+      return single(call, { vhost: host.name, ...policyJson(found(setOf(host).get(call.parameter('name')))) });
+    }),
+    route(`PUT /${kind}/{vhost}/{name}`, writer, 'Sets it, and applies it at once', async (call) => {
+      const fields = await call.body();
+      return stored(await putPolicy(setToChange(call), call.parameter('name'), fields));
+    }),
+    route(`DELETE /${kind}/{vhost}/{name}`, writer, 'Deletes it', async (call) => {
+      if (!(await setToChange(call).delete(call.parameter('name')))) throw objectNotFound();
+      return NO_CONTENT;
+    }),
+  ];
+}
+
+export const policyRoutes: readonly Route[] = [
+  ...routesFor('policies', 'policy', 'policymaker', (host) => host.policies),
+  ...routesFor('operator-policies', 'operator policy', 'administrator', (host) => host.operatorPolicies),
+];
