@@ -56,6 +56,9 @@ export async function openCore(
       config: new Map([['retention.ms', String(settings.retention)]]),
     },
     retentionCheckMs: settings.retentionCheckInterval,
+    backlogLimit: settings.backlogLimit
+      ? { bytes: settings.backlogLimit, action: settings.backlogLimitAction }
+      : undefined,
     logger,
   });
   teardown.add(() => core.close());

@@ -36,6 +36,9 @@ export interface BrokerOptions {
   /** -1 keeps records for ever. */
   readonly retention?: Duration;
   readonly retentionCheckInterval?: Duration;
+  /** How far a durable subscription may fall behind in one partition. No limit by default. */
+  readonly backlogLimit?: Size;
+  readonly backlogLimitAction?: 'refuse' | 'drop';
   /** Created beside `/` if they do not exist. */
   readonly amqpVirtualHosts?: readonly string[];
   /** -1 is no limit. */

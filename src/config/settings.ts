@@ -86,6 +86,17 @@ export const SETTINGS = {
     argument: 'duration',
     help: 'how often retention runs',
   },
+  backlogLimit: {
+    type: types.size(1),
+    argument: 'size',
+    help: 'how far a durable subscription may fall behind in a partition; no limit by default',
+  },
+  backlogLimitAction: {
+    type: types.oneOf(['refuse', 'drop']),
+    default: 'refuse',
+    argument: 'action',
+    help: "at the backlog limit, refuse producers or drop the subscription's oldest records",
+  },
   amqpVirtualHosts: { type: types.listOf(virtualHost), argument: 'names...', help: 'virtual hosts to create beside /' },
   amqpConsumerTimeout: {
     type: types.durationOrForever,

@@ -89,6 +89,11 @@ const FIRST_VERSION_WITH_TOPIC_IDS = 13;
 const NO_BATCH = Buffer.alloc(0);
 const INVALID_ACKS = new Refusal(ErrorCode.InvalidRequiredAcks, 'acks must be 0, 1 or -1');
 const STOPPING = new Refusal(ErrorCode.NotLeaderOrFollower, 'the broker is stopping');
+/** Every client retries after this code, and the refusal lasts only until the subscription catches up. */
+const OVER_BACKLOG_LIMIT = new Refusal(
+  ErrorCode.KafkaStorageError,
+  'a durable subscription on the partition has reached the backlog limit; consume from it or delete it',
+);
 /** Checking this much of a batch takes about as long as handing one to its log. */
 const BYTES_PER_PACED_ITEM = 4096;
 
@@ -143,6 +148,7 @@ async function append(
   context: RequestContext,
 ): Promise<PartitionResponse> {
   const { batch, index } = write;
+  if (context.broker.subscriptions.isOverLimit(topic, index)) return refuse(write, OVER_BACKLOG_LIMIT, context);
   try {
     const appending = isTransactional(batch)
       ? appendInTransaction(log, { topicId: topic.id, partition: index }, batch)
