@@ -154,6 +154,11 @@ export abstract class CursorBacklog<Item extends StoredRecord> implements Backlo
     return open - this.#unacknowledged.size;
   }
 
+  /** What the read-ahead knows of an offset, with no I/O. */
+  protected peek(offset: number): Item | number | undefined {
+    return this.#freshWindow.find(offset);
+  }
+
   protected isHeld(offset: number): boolean {
     return this.#unacknowledged.has(offset);
   }

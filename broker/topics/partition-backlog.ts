@@ -118,7 +118,7 @@ export class PartitionBacklog extends CursorBacklog<TopicRecord> implements Topi
     try {
       while (this.#needsProbe()) {
         const offset = this.nextFreshOffset;
-        const found = window.find(offset);
+        const found = this.peek(offset) ?? window.find(offset);
         if (found === undefined) await window.load(offset);
         else if (typeof found === 'number') this.settleRange(offset, found);
         else this.#probedOffset = offset;

@@ -4,7 +4,7 @@ import type { LogOptions } from '../../storage/log/log-services.ts';
 import type { SegmentedLog } from '../../storage/log/segmented-log.ts';
 import { parseJson, putJson } from '../../storage/metadata/json.ts';
 import { metadataKey } from '../../storage/metadata/keys.ts';
-import { ABSENT } from '../../storage/metadata/metadata-store.ts';
+import { ABSENT, type MetadataWrite } from '../../storage/metadata/metadata-store.ts';
 import type { Storage } from '../../storage/storage.ts';
 import { partitionKey } from '../ownership.ts';
 import { DEFAULT_TOPIC_CONFIG, parseTopicSettings } from './topic-settings.ts';
@@ -159,7 +159,7 @@ export class TopicRegistry implements Topics {
     });
   }
 
-  delete(known: Topic): Promise<void> {
+  delete(known: Topic, alongside: readonly MetadataWrite[] = []): Promise<void> {
     return this.#change(fullName(known.namespace, known.name), async (key) => {
       const topic = this.#current(known);
       const logs = Array.from({ length: topic.partitionCount }, (_, partition) => ({
@@ -170,7 +170,7 @@ export class TopicRegistry implements Topics {
       this.#byId.delete(topic.id);
       this.#byName.delete(fullName(topic.namespace, topic.name));
       try {
-        await this.#storage.deleteLogs(logs, [{ type: 'delete', key }]);
+        await this.#storage.deleteLogs(logs, [{ type: 'delete', key }, ...alongside]);
       } catch (error) {
         this.#add(topic);
         throw error;

@@ -1,4 +1,5 @@
 import type { Log } from '../../storage/log/log.ts';
+import type { MetadataWrite } from '../../storage/metadata/metadata-store.ts';
 
 /** Where Kafka's topics live. Other namespaces have topics of their own. */
 export const DEFAULT_NAMESPACE = 'public/default';
@@ -88,8 +89,8 @@ export interface Topics {
   update(topic: Topic, decide: (current: Topic) => TopicChange): Promise<Topic>;
   /** The topic that `update` would make, or its refusal. Nothing is stored. */
   validateUpdate(topic: Topic, change: TopicChange): Topic;
-  /** Closes the topic's logs, which wakes their watchers. */
-  delete(topic: Topic): Promise<void>;
+  /** Closes the topic's logs, which wakes their watchers. `alongside` is part of the same metadata commit. */
+  delete(topic: Topic, alongside?: readonly MetadataWrite[]): Promise<void>;
   /**
    * Opens a partition's log on first use. Every call for one partition returns the same promise, so callers that append
    * straight after awaiting it keep their order.

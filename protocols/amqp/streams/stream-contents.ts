@@ -1,0 +1,110 @@
+import type { Clock } from '../../../storage/clock.ts';
+import { buildBatch } from '../../../storage/records/batch-builder.ts';
+import type { NewRecord } from '../../../storage/records/record.ts';
+import type { QueueConsumer, QueueContents, QueueSizes, Receipt } from '../queues/queue-contents.ts';
+import { AmqpError, preconditionFailed } from '../wire/errors.ts';
+import { filterOf } from './filter.ts';
+import { STREAM_OFFSET, startOffset } from './start-offset.ts';
+import { StreamReader, type StreamSource } from './stream-reader.ts';
+
+export interface StreamContentsOptions {
+  readonly source: StreamSource;
+  /** Names the queue in refusals. */
+  readonly description: string;
+  readonly clock: Clock;
+  onPolicyChanged(): void;
+}
+
+/** A queue that every consumer reads for itself. Only retention removes messages. */
+export class StreamContents implements QueueContents {
+  readonly #options: StreamContentsOptions;
+  readonly #readers = new Map<QueueConsumer, StreamReader>();
+  #unacknowledgedCount = 0;
+  #unacknowledgedBytes = 0;
+
+  constructor(options: StreamContentsOptions) {
+    this.#options = options;
+  }
+
+  get readyCount(): number {
+    const { log } = this.#options.source;
+    return log.stableOffset - log.startOffset;
+  }
+
+  get unacknowledgedCount(): number {
+    return this.#unacknowledgedCount;
+  }
+
+  /** The ready bytes are as stored, with the properties, since that is what a stream's size limit counts. */
+  async sizes(): Promise<QueueSizes> {
+    return { readyBytes: this.#options.source.log.sizeBytes, unacknowledgedBytes: this.#unacknowledgedBytes };
+  }
+
+  onPolicyChanged(): void {
+    this.#options.onPolicyChanged();
+  }
+
+  /** A stream keeps every message as durably as a persistent one, whatever its delivery mode. */
+  append(records: readonly NewRecord[]): Promise<unknown> {
+    return this.#options.source.log.append(buildBatch(records));
+  }
+
+  addConsumer(consumer: QueueConsumer): void {
+    const { source, description, clock } = this.#options;
+    const { prefetch, noAck, arguments: given } = consumer.options;
+    if (given.has('x-priority')) {
+      throw preconditionFailed(`invalid arg 'x-priority' for ${description} of queue type rabbit_stream_queue`);
+    }
+    if (prefetch === 0) throw preconditionFailed(`consumer prefetch count is not set for stream ${description}`);
+    if (noAck) {
+      throw new AmqpError('NOT_IMPLEMENTED', `automatic acknowledgement not supported by stream ${description}`);
+    }
+    const filter = filterOf(given, description);
+    const start = startOffset(given.get(STREAM_OFFSET), source.log, clock.nowMs(), description);
+    const issueReceipt = (bodyBytes: number): Receipt => this.#issueReceipt(bodyBytes);
+    this.#readers.set(consumer, new StreamReader({ source, consumer, start, filter, issueReceipt }));
+  }
+
+  removeConsumer(consumer: QueueConsumer): void {
+    this.#readers.get(consumer)?.close();
+    this.#readers.delete(consumer);
+  }
+
+  isActive(): boolean {
+    return true;
+  }
+
+  dispatch(): void {
+    for (const reader of this.#readers.values()) reader.dispatch();
+  }
+
+  async take(): Promise<never> {
+    throw this.#unsupported('basic.get');
+  }
+
+  async purge(): Promise<never> {
+    throw this.#unsupported('queue.purge');
+  }
+
+  /** A stream stores no outcomes. */
+  async flush(): Promise<void> {}
+
+  async stop(): Promise<void> {
+    for (const consumer of this.#readers.keys()) this.removeConsumer(consumer);
+  }
+
+  #issueReceipt(bodyBytes: number): Receipt {
+    this.#unacknowledgedCount++;
+    this.#unacknowledgedBytes += bodyBytes;
+    return {
+      settle: (): void => {
+        this.#unacknowledgedCount--;
+        this.#unacknowledgedBytes -= bodyBytes;
+      },
+    };
+  }
+
+  #unsupported(method: string): AmqpError {
+    return new AmqpError('NOT_IMPLEMENTED', `${method} not supported by stream queues ${this.#options.description}`);
+  }
+}
