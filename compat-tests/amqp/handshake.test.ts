@@ -31,6 +31,10 @@ t.test('connection.start offers what clients look for', async (t) => {
     consumer_cancel_notify: true,
     authentication_failure_close: true,
     per_consumer_qos: true,
+    exchange_exchange_bindings: true,
+    'connection.blocked': true,
+    consumer_priorities: true,
+    direct_reply_to: true,
   };
   t.hasStrict(start.serverProperties, { capabilities });
 });

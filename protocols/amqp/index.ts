@@ -1,5 +1,6 @@
 import type { BrokerView, ProtocolHandler, RunningProtocol } from '../handler.ts';
 import { Connection } from './connection/connection.ts';
+import { evictOnDeletion } from './connection/evictions.ts';
 import { serverProperties } from './connection/server-properties.ts';
 import type { Server } from './connection/session.ts';
 import { CONSUMER_TIMEOUT_MS, MAX_UNACKNOWLEDGED } from './limits.ts';
@@ -28,6 +29,7 @@ async function start(broker: BrokerView, options: AmqpOptions): Promise<RunningP
     alarms: broker.alarms,
     isStopping: false,
   };
+  const stopEvicting = await evictOnDeletion(server);
   const connections = new Set<Connection>();
   return {
     http: managementRoutes(server),
@@ -43,6 +45,7 @@ async function start(broker: BrokerView, options: AmqpOptions): Promise<RunningP
 
     async stop(): Promise<void> {
       server.isStopping = true;
+      stopEvicting();
       await Promise.all([...connections].map((connection) => connection.stop()));
       await server.virtualHosts.stop();
     },

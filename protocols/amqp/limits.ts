@@ -45,3 +45,7 @@ export const MAX_UNACKNOWLEDGED = 250_000;
 
 /** How long a delivery may stay unacknowledged, unless a setting or its queue says otherwise. */
 export const CONSUMER_TIMEOUT_MS = 30 * 60_000;
+/** The messages that one connection's transactions may hold. More closes the channel. */
+export const MAX_UNCOMMITTED_BYTES = 128 * MIB;
+/** Unsent output above which a requester's direct replies are dropped, having no queue to wait in. */
+export const MAX_REPLY_BACKLOG_BYTES = 8 * MIB;

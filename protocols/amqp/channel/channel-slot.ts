@@ -3,7 +3,7 @@ import type { Session } from '../connection/session.ts';
 import { handleCommand } from '../requests/handlers.ts';
 import { AmqpError, asAmqpError, type MethodId, NO_METHOD } from '../wire/errors.ts';
 import { Channel } from './channel.ts';
-import { type Command, heldBytes, methodIdOf } from './command.ts';
+import { type Command, heldBytes, methodIdOf, TIMEOUT_CHECK } from './command.ts';
 import { CommandAssembler } from './command-assembler.ts';
 
 interface WaitingCommand {
@@ -40,9 +40,12 @@ export class ChannelSlot {
 
   onFrame(type: number, buffer: Buffer, start: number, end: number): void {
     const command = this.#assembler.onFrame(type, buffer, start, end);
-    if (!command) return;
+    if (command) this.#submit(command, end - start);
+  }
+
+  #submit(command: Command, frameBytes: number): void {
     if (this.#running) {
-      const bytes = heldBytes(command, end - start);
+      const bytes = heldBytes(command, frameBytes);
       this.#session.gate.hold(bytes);
       this.#waiting.push({ command, bytes });
       return;
@@ -95,6 +98,8 @@ export class ChannelSlot {
       this.#hasFailed = false;
     } else if (this.#hasFailed) {
       return undefined;
+    } else if (command.name === 'timeout check') {
+      this.#channel?.checkTimeouts();
     } else if (command.name === 'channel.open') {
       this.#open();
     } else {
@@ -106,7 +111,9 @@ export class ChannelSlot {
 
   #open(): void {
     if (this.#channel) throw new AmqpError('CHANNEL_ERROR', "second 'channel.open' seen");
-    this.#channel = new Channel(this.#number, this.#session);
+    this.#channel = new Channel(this.#number, this.#session, () => {
+      if (!this.#session.isClosing) this.#submit(TIMEOUT_CHECK, 0);
+    });
     this.#channel.send('channel.open-ok', { reserved: Buffer.alloc(0) });
   }
 

@@ -1,22 +1,26 @@
 import type { Session } from '../connection/session.ts';
 import { MessageCounters } from '../message-counters.ts';
 import type { Queue } from '../queues/queue.ts';
-import type { Outcome, Receipt } from '../queues/queue-contents.ts';
-import { withoutLineBreaks } from '../topology/names.ts';
-import { AmqpError } from '../wire/errors.ts';
+import type { Outcome, QueuedMessage, Receipt } from '../queues/queue-contents.ts';
+import { generateName, withoutLineBreaks } from '../topology/names.ts';
+import { AmqpError, preconditionFailed } from '../wire/errors.ts';
 import type { Fields, MethodName } from '../wire/methods.ts';
 import type { ChannelConsumer } from './consumer.ts';
+import { DeliveryTimeouts } from './delivery-timeouts.ts';
 import { PublishTracker } from './publish-tracker.ts';
+import type { ReplyConsumer } from './reply-consumer.ts';
 import { SharedPrefetch } from './shared-prefetch.ts';
-import { Unacknowledged } from './unacknowledged.ts';
+import type { Transaction } from './transaction.ts';
+import { type Delivery, Unacknowledged } from './unacknowledged.ts';
 
 const MIN_QUEUES_BEFORE_PRUNING = 64;
 
-export interface Delivery {
-  readonly queue: Queue;
-  readonly receipt: Receipt;
-  /** Undefined after `basic.get`, which no prefetch limit counts. */
-  readonly consumer: ChannelConsumer | undefined;
+function countDelivery(counters: MessageCounters, isPushed: boolean, noAck: boolean, redelivered: boolean): void {
+  if (isPushed && noAck) counters.deliveredNoAck++;
+  else if (isPushed) counters.delivered++;
+  else if (noAck) counters.gotNoAck++;
+  else counters.got++;
+  if (redelivered) counters.redelivered++;
 }
 
 /** The state of an open channel, which the handlers in `requests/` act on. */
@@ -25,20 +29,27 @@ export class Channel {
   readonly session: Session;
   readonly counters = new MessageCounters();
   readonly publishes: PublishTracker;
-  readonly unacknowledged = new Unacknowledged<Delivery>();
+  readonly unacknowledged = new Unacknowledged();
   readonly consumers = new Map<string, ChannelConsumer>();
   readonly sharedPrefetch: SharedPrefetch;
   /** For consumers that start from now on. Zero is no limit. */
   consumerPrefetch = 0;
   lastDeclaredQueue: string | undefined;
+  replyConsumer: ReplyConsumer | undefined;
+  /** Set from `tx.select` on. */
+  transaction: Transaction | undefined;
+  readonly #timeouts: DeliveryTimeouts;
   /** The durable queues that this channel has acknowledged messages of, to be flushed when it closes. */
   readonly #acknowledgedIn = new Set<Queue>();
   #pruneAtSize = MIN_QUEUES_BEFORE_PRUNING;
 
-  constructor(number: number, session: Session) {
+  /** `onTimeoutDue` must have `checkTimeouts` run in its turn among the commands. */
+  constructor(number: number, session: Session, onTimeoutDue: () => void) {
+    const { broker, consumerTimeoutMs } = session.server;
+    this.#timeouts = new DeliveryTimeouts(broker.livenessClock, consumerTimeoutMs, onTimeoutDue);
     this.number = number;
     this.session = session;
-    this.publishes = new PublishTracker(number, session);
+    this.publishes = new PublishTracker(number, session, this.counters);
     this.sharedPrefetch = new SharedPrefetch(session.server.maxUnacknowledged, () => this.#warnOfCeiling());
   }
 
@@ -58,24 +69,72 @@ export class Channel {
     return this.session.virtualHost.queue(this.queueName(name), this.session);
   }
 
-  /** Gives a delivery its tag. */
-  track(delivery: Delivery, noAck: boolean): number {
-    if (!noAck) return this.unacknowledged.add(delivery);
-    this.#finish(delivery, 'acknowledged');
-    return this.unacknowledged.skipTag();
+  /** The tag that the client asks for, if it is free, or else a generated one for the empty tag. */
+  newConsumerTag(wanted: string): string {
+    const tag = wanted || generateName('amq.ctag');
+    if (!this.consumers.has(tag) && this.replyConsumer?.tag !== tag) return tag;
+    throw new AmqpError('NOT_ALLOWED', `attempt to reuse consumer tag '${tag}'`);
+  }
+
+  /** Counts a delivery and returns its tag. Without a consumer it is the answer to a `basic.get`. */
+  track(queue: Queue, message: QueuedMessage, consumer: ChannelConsumer | undefined, noAck: boolean): number {
+    const { receipt, redelivered } = message;
+    const { server, virtualHost } = this.session;
+    const tag = this.unacknowledged.nextTag();
+    countDelivery(this.counters, consumer !== undefined, noAck, redelivered);
+    countDelivery(queue.counters, consumer !== undefined, noAck, redelivered);
+    countDelivery(virtualHost.counters, consumer !== undefined, noAck, redelivered);
+    if (noAck) {
+      this.#finish(queue, receipt, 'acknowledged');
+    } else {
+      const delivery = { tag, queue, receipt, consumer, deliveredAtMs: server.broker.livenessClock.nowMs() };
+      this.unacknowledged.add(delivery);
+      this.#timeouts.watch(delivery);
+    }
+    return tag;
+  }
+
+  checkTimeouts(): void {
+    const timeoutMs = this.#timeouts.check(this.unacknowledged.values());
+    if (timeoutMs === undefined) return;
+    throw preconditionFailed(
+      `delivery acknowledgement on channel ${this.number} timed out. Timeout value used: ${timeoutMs} ms. ` +
+        'This timeout value can be configured, see consumers doc guide to learn more',
+    );
+  }
+
+  /** Takes the client's ack, nack or reject, which a transaction holds until its commit. */
+  answer(deliveryTag: number, multiple: boolean, outcome: Outcome): void {
+    const deliveries = this.unacknowledged.take(deliveryTag, multiple);
+    if (this.transaction) this.transaction.settle(deliveries, outcome);
+    else this.settle(deliveries, outcome);
+  }
+
+  /** Drops the transaction's messages, and leaves what it answered unacknowledged. */
+  rollBack(): void {
+    const deliveries = this.transaction?.rollBack() ?? [];
+    this.unacknowledged.putBack(deliveries);
+    for (const delivery of deliveries) this.#timeouts.watch(delivery);
   }
 
   settle(deliveries: readonly Delivery[], outcome: Outcome): void {
-    for (const delivery of deliveries) {
-      if (outcome === 'requeued') delivery.receipt.settle(outcome);
-      else this.#finish(delivery, outcome);
-      delivery.consumer?.onSettled();
+    for (const { queue, receipt, consumer } of deliveries) {
+      if (outcome === 'requeued') receipt.settle(outcome);
+      else this.#finish(queue, receipt, outcome);
+      if (outcome === 'acknowledged') queue.counters.acknowledged++;
+      consumer?.onSettled();
     }
+    if (outcome !== 'acknowledged') return;
+    this.counters.acknowledged += deliveries.length;
+    this.session.virtualHost.counters.acknowledged += deliveries.length;
   }
 
   /** Cancels the consumers, requeues what they hold, and resolves once all publishes and acknowledgements are stored. */
   async release(): Promise<void> {
     const cancellations = [...this.consumers.values()].map((consumer) => consumer.cancel());
+    this.replyConsumer?.cancel();
+    this.rollBack();
+    this.#timeouts.stop();
     this.settle(this.unacknowledged.takeAll(), 'requeued');
     const flushes = [...this.#acknowledgedIn].map((queue) => queue.flush());
     const outcomes = await Promise.allSettled([...cancellations, ...flushes, this.publishes.settled()]);
@@ -87,7 +146,7 @@ export class Channel {
     this.session.logger.warn(fields, 'pausing deliveries to a channel until it acknowledges some');
   }
 
-  #finish({ queue, receipt }: Delivery, outcome: Outcome): void {
+  #finish(queue: Queue, receipt: Receipt, outcome: Outcome): void {
     receipt.settle(outcome);
     if (!queue.survivesRestart || this.#acknowledgedIn.add(queue).size < this.#pruneAtSize) return;
     // A long-lived channel must not keep every queue that it ever read from.

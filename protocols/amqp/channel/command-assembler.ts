@@ -6,13 +6,12 @@ import { decodeMethod } from '../wire/method-codec.ts';
 import { methodNumber } from '../wire/methods.ts';
 import { checkProperties, type PropertySummary } from '../wire/properties.ts';
 import { Reader, readUint64 } from '../wire/reader.ts';
+import { BodyParts } from './body-parts.ts';
 import type { Command, Publish, PublishMethod } from './command.ts';
 
 const PUBLISH = methodNumber('basic.publish');
 /** The class, the method and a reserved short. */
 const PUBLISH_HEAD_BYTES = 6;
-/** Each frame of a body is a view that keeps a socket chunk alive, so this many are joined into one buffer. */
-const MAX_LOOSE_BODY_PARTS = 256;
 
 interface IncompleteContent {
   readonly method: PublishMethod;
@@ -20,8 +19,7 @@ interface IncompleteContent {
   readonly summary: PropertySummary;
   readonly bodyBytes: number;
   missingBytes: number;
-  parts: Buffer[] | undefined;
-  looseParts: number;
+  parts: BodyParts | undefined;
 }
 
 function unexpected(detail: string): AmqpError {
@@ -120,7 +118,6 @@ export class CommandAssembler {
       bodyBytes,
       missingBytes: bodyBytes,
       parts: undefined,
-      looseParts: 0,
     };
     if (bodyBytes === 0) return publishOf(content, []);
     this.#content = content;
@@ -139,16 +136,12 @@ export class CommandAssembler {
     if (part.length === 0) return undefined;
     content.missingBytes -= part.length;
     if (part.length < content.bodyBytes) {
-      content.parts ??= [];
-      content.parts.push(part);
-      if (++content.looseParts === MAX_LOOSE_BODY_PARTS) {
-        content.parts.push(Buffer.concat(content.parts.splice(-MAX_LOOSE_BODY_PARTS)));
-        content.looseParts = 0;
-      }
+      content.parts ??= new BodyParts(content.bodyBytes);
+      content.parts.add(part);
     }
     if (content.missingBytes > 0) return undefined;
     this.#content = undefined;
     this.#gate.incompleteBodyBytes -= content.bodyBytes;
-    return publishOf(content, content.parts ?? part);
+    return publishOf(content, content.parts?.body ?? part);
   }
 }

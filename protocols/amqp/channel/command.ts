@@ -1,4 +1,4 @@
-import type { AmqpError, MethodId } from '../wire/errors.ts';
+import { type AmqpError, type MethodId, NO_METHOD } from '../wire/errors.ts';
 import { METHODS, type Method } from '../wire/methods.ts';
 import type { PropertySummary } from '../wire/properties.ts';
 
@@ -30,7 +30,10 @@ export interface RefusedPublish {
   readonly error: AmqpError;
 }
 
-export type Command = Method | Publish | RefusedPublish;
+/** The broker's own look for overdue deliveries. It waits for its turn, so that acknowledgements before it count. */
+export const TIMEOUT_CHECK = { name: 'timeout check', ...NO_METHOD } as const;
+
+export type Command = Method | Publish | RefusedPublish | typeof TIMEOUT_CHECK;
 
 export function methodIdOf(command: Command): MethodId {
   return command.name === 'publish' || command.name === 'refused publish' ? PUBLISH_ID : command;

@@ -27,6 +27,7 @@ export class ChannelConsumer implements QueueConsumer, Waiter {
     this.#contents.addConsumer(this);
     this.#channel.consumers.set(this.options.tag, this);
     this.#queue.consumers.add(this);
+    this.#queue.touch();
   }
 
   /** Stops deliveries at once. Resolves when an auto-delete queue that this leaves unused has been deleted. */
@@ -76,7 +77,8 @@ export class ChannelConsumer implements QueueConsumer, Waiter {
     return this.options.prefetch > 0 && this.#unacknowledgedCount >= this.options.prefetch;
   }
 
-  deliver({ content, redelivered, receipt }: QueuedMessage): void {
+  deliver(message: QueuedMessage): void {
+    const { content, redelivered } = message;
     const channel = this.#channel;
     const { noAck } = this.options;
     if (this.#isInLine) this.#leaveLines();
@@ -84,8 +86,7 @@ export class ChannelConsumer implements QueueConsumer, Waiter {
       this.#unacknowledgedCount++;
       channel.sharedPrefetch.add();
     }
-    const delivery = { queue: this.#queue, receipt, consumer: this };
-    const deliveryTag = channel.track(delivery, noAck);
+    const deliveryTag = channel.track(this.#queue, message, this, noAck);
     channel.session.output.frames().deliver(channel.number, this.#tagBytes, { deliveryTag, redelivered }, content);
   }
 
@@ -106,5 +107,6 @@ export class ChannelConsumer implements QueueConsumer, Waiter {
     this.#channel.consumers.delete(this.options.tag);
     this.#queue.consumers.delete(this);
     this.#contents.removeConsumer(this);
+    if (this.#queue.consumers.size === 0 && !this.#queue.isDeleted) this.#queue.touch();
   }
 }

@@ -1,6 +1,7 @@
 import type { Session } from '../connection/session.ts';
 import { MAX_HELD_INPUT_BYTES } from '../limits.ts';
-import type { Destination, Publisher, Run } from '../queues/destination.ts';
+import type { MessageCounters } from '../message-counters.ts';
+import { Declined, type Destination, type Publisher, type Run } from '../queues/destination.ts';
 import { toRecord } from '../queues/stored-message.ts';
 import { asAmqpError } from '../wire/errors.ts';
 import { PUBLISH_ID, type Publish, publishBytes } from './command.ts';
@@ -15,6 +16,7 @@ const MESSAGE_OVERHEAD_BYTES = 128;
 export class PublishTracker implements Publisher {
   readonly #channelNumber: number;
   readonly #session: Session;
+  readonly #counters: MessageCounters;
   /** For each unsettled message, from `#firstUnsettled` on, the number of queues that have yet to answer. */
   readonly #unanswered: number[] = [];
   #firstUnsettled = 0;
@@ -24,10 +26,12 @@ export class PublishTracker implements Publisher {
   /** The sequence number of the message whose confirm has tag 1. Undefined without confirms. */
   #firstConfirmed: number | undefined;
   #hasLostMessages = false;
+  #declinedCount = 0;
   #isSettleScheduled = false;
   readonly #waiters: (() => void)[] = [];
 
-  constructor(channelNumber: number, session: Session) {
+  constructor(channelNumber: number, session: Session, counters: MessageCounters) {
+    this.#counters = counters;
     this.#channelNumber = channelNumber;
     this.#session = session;
   }
@@ -35,6 +39,11 @@ export class PublishTracker implements Publisher {
   /** A message could not be stored, and there was no confirm to say so in. */
   get hasLostMessages(): boolean {
     return this.#hasLostMessages;
+  }
+
+  /** How often a destination has declined a message by its own rules. */
+  get declinedCount(): number {
+    return this.#declinedCount;
   }
 
   get isConfirming(): boolean {
@@ -64,9 +73,9 @@ export class PublishTracker implements Publisher {
     const record = toRecord(publish.method.address, publish.properties, publish.body, messageClock.nowMs());
     const bytes = publishBytes(publish) + MESSAGE_OVERHEAD_BYTES;
     const publication = { record, bytes, summary: publish.summary, publisher: this, sequence };
-    for (const queue of queues) queue.accept(publication);
     this.#unstoredBytes += bytes * queues.length;
     gate.hold(bytes * queues.length);
+    for (const queue of queues) queue.accept(publication);
     gate.yieldToStore(bytes * queues.length);
   }
 
@@ -85,9 +94,14 @@ export class PublishTracker implements Publisher {
   }
 
   #onFailure(firstSequence: number, count: number, failure: Error): void {
-    if (this.#firstConfirmed !== undefined && firstSequence >= this.#firstConfirmed) {
+    const end = firstSequence + count;
+    // A run may have begun before `confirm.select`.
+    const firstToNack = Math.max(firstSequence, this.#firstConfirmed ?? end);
+    for (let sequence = firstToNack; sequence < end; sequence++) this.#failed.add(sequence);
+    if (failure instanceof Declined) {
+      this.#declinedCount += count;
+    } else if (firstToNack === firstSequence) {
       this.#session.logger.error({ err: failure, channel: this.#channelNumber, count }, 'could not store messages');
-      for (let sequence = firstSequence; sequence < firstSequence + count; sequence++) this.#failed.add(sequence);
     } else if (!this.#hasLostMessages) {
       this.#hasLostMessages = true;
       this.#session.fail(asAmqpError(failure), PUBLISH_ID);
@@ -122,6 +136,10 @@ export class PublishTracker implements Publisher {
       while (next < end && this.#failed.has(next) === hasFailed) this.#failed.delete(next++);
       const fields = { deliveryTag: next - firstConfirmed, multiple: next - start > 1, requeue: false };
       this.#session.output.send(this.#channelNumber, hasFailed ? 'basic.nack' : 'basic.ack', fields);
+      if (!hasFailed) {
+        this.#counters.confirmed += next - start;
+        this.#session.virtualHost.counters.confirmed += next - start;
+      }
       start = next;
     }
   }

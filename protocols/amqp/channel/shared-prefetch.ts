@@ -5,6 +5,7 @@ export class SharedPrefetch {
   readonly waiting = new WaitingLine();
   readonly #ceiling: number;
   #limit: number;
+  #isSet = false;
   #count = 0;
   #onCeiling: (() => void) | undefined;
 
@@ -15,12 +16,18 @@ export class SharedPrefetch {
     this.#onCeiling = onCeiling;
   }
 
+  /** Whether the client has set a limit. */
+  get isSet(): boolean {
+    return this.#isSet;
+  }
+
   get isReached(): boolean {
     return this.#count >= this.#limit;
   }
 
   /** Zero leaves only the ceiling. */
   setLimit(limit: number): void {
+    this.#isSet = limit > 0;
     this.#limit = limit || this.#ceiling;
     this.waiting.wakeAll();
   }

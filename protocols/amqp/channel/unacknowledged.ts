@@ -1,9 +1,22 @@
+import type { Queue } from '../queues/queue.ts';
+import type { Receipt } from '../queues/queue-contents.ts';
 import { preconditionFailed } from '../wire/errors.ts';
+import type { ChannelConsumer } from './consumer.ts';
+
+export interface Delivery {
+  readonly tag: number;
+  readonly queue: Queue;
+  readonly receipt: Receipt;
+  /** Undefined after `basic.get`, which no prefetch limit counts. */
+  readonly consumer: ChannelConsumer | undefined;
+  /** By the liveness clock. */
+  readonly deliveredAtMs: number;
+}
 
 /** A channel's deliveries that await an answer, by delivery tag. Taking one out costs constant time, amortised. */
-export class Unacknowledged<Delivery> {
+export class Unacknowledged {
   /** In the order of their tags. */
-  readonly #byTag = new Map<number, Delivery>();
+  #byTag = new Map<number, Delivery>();
   #lastTag = 0;
   /** No delivery with this tag or a lower one is left. */
   #clearedTag = 0;
@@ -12,15 +25,27 @@ export class Unacknowledged<Delivery> {
     return this.#byTag.size;
   }
 
-  /** The tag for a delivery that needs no answer. */
-  skipTag(): number {
+  /** Oldest first. */
+  values(): Iterable<Delivery> {
+    return this.#byTag.values();
+  }
+
+  nextTag(): number {
     return ++this.#lastTag;
   }
 
-  add(delivery: Delivery): number {
-    if (this.#byTag.size === 0) this.#clearedTag = this.#lastTag;
-    this.#byTag.set(++this.#lastTag, delivery);
-    return this.#lastTag;
+  /** Its tag is the last that `nextTag` gave. */
+  add(delivery: Delivery): void {
+    if (this.#byTag.size === 0) this.#clearedTag = delivery.tag - 1;
+    this.#byTag.set(delivery.tag, delivery);
+  }
+
+  /** Undoes `take`, for a transaction that is rolled back. */
+  putBack(deliveries: readonly Delivery[]): void {
+    if (deliveries.length === 0) return;
+    const all = [...deliveries, ...this.#byTag.values()].sort((a, b) => a.tag - b.tag);
+    this.#byTag = new Map(all.map((delivery) => [delivery.tag, delivery]));
+    this.#clearedTag = (all[0] as Delivery).tag - 1;
   }
 
   /** Takes what an ack, nack or reject names, oldest first. With `multiple`, tag 0 means all. */

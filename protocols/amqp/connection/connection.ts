@@ -160,7 +160,8 @@ export class Connection implements TransportListener {
   #open(login: Login): void {
     const [server, transport] = [this.#server, this.#transport];
     const fail: Session['fail'] = (error, method) => this.#fail(error, method);
-    const { session, channels } = openSession(login, { server, client: this.#client, transport, fail });
+    const closed = async (): Promise<void> => this.#closing;
+    const { session, channels } = openSession(login, { server, client: this.#client, transport, fail, closed });
     this.#deadline?.cancel();
     this.#session = session;
     this.#channels = channels;

@@ -12,6 +12,8 @@ export interface GateListener {
 export class InputGate {
   /** Claimed by content headers whose bodies have not all arrived. */
   incompleteBodyBytes = 0;
+  /** Held by the channels' transactions. */
+  uncommittedBytes = 0;
   readonly #backpressure: Backpressure;
   readonly #alarms: Alarms;
   readonly #listener: GateListener;

@@ -11,6 +11,7 @@ export interface SessionParts {
   readonly client: ClientConnection;
   readonly transport: Transport;
   readonly fail: Session['fail'];
+  readonly closed: Session['closed'];
 }
 
 function localAddress({ socket }: ClientConnection): Address {
@@ -23,7 +24,7 @@ function describe({ host, port }: Address): string {
 }
 
 export function openSession(login: Login, parts: SessionParts): { session: Session; channels: Channels } {
-  const { server, client, transport, fail } = parts;
+  const { server, client, transport, fail, closed } = parts;
   const { messageClock } = server.broker;
   const local = localAddress(client);
   const session: Session = {
@@ -43,6 +44,7 @@ export function openSession(login: Login, parts: SessionParts): { session: Sessi
     isClosing: false,
     channels: () => channels.list(),
     close: (reason) => fail(new AmqpError('CONNECTION_FORCED', reason), NO_METHOD),
+    closed,
     fail,
   };
   const channels = new Channels(session);

@@ -27,17 +27,17 @@ export class Output {
 
   /** Whether deliveries must wait. */
   get isCongested(): boolean {
-    const isCongested = this.#unsentBytes >= DELIVERY_OUTPUT_BYTES;
+    const isCongested = this.unsentBytes >= DELIVERY_OUTPUT_BYTES;
     this.#wasCongested ||= isCongested;
     return isCongested;
   }
 
   /** Whether even replies must wait. */
   get isOverflowing(): boolean {
-    return this.isCongested && this.#unsentBytes >= MAX_OUTPUT_BYTES;
+    return this.isCongested && this.unsentBytes >= MAX_OUTPUT_BYTES;
   }
 
-  get #unsentBytes(): number {
+  get unsentBytes(): number {
     return this.#writer.pendingBytes + this.#socket.writableLength;
   }
 

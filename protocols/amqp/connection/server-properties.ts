@@ -13,6 +13,7 @@ const CAPABILITIES = [
   'consumer_priorities',
   'authentication_failure_close',
   'per_consumer_qos',
+  'direct_reply_to',
 ];
 
 export function serverProperties(product: string, broker: BrokerView): FieldTable {

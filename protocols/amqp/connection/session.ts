@@ -62,6 +62,8 @@ export interface Session extends Login, QueueOwner {
   channels(): Channel[];
   /** Closes the connection with 320 and this reason, once what it has sent is carried out. */
   close(reason: string): void;
+  /** Once the connection is closing, resolves when only its socket is left. It waits for no client. */
+  closed(): Promise<void>;
   /** Closes the connection with this error. */
   fail(error: AmqpError, method: MethodId): void;
 }

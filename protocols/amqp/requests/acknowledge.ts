@@ -3,7 +3,7 @@ import { AmqpError } from '../wire/errors.ts';
 import type { Handlers } from './handler.ts';
 
 function reject(channel: Channel, deliveryTag: number, multiple: boolean, requeue: boolean): void {
-  channel.settle(channel.unacknowledged.take(deliveryTag, multiple), requeue ? 'requeued' : 'rejected');
+  channel.answer(deliveryTag, multiple, requeue ? 'requeued' : 'rejected');
 }
 
 function recover(channel: Channel, requeue: boolean): void {
@@ -13,7 +13,7 @@ function recover(channel: Channel, requeue: boolean): void {
 
 export const acknowledgementHandlers: Handlers = {
   'basic.ack'(channel, { deliveryTag, multiple }): void {
-    channel.settle(channel.unacknowledged.take(deliveryTag, multiple), 'acknowledged');
+    channel.answer(deliveryTag, multiple, 'acknowledged');
   },
 
   'basic.nack'(channel, { deliveryTag, multiple, requeue }): void {

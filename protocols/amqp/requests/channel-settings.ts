@@ -1,4 +1,4 @@
-import { AmqpError } from '../wire/errors.ts';
+import { AmqpError, preconditionFailed } from '../wire/errors.ts';
 import type { Handlers } from './handler.ts';
 
 export const channelHandlers: Handlers = {
@@ -11,6 +11,7 @@ export const channelHandlers: Handlers = {
   },
 
   'confirm.select'(channel, { noWait }): void {
+    if (channel.transaction) throw preconditionFailed('cannot switch from tx to confirm mode');
     channel.publishes.enableConfirms();
     if (!noWait) channel.send('confirm.select-ok', {});
   },

@@ -1,16 +1,24 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
+import type { Channel } from '../channel/channel.ts';
 import { ChannelConsumer } from '../channel/consumer.ts';
+import type { Queue } from '../queues/queue.ts';
 import { CONSUMER_ARGUMENTS, checkArguments, ineffectiveArguments } from '../topology/arguments.ts';
-import { generateName } from '../topology/names.ts';
 import { AmqpError } from '../wire/errors.ts';
 import type { Handlers } from './handler.ts';
 
+function checkGlobalPrefetch({ sharedPrefetch, consumerPrefetch }: Channel, queue: Queue): void {
+  if (!sharedPrefetch.isSet || queue.type === 'classic') return;
+  // The stream itself refuses this consumer, for the reason that RabbitMQ gives first.
+  if (queue.type === 'stream' && consumerPrefetch === 0) return;
+  throw new AmqpError('NOT_IMPLEMENTED', `${queue.description} does not support global qos`);
+}
+
 export const consumeHandlers: Handlers = {
   async 'basic.consume'(channel, fields): Promise<void> {
-    const tag = fields.consumerTag || generateName('amq.ctag');
-    if (channel.consumers.has(tag)) throw new AmqpError('NOT_ALLOWED', `attempt to reuse consumer tag '${tag}'`);
+    const tag = channel.newConsumerTag(fields.consumerTag);
     const queue = channel.queue(fields.queue);
     checkArguments(CONSUMER_ARGUMENTS, fields.arguments, queue.description);
+    checkGlobalPrefetch(channel, queue);
     const contents = await queue.open();
     queue.checkExists();
     queue.checkAdmitsConsumer(fields.exclusive);
@@ -32,6 +40,7 @@ export const consumeHandlers: Handlers = {
     // What this channel published or made room for before it cancelled is still offered to the consumer.
     await channel.publishes.settled();
     await nextTurn();
+    if (channel.replyConsumer?.tag === consumerTag) channel.replyConsumer.cancel();
     await channel.consumers.get(consumerTag)?.cancel();
     if (!noWait) channel.send('basic.cancel-ok', { consumerTag });
   },

@@ -25,11 +25,12 @@ async function answer(channel: Channel, queue: Queue, contents: QueueContents, n
   queue.checkExists();
   const taken = await contents.take();
   if (!taken) {
+    for (const { counters } of [channel, queue, session.virtualHost]) counters.gotEmpty++;
     channel.send('basic.get-empty', { reserved: '' });
     return;
   }
-  const { content, redelivered, receipt } = taken;
-  const deliveryTag = channel.track({ queue, receipt, consumer: undefined }, noAck);
+  const { content, redelivered } = taken;
+  const deliveryTag = channel.track(queue, taken, undefined, noAck);
   session.output.frames().getOk(channel.number, { deliveryTag, redelivered }, contents.readyCount, content);
 }
 
@@ -37,9 +38,10 @@ export const getHandlers: Handlers = {
   async 'basic.get'(channel, { queue: name, noAck }): Promise<void> {
     const queue = channel.queue(name);
     const { maxUnacknowledged } = channel.session.server;
-    if (!noAck && channel.unacknowledged.size >= maxUnacknowledged) {
+    if (!noAck && channel.unacknowledged.size + (channel.transaction?.settledCount ?? 0) >= maxUnacknowledged) {
       throw preconditionFailed(`this channel has reached the limit of ${maxUnacknowledged} unacknowledged messages`);
     }
+    queue.touch();
     await channel.publishes.settled();
     const contents = await queue.open();
     // Other channels' messages are worth a wait for the disk only when there is nothing else to hand over.

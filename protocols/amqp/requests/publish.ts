@@ -5,12 +5,14 @@ import type { Destination } from '../queues/destination.ts';
 import { ttlProblem } from '../topology/arguments.ts';
 import { AmqpError, preconditionFailed } from '../wire/errors.ts';
 import { TYPE_NAMES, textOf } from '../wire/field-value.ts';
-import { readHeaders, withoutHeader } from '../wire/properties.ts';
+import { readHeaders, withoutHeader, withProperties } from '../wire/properties.ts';
+import { checkPermission } from './permissions.ts';
 
 const COPY_HEADERS = ['CC', 'BCC'];
 
 function checkUserId(session: Session, userId: string): void {
   if (userId === session.user.name) return;
+  if (session.server.broker.users.get(session.user.name)?.tags.includes('impersonator')) return;
   throw preconditionFailed(`user_id property set to '${userId}' but authenticated user was '${session.user.name}'`);
 }
 
@@ -21,10 +23,9 @@ function expirationProblem(expiration: string): string | undefined {
   return ttlProblem(Number(digits));
 }
 
-function checkExpiration(session: Session, expiration: string, exchange: string): void {
+function checkExpiration(expiration: string): void {
   const problem = expirationProblem(expiration);
   if (problem) throw preconditionFailed(`invalid expiration '${expiration}': ${problem}`);
-  session.virtualHost.warnNoEffect('expiration', { exchange });
 }
 
 /** The routing keys that the `CC` and `BCC` headers add. Items that are not strings are passed over. */
@@ -44,17 +45,38 @@ function route({ virtualHost }: Session, message: Publish): Destination[] {
   return virtualHost.route(method.exchange, { ...message, copyKeys: copyKeys(properties) });
 }
 
-export function publish(channel: Channel, message: Publish): void {
-  const { session } = channel;
-  const { method, summary, properties, body } = message;
-  if (method.immediate) throw new AmqpError('NOT_IMPLEMENTED', 'immediate=true');
-  const queues = route(session, message);
-  if (summary.userId !== undefined) checkUserId(session, summary.userId);
-  if (summary.expiration !== undefined) checkExpiration(session, summary.expiration, method.exchange);
-  if (queues.length === 0 && method.mandatory) {
-    const content = { address: method.address, properties, body: Array.isArray(body) ? Buffer.concat(body) : body };
-    session.output.frames().returnUnroutable(channel.number, content);
-  }
+function withReplyAddress({ replyConsumer }: Channel, message: Publish): Publish {
+  if (!replyConsumer) throw preconditionFailed('fast reply consumer does not exist');
+  return { ...message, properties: withProperties(message.properties, { replyTo: replyConsumer.address }) };
+}
+
+function onUnroutable(channel: Channel, { method, properties, body }: Publish): void {
+  const { output, virtualHost } = channel.session;
+  for (const { counters } of [channel, virtualHost]) counters[method.mandatory ? 'returned' : 'droppedUnroutable']++;
+  if (!method.mandatory) return;
+  const content = { address: method.address, properties, body: Array.isArray(body) ? Buffer.concat(body) : body };
+  output.frames().returnUnroutable(channel.number, content);
+}
+
+/** Hands a message that has been checked and routed to its destinations, or back to its publisher. */
+export function sendOn(channel: Channel, message: Publish, destinations: readonly Destination[]): void {
+  const { summary, properties } = message;
+  channel.counters.published++;
+  channel.session.virtualHost.counters.published++;
+  if (destinations.length === 0) onUnroutable(channel, message);
   const stored = summary.hasCopyHeader ? { ...message, properties: withoutHeader(properties, 'BCC') } : message;
-  channel.publishes.add(stored, queues);
+  channel.publishes.add(stored, destinations);
+}
+
+export function publish(channel: Channel, received: Publish): void {
+  const { session, transaction } = channel;
+  const { method, summary } = received;
+  if (method.immediate) throw new AmqpError('NOT_IMPLEMENTED', 'immediate=true');
+  checkPermission(session, 'write', 'exchange', method.exchange);
+  const message = summary.wantsDirectReply ? withReplyAddress(channel, received) : received;
+  const destinations = route(session, message);
+  if (summary.userId !== undefined) checkUserId(session, summary.userId);
+  if (summary.expiration !== undefined) checkExpiration(summary.expiration);
+  if (transaction) transaction.publish(message, destinations);
+  else sendOn(channel, message, destinations);
 }

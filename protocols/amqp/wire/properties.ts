@@ -10,10 +10,14 @@ const CONTENT_ENCODING = 1 << 14;
 const HEADERS = 1 << 13;
 const DELIVERY_MODE = 1 << 12;
 const PRIORITY = 1 << 11;
+const REPLY_TO = 1 << 9;
 const EXPIRATION = 1 << 8;
 const TIMESTAMP = 1 << 6;
 const USER_ID = 1 << 4;
 const LAST_PROPERTY = 1 << 2;
+
+/** The pseudo-queue through which a requester gets replies without declaring a queue. */
+export const DIRECT_REPLY_TO = 'amq.rabbitmq.reply-to';
 
 const NO_PROPERTIES = Buffer.alloc(2);
 const PERSISTENT_MODE = 2;
@@ -27,11 +31,18 @@ export interface PropertySummary {
   userId: string | undefined;
   /** Whether there is a header named `CC` or `BCC`. */
   hasCopyHeader: boolean;
+  wantsDirectReply: boolean;
 }
 
 function isCopyHeader(buffer: Buffer, start: number, end: number): boolean {
   const fits = end - start === 2 || (end - start === 3 && buffer[start] === LETTER_B);
   return fits && buffer[end - 2] === LETTER_C && buffer[end - 1] === LETTER_C;
+}
+
+function readsDirectReplyTo(reader: Reader): boolean {
+  const bytes = reader.uint8();
+  const start = reader.skip(bytes);
+  return bytes === DIRECT_REPLY_TO.length && reader.buffer.toString('latin1', start, start + bytes) === DIRECT_REPLY_TO;
 }
 
 function checkHeaders(entries: Reader, summary: PropertySummary): void {
@@ -49,6 +60,7 @@ export function checkProperties(properties: Buffer): PropertySummary {
     expiration: undefined,
     userId: undefined,
     hasCopyHeader: false,
+    wantsDirectReply: false,
   };
   let flags = reader.uint16();
   if (flags % LAST_PROPERTY !== 0) throw malformed('the content header flags a property that does not exist');
@@ -59,6 +71,7 @@ export function checkProperties(properties: Buffer): PropertySummary {
     else if (flag === DELIVERY_MODE) summary.isPersistent = reader.uint8() === PERSISTENT_MODE;
     else if (flag === PRIORITY) reader.skip(1);
     else if (flag === TIMESTAMP) reader.skip(8);
+    else if (flag === REPLY_TO) summary.wantsDirectReply = readsDirectReplyTo(reader);
     else if (flag === EXPIRATION) summary.expiration = reader.looseShortString();
     else if (flag === USER_ID) summary.userId = reader.looseShortString();
     else reader.skip(reader.uint8());

@@ -1,0 +1,84 @@
+import type { InputGate } from '../connection/input-gate.ts';
+import { MAX_UNCOMMITTED_BYTES } from '../limits.ts';
+import type { Destination } from '../queues/destination.ts';
+import type { Outcome } from '../queues/queue-contents.ts';
+import { preconditionFailed } from '../wire/errors.ts';
+import { heldBytes, type Publish } from './command.ts';
+import type { Delivery } from './unacknowledged.ts';
+
+const POINTER_BYTES = 8;
+
+export interface HeldPublish {
+  readonly message: Publish;
+  /** As in RabbitMQ, a message is routed when it is published and not when it is committed. */
+  readonly destinations: readonly Destination[];
+}
+
+export interface Settlement {
+  readonly deliveries: readonly Delivery[];
+  readonly outcome: Outcome;
+}
+
+/** What a channel in `tx` mode has published and answered since its last commit or rollback. */
+export class Transaction {
+  readonly #gate: InputGate;
+  #publishes: HeldPublish[] = [];
+  #settlements: Settlement[] = [];
+  #settledCount = 0;
+  #bytes = 0;
+
+  constructor(gate: InputGate) {
+    this.#gate = gate;
+  }
+
+  get publishCount(): number {
+    return this.#publishes.length;
+  }
+
+  get settledCount(): number {
+    return this.#settledCount;
+  }
+
+  /** Only the client can free this memory, so going beyond the limit is refused where other input would pause. */
+  publish(message: Publish, destinations: readonly Destination[]): void {
+    const bytes = heldBytes(message, 0) + destinations.length * POINTER_BYTES;
+    if (this.#gate.uncommittedBytes + bytes > MAX_UNCOMMITTED_BYTES) {
+      throw preconditionFailed(`uncommitted messages on this connection exceed ${MAX_UNCOMMITTED_BYTES} bytes`);
+    }
+    this.#gate.uncommittedBytes += bytes;
+    this.#bytes += bytes;
+    // Copies, since a view would keep the whole of a socket's chunk.
+    const copy = {
+      ...message,
+      properties: Buffer.from(message.properties),
+      body: Buffer.concat([message.body].flat()),
+    };
+    this.#publishes.push({ message: copy, destinations });
+  }
+
+  settle(deliveries: readonly Delivery[], outcome: Outcome): void {
+    if (deliveries.length > 0) this.#settlements.push({ deliveries, outcome });
+    this.#settledCount += deliveries.length;
+  }
+
+  takePublishes(): HeldPublish[] {
+    const publishes = this.#publishes;
+    this.#gate.uncommittedBytes -= this.#bytes;
+    this.#bytes = 0;
+    this.#publishes = [];
+    return publishes;
+  }
+
+  takeSettlements(): Settlement[] {
+    const settlements = this.#settlements;
+    this.#settledCount = 0;
+    this.#settlements = [];
+    return settlements;
+  }
+
+  /** Drops the messages, and returns the deliveries that are unanswered again. */
+  rollBack(): Delivery[] {
+    this.takePublishes();
+    return this.takeSettlements().flatMap(({ deliveries }) => deliveries);
+  }
+}

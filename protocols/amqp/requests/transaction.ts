@@ -1,0 +1,42 @@
+import type { Channel } from '../channel/channel.ts';
+import { Transaction } from '../channel/transaction.ts';
+import { preconditionFailed } from '../wire/errors.ts';
+import type { Handlers } from './handler.ts';
+import { sendOn } from './publish.ts';
+
+function transactionOf({ transaction }: Channel): Transaction {
+  if (!transaction) throw preconditionFailed('channel is not transactional');
+  return transaction;
+}
+
+export const transactionHandlers: Handlers = {
+  async 'tx.select'(channel): Promise<void> {
+    if (channel.publishes.isConfirming) throw preconditionFailed('cannot switch from confirm to tx mode');
+    // So that what becomes of earlier messages is not held against the first commit.
+    await channel.publishes.settled();
+    channel.transaction ??= new Transaction(channel.session.gate);
+    channel.send('tx.select-ok', {});
+  },
+
+  async 'tx.commit'(channel): Promise<void> {
+    const transaction = transactionOf(channel);
+    const { publishes } = channel;
+    const declinedBefore = publishes.declinedCount;
+    for (const { message, destinations } of transaction.takePublishes()) sendOn(channel, message, destinations);
+    // Messages first: a crash or a refusal must not leave the input acknowledged and what was made of it lost.
+    await publishes.settled();
+    if (publishes.hasLostMessages) return;
+    if (publishes.declinedCount > declinedBefore) throw preconditionFailed('partial tx completion');
+    const settlements = transaction.takeSettlements();
+    for (const { deliveries, outcome } of settlements) channel.settle(deliveries, outcome);
+    const queues = new Set(settlements.flatMap(({ deliveries }) => deliveries.map(({ queue }) => queue)));
+    await Promise.all([...queues].filter((queue) => queue.survivesRestart).map((queue) => queue.flush()));
+    channel.send('tx.commit-ok', {});
+  },
+
+  'tx.rollback'(channel): void {
+    transactionOf(channel);
+    channel.rollBack();
+    channel.send('tx.rollback-ok', {});
+  },
+};
