@@ -7,12 +7,13 @@ import { startReferencePeers } from '../peers/reference.ts';
 import { spawnHeadrace } from '../support/headrace-process.ts';
 import { interruptSignal } from '../support/interrupt.ts';
 import { type Command, runScript } from '../support/programs.ts';
+import { amqpSuite } from './amqp/suite.ts';
 import type { Client, Suite } from './client.ts';
 import { kafkaSuite } from './kafka/suite.ts';
 import { type ClientResult, failuresOf, markdownTable } from './results.ts';
 import { type Address, runClient } from './run-client.ts';
 
-const SUITES: Suite[] = [kafkaSuite];
+const SUITES: Suite[] = [kafkaSuite, amqpSuite];
 /** The programs mostly wait for rebalances, so a few can share two cores. */
 const PROGRAMS_AT_ONCE = 3;
 

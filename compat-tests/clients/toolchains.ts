@@ -1,9 +1,12 @@
 import { createHash } from 'node:crypto';
-import { copyFile, mkdir, readdir, readFile } from 'node:fs/promises';
+import { copyFile, mkdir, readdir, readFile, symlink } from 'node:fs/promises';
 import { delimiter, join } from 'node:path';
+import { fileURLToPath } from 'node:url';
 import { INSTALL_TIMEOUT_MS, installOnce } from '../peers/cache.ts';
 import { type Command, requireProgram, runProgram } from '../support/programs.ts';
 
+/** What the programs of every protocol share. */
+const COMMON_DIR = fileURLToPath(new URL('common', import.meta.url));
 /** These programs are short, so a quick start is worth more than peak speed. */
 const JVM_FLAGS = ['-Xmx512m', '-XX:+UseSerialGC', '-XX:TieredStopAtLevel=1'];
 const JDK_REMEDY = 'install a JDK, 17 or newer, for example with `apt install default-jdk-headless`';
@@ -12,6 +15,7 @@ const PYTHON = {
   program: 'python3',
   remedy: 'install Python 3.10 or newer, for example with `apt install python3-venv`',
 };
+const NPM = { program: 'npm', remedy: 'install Node.js with npm' };
 const GO_REMEDY = 'install the Go release that go.mod names, or a newer one';
 
 /** Builds a folder's programs into `outputDir`. The result starts the one that `args` pick. */
@@ -29,22 +33,32 @@ export const buildJava: Build = async (sourceDir, outputDir) => {
   });
   const classPath = ['-cp', [outputDir, join(installed, 'libs', '*')].join(delimiter)];
   const sources = (await readdir(sourceDir)).filter((name) => name.endsWith('.java'));
-  const flags = [...JVM_FLAGS.map((flag) => `-J${flag}`), '-proc:none', '-encoding', 'UTF-8'];
+  const flags = [
+    ...JVM_FLAGS.map((flag) => `-J${flag}`),
+    '-proc:none',
+    '-encoding',
+    'UTF-8',
+    '-sourcepath',
+    COMMON_DIR,
+  ];
   await run('javac', [...flags, ...classPath, '-d', outputDir, ...sources], sourceDir);
   const properties = [`-Djava.io.tmpdir=${outputDir}`, '-Dorg.slf4j.simpleLogger.defaultLogLevel=warn'];
   return { command: 'java', args: [...JVM_FLAGS, ...properties, ...classPath] };
 };
 
 /** Installs the folder's requirements.txt in a virtual environment, and runs its main.py. */
-export const buildPython: Build = async (sourceDir) => {
-  const requirements = join(sourceDir, 'requirements.txt');
+export const buildPython: Build = (sourceDir) => buildPythonWith('requirements.txt', sourceDir);
+
+export async function buildPythonWith(requirementsFile: string, sourceDir: string): Promise<Command> {
+  const requirements = join(sourceDir, requirementsFile);
   const environment = await installOnce(await cacheName('python', requirements), PYTHON, async (directory) => {
     await run('python3', ['-m', 'venv', directory], sourceDir);
     await run(join(directory, 'bin', 'pip'), ['install', '--quiet', '--requirement', requirements], sourceDir);
   });
+  const python = join(environment, 'bin', 'python');
   // -B keeps bytecode out of the source tree.
-  return { command: join(environment, 'bin', 'python'), args: ['-B', join(sourceDir, 'main.py')] };
-};
+  return { command: 'env', args: [`PYTHONPATH=${COMMON_DIR}`, python, '-B', join(sourceDir, 'main.py')] };
+}
 
 /** Go checks the modules against go.sum, and keeps them and their object code in its own caches. */
 export const buildGo: Build = async (sourceDir, outputDir) => {
@@ -52,6 +66,22 @@ export const buildGo: Build = async (sourceDir, outputDir) => {
   const program = join(outputDir, 'checks');
   await run('go', ['build', '-mod=readonly', '-buildvcs=false', '-o', program, '.'], sourceDir);
   return { command: program, args: [] };
+};
+
+/** Installs the folder's package-lock.json, and runs a copy of its main.ts from where it can find those packages. */
+export const buildNode: Build = async (sourceDir, outputDir) => {
+  const copy = (names: string[], to: string): Promise<unknown> =>
+    Promise.all(names.map((name) => copyFile(join(sourceDir, name), join(to, name))));
+  const name = await cacheName('node', join(sourceDir, 'package-lock.json'));
+  const installed = await installOnce(name, NPM, async (directory) => {
+    await mkdir(directory);
+    await copy(['package.json', 'package-lock.json'], directory);
+    await run('npm', ['ci', '--ignore-scripts', '--no-audit', '--no-fund'], directory);
+  });
+  await copy(['package.json', 'tsconfig.json', 'main.ts'], outputDir);
+  await symlink(join(installed, 'node_modules'), join(outputDir, 'node_modules'));
+  const node = [process.execPath, '--import', import.meta.resolve('tsx'), join(outputDir, 'main.ts')];
+  return { command: 'env', args: [`TSX_TSCONFIG_PATH=${join(outputDir, 'tsconfig.json')}`, ...node] };
 };
 
 /** Makes the `prepare` functions of clients that share a folder, which is built once for them all. */

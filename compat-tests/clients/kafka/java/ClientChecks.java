@@ -40,7 +40,7 @@ public final class ClientChecks {
     checks.add("transactions", "a commit shows on every partition", ClientChecks::commit);
     checks.add("transactions", "read_committed never sees an open or aborted transaction", ClientChecks::abort);
     checks.add("transactions", "a successor fences the old producer", ClientChecks::fencing);
-    checks.runAndExit(4);
+    checks.runAndExit(Cluster.CLIENT_VERSION, 4);
   }
 
   private static Map<String, ?> classic(Class<?> assignor) {

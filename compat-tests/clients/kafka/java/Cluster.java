@@ -9,9 +9,12 @@ import org.apache.kafka.clients.consumer.ConsumerRecord;
 import org.apache.kafka.clients.producer.KafkaProducer;
 import org.apache.kafka.clients.producer.ProducerRecord;
 import org.apache.kafka.common.serialization.StringSerializer;
+import org.apache.kafka.common.utils.AppInfoParser;
 
 /** Makes clients for the broker under test. */
 final class Cluster {
+  static final String CLIENT_VERSION = AppInfoParser.getVersion();
+
   final String brokers;
   final Admin admin;
 

@@ -50,7 +50,7 @@ public final class StreamsChecks implements StateRestoreListener {
     checks.add("consume", "a restart restores the store from its changelog", story::restart);
     checks.add("transactions", "counts go on after the restart, each exactly once", story::countOn);
     checks.add("groups", "the application's offsets reach the end of its input", story::offsets);
-    checks.runAndExit(1);
+    checks.runAndExit(Cluster.CLIENT_VERSION, 1);
   }
 
   private Topology topology() {

@@ -41,7 +41,7 @@ public final class ToolChecks {
     }
     checks.add("transactions", "transactions: list, describe and describe-producers", tools::describeTransaction);
     checks.add("transactions", "transactions: forceTerminateTransaction aborts and fences", tools::terminate);
-    checks.runAndExit(1);
+    checks.runAndExit(Cluster.CLIENT_VERSION, 1);
   }
 
   /** The first group of every match. */

@@ -8,7 +8,8 @@ from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 from aiokafka.coordinator.assignors.range import RangePartitionAssignor
 
-from common import HEARTBEAT_MS, POLL_MS, TIMEOUT_S, Record, expect, unique
+from common import HEARTBEAT_MS, POLL_MS, Record
+from harness import TIMEOUT_S, expect, unique
 
 LOOP = asyncio.new_event_loop()
 threading.Thread(target=LOOP.run_forever, daemon=True).start()

@@ -4,7 +4,8 @@ import time
 from contextlib import closing
 from functools import partial
 
-from common import Reader, Record, eventually, expect, unique
+from common import Reader, Record
+from harness import eventually, expect, unique
 
 CODECS = ["gzip", "snappy", "lz4", "zstd"]
 

@@ -1,11 +1,10 @@
 """What the checks and the drivers share. A driver gives one client library the few calls that checks.py makes."""
 
-import time
-import uuid
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
-TIMEOUT_S = 60
+from harness import TIMEOUT_S, eventually
+
 POLL_MS = 100
 HEARTBEAT_MS = 500
 
@@ -17,23 +16,6 @@ class Record(NamedTuple):
     headers: tuple = ()
     timestamp_ms: int | None = None
     offset: int | None = None
-
-
-def unique(label):
-    return f"{label}-{uuid.uuid4().hex[:12]}"
-
-
-def expect(actual, expected):
-    if actual != expected:
-        raise AssertionError(f"expected {expected!r:.300}, got {actual!r:.300}")
-
-
-def eventually(condition, what):
-    deadline = time.monotonic() + TIMEOUT_S
-    while not condition():
-        if time.monotonic() > deadline:
-            raise TimeoutError(f"gave up waiting for {what}")
-        time.sleep(0.02)
 
 
 class Reader:

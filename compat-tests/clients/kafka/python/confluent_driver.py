@@ -3,7 +3,8 @@ import json
 import confluent_kafka as kafka
 from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, ConfigResource, NewTopic
 
-from common import HEARTBEAT_MS, POLL_MS, TIMEOUT_S, Record, eventually, unique
+from common import HEARTBEAT_MS, POLL_MS, Record
+from harness import TIMEOUT_S, eventually, unique
 
 GROUP_MODES = {
     "eager": {"partition.assignment.strategy": "range", "heartbeat.interval.ms": HEARTBEAT_MS},

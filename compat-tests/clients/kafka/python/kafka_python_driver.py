@@ -3,7 +3,8 @@ from contextlib import closing
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, OffsetAndMetadata, TopicPartition, errors
 from kafka.admin import ConfigResource
 
-from common import HEARTBEAT_MS, POLL_MS, TIMEOUT_S, Record, unique
+from common import HEARTBEAT_MS, POLL_MS, Record
+from harness import TIMEOUT_S, unique
 
 
 class Driver:

@@ -7,12 +7,11 @@ import java.util.Objects;
 import java.util.UUID;
 import java.util.concurrent.Callable;
 import java.util.concurrent.Executors;
-import org.apache.kafka.common.utils.AppInfoParser;
 
-/** Runs checks and prints the lines that ../../results.ts reads. */
+/** Runs checks and prints the lines that ../results.ts reads. */
 final class Checks {
   static final Duration TIMEOUT = Duration.ofSeconds(60);
-  /** Kept, because ToolChecks redirects the standard streams. */
+  /** Kept, because a check may redirect the standard streams. */
   private static final PrintStream OUT = System.out;
 
   interface Body {
@@ -35,8 +34,8 @@ final class Checks {
   }
 
   /** Ends the process, since a failed check may leave a client's threads running. */
-  void runAndExit(int atOnce) throws InterruptedException {
-    OUT.println("plan\t" + AppInfoParser.getVersion() + "\t" + checks.size());
+  void runAndExit(String version, int atOnce) throws InterruptedException {
+    OUT.println("plan\t" + version + "\t" + checks.size());
     Executors.newFixedThreadPool(atOnce).invokeAll(checks);
     System.exit(0);
   }
