@@ -1,0 +1,97 @@
+import { inspect } from 'node:util';
+import { canonical, type Operation, type Outcome } from './operations.ts';
+import type { Player } from './play.ts';
+
+/** Dead letters can pass through a queue and leave no trace, so a first difference is checked with more passes. */
+const QUIET_PASSES = { quick: 1, thorough: 8 };
+/** A difference counts as the subject's only if the reference does the same this many times. */
+const REFERENCE_REPEATS = 4;
+const MAX_SHRINK_PLAYS = 150;
+
+export interface Players {
+  reference: Player;
+  subject: Player;
+}
+
+export interface Difference {
+  /** Ends with the operation whose outcomes differ. */
+  operations: Operation[];
+  reference: Outcome;
+  subject: Outcome;
+}
+
+export type Verdict =
+  | { kind: 'same' }
+  /** `settled`: the same, given more passes. `racy`: the reference does not agree with itself. */
+  | { kind: 'settled' | 'racy' | 'different'; difference: Difference };
+
+export async function compare(players: Players, operations: Operation[]): Promise<Verdict> {
+  const first = await findDifference(players, operations, QUIET_PASSES.quick);
+  if (!first) return { kind: 'same' };
+  const difference = await findDifference(players, operations, QUIET_PASSES.thorough);
+  const suspect = difference ?? first;
+  const againstItself = { reference: players.reference, subject: players.reference };
+  for (let repeat = 0; repeat < REFERENCE_REPEATS; repeat += 2) {
+    const race = await findDifference(againstItself, suspect.operations, QUIET_PASSES.thorough);
+    if (race) return { kind: 'racy', difference: race };
+  }
+  return { kind: difference ? 'different' : 'settled', difference: suspect };
+}
+
+async function findDifference(
+  players: Players,
+  operations: Operation[],
+  quietPasses: number,
+): Promise<Difference | undefined> {
+  const expected = await players.reference(operations, { quietPasses });
+  const actual = await players.subject(operations, { quietPasses, expected });
+  const index = expected.findIndex((outcome, step) => canonical(outcome) !== canonical(actual[step]));
+  if (index < 0) return undefined;
+  return { operations: operations.slice(0, index + 1), reference: expected[index] ?? {}, subject: actual[index] ?? {} };
+}
+
+/** Removes runs of operations, then single options, for as long as the brokers still differ. */
+export async function shrink(players: Players, difference: Difference): Promise<Difference> {
+  let smallest = difference;
+  let playsLeft = MAX_SHRINK_PLAYS;
+  const stillDiffers = async (operations: Operation[]): Promise<boolean> => {
+    const found = playsLeft-- > 0 && (await findDifference(players, operations, QUIET_PASSES.quick + 1));
+    if (found) smallest = found;
+    return Boolean(found);
+  };
+  for (const size of [8, 3, 1, 1]) {
+    for (let end = smallest.operations.length - 1; end > 0; end = Math.min(end - size, smallest.operations.length - 1))
+      await stillDiffers(smallest.operations.filter((_, index) => index < end - size || index >= end));
+  }
+  for (let index = 0; index < smallest.operations.length; index++) {
+    for (const path of optionPaths(smallest.operations[index]))
+      await stillDiffers(smallest.operations.map((each, at) => (at === index ? without(each, path) : each)));
+  }
+  return smallest;
+}
+
+function optionPaths(operation: Operation | undefined): string[][] {
+  if (!operation || !('options' in operation)) return [];
+  return Object.entries(operation.options).flatMap(([name, value]) =>
+    name === 'arguments' ? Object.keys(Object(value)).map((key) => ['options', name, key]) : [['options', name]],
+  );
+}
+
+function without<T>(value: T, [name = '', ...rest]: string[]): T {
+  const { [name]: inner, ...others } = Object(value);
+  return rest.length > 0 ? { ...others, [name]: without(inner, rest) } : others;
+}
+
+/** The operations, and then only the places where the last one's outcomes differ. */
+export function describeDifference({ operations, reference, subject }: Difference): string {
+  const show = (value: unknown): string => inspect(value, { depth: null, breakLength: Infinity, compact: true });
+  const steps = operations.map(({ channel, method, ...fields }) => `  channel ${channel}  ${method}  ${show(fields)}`);
+  const places = [...new Set([...Object.keys(reference), ...Object.keys(subject)])]
+    .filter((place) => canonical(reference[place]) !== canonical(subject[place]))
+    .flatMap((place) => [
+      `  ${place}`,
+      ...(reference[place] ?? ['nothing']).map((event) => `    reference  ${show(event)}`),
+      ...(subject[place] ?? ['nothing']).map((event) => `    subject    ${show(event)}`),
+    ]);
+  return [...steps, 'The last operation gave:', ...places].join('\n');
+}

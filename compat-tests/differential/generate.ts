@@ -1,0 +1,93 @@
+import { seededRandom } from '../crash/random.ts';
+import { Dice, type Weighted } from './dice.ts';
+import { type Action, CHANNEL_COUNT, type Operation, type Table } from './operations.ts';
+import { THEMES, type Theme, type ThemeName } from './themes.ts';
+
+const RANDOM_OPERATIONS = 30;
+/** Quorum queues are the slowest to declare and to wait for. */
+const THEME_SHARES: Record<ThemeName, number> = { routing: 3, declarations: 2, classic: 4, quorum: 1, prefetch: 1 };
+const PROPERTIES: Table[] = [
+  { contentType: 'text/plain', contentEncoding: 'identity' },
+  { messageId: 'id', correlationId: '', replyTo: 'replies' },
+  { timestamp: 17, type: 'kind', appId: 'app' },
+];
+
+export interface Sequence {
+  theme: ThemeName;
+  operations: Operation[];
+}
+
+/** The same seed and index always give the same sequence. */
+export function generate(seed: string, index: number): Sequence {
+  const dice = new Dice(seededRandom(seed, `sequence ${index}`));
+  const name = dice.weighted(Object.entries(THEME_SHARES).map(([key, share]) => [share, () => key as ThemeName]));
+  const theme = THEMES[name](dice);
+  const channels = Array.from({ length: CHANNEL_COUNT }, (_, channel) => channel);
+  const mode = dice.pick(['confirm.select', 'confirm.select', 'confirm.select', 'tx.select'] as const);
+  const actions = [...theme.actions, ...messageActions(dice, theme), ...channelActions(dice, mode)];
+  const onFirstChannel = (action: Action): Operation => ({ channel: 0, ...action });
+  const operations: Operation[] = [
+    ...[...theme.setUp, { method: mode }].map(onFirstChannel),
+    ...channels.flatMap((channel): Operation[] =>
+      dice.chance(60) ? [{ channel, method: 'basic.qos', count: 1 + dice.below(2), global: false }] : [],
+    ),
+    ...Array.from({ length: RANDOM_OPERATIONS }, () => ({
+      channel: dice.pick([0, ...channels]),
+      ...dice.weighted(actions),
+    })),
+    // These bring out whatever the brokers still hold.
+    ...channels.map((channel): Operation => ({ channel, method: 'channel.close' })),
+    ...theme.queues.map((queue) => onFirstChannel({ method: 'get until empty', queue })),
+  ];
+  return { theme: name, operations };
+}
+
+function messageActions(dice: Dice, theme: Theme): Weighted<Action>[] {
+  let serial = 0;
+  const queue = (): string => dice.pick(theme.queues);
+  const nth = (): number => dice.below(4);
+  const multiple = (): Table => dice.maybe(30, { multiple: true });
+  const publish = (): Action => {
+    const { exchange, key, options } = theme.address();
+    const extras = {
+      ...dice.maybe(40, { mandatory: true }),
+      ...dice.maybe(20, { persistent: true }),
+      ...dice.maybe(20, dice.pick(PROPERTIES)),
+    };
+    const body = `m${serial++}${'.'.repeat(dice.pick([0, 0, 3, 9]))}`;
+    return { method: 'basic.publish', exchange, key, body, options: { ...options, ...extras } };
+  };
+  const consume = (): Action => {
+    const options = { ...dice.maybe(15, { noAck: true }), ...theme.consumerOptions() };
+    return { method: 'basic.consume', queue: queue(), tag: `c${serial++}`, options };
+  };
+  return [
+    [40, publish],
+    [8, consume],
+    [12, () => ({ method: 'basic.get', queue: queue(), options: dice.maybe(15, { noAck: true }) })],
+    [6, () => ({ method: 'basic.ack', nth: nth(), options: multiple() })],
+    [9, () => ({ method: 'basic.nack', nth: nth(), options: { ...multiple(), requeue: dice.chance(50) } })],
+    [7, () => ({ method: 'basic.reject', nth: nth(), options: { requeue: dice.chance(50) } })],
+    [3, () => ({ method: 'basic.cancel', nth: nth() })],
+    [1, () => ({ method: 'queue.purge', queue: queue() })],
+    [
+      1,
+      () => ({
+        method: 'queue.delete',
+        queue: queue(),
+        options: dice.pick([{}, { ifEmpty: true }, { ifUnused: true }]),
+      }),
+    ],
+  ];
+}
+
+function channelActions(dice: Dice, mode: 'confirm.select' | 'tx.select'): Weighted<Action>[] {
+  return [
+    [2, () => ({ method: 'basic.qos', count: dice.below(3), global: false })],
+    [2, () => ({ method: 'basic.recover' })],
+    [2, () => ({ method: 'channel.close' })],
+    [3, () => ({ method: mode })],
+    [1, () => ({ method: dice.pick(['ack an unknown tag', 'confirm.select', 'tx.select', 'tx.commit'] as const) })],
+    [mode === 'tx.select' ? 16 : 0, () => ({ method: dice.pick(['tx.commit', 'tx.commit', 'tx.rollback'] as const) })],
+  ];
+}

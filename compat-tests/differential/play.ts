@@ -1,0 +1,142 @@
+import { randomBytes } from 'node:crypto';
+import { type ChannelModel, connect } from 'amqplib';
+import { QueueBarrier } from './barrier.ts';
+import { withoutDocumentedDifferences } from './documented.ts';
+import { canonical, type Operation, type Outcome, PREFIX_MARK } from './operations.ts';
+import { WatchedChannel } from './watched-channel.ts';
+
+const SEQUENCE_TIMEOUT_MS = 60_000;
+/** How long a broker may go on being asked for a confirm, or for what the other broker did. */
+const PATIENCE_MS = 1000;
+/** These move no message, so their reply is all that there is to wait for. */
+const INERT = /^exchange\.|bind$|select$/;
+
+export interface PlayOptions {
+  /** How many passes in a row must find nothing new, before an operation counts as over. */
+  quietPasses: number;
+  /** What another broker did. It is waited for, and the play ends with the first outcome that differs. */
+  expected?: Outcome[];
+}
+
+export type Player = (operations: Operation[], options: PlayOptions) => Promise<Outcome[]>;
+
+/** Plays each sequence on a new connection, under new names, which it deletes afterwards. */
+export function playerFor(url: string): Player {
+  const virtualHost = decodeURIComponent(new URL(url).pathname.slice(1)) || '/';
+  const open = async (): Promise<ChannelModel> => (await connect(url, { noDelay: true })).on('error', () => {});
+  return async (operations, options) => {
+    const play = new Play(await open(), virtualHost, options);
+    let timer: NodeJS.Timeout | undefined;
+    const stuck = new Promise<never>((_, reject) => {
+      const giveUp = (): void => reject(new Error(`${url} stopped answering during ${canonical(operations)}`));
+      timer = setTimeout(giveUp, SEQUENCE_TIMEOUT_MS);
+    });
+    const played = play.run(operations).finally(() => play.cleanUp(open));
+    return Promise.race([played, stuck]).finally(() => clearTimeout(timer));
+  };
+}
+
+class Play {
+  readonly #prefix = `${randomBytes(5).toString('hex')}-`;
+  readonly #connection: ChannelModel;
+  readonly #virtualHost: string;
+  readonly #options: PlayOptions;
+  readonly #barrier: QueueBarrier;
+  readonly #channels = new Map<number, WatchedChannel>();
+  readonly #declared = { queues: new Set<string>(), exchanges: new Set<string>() };
+  readonly #outcomes: Outcome[] = [];
+  #events: Outcome = {};
+  #isConnected = true;
+
+  constructor(connection: ChannelModel, virtualHost: string, options: PlayOptions) {
+    this.#connection = connection;
+    this.#virtualHost = virtualHost;
+    this.#options = options;
+    this.#barrier = new QueueBarrier(connection);
+    connection.on('close', (error) => {
+      this.#isConnected = false;
+      this.#record('connection', String(error?.message));
+    });
+  }
+
+  async run(operations: Operation[]): Promise<Outcome[]> {
+    const text = JSON.stringify(operations).replaceAll(PREFIX_MARK, this.#prefix);
+    if (text.includes('"quorum"')) {
+      this.#declared.queues.add(`${this.#prefix}marker`);
+      await this.#barrier.waitForQuorumWritesThrough(`${this.#prefix}marker`);
+    }
+    for (const operation of JSON.parse(text) as Operation[]) {
+      const expected = this.#options.expected?.[this.#outcomes.length];
+      this.#events = {};
+      const outcome = await this.#step(operation, expected).catch((error) => {
+        if (this.#isConnected) throw error;
+      });
+      // What else arrives before a connection's close is a race.
+      this.#outcomes.push(
+        outcome && this.#isConnected ? outcome : this.#comparable({ connection: this.#events.connection ?? [] }),
+      );
+      if (!this.#isConnected || (expected && canonical(expected) !== canonical(this.#outcomes.at(-1)))) break;
+    }
+    return this.#outcomes;
+  }
+
+  async cleanUp(reconnect: () => Promise<ChannelModel>): Promise<void> {
+    if (this.#isConnected) await this.#connection.close();
+    const connection = await reconnect();
+    const channel = (await connection.createChannel()).on('error', () => {});
+    try {
+      for (const exchange of this.#declared.exchanges) await channel.deleteExchange(exchange);
+      for (const queue of this.#declared.queues) await channel.deleteQueue(queue);
+    } finally {
+      await connection.close();
+    }
+  }
+
+  async #step(operation: Operation, expected: Outcome | undefined): Promise<Outcome> {
+    const channel = await this.#channel(operation.channel);
+    await channel.play(operation);
+    if (channel.isOpen) this.#noteDeclaration(operation);
+    if (channel.isOpen && INERT.test(operation.method)) return this.#comparable(this.#events);
+    await channel.ping();
+    const deadlineMs = performance.now() + PATIENCE_MS;
+    let previous = '';
+    for (let quiet = 0; ; ) {
+      const counts = await this.#barrier.pass();
+      await Promise.all([...this.#channels.values()].map((each) => each.ping()));
+      const outcome = this.#comparable({ ...this.#events, ...counts });
+      const text = canonical(outcome);
+      quiet = text === previous ? quiet + 1 : 0;
+      previous = text;
+      const awaitsMore = channel.awaitsConfirms || (expected && text !== canonical(expected));
+      if (quiet >= this.#options.quietPasses && (!awaitsMore || performance.now() > deadlineMs)) return outcome;
+    }
+  }
+
+  #noteDeclaration(operation: Operation): void {
+    if (operation.method === 'exchange.declare') this.#declared.exchanges.add(operation.exchange);
+    if (operation.method !== 'queue.declare') return;
+    this.#barrier.watch(operation.queue);
+    // An exclusive queue goes with its connection, and is locked against others until then.
+    if (operation.options.exclusive) this.#declared.queues.delete(operation.queue);
+    else this.#declared.queues.add(operation.queue);
+  }
+
+  /** A channel that has been closed is replaced when it is next used. */
+  async #channel(number: number): Promise<WatchedChannel> {
+    const existing = this.#channels.get(number);
+    if (existing?.isOpen) return existing;
+    const record = (where: string, what: unknown): void => this.#record(`channel ${number} ${where}`, what);
+    const channel = await WatchedChannel.open(this.#connection, record, () => this.#outcomes.length);
+    this.#channels.set(number, channel);
+    return channel;
+  }
+
+  #record(where: string, what: unknown): void {
+    this.#events[where] = [...(this.#events[where] ?? []), what];
+  }
+
+  #comparable(outcome: Outcome): Outcome {
+    const text = JSON.stringify(outcome).replaceAll(this.#prefix, PREFIX_MARK);
+    return withoutDocumentedDifferences(JSON.parse(text.replaceAll(`vhost '${this.#virtualHost}'`, "vhost '/'")));
+  }
+}
