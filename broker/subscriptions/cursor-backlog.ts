@@ -150,8 +150,9 @@ export abstract class CursorBacklog<Item extends StoredRecord> implements Backlo
     if (this.#closed) return 0;
     const cursor = this.#cursor;
     const end = this.readableEnd;
-    const open = cursor.acknowledgedEnd > end ? cursor.countUnacknowledged(0, end) : end - cursor.acknowledgedCount;
-    return open - this.#unacknowledged.size;
+    const knownEnd = Math.max(cursor.acknowledgedEnd, end);
+    const unreadable = knownEnd > end ? cursor.countUnacknowledged(end, knownEnd) : 0;
+    return knownEnd - cursor.acknowledgedCount - unreadable - this.#unacknowledged.size;
   }
 
   /** What the read-ahead knows of an offset, with no I/O. */

@@ -15,8 +15,8 @@ const upTo = (count) => Array.from({ length: count }, (_, index) => index);
 
 t.test('a range set agrees with a plain set', (t) => {
   const edits = fc.array(fc.tuple(fc.constantFrom('add', 'delete'), fc.nat(30), fc.nat(6)), { size: 'medium' });
-  const property = fc.property(edits, (edits) => {
-    const ranges = new RangeSet();
+  const property = fc.property(edits, fc.constantFrom(1, 2, 3, 256), (edits, rangesPerChunk) => {
+    const ranges = new RangeSet(rangesPerChunk);
     const plain = new Set();
     for (const [edit, start, length] of edits) {
       ranges[edit](start, start + length);
@@ -25,15 +25,21 @@ t.test('a range set agrees with a plain set', (t) => {
     return (
       ranges.size === plain.size &&
       ranges.rangeCount === [...plain].filter((value) => !plain.has(value - 1)).length &&
+      ranges.end === Math.max(-1, ...plain) + 1 &&
+      [...ranges.ranges()].flat().join() ===
+        upTo(40)
+          .filter((at) => plain.has(at) !== plain.has(at - 1))
+          .join() &&
       upTo(40).every(
         (value) =>
           ranges.has(value) === plain.has(value) &&
           ranges.nextMissing(value) === upTo(41).find((next) => next >= value && !plain.has(next)) &&
+          ranges.nextPresent(value) === upTo(41).find((next) => next >= value && plain.has(next)) &&
           ranges.countIn(value, value + 5) === upTo(5).filter((step) => plain.has(value + step)).length,
       )
     );
   });
-  t.doesNotThrow(() => fc.assert(property, { seed: 1, numRuns: 300 }));
+  t.doesNotThrow(() => fc.assert(property, { seed: 1, numRuns: 600 }));
   t.end();
 });
 

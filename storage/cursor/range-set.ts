@@ -1,10 +1,29 @@
 import { firstIndexWhere } from '../sorted.ts';
 
+/** An edit moves the bounds of one chunk only, so its cost does not follow the number of ranges. */
+const RANGES_PER_CHUNK = 256;
+
+/** Start, end, start, end and so on, strictly rising. */
+type Bounds = number[];
+
+const NO_BOUNDS: Readonly<Bounds> = [];
+
+/** An odd number of bounds up to a value puts it inside the set. */
+function boundsUpTo(bounds: Readonly<Bounds>, value: number): number {
+  return firstIndexWhere(0, bounds.length, (index) => (bounds[index] as number) > value);
+}
+
 /** A set of integers, held as ranges that include their start and exclude their end. */
 export class RangeSet {
-  /** Start, end, start, end and so on, strictly rising. */
-  #bounds: number[] = [];
+  readonly #maxBounds: number;
+  /** None is empty, and their bounds rise from one to the next too. */
+  #chunks: Bounds[] = [];
   #size = 0;
+  #boundCount = 0;
+
+  constructor(rangesPerChunk = RANGES_PER_CHUNK) {
+    this.#maxBounds = 2 * rangesPerChunk;
+  }
 
   /** The number of integers. */
   get size(): number {
@@ -12,51 +31,55 @@ export class RangeSet {
   }
 
   get rangeCount(): number {
-    return this.#bounds.length / 2;
+    return this.#boundCount / 2;
   }
 
   get first(): number | undefined {
-    return this.#bounds[0];
+    return this.#chunks[0]?.[0];
   }
 
   /** One more than the highest integer, or 0 for an empty set. */
   get end(): number {
-    return this.#bounds.at(-1) ?? 0;
+    return this.#chunks.at(-1)?.at(-1) ?? 0;
   }
 
   has(value: number): boolean {
-    return this.#boundsUpTo(value) % 2 === 1;
+    return this.nextMissing(value) !== value;
   }
 
   /** The lowest integer from `value` on that is not in the set. */
   nextMissing(value: number): number {
-    const passed = this.#boundsUpTo(value);
-    return passed % 2 === 1 ? (this.#bounds[passed] as number) : value;
+    const bounds = this.#chunks[this.#chunkAfter(value)] ?? NO_BOUNDS;
+    const passed = boundsUpTo(bounds, value);
+    return passed % 2 === 1 ? (bounds[passed] as number) : value;
   }
 
   /** The lowest integer from `value` on that is in the set. */
   nextPresent(value: number): number | undefined {
-    const passed = this.#boundsUpTo(value);
-    return passed % 2 === 1 ? value : this.#bounds[passed];
+    const bounds = this.#chunks[this.#chunkAfter(value)] ?? NO_BOUNDS;
+    const passed = boundsUpTo(bounds, value);
+    return passed % 2 === 1 ? value : bounds[passed];
   }
 
   countIn(start: number, end: number): number {
-    const bounds = this.#bounds;
     let count = 0;
-    for (let index = this.#boundsUpTo(start) & ~1; index < bounds.length; index += 2) {
-      const rangeStart = bounds[index] as number;
-      if (rangeStart >= end) break;
-      count += Math.min(bounds[index + 1] as number, end) - Math.max(rangeStart, start);
+    for (let chunk = this.#chunkAfter(start); chunk < this.#chunks.length; chunk++) {
+      const bounds = this.#chunks[chunk] as Bounds;
+      for (let index = boundsUpTo(bounds, start) & ~1; index < bounds.length; index += 2) {
+        const rangeStart = bounds[index] as number;
+        if (rangeStart >= end) return count;
+        count += Math.min(bounds[index + 1] as number, end) - Math.max(rangeStart, start);
+      }
     }
     return count;
   }
 
   add(start: number, end: number): void {
     if (start >= end) return;
-    const last = this.#bounds.length - 1;
-    if (last > 0 && this.#bounds[last] === start) {
+    const last = this.#chunks.at(-1);
+    if (last?.at(-1) === start) {
       // Acknowledgements in order, which is nearly all of them.
-      this.#bounds[last] = end;
+      last[last.length - 1] = end;
       this.#size += end - start;
       return;
     }
@@ -65,36 +88,60 @@ export class RangeSet {
   }
 
   delete(start: number, end: number): void {
-    if (start >= end) return;
-    this.#size -= this.countIn(start, end);
+    const count = start < end ? this.countIn(start, end) : 0;
+    if (count === 0) return;
+    this.#size -= count;
     this.#overwrite(start, end, 1);
   }
 
   clear(): void {
-    this.#bounds = [];
+    this.#chunks = [];
     this.#size = 0;
+    this.#boundCount = 0;
   }
 
   *ranges(): Generator<[start: number, end: number]> {
-    const bounds = this.#bounds;
-    for (let index = 0; index < bounds.length; index += 2) yield [bounds[index] as number, bounds[index + 1] as number];
+    for (const bounds of this.#chunks) {
+      for (let index = 0; index < bounds.length; index += 2)
+        yield [bounds[index] as number, bounds[index + 1] as number];
+    }
   }
 
   /**
-   * Removes the bounds within `start..end`. An even number of bounds before a point puts it outside the set, so each end
-   * becomes a bound where that parity says that its neighbour differs from the new content.
+   * Removes the bounds within `start..end`. Each end then becomes a bound where the parity of those before it says that
+   * its neighbour differs from the new content.
    */
   #overwrite(start: number, end: number, parityThatDiffers: 0 | 1): void {
-    const from = this.#boundsUpTo(start - 1);
-    const to = this.#boundsUpTo(end);
+    const chunk = this.#gather(start, end);
+    const bounds = this.#chunks[chunk] as Bounds;
+    const from = boundsUpTo(bounds, start - 1);
+    const to = boundsUpTo(bounds, end);
     const fresh: number[] = [];
     if (from % 2 === parityThatDiffers) fresh.push(start);
     if (to % 2 === parityThatDiffers) fresh.push(end);
-    this.#bounds.splice(from, to - from, ...fresh);
+    bounds.splice(from, to - from, ...fresh);
+    this.#boundCount += fresh.length - (to - from);
+    if (bounds.length === 0) this.#chunks.splice(chunk, 1);
+    else if (bounds.length > this.#maxBounds)
+      this.#chunks.splice(chunk + 1, 0, bounds.splice((bounds.length >> 2) * 2));
   }
 
-  #boundsUpTo(value: number): number {
-    const bounds = this.#bounds;
-    return firstIndexWhere(0, bounds.length, (index) => (bounds[index] as number) > value);
+  /** Makes one chunk of those that `start..end` touches, less the ones wholly inside it, and returns its index. */
+  #gather(start: number, end: number): number {
+    const chunks = this.#chunks;
+    if (chunks.length === 0) return chunks.push([]) - 1;
+    const first = Math.min(this.#chunkAfter(start - 1), chunks.length - 1);
+    const after = firstIndexWhere(first + 1, chunks.length, (index) => ((chunks[index] as Bounds)[0] as number) > end);
+    if (after === first + 1) return first;
+    const taken = chunks.splice(first + 1, after - first - 1);
+    chunks[first]?.push(...(taken.pop() as Bounds));
+    for (const inside of taken) this.#boundCount -= inside.length;
+    return first;
+  }
+
+  /** The index of the first chunk that has a bound above `value`. */
+  #chunkAfter(value: number): number {
+    const chunks = this.#chunks;
+    return firstIndexWhere(0, chunks.length, (index) => ((chunks[index] as Bounds).at(-1) as number) > value);
   }
 }
