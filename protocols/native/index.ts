@@ -3,6 +3,7 @@ import { Connection, type Service } from './connection/connection.ts';
 import type { Session } from './connection/session.ts';
 import { startConsumers } from './consumers/index.ts';
 import type { NativeContext } from './context.ts';
+import { Producers } from './producers/index.ts';
 import { discoveryHandlers } from './requests/discovery.ts';
 import { schemaHandlers } from './requests/schemas.ts';
 import { unsupportedHandlers } from './requests/unsupported.ts';
@@ -17,9 +18,11 @@ export interface NativeOptions {
 async function start(broker: BrokerView, options: NativeOptions): Promise<RunningProtocol> {
   const resolver = new TopicResolver(broker, options.autoCreateTopics);
   const context: NativeContext = { broker, resolver, schemas: await SchemaRegistry.open(broker) };
+  const producers = new Producers(context);
   const consumers = startConsumers(context);
 
   const serve = (session: Session): Service => {
+    const ownProducers = producers.connect(session);
     const ownConsumers = consumers.connect(session);
     return {
       handlers: {
@@ -27,11 +30,13 @@ async function start(broker: BrokerView, options: NativeOptions): Promise<Runnin
         pong: () => undefined,
         ...discoveryHandlers(context, session),
         ...schemaHandlers(context, session),
+        ...ownProducers.handlers,
         ...ownConsumers.handlers,
         ...unsupportedHandlers,
       },
       resume: () => ownConsumers.resume(),
       close() {
+        ownProducers.close();
         ownConsumers.close();
       },
     };
@@ -45,7 +50,7 @@ async function start(broker: BrokerView, options: NativeOptions): Promise<Runnin
     },
     async stop() {
       await Promise.all([...connections].map((connection) => connection.stop()));
-      await Promise.all([consumers.stop(), context.schemas.stop()]);
+      await Promise.all([producers.stop(), consumers.stop(), context.schemas.stop()]);
     },
   };
 }

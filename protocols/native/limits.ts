@@ -23,5 +23,7 @@ export const MAX_PENDING_BYTES = 16 * 1024 * 1024;
 export const MAX_PRODUCERS_PER_CONNECTION = 20_000;
 /** Past this many names in one partition, deduplication forgets the one that has been silent longest. */
 export const MAX_REMEMBERED_PRODUCERS = 10_000;
+/** It also forgets one that has been away this long. */
+export const PRODUCER_EXPIRY_MS = 24 * 60 * 60 * 1000;
 export const MAX_SCHEMA_BYTES = 256 * 1024;
 export const MAX_SCHEMA_VERSIONS = 1000;

@@ -26,8 +26,13 @@ export async function admit(
   if ((connect.protocolVersion ?? 0) < MIN_PROTOCOL_VERSION) {
     throw new Refusal('UnsupportedVersionError', `protocol version ${MIN_PROTOCOL_VERSION} or newer is needed`);
   }
-  const principal = await broker.access.authenticate(client, credentialsOf(connect));
+  const credentials = credentialsOf(connect);
+  const principal = await broker.access.authenticate(client, credentials);
   if (!principal) throw new Refusal('AuthenticationError', 'the login was refused');
+  // A session reaches every topic, which would get round the permissions of any lesser user.
+  if (credentials && !broker.users.get(principal.name)?.tags.includes('administrator')) {
+    throw new Refusal('AuthorizationError', "only users with the tag 'administrator' may use the native protocol");
+  }
   return principal;
 }
 

@@ -68,6 +68,8 @@ export const Details = message({
   reachedSequenceId: optional(15, bigLong),
   replicatedFrom: optional(16, string),
   replicateTo: repeated(17, string),
+  /** Beside `reachedSequenceId`: the one that the producer had reached before, which shows if a SEND between was lost. */
+  previousSequenceId: optional(18, bigLong),
 });
 export type Details = ValueOf<typeof Details>;
 

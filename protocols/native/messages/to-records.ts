@@ -9,8 +9,14 @@ export interface Placement {
   /** See `originOf`. */
   readonly origin: number;
   readonly timestampMs: number;
-  /** Set if the producer is deduplicated. */
-  readonly reachedSequenceId?: bigint;
+  /** The sequence id that the producer has reached so far. Set if this SEND is to record the next, for deduplication. */
+  readonly previousSequenceId?: bigint;
+}
+
+export interface SentRecords {
+  readonly records: NewRecord[];
+  /** The highest of the messages' sequence ids. */
+  readonly sequenceId: bigint;
 }
 
 export const isChunk = (metadata: MessageMetadata): boolean => (metadata.numChunks ?? 1) > 1;
@@ -30,7 +36,7 @@ function recordOf(
   own: MessageMetadata | SingleMessageMetadata,
   payload: Buffer,
   placement: Placement,
-  part: Pick<Details, 'batchIndex' | 'batch' | 'chunk'>,
+  part: Pick<Details, 'batchIndex' | 'batch' | 'chunk' | 'reachedSequenceId'>,
 ): NewRecord {
   const sentKey = own.partitionKey;
   const base64 = own.partitionKeyIsBase64 ? sentKey?.toString('latin1') : undefined;
@@ -50,7 +56,8 @@ function recordOf(
     deliverAtTime: outer.deliverAtTime,
     publishTime: outer.publishTime === placement.timestampMs ? undefined : outer.publishTime,
     chunk: part.chunk,
-    reachedSequenceId: part.batchIndex ? undefined : placement.reachedSequenceId,
+    reachedSequenceId: part.reachedSequenceId,
+    previousSequenceId: part.reachedSequenceId === undefined ? undefined : placement.previousSequenceId,
     replicatedFrom: outer.replicatedFrom,
     replicateTo: outer.replicateTo,
   });
@@ -62,19 +69,26 @@ function recordOf(
   };
 }
 
+const higher = (a: bigint, b: bigint | undefined): bigint => (b !== undefined && b > a ? b : a);
+
 /** The records of one SEND, which are stored as one batch. Its payload has been decompressed, unless it is a chunk. */
-export function toRecords({ metadata, payload }: Content, placement: Placement): NewRecord[] {
-  if (isChunk(metadata)) return [recordOf(metadata, metadata, payload, placement, { chunk: chunkOf(metadata) })];
+export function toRecords({ metadata, payload }: Content, placement: Placement): SentRecords {
   const size = metadata.numMessagesInBatch;
-  if (size === undefined) return [recordOf(metadata, metadata, payload, placement, {})];
+  const mark = (sequenceId: bigint) => (placement.previousSequenceId === undefined ? undefined : sequenceId);
+  if (size === undefined || isChunk(metadata)) {
+    const { sequenceId } = metadata;
+    const part = { chunk: isChunk(metadata) ? chunkOf(metadata) : undefined, reachedSequenceId: mark(sequenceId) };
+    return { records: [recordOf(metadata, metadata, payload, placement, part)], sequenceId };
+  }
   if (!isBatchSize(size)) {
     throw new Refusal('NotAllowedError', `a batch has from 1 to ${MAX_MESSAGES_PER_BATCH} messages, not ${size}`);
   }
-  const batch = { ...metadata, size };
-  return unpackBatch(payload, size).map((single, batchIndex) =>
-    recordOf(metadata, single.metadata, single.payload, placement, {
-      batchIndex,
-      batch: batchIndex === 0 ? batch : undefined,
-    }),
+  const singles = unpackBatch(payload, size);
+  let sequenceId = higher(metadata.sequenceId, metadata.highestSequenceId);
+  for (const single of singles) sequenceId = higher(sequenceId, single.metadata.sequenceId);
+  const first = { batchIndex: 0, batch: { ...metadata, size }, reachedSequenceId: mark(sequenceId) };
+  const records = singles.map((single, batchIndex) =>
+    recordOf(metadata, single.metadata, single.payload, placement, batchIndex === 0 ? first : { batchIndex }),
   );
+  return { records, sequenceId };
 }

@@ -1,0 +1,135 @@
+import { partitionKey } from '../../../broker/ownership.ts';
+import type { Topic } from '../../../broker/topics/topics.ts';
+import { SerialQueue } from '../../../storage/serial-queue.ts';
+import type { Handlers, Session } from '../connection/session.ts';
+import { type NativeContext, SUBSCRIPTION_OWNER } from '../context.ts';
+import { MAX_NAME_BYTES, MAX_PRODUCERS_PER_CONNECTION } from '../limits.ts';
+import type { TopicPartition } from '../topics/topic-resolver.ts';
+import type { Command } from '../wire/commands.ts';
+import { ProtocolError, Refusal } from '../wire/errors.ts';
+import { PartitionProducers } from './partition-producers.ts';
+import { OVER_LIMIT, Producer } from './producer.ts';
+import { ProducerStore } from './producer-store.ts';
+
+/** The producers of one connection. */
+export interface ConnectionProducers {
+  readonly handlers: Handlers<'producer' | 'send' | 'closeProducer'>;
+  close(): void;
+}
+
+export class Producers {
+  readonly #context: NativeContext;
+  readonly #store: ProducerStore;
+  /** Only those that have producers. */
+  readonly #partitions = new Map<string, PartitionProducers>();
+  readonly #sweeps = new SerialQueue();
+  readonly #stopListening: () => void;
+
+  constructor(context: NativeContext) {
+    this.#context = context;
+    this.#store = new ProducerStore(context.broker);
+    this.#stopListening = context.broker.topics.onDeleted((topic) => this.#forget(topic));
+  }
+
+  connect(session: Session): ConnectionProducers {
+    // One that the broker has evicted stays here, since the client may have more of its messages on the way.
+    const producers = new Map<bigint, Producer>();
+    const intake = new SerialQueue();
+    const handlers: ConnectionProducers['handlers'] = {
+      producer: (request) => {
+        const earlier = producers.get(request.producerId);
+        if (!earlier && producers.size >= MAX_PRODUCERS_PER_CONNECTION) {
+          throw new Refusal('NotAllowedError', `a connection has at most ${MAX_PRODUCERS_PER_CONNECTION} producers`);
+        }
+        const producer = new Producer(this.#context.broker, session, request, intake);
+        // A client that tired of waiting asks again under the same id.
+        earlier?.abandon();
+        producers.set(request.producerId, producer);
+        return this.#open(producer, request).then(() => {
+          if (producer.isClosed && !earlier && producers.get(request.producerId) === producer) {
+            producers.delete(request.producerId);
+          }
+        });
+      },
+      send: (send, content) => {
+        const producer = producers.get(send.producerId);
+        if (!producer) throw new ProtocolError(`there is no producer ${send.producerId} on this connection`);
+        return producer.send(send, content);
+      },
+      closeProducer: async ({ producerId, requestId }) => {
+        const producer = producers.get(producerId);
+        await producer?.close();
+        if (producers.get(producerId) === producer) producers.delete(producerId);
+        session.send({ type: 'success', requestId });
+      },
+    };
+    const close = (): void => {
+      for (const producer of producers.values()) producer.abandon();
+    };
+    return { handlers, close };
+  }
+
+  /** Called once every connection has been closed. */
+  async stop(): Promise<void> {
+    this.#stopListening();
+    await Promise.all([this.#sweeps.drained(), ...Array.from(this.#partitions.values(), (place) => place.settled())]);
+  }
+
+  async #open(producer: Producer, request: Command<'producer'>): Promise<void> {
+    const { broker, resolver, schemas } = this.#context;
+    try {
+      const place = await resolver.resolveOwned(request.topic, true);
+      if (broker.subscriptions.isOverLimit(place.topic, place.partition)) {
+        throw new Refusal('ProducerBlockedQuotaExceededException', OVER_LIMIT);
+      }
+      const schemaVersion = await schemas.register(place.topic, request.schema);
+      if (request.initialSubscriptionName) await this.#ensureSubscription(place, request.initialSubscriptionName);
+      await producer.applyTo(this.#partitionFor(place), schemaVersion);
+    } catch (error) {
+      producer.evict(error);
+    }
+  }
+
+  /** Dead-letter producers ask for this, so that what they write is kept until somebody reads it. */
+  async #ensureSubscription({ topic, partition }: TopicPartition, name: string): Promise<void> {
+    const { subscriptions } = this.#context.broker;
+    if (Buffer.byteLength(name) > MAX_NAME_BYTES) {
+      throw new Refusal('NotAllowedError', `a subscription's name has at most ${MAX_NAME_BYTES} bytes`);
+    }
+    const identity = { owner: SUBSCRIPTION_OWNER, name };
+    if (subscriptions.list(topic, partition).some((known) => known.owner === identity.owner && known.name === name))
+      return;
+    // It is left open, because a consumer that subscribes meanwhile is given the same backlog.
+    await subscriptions.open(topic, partition, identity, 'earliest');
+  }
+
+  #partitionFor(place: TopicPartition): PartitionProducers {
+    const { topic, partition } = place;
+    const key = partitionKey(topic.id, partition);
+    const known = this.#partitions.get(key);
+    if (known) return known;
+    const bundle = this.#context.resolver.bundleOf(place);
+    const created: PartitionProducers = new PartitionProducers(
+      this.#context.broker,
+      place,
+      {
+        epoch: () => this.#store.slot(bundle, topic, partition, 'epoch'),
+        sequences: () => this.#store.slot(bundle, topic, partition, 'sequences'),
+      },
+      () => this.#partitions.get(key) === created && this.#partitions.delete(key),
+    );
+    this.#partitions.set(key, created);
+    return created;
+  }
+
+  #forget(topic: Topic): void {
+    for (let partition = 0; partition < topic.partitionCount; partition++) {
+      this.#partitions.get(partitionKey(topic.id, partition))?.reset();
+    }
+    this.#sweeps
+      .run(() => this.#store.forgetDeletedTopics())
+      .catch((err: unknown) =>
+        this.#context.broker.logger.warn({ err }, "a deleted topic's sequence ids stay until a restart"),
+      );
+  }
+}
