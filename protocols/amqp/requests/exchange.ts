@@ -1,4 +1,4 @@
-import { exchangeType } from '../exchanges/exchange-types.ts';
+import { checkExchangeType } from '../exchanges/exchange-types.ts';
 import { checkNotReserved, describe, managedExchangeName, RESERVED_PREFIX } from '../topology/names.ts';
 import { AmqpError } from '../wire/errors.ts';
 import type { Handlers } from './handler.ts';
@@ -10,7 +10,7 @@ export const exchangeHandlers: Handlers = {
     if (fields.passive) {
       virtualHost.exchange(managedExchangeName(fields.exchange));
     } else {
-      exchangeType(type);
+      checkExchangeType(type);
       const name = managedExchangeName(fields.exchange);
       if (!virtualHost.findExchange(name)) checkNotReserved('exchange', name);
       await virtualHost.declareExchange({ name, type, durable, autoDelete, internal, arguments: fields.arguments });

@@ -7,6 +7,8 @@ export interface ExchangeDefinition {
   readonly autoDelete: boolean;
   readonly internal: boolean;
   readonly arguments: FieldTable;
+  /** Given by the broker to an `x-delayed-message` exchange. It names the waiting messages in the store. */
+  readonly delayId?: string;
 }
 
 export interface QueueDeclaration {

@@ -1,3 +1,4 @@
+import type { ExchangeDelay } from '../delay/exchange-delay.ts';
 import { exchangeType } from '../exchanges/exchange-types.ts';
 import type { ExchangeType, Routable, Router } from '../exchanges/router.ts';
 import { MessageCounters } from '../message-counters.ts';
@@ -34,6 +35,8 @@ export class Exchange {
   readonly counters = new MessageCounters();
   /** The bindings from other exchanges to this one. */
   readonly incoming = new Set<Binding>();
+  /** Set for an `x-delayed-message` exchange before it is first used. */
+  delay: ExchangeDelay | undefined;
   readonly #bindings = new Map<string, Binding>();
   readonly #router: Router<Binding>;
   #policy = NO_POLICY;
@@ -44,7 +47,7 @@ export class Exchange {
     this.definition = definition;
     this.name = definition.name;
     this.description = describe('exchange', definition.name, virtualHost);
-    this.type = exchangeType(definition.type);
+    this.type = exchangeType(definition.type, definition.arguments);
     this.#router = this.type.createRouter(definition.arguments);
   }
 
@@ -64,6 +67,11 @@ export class Exchange {
   /** The name of the exchange that takes the messages which match no binding here. */
   get alternate(): string | undefined {
     return this.#alternate;
+  }
+
+  /** The number of messages that wait here. Undefined for an exchange that delays none. */
+  async delayedCount(): Promise<number | undefined> {
+    return this.delay?.index.count();
   }
 
   /** No policy applies to the default exchange. */

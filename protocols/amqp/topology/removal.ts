@@ -41,9 +41,15 @@ export class Removal {
     for (const { name } of this.#exchanges) this.#topology.exchanges.delete(name);
   }
 
+  /** Comes once the deletions are stored. */
+  eraseDelayedMessages(): void {
+    for (const { delay } of this.#exchanges) if (delay) this.#topology.delays.remove(delay);
+  }
+
   async apply(): Promise<void> {
     await this.#topology.store.commit(this.deletions());
     this.forget();
+    this.eraseDelayedMessages();
   }
 
   #include(exchange: Exchange): void {

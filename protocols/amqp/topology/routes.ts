@@ -42,6 +42,11 @@ export class Routes {
   }
 
   #visit(exchange: Exchange): void {
+    const waitingPlace = exchange.delay?.destinationFor(this.#message);
+    if (waitingPlace) {
+      this.#destinations.push(waitingPlace);
+      return;
+    }
     const { properties } = this.#message;
     let matches = this.#follow(exchange, this.#message);
     if (this.#copyKeys && !exchange.type.ignoresCopyKeys) {

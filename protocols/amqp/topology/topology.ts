@@ -1,6 +1,7 @@
 import type { BrokerView } from '../../handler.ts';
+import { Delays } from '../delay/delays.ts';
 import { PolicyTable } from '../policies/policy-table.ts';
-import type { Queue } from '../queues/queue.ts';
+import type { Queue, QueueHome } from '../queues/queue.ts';
 import { AmqpError } from '../wire/errors.ts';
 import type { AppliedPolicy } from './applied-policy.ts';
 import type { Binding } from './binding.ts';
@@ -21,6 +22,7 @@ export type ChangeGuard = (change: ProposedChange) => void;
 export class Topology {
   readonly name: string;
   readonly store: TopologyStore;
+  readonly delays: Delays;
   readonly exchanges = new Map<string, Exchange>();
   readonly queues = new Map<string, Queue>();
   readonly guards = new Set<ChangeGuard>();
@@ -30,9 +32,11 @@ export class Topology {
   readonly #broker: BrokerView;
   readonly #warnedFeatures = new Set<string>();
 
-  constructor(name: string, broker: BrokerView) {
+  constructor(home: QueueHome) {
+    const { virtualHost: name, broker } = home;
     this.name = name;
     this.store = new TopologyStore(broker.metadata, name);
+    this.delays = new Delays(home);
     this.#broker = broker;
   }
 

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import type { BrokerView } from '../../handler.ts';
+import { DELAYED_TYPE } from '../exchanges/exchange-types.ts';
 import type { Routable } from '../exchanges/router.ts';
 import { MAX_COPY_ROUTING_STEPS } from '../limits.ts';
 import { MessageCounters } from '../message-counters.ts';
@@ -45,10 +46,6 @@ export class VirtualHost {
   constructor(name: string, broker: BrokerView, scheduler: AppendScheduler) {
     this.name = name;
     this.#broker = broker;
-    this.#topology = new Topology(name, broker);
-    this.#bindings = new Bindings(this.#topology, broker.logger);
-    this.policies = new PolicySet('policies', this.#topology);
-    this.operatorPolicies = new PolicySet('operator-policies', this.#topology);
     this.#home = {
       virtualHost: name,
       ownershipKey: `amqp:${name}`,
@@ -57,6 +54,10 @@ export class VirtualHost {
       routeInternally: (exchange, message) => this.routeInternally(exchange, message),
       deleteQueue: (queue, confirm) => this.deleteQueue(queue, confirm),
     };
+    this.#topology = new Topology(this.#home);
+    this.#bindings = new Bindings(this.#topology, broker.logger);
+    this.policies = new PolicySet('policies', this.#topology);
+    this.operatorPolicies = new PolicySet('operator-policies', this.#topology);
   }
 
   get isServedHere(): boolean {
@@ -67,6 +68,7 @@ export class VirtualHost {
   /** Reads the definitions, and starts nothing. */
   async load(): Promise<void> {
     const { store } = this.#topology;
+    await this.#topology.delays.load();
     await this.policies.load();
     await this.operatorPolicies.load();
     for (const definition of [...BUILT_IN_EXCHANGES, ...(await store.list('exchanges'))]) {
@@ -79,12 +81,16 @@ export class VirtualHost {
   /** Comes after `load`, because what a queue dead-letters at once needs every route. */
   start(): void {
     for (const queue of this.#topology.queues.values()) queue.start();
+    this.#topology.delays.start();
   }
 
   async stop(): Promise<void> {
     await this.settled();
+    await this.#topology.delays.stop();
     await Promise.all(this.queues().map((queue) => queue.stop()));
+    // A queue that was expiring may have taken an auto-delete exchange with it.
     await this.settled();
+    await this.#topology.delays.stop();
   }
 
   /** Deletes everything in the host and refuses later changes. What a failure leaves, a fresh load can erase. */
@@ -99,6 +105,7 @@ export class VirtualHost {
       for (const queue of queues) queue.markDeleted();
       await Promise.all([
         store.clear('bindings'),
+        topology.delays.erase(),
         ...queues.map((queue) => queue.erase(queue.survivesRestart ? [store.deletion('queues', queue.name)] : [])),
       ]);
       await Promise.all([store.clear('exchanges'), store.clear('policies'), store.clear('operator-policies')]);
@@ -186,9 +193,10 @@ export class VirtualHost {
     return this.#topology.addition(subject, subject, async () => {
       const existing = this.findExchange(managedExchangeName(definition.name));
       if (existing) return checkEquivalentExchange(existing, definition);
-      const exchange = new Exchange(definition, this.name);
+      const delayId = definition.type === DELAYED_TYPE ? randomUUID() : undefined;
+      const exchange = new Exchange({ ...definition, delayId }, this.name);
       checkArguments(EXCHANGE_ARGUMENTS, definition.arguments, exchange.description);
-      if (definition.durable) await this.#topology.store.put('exchanges', definition.name, definition);
+      if (definition.durable) await this.#topology.store.put('exchanges', definition.name, exchange.definition);
       this.#addExchange(exchange);
     });
   }
@@ -236,6 +244,7 @@ export class VirtualHost {
       topology.queues.delete(queue.name);
       queue.markDeleted();
       await queue.erase(deletions);
+      removal.eraseDelayedMessages();
     });
   }
 
@@ -255,6 +264,7 @@ export class VirtualHost {
 
   #addExchange(exchange: Exchange): void {
     exchange.applyPolicy(exchange.policyUnder(this.#topology.policies));
+    exchange.delay = this.#topology.delays.add(exchange.definition);
     this.#topology.exchanges.set(exchange.name, exchange);
   }
 
