@@ -9,6 +9,7 @@ const METHOD_NAMES = new Map([
   ['20.20', 'channel.flow'],
   ['40.10', 'exchange.declare'],
   ['40.20', 'exchange.delete'],
+  ['40.30', 'exchange.bind'],
   ['50.10', 'queue.declare'],
   ['50.20', 'queue.bind'],
   ['50.30', 'queue.purge'],

@@ -59,7 +59,8 @@ export class Routes {
       }
     }
     // As in RabbitMQ, a binding to another exchange is a match even if the message gets no further.
-    if (matches > 0 || exchange.alternate === undefined) return;
+    // An empty name is no alternate: the default exchange would lead to any queue.
+    if (matches > 0 || !exchange.alternate) return;
     const alternate = this.#topology.exchanges.get(exchange.alternate);
     if (alternate) this.#reach(alternate);
   }
