@@ -104,7 +104,10 @@ function protocolsOf(settings: BrokerSettings): [handler: ProtocolHandler, port:
   return [
     [kafka, settings.kafkaPort],
     [amqp, settings.amqpPort],
-    [nativeProtocol({ autoCreateTopics: settings.autoCreateTopics }), settings.nativePort],
+    [
+      nativeProtocol({ autoCreateTopics: settings.autoCreateTopics, keySplit: settings.nativeKeySplit }),
+      settings.nativePort,
+    ],
   ];
 }
 

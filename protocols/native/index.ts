@@ -1,7 +1,7 @@
 import type { BrokerView, ProtocolHandler, RunningProtocol } from '../handler.ts';
 import { Connection, type Service } from './connection/connection.ts';
 import type { Session } from './connection/session.ts';
-import { startConsumers } from './consumers/index.ts';
+import { type AutoSplit, startConsumers } from './consumers/index.ts';
 import type { NativeContext } from './context.ts';
 import { Producers } from './producers/index.ts';
 import { discoveryHandlers } from './requests/discovery.ts';
@@ -13,13 +13,14 @@ import { TopicResolver } from './topics/topic-resolver.ts';
 export interface NativeOptions {
   /** Whether a topic is created when a client first names it. */
   readonly autoCreateTopics: boolean;
+  readonly keySplit?: AutoSplit;
 }
 
 async function start(broker: BrokerView, options: NativeOptions): Promise<RunningProtocol> {
   const resolver = new TopicResolver(broker, options.autoCreateTopics);
   const context: NativeContext = { broker, resolver, schemas: await SchemaRegistry.open(broker) };
   const producers = new Producers(context);
-  const consumers = startConsumers(context);
+  const consumers = startConsumers(context, options.keySplit);
 
   const serve = (session: Session): Service => {
     const ownProducers = producers.connect(session);

@@ -44,4 +44,6 @@ export interface BrokerOptions {
   /** -1 is no limit. */
   readonly amqpConsumerTimeout?: Duration;
   readonly amqpProduct?: string;
+  /** How a Key_Shared subscription divides keys among its consumers. */
+  readonly nativeKeySplit?: 'consistent-hashing' | 'ranges';
 }

@@ -110,6 +110,12 @@ export const SETTINGS = {
     argument: 'name',
     help: 'the product announced to AMQP clients',
   },
+  nativeKeySplit: {
+    type: types.oneOf(['consistent-hashing', 'ranges']),
+    default: 'consistent-hashing',
+    argument: 'method',
+    help: 'how a Key_Shared subscription divides keys among its consumers',
+  },
 } as const satisfies Record<keyof BrokerOptions, Setting>;
 
 /** The parsed values of a table. Only a setting without a default can be undefined. */

@@ -1,34 +1,19 @@
-import type { Handlers, Session } from '../connection/session.ts';
+import type { Session } from '../connection/session.ts';
 import type { NativeContext } from '../context.ts';
+import { SessionConsumers } from './session-consumers.ts';
+import type { AutoSplit } from './strategies.ts';
+import { SubscriptionTable } from './subscription-table.ts';
 
-export type ConsumerCommandType =
-  | 'subscribe'
-  | 'flow'
-  | 'ack'
-  | 'redeliver'
-  | 'seek'
-  | 'getLastMessageId'
-  | 'unsubscribe'
-  | 'closeConsumer'
-  | 'consumerStats';
-
-/** The consumers of one connection. */
-export interface ConnectionConsumers {
-  /** A command without a handler closes the connection. */
-  readonly handlers: Partial<Handlers<ConsumerCommandType>>;
-  /** The session has room again. */
-  resume(): void;
-  /** The connection is gone. Handlers that are under way may still finish. */
-  close(): void;
-}
+export type { AutoSplit };
 
 /** The subscriptions of the whole handler. */
 export interface Consumers {
-  connect(session: Session): ConnectionConsumers;
+  connect(session: Session): SessionConsumers;
   /** Called once every connection has been closed. */
   stop(): Promise<void>;
 }
 
-export function startConsumers(_context: NativeContext): Consumers {
-  return { connect: () => ({ handlers: {}, resume() {}, close() {} }), async stop() {} };
+export function startConsumers(context: NativeContext, autoSplit: AutoSplit = 'consistent-hashing'): Consumers {
+  const table = new SubscriptionTable(context.broker);
+  return { connect: (session) => new SessionConsumers(context, table, autoSplit, session), stop: () => table.stop() };
 }

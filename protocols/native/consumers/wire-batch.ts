@@ -1,0 +1,124 @@
+import type { ParsedBatch, TopicRecord } from '../../../broker/topics/topic-subscriptions.ts';
+import { firstIndexWhere } from '../../../storage/sorted.ts';
+import { MAX_FRAME_BYTES, MAX_MESSAGE_BYTES } from '../limits.ts';
+import {
+  batchContent,
+  describeRecord,
+  dispatchKeyOf,
+  isWholeBatch,
+  type NativeRecord,
+  recordContent,
+} from '../messages/from-records.ts';
+import { decodeContent, encodeContent } from '../wire/frames.ts';
+import { murmur3 } from './murmur3.ts';
+
+/** Leaves room for the MESSAGE command. */
+const MAX_CONTENT_BYTES = MAX_FRAME_BYTES - 128;
+/** What each message adds to a command that has an ack set, rounded up. */
+const ACK_SET_BYTES_PER_MESSAGE = 0.2;
+
+/** Clients join the chunks into one message. All travel under the record's id, so acknowledging any settles it. */
+function asChunks(content: Buffer, uuid: string): Buffer[] {
+  const { metadata, payload } = decodeContent(content);
+  const chunkBytes = MAX_MESSAGE_BYTES - (content.length - payload.length);
+  if (metadata.uuid !== undefined || chunkBytes < MAX_MESSAGE_BYTES / 2) return [];
+  const numChunks = Math.ceil(payload.length / chunkBytes);
+  return Array.from({ length: numChunks }, (_, chunkId) =>
+    encodeContent(
+      { ...metadata, uuid, chunkId, numChunks, totalChunkedSize: payload.length },
+      payload.subarray(chunkId * chunkBytes, (chunkId + 1) * chunkBytes),
+    ),
+  );
+}
+
+/** One record, with what dispatch needs to know of it. */
+export class WireMessage {
+  readonly batch: WireBatch;
+  readonly native: NativeRecord;
+  readonly offset: number;
+  #keyHash: number | undefined;
+  #contents: readonly Buffer[] | undefined;
+
+  constructor(batch: WireBatch, native: NativeRecord) {
+    this.batch = batch;
+    this.native = native;
+    this.offset = native.record.offset;
+  }
+
+  /** Messages without a key are spread by batch, which keeps a batch in one piece. */
+  get keyHash(): number {
+    const { native } = this;
+    this.#keyHash ??= murmur3(
+      dispatchKeyOf(native) ?? Buffer.from(native.details?.chunk?.uuid ?? String(this.batch.baseOffset)),
+    );
+    return this.#keyHash;
+  }
+
+  /** The record alone: one MESSAGE, or several if it is too large. None if its key and headers leave no room. */
+  get contents(): readonly Buffer[] {
+    if (!this.#contents) {
+      const content = recordContent(this.native);
+      const uuid = `${this.batch.origin}-${this.offset}`;
+      this.#contents = content.length <= MAX_CONTENT_BYTES ? [content] : asChunks(content, uuid);
+    }
+    return this.#contents;
+  }
+}
+
+const converted = new WeakMap<ParsedBatch, WireBatch>();
+
+/** A stored batch in the forms in which it is sent. Each is made on first use, and lives as long as the parsed batch. */
+export class WireBatch {
+  readonly origin: number;
+  readonly baseOffset: number;
+  readonly endOffset: number;
+  readonly messages: readonly WireMessage[];
+  /** False for one message that did not come in a batch. */
+  readonly isBatched: boolean;
+  /** Whether clients, which number a batch's messages from 0, would arrive at the right offsets and metadata. */
+  readonly isIntact: boolean;
+  #whole: readonly Buffer[] | undefined;
+
+  private constructor({ baseOffset, endOffset, records }: ParsedBatch, origin: number) {
+    const natives = records.map((record) => describeRecord(record, origin));
+    const isNativeBatch = isWholeBatch(natives);
+    this.origin = origin;
+    this.baseOffset = baseOffset;
+    this.endOffset = endOffset;
+    this.messages = natives.map((native) => new WireMessage(this, native));
+    this.isBatched = isNativeBatch || endOffset - baseOffset > 1;
+    this.isIntact =
+      records.length === endOffset - baseOffset &&
+      (isNativeBatch || !this.isBatched || natives.every(({ details }) => !details));
+  }
+
+  /** `origin` comes from `originOf`. */
+  static messageOf({ batch: parsed, offset }: TopicRecord, origin: number): WireMessage {
+    let batch = converted.get(parsed);
+    if (!batch) {
+      batch = new WireBatch(parsed, origin);
+      converted.set(parsed, batch);
+    }
+    const { messages } = batch;
+    const index = batch.isIntact
+      ? offset - batch.baseOffset
+      : firstIndexWhere(0, messages.length, (at) => (messages[at] as WireMessage).offset >= offset);
+    return messages[index] as WireMessage;
+  }
+
+  /** What to send under the batch's id. Nothing if it can only go record by record. */
+  get whole(): readonly Buffer[] {
+    this.#whole ??= this.#convert();
+    return this.#whole;
+  }
+
+  #convert(): readonly Buffer[] {
+    const { messages } = this;
+    if (!this.isIntact) return [];
+    if (!this.isBatched) return (messages[0] as WireMessage).contents;
+    const room = MAX_CONTENT_BYTES - messages.length * ACK_SET_BYTES_PER_MESSAGE;
+    if (messages.reduce((sum, { native }) => sum + (native.record.value?.length ?? 0), 0) > room) return [];
+    const content = batchContent(messages.map(({ native }) => native));
+    return content.length > room ? [] : [content];
+  }
+}
