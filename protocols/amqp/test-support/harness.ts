@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { type AddressInfo, createServer, type Socket } from 'node:net';
 import amqp from 'amqplib';
 import type { Test } from 'tap';
+import { AlarmMonitor } from '../../../broker/alarms.ts';
 import type { PrivateQueues } from '../../../broker/queues/private-queues.ts';
 import { parseSettings, SETTINGS } from '../../../src/config/settings.ts';
 import { openCore } from '../../../src/open-core.ts';
@@ -49,8 +50,11 @@ export async function startHandler(t: Test, options: Partial<AmqpOptions> = {}) 
       for (const waiter of waiters) waiter();
     },
   };
+  const disk = { freeBytes: 2 ** 40, clock: new ManualClock() };
+  const space = { measureFreeBytes: async () => disk.freeBytes, freeLimitBytes: 2 ** 20 };
+  const alarms = await AlarmMonitor.start({ ...space, backpressure, clock: disk.clock, logger });
   const handler = amqpProtocol({ virtualHosts: [], product: 'RabbitMQ', ...options });
-  const running = await handler.start({ ...view, queues, backpressure, livenessClock: clock });
+  const running = await handler.start({ ...view, queues, backpressure, alarms, livenessClock: clock });
   const sockets: Socket[] = [];
   const remote = { host: '127.0.0.1', port: 0 };
   const server = createServer({ noDelay: true }, (socket) => {
@@ -65,7 +69,19 @@ export async function startHandler(t: Test, options: Partial<AmqpOptions> = {}) 
     await teardown.run();
   });
   const { port } = server.address() as AddressInfo;
-  return { url: `amqp://127.0.0.1:${port}`, port, logger, clock, store, backpressure, sockets, running };
+  return {
+    url: `amqp://127.0.0.1:${port}`,
+    port,
+    logger,
+    clock,
+    store,
+    backpressure,
+    sockets,
+    running,
+    disk,
+    alarms,
+    users: view.users,
+  };
 }
 
 export async function until(condition: () => boolean | Promise<boolean>) {
