@@ -18,6 +18,12 @@ export interface Address {
   readonly port: number;
 }
 
+/** A port that the broker listens on. */
+export interface Listener extends Address {
+  /** A handler's name, or `http`. */
+  readonly protocol: string;
+}
+
 /** All that a handler sees of the broker. */
 export interface BrokerView {
   /** Headrace's version. */
@@ -37,6 +43,9 @@ export interface BrokerView {
   readonly access: Access;
   readonly alarms: Alarms;
   readonly backpressure: Backpressure;
+  readonly listeners: readonly Listener[];
+  /** Whether a write or a sync has failed, after which the store takes no more until a restart. */
+  hasStoreFailed(): boolean;
   /** Opens one bundle's share of the handler's state. Every call with the same arguments returns the same promise. */
   stateLog(name: string, bundle: number): Promise<StateLog>;
 }

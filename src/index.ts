@@ -1,3 +1,24 @@
+export type { Access, Credentials, Principal } from '../broker/access.ts';
+export type { Backpressure } from '../broker/memory-budget.ts';
+export type { StartPosition, TopicBacklog, TopicSubscriptions } from '../broker/topics/topic-subscriptions.ts';
+export { type NewTopic, type Topic, TopicError, type Topics } from '../broker/topics/topics.ts';
+export type {
+  Address,
+  BrokerView,
+  ClientConnection,
+  Listener,
+  ProtocolHandler,
+  RunningProtocol,
+} from '../protocols/handler.ts';
+export { HttpError, type HttpRequest, type HttpResponse, type HttpRoutes } from '../protocols/http.ts';
+export type { Clock, Timer } from '../storage/clock.ts';
+export { StorageError } from '../storage/errors.ts';
+export type { AppendResult, Log } from '../storage/log/log.ts';
+export type { Logger } from '../storage/logger.ts';
+export { buildBatch } from '../storage/records/batch-builder.ts';
+export type { NewRecord, RecordHeader, StoredRecord } from '../storage/records/record.ts';
+export { readAnyRecords } from '../storage/records/record-reader.ts';
 export type { BrokerOptions } from './config/broker-options.ts';
+export type { ProtocolEntry, ProtocolFactory } from './config/protocol-entries.ts';
 export { type Broker, type Endpoints, startBroker } from './start-broker.ts';
 export { StartupError } from './startup-error.ts';

@@ -41,6 +41,7 @@ export async function openCore(
   settings: BrokerSettings,
   logger: Logger,
   teardown: Teardown,
+  listeners: BrokerView['listeners'] = [],
 ): Promise<{ core: BrokerCore; view: BrokerView }> {
   const memory = new MemoryBudget(settings.memoryBudget);
   const backend = await openBackend(settings, memory, logger);
@@ -85,6 +86,8 @@ export async function openCore(
     access: createAccess(users, settings.allowAnonymous),
     alarms,
     backpressure: memory,
+    listeners,
+    hasStoreFailed: () => core.storage.failure !== undefined,
     // The prefix keeps a handler's names apart from the broker's own.
     stateLog: (name, bundle) => core.storage.stateLog(`protocol-${name}`, bundle),
   };

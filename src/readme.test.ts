@@ -26,6 +26,7 @@ t.test("the README's examples print what they sent, and end by themselves", asyn
 
 t.test('the configuration page lists exactly the flags that exist', (t) => {
   const listed = [...read('../docs/configuration.md').matchAll(/^\| `(--[a-z-]+)/gm)].map(([, flag]) => flag);
-  t.same(listed.sort(), Object.keys(SERVE_SETTINGS).map(flagOf).sort());
+  const flags = Object.entries(SERVE_SETTINGS).flatMap(([name, setting]) => (setting.hasNoFlag ? [] : flagOf(name)));
+  t.same(listed.sort(), flags.sort());
   t.end();
 });

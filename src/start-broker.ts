@@ -12,6 +12,7 @@ import { authorityOf, isLoopback, isWildcard, resolveListenAddress } from './net
 import { type BrokerStatus, HttpServer } from './network/http-server.ts';
 import { ProtocolListener } from './network/protocol-listener.ts';
 import { openCore } from './open-core.ts';
+import { loadPlugins } from './plugins.ts';
 import { StartupError } from './startup-error.ts';
 
 /** Kafka's `group.initial.rebalance.delay.ms`. */
@@ -26,6 +27,8 @@ export interface Endpoints {
   readonly native: string;
   /** Such as `http://127.0.0.1:15672`. */
   readonly http: string;
+  /** A plug-in's, under its name. */
+  readonly [protocol: string]: string;
 }
 
 export interface Broker extends AsyncDisposable {
@@ -55,6 +58,9 @@ export async function launchBroker(settings: BrokerSettings, logger: Logger): Pr
   const advertisedHost = settings.advertisedHost ?? (isWildcard(host) ? undefined : settings.host);
   const shared = { host, advertisedHost, maxConnections: settings.maxConnections, logger };
   const listeners = protocolsOf(settings).map(([handler, port]) => new ProtocolListener(handler, { ...shared, port }));
+  for (const [handler, port] of await loadPlugins(settings.protocols ?? [])) {
+    listeners.push(new ProtocolListener(handler, { ...shared, port, portSetting: 'its port in protocols' }));
+  }
   const listening = new Teardown();
   listening.add(() => stopAll(listeners));
 
@@ -65,7 +71,10 @@ export async function launchBroker(settings: BrokerSettings, logger: Logger): Pr
     teardown.add(() => http.stop());
     const httpPort = await http.bind({ ...shared, port: settings.httpPort });
 
-    const opened = await openCore(settings, logger, teardown);
+    const opened = await openCore(settings, logger, teardown, [
+      ...listeners.map(({ handler, port }) => ({ protocol: handler.name, host, port })),
+      { protocol: 'http', host, port: httpPort },
+    ]);
     core = opened.core;
     // Again, so that handlers stop before the store under them does.
     teardown.add(() => listening.run());

@@ -26,6 +26,7 @@ function exitIfExplained(code: number): (error: unknown) => never {
 
 /** Defaults are only shown, not set, so that a config file can tell which flags were given. */
 function addFlag(command: Command, name: string, setting: Setting): void {
+  if (setting.hasNoFlag) return;
   const flag = flagOf(name);
   if (setting.argument) {
     command.option(

@@ -1,4 +1,5 @@
 import type { Durability } from '../../storage/ledger/ledger-store.ts';
+import type { ProtocolEntry } from './protocol-entries.ts';
 
 export const LOG_LEVELS = ['debug', 'info', 'warn', 'error', 'silent'] as const;
 export type LogLevel = (typeof LOG_LEVELS)[number];
@@ -44,6 +45,11 @@ export interface BrokerOptions {
   /** -1 is no limit. */
   readonly amqpConsumerTimeout?: Duration;
   readonly amqpProduct?: string;
+<<<<<<< Updated upstream
   /** How a Key_Shared subscription divides keys among its consumers. */
   readonly nativeKeySplit?: 'consistent-hashing' | 'ranges';
+=======
+  /** Third-party protocols; see docs/plugins.md. */
+  readonly protocols?: readonly ProtocolEntry[];
+>>>>>>> Stashed changes
 }

@@ -1,25 +1,17 @@
 import { readFile } from 'node:fs/promises';
 import { dirname, resolve } from 'node:path';
+import { decodeText } from '../../storage/text-file.ts';
 import { StartupError } from '../startup-error.ts';
+import type { ProtocolEntry } from './protocol-entries.ts';
 import { parseValue, type Setting } from './settings.ts';
 
 /** Makes `kafka-port`, `kafka_port` and `kafkaPort` one name. */
 const canonical = (name: string): string => name.replaceAll(/[-_]/g, '').toLowerCase();
 
-/** Windows tools save UTF-16, or UTF-8 behind a byte-order mark. The decoder drops the mark. */
-function decode(bytes: Buffer): string {
-  const startsWith = (first: number, second: number): boolean => bytes[0] === first && bytes[1] === second;
-  const isBigEndian = startsWith(0xfe, 0xff) || bytes[0] === 0;
-  const isLittleEndian = startsWith(0xff, 0xfe) || bytes[1] === 0;
-  const encoding = isBigEndian ? 'utf-16be' : isLittleEndian ? 'utf-16le' : 'utf-8';
-  return new TextDecoder(encoding, { fatal: true }).decode(bytes);
-}
-
-async function readDocument(path: string): Promise<unknown> {
+async function readDocument(path: string, schema: 'failsafe' | 'core'): Promise<unknown> {
   const { parse } = await import('yaml');
   try {
-    // Every value stays text, for its own setting to read: `1.10` may be a name, and `010` is not eight.
-    return parse(decode(await readFile(path)), { schema: 'failsafe', customTags: ['null'], logLevel: 'error' });
+    return parse(decodeText(await readFile(path)), { schema, customTags: ['null'], logLevel: 'error' });
   } catch (cause) {
     const [reason] = (cause as Error).message.split('\n');
     const problem = `cannot read the config file ${path}: ${reason?.replace(/:$/, '')}`;
@@ -27,9 +19,22 @@ async function readDocument(path: string): Promise<unknown> {
   }
 }
 
+/** A plug-in's options have no setting to read them, so they keep the types that YAML or JSON gives them. */
+async function locateProtocols(entries: readonly ProtocolEntry[], path: string, key: string): Promise<ProtocolEntry[]> {
+  const typed = [((await readDocument(path, 'core')) as Record<string, unknown>)[key]].flat() as {
+    options?: unknown;
+  }[];
+  return entries.map((entry, index) =>
+    'module' in entry
+      ? { ...entry, module: resolve(dirname(path), entry.module), options: typed[index]?.options }
+      : entry,
+  );
+}
+
 /** Reads a YAML or JSON file of settings. Relative paths in it start from its own folder. */
 export async function readConfigFile(path: string, table: Record<string, Setting>): Promise<Record<string, unknown>> {
-  const document = (await readDocument(path)) ?? {};
+  // Every value stays text, for its own setting to read: `1.10` may be a name, and `010` is not eight.
+  const document = (await readDocument(path, 'failsafe')) ?? {};
   if (typeof document !== 'object' || Array.isArray(document)) {
     throw new StartupError(`${path} is not a list of settings; write lines such as "kafka-port: 9092"`);
   }
@@ -44,6 +49,7 @@ export async function readConfigFile(path: string, table: Record<string, Setting
     const parsed = parseValue(setting, value, label);
     const isPath = setting.argument === 'dir' || setting.argument === 'file';
     values[name] = isPath ? resolve(dirname(path), String(parsed)) : parsed;
+    if (name === 'protocols') values[name] = await locateProtocols(parsed as ProtocolEntry[], path, key);
   }
   return values;
 }

@@ -1,6 +1,7 @@
 import { MAX_PARTITIONS_PER_TOPIC } from '../../broker/topics/topics.ts';
 import { StartupError } from '../startup-error.ts';
 import { type BrokerOptions, LOG_LEVELS } from './broker-options.ts';
+import { protocolEntries } from './protocol-entries.ts';
 import * as types from './value-types.ts';
 
 export interface Setting<T = unknown> {
@@ -9,6 +10,8 @@ export interface Setting<T = unknown> {
   readonly default?: string;
   /** Names the flag's value in the help. A setting without one is a switch. */
   readonly argument?: string;
+  /** Too structured for the command line. */
+  readonly hasNoFlag?: true;
   readonly help: string;
 }
 
@@ -39,7 +42,7 @@ export const SETTINGS = {
     type: port,
     default: '0',
     argument: 'port',
-    help: 'the port of /healthz and /readyz; 0 picks a free one',
+    help: 'the port of the probes and the management API; 0 picks a free one',
   },
   nativePort: { type: port, default: '0', argument: 'port', help: 'the native (Pulsar) port; 0 picks a free one' },
   profile: {
@@ -110,12 +113,16 @@ export const SETTINGS = {
     argument: 'name',
     help: 'the product announced to AMQP clients',
   },
-  nativeKeySplit: {
+<<<<<<< Updated upstream
+  {
     type: types.oneOf(['consistent-hashing', 'ranges']),
     default: 'consistent-hashing',
     argument: 'method',
     help: 'how a Key_Shared subscription divides keys among its consumers',
   },
+=======
+  protocols: { type: protocolEntries, hasNoFlag: true, help: 'third-party protocols' },
+>>>>>>> Stashed changes
 } as const satisfies Record<keyof BrokerOptions, Setting>;
 
 /** The parsed values of a table. Only a setting without a default can be undefined. */
@@ -127,12 +134,20 @@ export type ValuesOf<Table extends Record<string, Setting>> = {
 
 export type BrokerSettings = ValuesOf<typeof SETTINGS>;
 
+function shown(value: unknown): string {
+  try {
+    return JSON.stringify(value);
+  } catch {
+    // A bigint, or an object that refers to itself.
+    return String(value);
+  }
+}
+
 /** `label` is the setting as the user wrote it. */
 export function parseValue<T>(setting: Setting<T>, value: unknown, label: string): T {
   const parsed = setting.type.parse(value);
   if (parsed !== undefined) return parsed;
-  const shown = typeof value === 'bigint' ? value : JSON.stringify(value);
-  throw new StartupError(`${label} must be ${setting.type.expected}, not ${shown}`);
+  throw new StartupError(`${label} must be ${setting.type.expected}, not ${shown(value)}`);
 }
 
 export function parseSettings<Table extends Record<string, Setting>>(table: Table, given: object): ValuesOf<Table> {

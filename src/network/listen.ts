@@ -11,12 +11,14 @@ const ACCEPT_BACKLOG = 4096;
 export interface ListenOptions extends Address {
   /** As in the flag `--NAME-port`. */
   readonly name: string;
+  /** Where the user sets the port, if not with that flag. */
+  readonly portSetting?: string;
   readonly maxConnections: number;
   readonly logger: Logger;
 }
 
-function explain(error: NodeJS.ErrnoException, name: string): string {
-  const otherPort = `choose another with --${name}-port (0 picks a free one)`;
+function explain(error: NodeJS.ErrnoException, portSetting: string): string {
+  const otherPort = `choose another with ${portSetting} (0 picks a free one)`;
   switch (error.code) {
     case 'EADDRINUSE':
       return `the port is taken; stop what is using it, or ${otherPort}`;
@@ -26,7 +28,7 @@ function explain(error: NodeJS.ErrnoException, name: string): string {
     case 'EAFNOSUPPORT':
       return 'this machine has no such address; give --host one that it has';
     default:
-      return `${error.message}; check --host and --${name}-port`;
+      return `${error.message}; check --host and ${portSetting}`;
   }
 }
 
@@ -37,7 +39,7 @@ export async function listen(server: Server, options: ListenOptions): Promise<nu
   try {
     await once(server.listen({ host, port, backlog: ACCEPT_BACKLOG }), 'listening');
   } catch (cause) {
-    const reason = explain(cause as NodeJS.ErrnoException, name);
+    const reason = explain(cause as NodeJS.ErrnoException, options.portSetting ?? `--${name}-port`);
     throw new StartupError(`cannot listen for ${name} on ${authorityOf(options)}: ${reason}`, { cause });
   }
   server.on('error', (err) => logger.error({ protocol: name, err }, 'could not accept a connection'));

@@ -1,5 +1,5 @@
 import { createServer, type Server, type Socket } from 'node:net';
-import type { BrokerView, ProtocolHandler, RunningProtocol } from '../../protocols/handler.ts';
+import type { BrokerView, ClientConnection, ProtocolHandler, RunningProtocol } from '../../protocols/handler.ts';
 import { authorityOf, isLoopback, plainAddress } from './addresses.ts';
 import { type ListenOptions, listen } from './listen.ts';
 
@@ -76,12 +76,18 @@ export class ProtocolListener {
     }
     const remote = { host: plainAddress(remoteAddress), port: remotePort };
     const advertised = { host: this.#options.advertisedHost ?? plainAddress(localAddress), port: this.#port };
-    running.accept({
+    const connection: ClientConnection = {
       socket,
       remote,
       isLoopback: isLoopback(remoteAddress),
       logger: this.#options.logger.child({ protocol: this.handler.name, client: authorityOf(remote) }),
       advertisedAddress: () => advertised,
-    });
+    };
+    try {
+      running.accept(connection);
+    } catch (err) {
+      connection.logger.error({ err }, 'the protocol could not take a connection');
+      socket.destroy();
+    }
   }
 }
