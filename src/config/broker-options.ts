@@ -45,11 +45,8 @@ export interface BrokerOptions {
   /** -1 is no limit. */
   readonly amqpConsumerTimeout?: Duration;
   readonly amqpProduct?: string;
-<<<<<<< Updated upstream
   /** How a Key_Shared subscription divides keys among its consumers. */
   readonly nativeKeySplit?: 'consistent-hashing' | 'ranges';
-=======
   /** Third-party protocols; see docs/plugins.md. */
   readonly protocols?: readonly ProtocolEntry[];
->>>>>>> Stashed changes
 }

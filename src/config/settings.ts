@@ -113,16 +113,13 @@ export const SETTINGS = {
     argument: 'name',
     help: 'the product announced to AMQP clients',
   },
-<<<<<<< Updated upstream
-  {
+  nativeKeySplit: {
     type: types.oneOf(['consistent-hashing', 'ranges']),
     default: 'consistent-hashing',
     argument: 'method',
     help: 'how a Key_Shared subscription divides keys among its consumers',
   },
-=======
   protocols: { type: protocolEntries, hasNoFlag: true, help: 'third-party protocols' },
->>>>>>> Stashed changes
 } as const satisfies Record<keyof BrokerOptions, Setting>;
 
 /** The parsed values of a table. Only a setting without a default can be undefined. */
