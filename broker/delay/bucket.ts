@@ -77,8 +77,8 @@ export class Bucket {
 
   /** Zero until the bucket is open. */
   get count(): number {
-    const subscription = this.#queue?.subscription;
-    return subscription ? subscription.readyCount + subscription.unacknowledgedCount : 0;
+    const backlog = this.#queue?.backlog;
+    return backlog ? backlog.readyCount + backlog.unacknowledgedCount : 0;
   }
 
   get isAppending(): boolean {
@@ -103,12 +103,17 @@ export class Bucket {
 
   /** Reads on into `taken` until that has `maxBytes` or nothing is left. Returns whether it read anything. */
   async fill(taken: Taken[], maxBytes: number): Promise<boolean> {
-    const { subscription } = await this.open();
-    if (subscription.readyCount === 0) return false;
+    const { backlog } = await this.open();
+    if (backlog.readyCount === 0) return false;
     const lengthBefore = taken.length;
     for (let total = taken.reduce((sum, { bytes }) => sum + bytes, 0); total < maxBytes; ) {
-      const record = (await subscription.take())?.record;
+      const record = backlog.head();
       if (!record) break;
+      if (record instanceof Promise) {
+        await record;
+        continue;
+      }
+      backlog.claim(record.offset);
       const bytes = bytesOf(copyOf(record));
       taken.push({ offset: record.offset, bytes, record });
       total += bytes;
@@ -117,11 +122,11 @@ export class Bucket {
   }
 
   acknowledge(taken: readonly Taken[]): void {
-    for (const { offset } of taken) this.#queue?.subscription.acknowledge(offset);
+    for (const { offset } of taken) this.#queue?.backlog.acknowledge(offset);
   }
 
   putBack(taken: readonly Taken[]): void {
-    for (const { offset } of taken) this.#queue?.subscription.release(offset);
+    for (const { offset } of taken) this.#queue?.backlog.release(offset);
   }
 
   /** Resolves once the records added so far are stored or have failed. */

@@ -5,8 +5,6 @@ import type { MetadataWrite } from '../../storage/metadata/metadata-store.ts';
 import { closeOpening, openOnce } from '../../storage/open-once.ts';
 import type { DoomedLog, Storage } from '../../storage/storage.ts';
 import type { Ownership } from '../ownership.ts';
-import { RoundRobinPicker } from '../subscriptions/consumer-picker.ts';
-import { CursorSubscription } from '../subscriptions/cursor-subscription.ts';
 import { LogBacklog } from '../subscriptions/log-backlog.ts';
 import type { PrivateQueue, PrivateQueueIdentity, PrivateQueues } from './private-queues.ts';
 import { SpaceReclaimer } from './space-reclaimer.ts';
@@ -66,10 +64,11 @@ export class PrivateQueueRegistry implements PrivateQueues {
       : new Cursor();
     const reclaimer = new SpaceReclaimer(log, cursor, this.#clock, this.#logger);
     const backlog = new LogBacklog(log, cursor, () => reclaimer.noteProgress());
-    const subscription = new CursorSubscription(backlog, new RoundRobinPicker());
     reclaimer.noteProgress();
     return {
-      subscription,
+      backlog,
+      log,
+      cursor,
       append: (batch, durability) => log.append(batch, durability),
       close: () => {
         backlog.close();

@@ -2,6 +2,7 @@ import fc from 'fast-check';
 import t from 'tap';
 import { batchOf, failing, StorageRig } from '../../storage/test-support/storage-rig.ts';
 import { singleNodeOwnership } from '../ownership.ts';
+import { subscribed } from '../test-support/subscribed-queue.ts';
 import { PrivateQueueRegistry } from './private-queue-registry.ts';
 import { RECLAIM_INTERVAL_MS, RECLAIM_RETRY_MS } from './space-reclaimer.ts';
 
@@ -10,7 +11,7 @@ const TRANSIENT = { id: 'transient', durable: false, ownershipKey: 'host' };
 
 async function openQueue(rig, opening, identity = DURABLE) {
   const queues = new PrivateQueueRegistry(await opening, singleNodeOwnership('cluster', 4), rig.clock, rig.logger);
-  return { queues, ...(await queues.open(identity)) };
+  return { queues, ...subscribed(await queues.open(identity)) };
 }
 
 function consume(subscription, credit = Number.POSITIVE_INFINITY) {
@@ -18,7 +19,7 @@ function consume(subscription, credit = Number.POSITIVE_INFINITY) {
     credit,
     seen: [],
     hasCredit: () => consumer.credit > 0,
-    deliver: (record, earlier) => {
+    deliver: ({ record, earlierDeliveries: earlier }) => {
       consumer.credit--;
       consumer.seen.push({ offset: record.offset, value: `${record.value}`.trim(), earlier });
     },

@@ -1,6 +1,8 @@
+import type { Cursor } from '../../storage/cursor/cursor.ts';
 import type { Durability } from '../../storage/ledger/ledger-store.ts';
+import type { AppendResult, Log } from '../../storage/log/log.ts';
 import type { MetadataWrite } from '../../storage/metadata/metadata-store.ts';
-import type { Subscription } from '../subscriptions/subscription.ts';
+import type { Backlog } from '../subscriptions/backlog.ts';
 
 /** The protocol keeps this in its own definition of the queue. */
 export interface PrivateQueueIdentity {
@@ -12,11 +14,14 @@ export interface PrivateQueueIdentity {
   readonly ownershipKey: string;
 }
 
-/** A log with one subscription. Acknowledged records give their space back. */
+/** A log with one cursor. Acknowledged records give their space back. */
 export interface PrivateQueue {
   /** As `Log.append`, which changes the batch: each queue needs a copy of its own. */
-  append(batch: Buffer, durability?: Durability): Promise<unknown>;
-  readonly subscription: Subscription;
+  append(batch: Buffer, durability?: Durability): Promise<AppendResult>;
+  readonly backlog: Backlog;
+  /** What lies under the backlog, only to be looked at. */
+  readonly log: Log;
+  readonly cursor: Pick<Cursor, 'acknowledgedCount' | 'nextUnacknowledged' | 'countUnacknowledged'>;
 }
 
 export interface PrivateQueues {
@@ -24,7 +29,7 @@ export interface PrivateQueues {
   open(identity: PrivateQueueIdentity): Promise<PrivateQueue>;
   /**
    * Deletes the queues, open or not, in one metadata commit with `alongside`, so that a crash cannot leave the messages
-   * without their definition. Their subscriptions stop before that commit, and appends may fail with `CLOSED`.
+   * without their definition. Their backlogs close before that commit, and appends may fail with `CLOSED`.
    */
   delete(identities: readonly PrivateQueueIdentity[], alongside?: readonly MetadataWrite[]): Promise<void>;
 }

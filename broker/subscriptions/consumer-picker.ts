@@ -1,7 +1,16 @@
-import type { Consumer } from './subscription.ts';
+export interface Candidate {
+  hasCredit(): boolean;
+}
+
+export interface RankedCandidate extends Candidate {
+  /** The higher comes first. */
+  readonly priority: number;
+  /** How many of its deliveries await an answer. */
+  readonly heldCount: number;
+}
 
 /** How a subscription chooses among its consumers. */
-export interface ConsumerPicker {
+export interface ConsumerPicker<Consumer> {
   readonly size: number;
   add(consumer: Consumer): void;
   remove(consumer: Consumer): void;
@@ -14,7 +23,7 @@ export interface ConsumerPicker {
 }
 
 /** A shared subscription: consumers with credit take turns. */
-export class RoundRobinPicker implements ConsumerPicker {
+export class RoundRobinPicker<Consumer extends Candidate> implements ConsumerPicker<Consumer> {
   #consumers: Consumer[] = [];
   #next = 0;
   #peeked = 0;
@@ -49,6 +58,97 @@ export class RoundRobinPicker implements ConsumerPicker {
   }
 
   drain(): Consumer[] {
+    return this.#consumers.splice(0);
+  }
+}
+
+/** A consumer gets a record only while none of a higher priority has credit. Equals take turns. */
+export class PriorityPicker<Consumer extends RankedCandidate> implements ConsumerPicker<Consumer> {
+  /** Highest first. */
+  #ranks: { readonly priority: number; readonly picker: RoundRobinPicker<Consumer> }[] = [];
+  #peeked: RoundRobinPicker<Consumer> | undefined;
+
+  get size(): number {
+    let size = 0;
+    for (const { picker } of this.#ranks) size += picker.size;
+    return size;
+  }
+
+  add(consumer: Consumer): void {
+    let rank = this.#ranks.find(({ priority }) => priority === consumer.priority);
+    if (!rank) {
+      rank = { priority: consumer.priority, picker: new RoundRobinPicker() };
+      this.#ranks = [...this.#ranks, rank].sort((a, b) => b.priority - a.priority);
+    }
+    rank.picker.add(consumer);
+  }
+
+  remove(consumer: Consumer): void {
+    this.#ranks.find(({ priority }) => priority === consumer.priority)?.picker.remove(consumer);
+    this.#ranks = this.#ranks.filter(({ picker }) => picker.size > 0);
+  }
+
+  peek(): Consumer | undefined {
+    for (const { picker } of this.#ranks) {
+      this.#peeked = picker;
+      const consumer = picker.peek();
+      if (consumer) return consumer;
+    }
+    return undefined;
+  }
+
+  advance(): void {
+    this.#peeked?.advance();
+  }
+
+  drain(): Consumer[] {
+    return this.#ranks.splice(0).flatMap(({ picker }) => picker.drain());
+  }
+}
+
+/** One consumer gets everything. When it leaves, the earliest of the highest priority follows it. */
+export class SingleActivePicker<Consumer extends RankedCandidate> implements ConsumerPicker<Consumer> {
+  readonly #yieldsToPriority: boolean;
+  /** In order of succession, the active one among them. */
+  readonly #consumers: Consumer[] = [];
+  #active: Consumer | undefined;
+
+  /** With `yieldsToPriority`, a consumer that is outranked gets no more, and is replaced once it holds nothing. */
+  constructor(yieldsToPriority: boolean) {
+    this.#yieldsToPriority = yieldsToPriority;
+  }
+
+  get size(): number {
+    return this.#consumers.length;
+  }
+
+  get active(): Consumer | undefined {
+    if (this.#yieldsToPriority && this.#active?.heldCount === 0) this.#active = this.#consumers[0];
+    return this.#active;
+  }
+
+  add(consumer: Consumer): void {
+    const place = this.#consumers.findLastIndex(({ priority }) => priority >= consumer.priority) + 1;
+    this.#consumers.splice(place, 0, consumer);
+    this.#active ??= consumer;
+  }
+
+  remove(consumer: Consumer): void {
+    const index = this.#consumers.indexOf(consumer);
+    if (index >= 0) this.#consumers.splice(index, 1);
+    if (this.#active === consumer) this.#active = this.#consumers[0];
+  }
+
+  peek(): Consumer | undefined {
+    const { active } = this;
+    if (this.#yieldsToPriority && active !== this.#consumers[0]) return undefined;
+    return active?.hasCredit() ? active : undefined;
+  }
+
+  advance(): void {}
+
+  drain(): Consumer[] {
+    this.#active = undefined;
     return this.#consumers.splice(0);
   }
 }

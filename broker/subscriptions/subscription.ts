@@ -1,48 +1,27 @@
-import type { StoredRecord } from '../../storage/records/record.ts';
-
-export interface Delivery {
-  readonly record: StoredRecord;
-  /** How often the record may have been delivered before. Zero is a promise that nobody has seen it. */
-  readonly earlierDeliveries: number;
-}
-
-export interface Consumer {
-  /** Asked before every delivery. After it turns true again, call `Subscription.dispatch`. */
+export interface Consumer<Item> {
+  /** Asked before every delivery. After it turns true again, call `Dispatcher.dispatch`. */
   hasCredit(): boolean;
-  /**
-   * From here the record is unacknowledged, until `acknowledge` or `release` names its offset; either may be called from
-   * inside this method. Remember the offset, not the record, so that memory does not follow message sizes.
-   */
-  deliver(record: StoredRecord, earlierDeliveries: number): void;
-  /** The log could not be read, and the consumer has been removed. */
+  deliver(item: Item): void;
+  /** The supply could not be read, and the consumer has been removed. */
   fail(error: Error): void;
 }
 
-/**
- * Hands the records of a log to consumers by credit, lowest offset first, and keeps the acknowledgements in a cursor.
- * Who holds which unacknowledged offset is for the protocol to remember.
- */
-export interface Subscription {
-  /** Records that wait for a consumer. */
+/** Who would get the next item: a consumer with credit, a single `take`, or nobody. */
+export type Demand = 'consumer' | 'taker' | 'nobody';
+
+/** The answer of a supply that has done a step of its own work, such as dropping an item, and should be asked again. */
+export const ASK_AGAIN = Symbol('ask again');
+
+/** What a dispatcher hands out: the records of one or more backlogs, in the order and the form that a protocol wants. */
+export interface Supply<Item> {
   readonly readyCount: number;
-  readonly unacknowledgedCount: number;
-  readonly consumerCount: number;
-
-  /** Deliveries start on a later turn of the event loop, never inside this call. */
-  addConsumer(consumer: Consumer): void;
-  /** What the consumer holds stays unacknowledged. */
-  removeConsumer(consumer: Consumer): void;
-  /** Looks for deliveries to make, on a later turn. Cheap to call often. */
-  dispatch(): void;
-  /** Takes one record without a consumer, or nothing if none is ready. It is unacknowledged from here. */
-  take(): Promise<Delivery | undefined>;
-
-  /** Stored in the background, within moments; see `flush`. An offset that is not unacknowledged is ignored. */
-  acknowledge(offset: number): void;
-  /** Puts an unacknowledged record back in its old place, to be delivered again. */
-  release(offset: number): void;
-  /** Drops every ready record. Resolves to their number, once that is durable. */
-  purge(): Promise<number>;
-  /** Resolves once the acknowledgements so far are as durable as the broker's appends. */
-  flush(): Promise<void>;
+  /** Whether it has to be asked even while there is no consumer, since it drops items by itself. */
+  readonly needsUpkeep: boolean;
+  /**
+   * Claims the next item, or returns undefined if there is none or the demand is `nobody`. A promise means that
+   * something has to be read first: it is asked again once that settles.
+   */
+  next(demand: Demand): Item | Promise<void> | typeof ASK_AGAIN | undefined;
+  /** `next` has failed. Whoever was waiting has been told, and it is not asked again before the next `dispatch`. */
+  onFailure(error: Error): void;
 }

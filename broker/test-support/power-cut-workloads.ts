@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import { applyRetention } from '../../storage/log/retention.ts';
 import { batchOf, readAll } from '../../storage/test-support/storage-rig.ts';
+import { subscribed } from './subscribed-queue.ts';
 
 /**
  * Each workload remembers what it was promised. `resume` checks that against a broker that has just started, where
@@ -112,7 +113,7 @@ export class QueueWorkload {
 
   async resume({ queues }, lossy) {
     if (lossy) this.#promised = { kept: new Set(this.#found.kept), gone: new Set(this.#found.gone), seen: new Set() };
-    this.#queue = await queues.open(this.identity);
+    this.#queue = subscribed(await queues.open(this.identity));
     const { subscription } = this.#queue;
     const { readyCount } = subscription;
     const all = [];

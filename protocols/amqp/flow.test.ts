@@ -103,10 +103,10 @@ t.test('an argument that has no effect is named in one warning', async (t) => {
   const { url, logger } = await startHandler(t);
   const { channel } = await connect(url);
   for (const name of ['a', 'b']) {
-    await channel.assertQueue(name, { arguments: { 'x-message-ttl': 5, 'x-queue-type': 'classic', mine: 1 } });
+    await channel.assertQueue(name, { arguments: { 'x-queue-mode': 'lazy', 'x-message-ttl': 5, mine: 1 } });
   }
   const warned = logger.lines.filter(({ level }) => level === 'warn').map(({ fields }) => fields.feature);
-  t.strictSame(warned, ['x-message-ttl']);
+  t.strictSame(warned, ['x-queue-mode']);
 });
 
 t.test('a per-consumer prefetch lifts an earlier global one', async (t) => {

@@ -49,3 +49,10 @@ export const CONSUMER_TIMEOUT_MS = 30 * 60_000;
 export const MAX_UNCOMMITTED_BYTES = 128 * MIB;
 /** Unsent output above which a requester's direct replies are dropped, having no queue to wait in. */
 export const MAX_REPLY_BACKLOG_BYTES = 8 * MIB;
+
+/** One queue's dead letters that wait to be sent on, as positions. At this many it drops and delivers no more. */
+export const MAX_WAITING_DEAD_LETTERS = 65_536;
+/** How many of them are in memory and on their way at once. They also end at `BATCH_BYTES`. */
+export const MAX_DEAD_LETTERS_IN_FLIGHT = 1024;
+/** Between attempts at a queue's own work, such as dead-lettering, after one has failed. */
+export const QUEUE_RETRY_MS = 1000;

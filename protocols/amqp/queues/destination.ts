@@ -1,10 +1,13 @@
+import { valueBytesOf } from '../../../broker/queues/byte-tally.ts';
 import type { NewRecord } from '../../../storage/records/record.ts';
 import type { Content } from '../wire/frames.ts';
 import { checkProperties, type PropertySummary } from '../wire/properties.ts';
-import { toRecord } from './stored-message.ts';
+import { propertiesOf, toRecord } from './stored-message.ts';
 
 /** Where routing can lead a message. */
 export interface Destination {
+  /** Set if it is a queue. */
+  readonly queueName?: string;
   /** Answers through the publication's publisher, once. */
   accept(publication: Publication): void;
 }
@@ -19,6 +22,16 @@ export class Declined extends Error {
   override readonly name = 'Declined';
 }
 
+/** A queue has declined these records of a batch, and stored the others. */
+export class PartlyDeclined extends Declined {
+  readonly indexes: ReadonlySet<number>;
+
+  constructor(message: string, indexes: ReadonlySet<number>) {
+    super(message);
+    this.indexes = indexes;
+  }
+}
+
 /** A message on its way to one or more destinations, which all get the same object. */
 export interface Publication {
   readonly record: NewRecord;
@@ -28,6 +41,8 @@ export interface Publication {
   readonly publisher: Publisher;
   /** Its place among the publisher's messages. */
   readonly sequence: number;
+  /** Its source forgets it on the answer, so it has to be on disk by then, whatever the broker's durability. */
+  readonly mustSync?: boolean;
 }
 
 /** Consecutive messages of one publisher, with the sum of their `bytes`. */
@@ -40,24 +55,28 @@ export interface Run {
 
 /**
  * Sends a message of the broker's own, in call order. Resolves once every destination has answered, to their failures.
+ * Those that survive a restart have it on disk by then.
  */
 export function sendTo(destinations: readonly Destination[], content: Content, nowMs: number): Promise<Error[]> {
-  const { address, properties, body } = content;
-  const failures: Error[] = [];
-  return new Promise((resolve) => {
-    let unanswered = destinations.length;
-    const onStored = (_run: Run, failure: Error | undefined): void => {
-      if (failure) failures.push(failure);
-      if (--unanswered === 0) resolve(failures);
-    };
-    const publication: Publication = {
-      record: toRecord(address, properties, body, nowMs),
-      summary: checkProperties(properties),
-      bytes: address.length + properties.length + body.length,
-      publisher: { onStored },
-      sequence: 0,
-    };
-    if (unanswered === 0) resolve(failures);
-    for (const destination of destinations) destination.accept(publication);
-  });
+  const record = toRecord(content.address, content.properties, content.body, nowMs);
+  const answers = sendRecord(destinations, record, true);
+  return Promise.all(answers).then((failures) => failures.filter((failure) => failure !== undefined));
+}
+
+/** Returns each destination's answer: its failure, or undefined once it has the record. */
+export function sendRecord(
+  destinations: readonly Destination[],
+  record: NewRecord,
+  mustSync: boolean,
+): Promise<Error | undefined>[] {
+  const properties = propertiesOf(record);
+  const summary = checkProperties(properties);
+  const bytes = properties.length + valueBytesOf(record);
+  return destinations.map(
+    (destination) =>
+      new Promise((resolve) => {
+        const publisher: Publisher = { onStored: (_run, failure) => resolve(failure) };
+        destination.accept({ record, summary, bytes, publisher, sequence: 0, mustSync });
+      }),
+  );
 }

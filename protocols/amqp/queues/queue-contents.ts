@@ -51,8 +51,13 @@ export interface QueueContents {
   /** The queue's `policy` has changed. */
   onPolicyChanged?(): void;
 
-  /** Stores the records in order. Only persistent ones wait for a sync. */
-  append(records: readonly NewRecord[], hasPersistent: boolean): Promise<unknown>;
+  /**
+   * Stores the records in order. Only persistent ones wait for a sync, unless `mustSync` asks for one whatever the broker's
+   * durability. Fails with `PartlyDeclined` if it has stored some and had no room for the others.
+   */
+  append(records: readonly NewRecord[], hasPersistent: boolean, mustSync: boolean): Promise<unknown>;
+  /** Resolves once what is stored has been offered to the consumers, and what is expired or over a limit has gone. */
+  catchUp?(): Promise<void>;
 
   /** Throws the AMQP error if this kind of queue refuses the consumer. Deliveries start on a later turn. */
   addConsumer(consumer: QueueConsumer): void;

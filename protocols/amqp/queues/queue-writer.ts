@@ -1,7 +1,7 @@
 import type { NewRecord } from '../../../storage/records/record.ts';
 import { BATCH_BYTES } from '../limits.ts';
 import type { Appender, AppendScheduler } from './append-scheduler.ts';
-import type { Publication, Run } from './destination.ts';
+import { PartlyDeclined, type Publication, type Run } from './destination.ts';
 import type { QueueContents } from './queue-contents.ts';
 
 export interface WriterTarget {
@@ -16,9 +16,14 @@ class Batch {
   readonly runs: Run[] = [];
   bytes = 0;
   hasPersistent = false;
+  mustSync = false;
+  /** Each message's `bytes`. */
+  readonly sizes: number[] = [];
   readonly waiters: (() => void)[] = [];
 
-  add({ record, bytes, summary, publisher, sequence }: Publication): void {
+  add({ record, bytes, summary, publisher, sequence, mustSync }: Publication): void {
+    if (mustSync) this.mustSync = true;
+    this.sizes.push(bytes);
     this.records.push(record);
     this.bytes += bytes;
     this.hasPersistent ||= summary.isPersistent;
@@ -30,6 +35,22 @@ class Batch {
       this.runs.push({ publisher, firstSequence: sequence, count: 1, bytes });
     }
   }
+
+  answer(failure: Error | undefined): void {
+    if (failure instanceof PartlyDeclined) this.#answerEach(failure);
+    else for (const run of this.runs) run.publisher.onStored(run, failure);
+    for (const waiter of this.waiters) waiter();
+  }
+
+  #answerEach(declined: PartlyDeclined): void {
+    let index = 0;
+    for (const { publisher, firstSequence, count } of this.runs) {
+      for (let step = 0; step < count; step++, index++) {
+        const run = { publisher, firstSequence: firstSequence + step, count: 1, bytes: this.sizes[index] as number };
+        publisher.onStored(run, declined.indexes.has(index) ? declined : undefined);
+      }
+    }
+  }
 }
 
 /** Gathers one queue's incoming messages into batches, appends them in order, and tells their publishers. */
@@ -38,8 +59,8 @@ export class QueueWriter implements Appender {
   readonly #scheduler: AppendScheduler;
   /** Not yet handed to the store. */
   readonly #waiting: Batch[] = [];
-  /** The newest batch, until it has an outcome. */
-  #newest: Batch | undefined;
+  /** Those with no outcome yet. Batches for different logs of one queue can end in any order. */
+  readonly #unsettled = new Set<Batch>();
 
   constructor(target: WriterTarget, scheduler: AppendScheduler) {
     this.#target = target;
@@ -48,14 +69,14 @@ export class QueueWriter implements Appender {
 
   /** Whether any message is on its way into the queue. */
   get isBusy(): boolean {
-    return this.#newest !== undefined;
+    return this.#unsettled.size > 0;
   }
 
   add(publication: Publication): void {
     let batch = this.#waiting.at(-1);
     if (!batch || batch.bytes >= BATCH_BYTES) {
       batch = new Batch();
-      this.#newest = batch;
+      this.#unsettled.add(batch);
       if (this.#waiting.push(batch) === 1) this.#scheduler.schedule(this);
     }
     batch.add(publication);
@@ -63,8 +84,8 @@ export class QueueWriter implements Appender {
 
   /** Resolves once the messages added so far have been stored or have failed. */
   async settled(): Promise<void> {
-    const newest = this.#newest;
-    if (newest) await new Promise<void>((resolve) => newest.waiters.push(resolve));
+    if (!this.isBusy) return;
+    await Promise.all([...this.#unsettled].map(({ waiters }) => new Promise<void>((resolve) => waiters.push(resolve))));
   }
 
   appendNext(): boolean {
@@ -87,7 +108,7 @@ export class QueueWriter implements Appender {
   async #append(contents: QueueContents, batch: Batch): Promise<void> {
     let failure: Error | undefined;
     try {
-      const appended = contents.append(batch.records, batch.hasPersistent);
+      const appended = contents.append(batch.records, batch.hasPersistent, batch.mustSync);
       // The records are views of the sockets' chunks, which need not wait for the disk.
       batch.records = [];
       await appended;
@@ -102,10 +123,8 @@ export class QueueWriter implements Appender {
   }
 
   #settle(batch: Batch, failure: Error | undefined): void {
-    if (this.#newest === batch) this.#newest = undefined;
+    this.#unsettled.delete(batch);
     // As in RabbitMQ, a message that was deleted along with its queue has been dealt with.
-    const outcome = this.#target.isDeleted ? undefined : failure;
-    for (const run of batch.runs) run.publisher.onStored(run, outcome);
-    for (const waiter of batch.waiters) waiter();
+    batch.answer(this.#target.isDeleted ? undefined : failure);
   }
 }

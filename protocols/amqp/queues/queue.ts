@@ -1,20 +1,24 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { PrivateQueueIdentity } from '../../../broker/queues/private-queues.ts';
 import type { MetadataWrite } from '../../../storage/metadata/metadata-store.ts';
-import type { BrokerView } from '../../handler.ts';
-import type { Routable } from '../exchanges/router.ts';
 import { MessageCounters } from '../message-counters.ts';
+import { configureStream, eraseStream, openStream } from '../streams/stream-queue.ts';
 import { type AppliedPolicy, NO_POLICY } from '../topology/applied-policy.ts';
 import { type QueueType, queueTypeOf } from '../topology/arguments.ts';
 import type { Binding } from '../topology/binding.ts';
 import type { QueueDefinition } from '../topology/definitions.ts';
 import { describe, notFound } from '../topology/names.ts';
 import { AmqpError } from '../wire/errors.ts';
-import { integerOf } from '../wire/field-value.ts';
 import type { AppendScheduler } from './append-scheduler.ts';
-import { ClassicContents } from './classic-contents.ts';
+import { BackgroundOpener } from './background-opener.ts';
 import type { Destination, Publication } from './destination.ts';
+import { DisuseTimer } from './disuse-timer.ts';
+import { readExpiryNote, writeExpiryNote } from './expiry-note.ts';
+import { LaneContents } from './lane-contents.ts';
+import { PrivateLanes } from './private-lanes.ts';
 import type { QueueConsumer, QueueContents } from './queue-contents.ts';
+import { type QueueContext, type QueueSurroundings, warn } from './queue-context.ts';
+import { type QueueSettings, settingsOf, UNLIMITED } from './queue-settings.ts';
 import { QueueWriter } from './queue-writer.ts';
 
 /** A connection, as the holder of exclusive queues. */
@@ -22,19 +26,15 @@ export interface QueueOwner {
   readonly exclusiveQueues: Set<Queue>;
 }
 
-export interface QueueHome {
-  readonly virtualHost: string;
+export interface QueueHome extends QueueSurroundings {
   readonly ownershipKey: string;
-  readonly broker: BrokerView;
   readonly scheduler: AppendScheduler;
-  /** Routes a message of the broker's own, for which an internal exchange will do. Undefined if it is missing. */
-  routeInternally(exchange: string, message: Routable): Destination[] | undefined;
   /** Deletes the queue, unless it is gone already or `confirm`, which is asked at the last moment, declines. */
   deleteQueue(queue: Queue, confirm: () => boolean): Promise<void>;
 }
 
 /** A declared queue. Its messages are not opened until something needs them. */
-export class Queue implements Destination {
+export class Queue implements Destination, QueueContext {
   readonly definition: QueueDefinition;
   readonly identity: PrivateQueueIdentity;
   /** Set for an exclusive queue. */
@@ -43,8 +43,13 @@ export class Queue implements Destination {
   readonly consumers = new Set<QueueConsumer>();
   readonly writer: QueueWriter;
   readonly counters = new MessageCounters();
-  lastUsedMs = 0;
-  readonly #home: QueueHome;
+  readonly home: QueueHome;
+  #settings: QueueSettings;
+  #lanes: PrivateLanes | undefined;
+  #opening: Promise<QueueContents> | undefined;
+  #opener: BackgroundOpener | undefined;
+  #disuse: DisuseTimer | undefined;
+  #phase: 'new' | 'running' | 'stopped' = 'new';
   #contents: QueueContents | undefined;
   #policy = NO_POLICY;
   #isDeleted = false;
@@ -54,15 +59,20 @@ export class Queue implements Destination {
     this.identity = { id: definition.id, durable: definition.durable && !owner, ownershipKey: home.ownershipKey };
     this.owner = owner;
     this.writer = new QueueWriter(this, home.scheduler);
-    this.#home = home;
+    this.home = home;
+    this.#settings = settingsOf(definition.arguments, NO_POLICY);
   }
 
   get name(): string {
     return this.definition.name;
   }
 
+  get queueName(): string {
+    return this.name;
+  }
+
   get description(): string {
-    return describe('queue', this.name, this.#home.virtualHost);
+    return describe('queue', this.name, this.home.virtualHost);
   }
 
   get survivesRestart(): boolean {
@@ -81,10 +91,8 @@ export class Queue implements Destination {
     return this.#policy;
   }
 
-  /** Called before the queue is first used, and whenever its policies change. */
-  applyPolicy(policy: AppliedPolicy): void {
-    this.#policy = policy;
-    this.#contents?.onPolicyChanged?.();
+  get settings(): QueueSettings {
+    return this.#settings;
   }
 
   get type(): QueueType {
@@ -93,24 +101,52 @@ export class Queue implements Destination {
 
   /** How long a consumer may hold a delivery. Undefined leaves it to the broker's default. */
   get consumerTimeoutMs(): number | undefined {
-    const argument = this.definition.arguments.get('x-consumer-timeout');
-    const limits = [argument && integerOf(argument), this.#policy.definition.get('consumer-timeout')];
-    const given = limits.filter((limit) => typeof limit === 'number');
-    return given.length > 0 ? Math.min(...given) : undefined;
+    const { consumerTimeoutMs } = this.#settings;
+    return consumerTimeoutMs === UNLIMITED ? undefined : consumerTimeoutMs;
+  }
+
+  /** Called before the queue is first used, and whenever its policies change. */
+  applyPolicy(policy: AppliedPolicy): void {
+    const before = this.#settings;
+    const after = settingsOf(this.definition.arguments, policy);
+    this.#policy = policy;
+    this.#settings = after;
+    if (this.#phase !== 'running') return;
+    if (after.expiresMs !== before.expiresMs) {
+      this.#disuse?.cancel();
+      this.touch();
+    }
+    if (this.#contents) this.#contents.onPolicyChanged?.();
+    else if (this.type === 'stream') void configureStream(this, this.home);
+    else if (after.maxLength < before.maxLength || after.maxBytes < before.maxBytes) this.#opener?.openSoon();
   }
 
   /** Called once the queue is loaded or declared, and has its policy. */
   start(): void {
+    this.#phase = 'running';
     this.touch();
+    if (!this.survivesRestart || this.type === 'stream' || this.#contents) return;
+    this.#opener = new BackgroundOpener(this, () => this.open());
+    void this.#opener.openWhenDue();
   }
 
-  /** Counts as a use of the queue. */
+  /** Counts as a use of the queue, which puts off its `x-expires`. */
   touch(): void {
-    this.lastUsedMs = this.#home.broker.messageClock.nowMs();
+    if (this.#phase !== 'running' || this.#settings.expiresMs === UNLIMITED) return;
+    this.#disuse ??= new DisuseTimer(
+      this.home.broker.messageClock,
+      () => ({ expiresMs: this.#settings.expiresMs, hasConsumers: this.consumers.size > 0 }),
+      () => this.#expire(),
+    );
+    this.#disuse.touch();
   }
 
-  /** Ends the work in the background, for a broker that stops. */
+  /** Ends the work in the background. Messages can still be stored. */
   async stop(): Promise<void> {
+    this.#phase = 'stopped';
+    this.#disuse?.cancel();
+    this.#opener?.cancel();
+    if (this.#opening) await Promise.allSettled([this.#opening]);
     await this.#contents?.stop?.();
   }
 
@@ -120,28 +156,36 @@ export class Queue implements Destination {
   }
 
   /** Deletes the messages, in one metadata commit with `alongside`. */
-  erase(alongside: readonly MetadataWrite[]): Promise<void> {
-    return this.#home.broker.queues.delete([this.identity], alongside);
+  async erase(alongside: readonly MetadataWrite[]): Promise<void> {
+    await this.stop();
+    if (this.type === 'stream') return eraseStream(this, this.home, alongside);
+    // A note that cannot be read must not keep the queue from being deleted.
+    const note = await readExpiryNote(this).catch(() => undefined);
+    if (note !== undefined) await writeExpiryNote(this, undefined);
+    await (this.#lanes ?? new PrivateLanes(this)).erase(alongside);
   }
 
   /** Fails with NOT_FOUND if the queue has been deleted. */
   async open(): Promise<QueueContents> {
     this.checkExists();
+    if (this.#contents) return this.#contents;
+    this.#opening ??= this.#open().finally(() => {
+      this.#opening = undefined;
+    });
     try {
-      const store = this.#contents ? undefined : await this.#home.broker.queues.open(this.identity);
-      if (store) this.#contents ??= new ClassicContents(store);
+      return await this.#opening;
     } finally {
       // A deletion meanwhile explains a failure, and undoes a success.
       this.checkExists();
     }
-    return this.#contents as QueueContents;
   }
 
   /** Opens the queue once the messages routed to it so far are in it and have been offered to its consumers. */
   async openCaughtUp(): Promise<QueueContents> {
     await this.writer.settled();
     const contents = await this.open();
-    if (this.consumers.size > 0 && contents.readyCount > 0) await nextTurn();
+    if (contents.catchUp) await contents.catchUp();
+    else if (this.consumers.size > 0 && contents.readyCount > 0) await nextTurn();
     this.checkExists();
     return contents;
   }
@@ -172,8 +216,11 @@ export class Queue implements Destination {
   }
 
   checkAdmitsConsumer(wantsExclusive: boolean): void {
+    // RabbitMQ's quorum queues ignore the flag.
+    if (this.#settings.isQuorum) return;
     const [first] = this.consumers;
-    if (first && (wantsExclusive || first.options.isExclusive)) {
+    const isContested = first !== undefined || this.#settings.hasSingleActiveConsumer;
+    if (first?.options.isExclusive || (wantsExclusive && isContested)) {
       throw new AmqpError('ACCESS_REFUSED', `${this.description} in exclusive use`);
     }
   }
@@ -182,5 +229,27 @@ export class Queue implements Destination {
     this.#isDeleted = true;
     this.owner?.exclusiveQueues.delete(this);
     for (const consumer of this.consumers) consumer.onQueueDeleted();
+  }
+
+  async #open(): Promise<QueueContents> {
+    const contents = this.type === 'stream' ? await openStream(this, this.home) : await this.#openLanes();
+    this.#contents = contents;
+    this.#opener?.cancel();
+    this.#opener = undefined;
+    if (this.#phase === 'stopped') await contents.stop?.();
+    return contents;
+  }
+
+  async #openLanes(): Promise<QueueContents> {
+    const hasExpiryNote = (await readExpiryNote(this)) !== undefined;
+    this.#lanes ??= new PrivateLanes(this);
+    await this.#lanes.open();
+    return new LaneContents(this, this.#lanes, hasExpiryNote);
+  }
+
+  #expire(): void {
+    this.home
+      .deleteQueue(this, () => this.#phase === 'running' && this.#disuse?.hasExpired === true)
+      .catch((err: unknown) => warn(this, 'could not delete a queue that has expired', { err }));
   }
 }

@@ -1,10 +1,18 @@
 import { StorageError } from '../../../storage/errors.ts';
+import { encodeNumbers, NumberReader } from '../../../storage/number-list.ts';
 import type { NewRecord, StoredRecord } from '../../../storage/records/record.ts';
 import type { Content } from '../wire/frames.ts';
 
 /** The names are short because every record repeats them. */
 const ADDRESS_HEADER = 'amqp.a';
 const PROPERTIES_HEADER = 'amqp.p';
+/** The record's `x-death` is the broker's own. The value is one byte: 1 if its `CC` header still routes it, else 0. */
+const HAS_DIED_HEADER = 'amqp.d';
+/** The routing keys of the `BCC` header, which no consumer may see, as a JSON array. */
+const BLIND_KEYS_HEADER = 'amqp.b';
+/** In a quorum queue's log of high priority: how many messages the other log had been given when this one came. */
+const NORMAL_END_HEADER = 'amqp.n';
+const NORMAL_END_HEADER_BYTES = Buffer.from(NORMAL_END_HEADER);
 const ADDRESS_HEADER_BYTES = Buffer.from(ADDRESS_HEADER);
 const PROPERTIES_HEADER_BYTES = Buffer.from(PROPERTIES_HEADER);
 const NO_BYTES = Buffer.alloc(0);
@@ -24,4 +32,62 @@ export function contentOf(record: StoredRecord): Content {
     throw new StorageError('CORRUPT', `the record at offset ${record.offset} of a queue is not an AMQP message`);
   }
   return { address, properties, body: record.value ?? NO_BYTES };
+}
+
+/** For a record that `toRecord` made. */
+export function propertiesOf(record: NewRecord): Buffer {
+  return record.headers[1]?.value ?? NO_BYTES;
+}
+
+/** A message with what the broker remembers of its way so far. */
+export interface TravelledMessage {
+  readonly content: Content;
+  readonly hasDied: boolean;
+  /** False once a dead-letter routing key has replaced its own keys. */
+  readonly usesCopyKeys: boolean;
+  readonly blindKeys: readonly string[];
+}
+
+export function travelledMessageOf({ headers, value }: Pick<NewRecord, 'headers' | 'value'>): TravelledMessage {
+  const header = (wanted: string): Buffer | undefined =>
+    headers.find(({ name }) => name === wanted)?.value ?? undefined;
+  const [address, properties, blindKeys] = [ADDRESS_HEADER, PROPERTIES_HEADER, BLIND_KEYS_HEADER].map(header);
+  if (!address || !properties) throw new StorageError('CORRUPT', 'a record of a queue is not an AMQP message');
+  const body = value instanceof Uint8Array ? value : Buffer.concat(value ?? []);
+  return {
+    content: { address, properties, body },
+    hasDied: header(HAS_DIED_HEADER) !== undefined,
+    usesCopyKeys: header(HAS_DIED_HEADER)?.[0] !== 0,
+    blindKeys: blindKeys ? (JSON.parse(blindKeys.toString()) as string[]) : [],
+  };
+}
+
+function withHeader(record: NewRecord, name: string, value: Buffer): NewRecord {
+  return { ...record, headers: [...record.headers, { name, value }] };
+}
+
+export function withBlindKeys(record: NewRecord, keys: readonly string[]): NewRecord {
+  return keys.length > 0 ? withHeader(record, BLIND_KEYS_HEADER, Buffer.from(JSON.stringify(keys))) : record;
+}
+
+export function asDeadLetter(record: NewRecord, usesCopyKeys: boolean): NewRecord {
+  return withHeader(record, HAS_DIED_HEADER, Buffer.from([Number(usesCopyKeys)]));
+}
+
+export function withNormalEnd(record: NewRecord, offset: number): NewRecord {
+  return withHeader(record, NORMAL_END_HEADER, encodeNumbers([offset]));
+}
+
+export function normalEndOf(record: StoredRecord): number {
+  const stored = record.header(NORMAL_END_HEADER_BYTES);
+  return stored ? new NumberReader(stored, "a message's place in its queue").next() : 0;
+}
+
+/** The time to live takes the place of the key, where its absence shows without a search of the headers. */
+export function withTtl({ timestampMs, value, headers }: NewRecord, ttlMs: number): NewRecord {
+  return { timestampMs, key: encodeNumbers([ttlMs]), value, headers };
+}
+
+export function deadlineOf({ key, timestampMs }: StoredRecord): number | undefined {
+  return key ? timestampMs + new NumberReader(key, "a message's time to live").next() : undefined;
 }

@@ -2,7 +2,7 @@ import type { Channel } from '../channel/channel.ts';
 import type { Queue } from '../queues/queue.ts';
 import { queueTypeOf } from '../topology/arguments.ts';
 import { checkNotReserved, generateName, withoutLineBreaks } from '../topology/names.ts';
-import { preconditionFailed } from '../wire/errors.ts';
+import { AmqpError, preconditionFailed } from '../wire/errors.ts';
 import type { Fields } from '../wire/methods.ts';
 import type { Handlers } from './handler.ts';
 
@@ -30,6 +30,7 @@ async function findOrDeclare({ session }: Channel, fields: Declare): Promise<{ q
 async function declare(channel: Channel, fields: Declare): Promise<void> {
   const { queue, isNew } = await findOrDeclare(channel, fields);
   channel.lastDeclaredQueue = queue.name;
+  queue.touch();
   if (fields.noWait) return;
   let messageCount = 0;
   try {
@@ -45,6 +46,11 @@ async function declare(channel: Channel, fields: Declare): Promise<void> {
 /** Returns the number of ready messages that went with the queue. */
 async function deleteQueue({ session }: Channel, queue: Queue, fields: Fields<'queue.delete'>): Promise<number> {
   queue.checkAccess(session);
+  if (queue.type === 'quorum' && (fields.ifUnused || fields.ifEmpty)) {
+    const flag = fields.ifUnused ? 'if-unused' : 'if-empty';
+    const reason = `queue.delete operations with ${flag} flag set are not supported by quorum queues`;
+    throw new AmqpError('NOT_IMPLEMENTED', `cannot delete ${queue.description}. ${reason}`);
+  }
   try {
     await queue.openCaughtUp();
   } catch (error) {

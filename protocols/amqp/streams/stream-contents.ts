@@ -45,8 +45,8 @@ export class StreamContents implements QueueContents {
   }
 
   /** A stream keeps every message as durably as a persistent one, whatever its delivery mode. */
-  append(records: readonly NewRecord[]): Promise<unknown> {
-    return this.#options.source.log.append(buildBatch(records));
+  append(records: readonly NewRecord[], _hasPersistent: boolean, mustSync: boolean): Promise<unknown> {
+    return this.#options.source.log.append(buildBatch(records), mustSync ? 'fsync' : undefined);
   }
 
   addConsumer(consumer: QueueConsumer): void {

@@ -30,7 +30,7 @@ export async function startHandler(t: Test, options: Partial<AmqpOptions> = {}) 
     async open(identity) {
       const queue = await view.queues.open(identity);
       return {
-        subscription: queue.subscription,
+        ...queue,
         append: (batch, durability) =>
           store.beforeAppend(batch, durability).then(() => queue.append(batch, durability)),
       };

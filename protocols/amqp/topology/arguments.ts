@@ -117,8 +117,22 @@ export const CONSUMER_ARGUMENTS = rules({
   'x-stream-offset': { check: () => undefined },
 });
 
-/** Known arguments that RabbitMQ neither checks nor compares when a queue is declared. */
-const UNCHECKED_ARGUMENTS = ['x-consumer-timeout', 'x-queue-master-locator', 'x-ha-policy'];
+/** Accepted as RabbitMQ accepts them. They place replicas or tune a store, and mean nothing here. */
+const INEFFECTIVE_ARGUMENTS: ReadonlySet<string> = new Set([
+  'x-max-in-memory-length',
+  'x-max-in-memory-bytes',
+  'x-queue-mode',
+  'x-queue-version',
+  'x-quorum-initial-group-size',
+  'x-initial-cluster-size',
+  'x-queue-leader-locator',
+  'x-queue-master-locator',
+  'x-ha-policy',
+  'x-cancel-on-ha-failover',
+]);
+
+/** Queue arguments that RabbitMQ neither checks nor compares when a queue is declared. */
+const UNCHECKED_ARGUMENTS = ['x-queue-master-locator', 'x-ha-policy'];
 
 /** `description` names the queue or exchange in the refusal. */
 export function checkArguments(known: ArgumentRules, table: FieldTable, description: string): void {
@@ -154,11 +168,8 @@ export function checkQueueType(queue: QueueDeclaration, isExclusive: boolean, de
   }
 }
 
-/** The names of the known arguments in `table` that Headrace does not act on: all but a queue type of `classic`. */
+/** The names of the known arguments in `table` that Headrace does not act on. */
 export function ineffectiveArguments(known: ArgumentRules, table: FieldTable): string[] {
-  return [...table.keys()].filter((name) =>
-    name === QUEUE_TYPE_ARGUMENT
-      ? queueTypeOf(table) !== DEFAULT_QUEUE_TYPE
-      : known.has(name) || UNCHECKED_ARGUMENTS.includes(name),
-  );
+  const isKnown = (name: string): boolean => known.has(name) || UNCHECKED_ARGUMENTS.includes(name);
+  return [...table.keys()].filter((name) => INEFFECTIVE_ARGUMENTS.has(name) && isKnown(name));
 }

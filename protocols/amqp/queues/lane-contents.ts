@@ -1,0 +1,179 @@
+import {
+  type ConsumerPicker,
+  PriorityPicker,
+  type RankedCandidate,
+  SingleActivePicker,
+} from '../../../broker/subscriptions/consumer-picker.ts';
+import { Dispatcher } from '../../../broker/subscriptions/dispatcher.ts';
+import type { Consumer } from '../../../broker/subscriptions/subscription.ts';
+import type { NewRecord } from '../../../storage/records/record.ts';
+import { AmqpError } from '../wire/errors.ts';
+import { integerOf } from '../wire/field-value.ts';
+import type { Holder } from './held-message.ts';
+import { Intake } from './intake.ts';
+import type { PrivateLanes } from './private-lanes.ts';
+import type { QueueConsumer, QueueContents, QueuedMessage, QueueSizes } from './queue-contents.ts';
+import type { QueueContext } from './queue-context.ts';
+import { type Handout, ReadyLine } from './ready-line.ts';
+
+/** A consumer's place among the others. */
+class Seat implements Consumer<Handout>, RankedCandidate, Holder {
+  readonly priority: number;
+  heldCount = 0;
+  hasLeft = false;
+  readonly #consumer: QueueConsumer;
+  readonly #onEmptyHanded: (() => void) | undefined;
+
+  constructor(consumer: QueueConsumer, onEmptyHanded: (() => void) | undefined) {
+    const priority = consumer.options.arguments.get('x-priority');
+    this.priority = (priority && integerOf(priority)) ?? 0;
+    this.#consumer = consumer;
+    this.#onEmptyHanded = onEmptyHanded;
+  }
+
+  hasCredit(): boolean {
+    return this.#consumer.hasCredit();
+  }
+
+  deliver(message: Handout): void {
+    message.receipt.holder = this;
+    this.heldCount++;
+    try {
+      this.#consumer.deliver(message);
+    } catch (error) {
+      message.receipt.settle('requeued');
+      this.fail(error as Error);
+    }
+  }
+
+  fail(error: Error): void {
+    this.#consumer.fail(error);
+  }
+
+  onSettled(): void {
+    if (--this.heldCount === 0) this.#onEmptyHanded?.();
+  }
+}
+
+/** A classic or quorum queue: each message goes to one consumer, and is gone once acknowledged. */
+export class LaneContents implements QueueContents {
+  readonly #queue: QueueContext;
+  readonly #line: ReadyLine;
+  readonly #picker: ConsumerPicker<Seat>;
+  readonly #dispatcher: Dispatcher<Handout>;
+  readonly #intake: Intake;
+  readonly #seats = new Map<QueueConsumer, Seat>();
+
+  /** The lanes are open. */
+  constructor(queue: QueueContext, lanes: PrivateLanes, hasExpiryNote: boolean) {
+    const { hasSingleActiveConsumer, isQuorum } = queue.settings;
+    this.#queue = queue;
+    this.#line = new ReadyLine(queue, lanes, hasExpiryNote, () => this.dispatch());
+    this.#picker = hasSingleActiveConsumer ? new SingleActivePicker(isQuorum) : new PriorityPicker();
+    this.#dispatcher = new Dispatcher(this.#line, this.#picker);
+    this.#intake = new Intake(queue, lanes, this.#line, this);
+    lanes.onChange = () => {
+      if (lanes.lanes.length > 1) this.#line.expiry.onHeadChanged();
+      this.dispatch();
+    };
+    if (hasExpiryNote) void this.#line.expiry.expect();
+    this.dispatch();
+  }
+
+  get readyCount(): number {
+    return this.#line.readyCount;
+  }
+
+  get unacknowledgedCount(): number {
+    return this.#line.heldCount;
+  }
+
+  async sizes(): Promise<QueueSizes> {
+    const line = this.#line;
+    while (line.readyBytes === undefined) await line.measure();
+    return { readyBytes: line.readyBytes, unacknowledgedBytes: line.heldBytes };
+  }
+
+  onPolicyChanged(): void {
+    this.#line.recheck();
+  }
+
+  append(records: readonly NewRecord[], hasPersistent: boolean, mustSync: boolean): Promise<unknown> {
+    if (mustSync) return this.#intake.append(records, 'fsync');
+    // A quorum queue treats every message as persistent.
+    return this.#intake.append(records, hasPersistent || this.#queue.settings.isQuorum ? undefined : 'os');
+  }
+
+  async catchUp(): Promise<void> {
+    if (this.#picker.size > 0 || this.#line.needsUpkeep) await this.#dispatcher.idle();
+  }
+
+  hasWaitingConsumer(): boolean {
+    return this.#picker.peek() !== undefined;
+  }
+
+  addConsumer(consumer: QueueConsumer): void {
+    // A single active consumer that has been outranked makes way once it holds nothing.
+    const seat = new Seat(consumer, this.#queue.settings.hasSingleActiveConsumer ? () => this.dispatch() : undefined);
+    if (this.#seats.size === 0) this.#line.markWaiting();
+    this.#seats.set(consumer, seat);
+    this.#picker.add(seat);
+    this.#line.hasConsumers = true;
+    this.dispatch();
+  }
+
+  removeConsumer(consumer: QueueConsumer): void {
+    const seat = this.#seats.get(consumer);
+    if (!seat) return;
+    seat.hasLeft = true;
+    this.#seats.delete(consumer);
+    this.#picker.remove(seat);
+    this.dispatch();
+    if (this.#seats.size > 0) return;
+    this.#line.hasConsumers = false;
+    this.#line.dropReadAhead();
+    this.#queue.touch();
+  }
+
+  isActive(consumer: QueueConsumer): boolean {
+    const seat = this.#seats.get(consumer);
+    return seat !== undefined && (!(this.#picker instanceof SingleActivePicker) || this.#picker.active === seat);
+  }
+
+  dispatch(): void {
+    this.#dispatcher.dispatch();
+  }
+
+  async take(): Promise<QueuedMessage | undefined> {
+    const { settings, description } = this.#queue;
+    if (settings.isQuorum && settings.hasSingleActiveConsumer) {
+      throw new AmqpError(
+        'RESOURCE_LOCKED',
+        `cannot obtain access to locked ${description}. basic.get operations are not supported by quorum queues with ` +
+          'single active consumer',
+      );
+    }
+    const { deadLetters } = this.#line;
+    for (;;) {
+      const message = await this.#dispatcher.take();
+      if (message || !deadLetters.isFull || deadLetters.isStalled) return message;
+      await deadLetters.nextProgress();
+    }
+  }
+
+  purge(): Promise<number> {
+    return this.#line.purge();
+  }
+
+  async flush(): Promise<void> {
+    await this.#line.deadLetters.caughtUp();
+    await this.#line.flush();
+  }
+
+  async stop(): Promise<void> {
+    const line = this.#line;
+    this.#dispatcher.stop();
+    await line.stop();
+    await line.expiry.stop(line.readyCount, line.heldCount + line.deadLetters.count);
+  }
+}

@@ -1,0 +1,56 @@
+import { ByteTally } from '../../../broker/queues/byte-tally.ts';
+import type { PrivateQueue } from '../../../broker/queues/private-queues.ts';
+import { RecordWindow } from '../../../broker/subscriptions/record-window.ts';
+import type { StoredRecord } from '../../../storage/records/record.ts';
+import type { Content } from '../wire/frames.ts';
+import { Lane } from './lane.ts';
+import { contentOf, deadlineOf, type TravelledMessage, travelledMessageOf } from './stored-message.ts';
+
+const REREAD_AHEAD_BYTES = 64 * 1024;
+
+/** A log of the queue's own, which holds its messages of one priority. */
+export class PrivateLane extends Lane {
+  readonly level: number;
+  readonly tally: ByteTally;
+  readonly #store: PrivateQueue;
+  /** Messages are rejected in runs, and each would otherwise read and parse its whole batch. */
+  #rereadWindow: RecordWindow | undefined;
+
+  constructor(store: PrivateQueue, level: number) {
+    const tally = new ByteTally(store);
+    super(store.backlog, tally);
+    this.level = level;
+    this.tally = tally;
+    this.#store = store;
+    this.waitedEnd = this.endOffset;
+  }
+
+  get endOffset(): number {
+    return this.#store.log.endOffset;
+  }
+
+  contentOf(record: StoredRecord): Content {
+    return contentOf(record);
+  }
+
+  travelledMessageOf(record: StoredRecord): TravelledMessage {
+    return travelledMessageOf({ headers: record.headers(), value: record.value });
+  }
+
+  deadlineOf(record: StoredRecord): number | undefined {
+    return deadlineOf(record);
+  }
+
+  override async read(offset: number): Promise<StoredRecord | undefined> {
+    this.#rereadWindow ??= new RecordWindow(this.#store.log, REREAD_AHEAD_BYTES);
+    const window = this.#rereadWindow;
+    if (window.find(offset) === undefined) await window.load(offset);
+    const found = window.find(offset);
+    return typeof found === 'object' ? found : super.read(offset);
+  }
+
+  override dropReadAhead(): void {
+    super.dropReadAhead();
+    this.#rereadWindow = undefined;
+  }
+}

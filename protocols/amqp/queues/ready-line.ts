@@ -1,0 +1,236 @@
+import { ASK_AGAIN, type Demand, type Supply } from '../../../broker/subscriptions/subscription.ts';
+import type { Timer } from '../../../storage/clock.ts';
+import type { StoredRecord } from '../../../storage/records/record.ts';
+import { QUEUE_RETRY_MS } from '../limits.ts';
+import { withHeaders } from '../wire/property-edits.ts';
+import { DeadLetters } from './dead-letters.ts';
+import { ExpiryWatch } from './expiry-watch.ts';
+import { HeldMessage, type Settler } from './held-message.ts';
+import type { Lane, LaneOrder, Position } from './lane.ts';
+import type { Outcome, QueuedMessage } from './queue-contents.ts';
+import { type QueueContext, warn } from './queue-context.ts';
+import { hasLengthLimit, UNLIMITED } from './queue-settings.ts';
+import { ReturnedMessages } from './returned-messages.ts';
+
+/** What was read ahead is kept for a head that expires within this time. */
+const KEEP_READ_AHEAD_MS = 1000;
+
+export interface Handout extends QueuedMessage {
+  readonly receipt: HeldMessage;
+}
+
+type Step = Handout | Promise<void> | typeof ASK_AGAIN | undefined;
+
+/**
+ * A queue's ready messages, in the order in which they leave. Only the head is ever looked at: it is handed out, or it
+ * dies because it has expired, is over a limit or has been delivered too often.
+ */
+export class ReadyLine implements Supply<Handout>, Settler {
+  readonly deadLetters: DeadLetters;
+  readonly expiry: ExpiryWatch;
+  heldCount = 0;
+  heldBytes = 0;
+  hasConsumers = false;
+  readonly #queue: QueueContext;
+  readonly #order: LaneOrder;
+  readonly #dispatch: () => void;
+  /** Only a quorum queue has these. */
+  readonly #returned: ReturnedMessages | undefined;
+  /** A waiting consumer gets a new message before the limits apply, but not one that was over them already. */
+  #trimsFirst = true;
+  #retry: Timer | undefined;
+
+  constructor(queue: QueueContext, order: LaneOrder, hasExpiryNote: boolean, dispatch: () => void) {
+    this.#queue = queue;
+    this.#order = order;
+    this.#dispatch = dispatch;
+    this.deadLetters = new DeadLetters(queue, dispatch);
+    this.expiry = new ExpiryWatch(queue, hasExpiryNote, dispatch);
+    this.#returned = queue.settings.isQuorum ? new ReturnedMessages() : undefined;
+  }
+
+  get readyCount(): number {
+    let count = this.#returned?.count ?? 0;
+    for (const { backlog } of this.#order.lanes) count += backlog.readyCount;
+    return count;
+  }
+
+  /** Undefined until `measure` has run. */
+  get readyBytes(): number | undefined {
+    let bytes = this.#returned?.bytes ?? 0;
+    for (const { readyBytes } of this.#order.lanes) {
+      if (readyBytes === undefined) return undefined;
+      bytes += readyBytes;
+    }
+    return bytes;
+  }
+
+  get needsUpkeep(): boolean {
+    const { settings } = this.#queue;
+    return this.expiry.isNeeded || hasLengthLimit(settings) || settings.deadLetter !== undefined;
+  }
+
+  async measure(): Promise<void> {
+    while (this.readyBytes === undefined) await Promise.all(this.#order.lanes.map((lane) => lane.measure()));
+  }
+
+  next(demand: Demand): Step {
+    if (demand === 'nobody') this.markWaiting();
+    if (this.readyCount === 0) return this.#rest();
+    if (this.deadLetters.isFull) return undefined;
+    const isOverLimit = this.#isOverLimit();
+    if (isOverLimit === undefined) return this.measure();
+    this.#trimsFirst &&= isOverLimit;
+    const mustTrim = isOverLimit && (demand !== 'consumer' || this.#trimsFirst);
+    if (demand === 'nobody' && !mustTrim && !this.expiry.wantsLook) return undefined;
+
+    const returned = this.#returned?.next();
+    const lane = returned?.lane ?? this.#order.next();
+    if (!lane || lane instanceof Promise) return lane;
+    const record = returned ? this.#returned?.recordOf(returned) : lane.backlog.head();
+    if (!record || record instanceof Promise) return record ?? ASK_AGAIN;
+
+    const deadlineMs = lane.deadlineOf(record);
+    const hasExpired = deadlineMs !== undefined && this.#hasExpired(lane, record.offset, deadlineMs, demand);
+    if (hasExpired || mustTrim) {
+      const position = { lane, offset: record.offset, bytes: record.value?.length ?? 0 };
+      this.#claim(position, returned);
+      this.deadLetters.add(position, hasExpired ? 'expired' : 'maxlen');
+      return ASK_AGAIN;
+    }
+    return demand === 'nobody' ? this.#watchHead(deadlineMs) : this.#handOut(lane, record, returned);
+  }
+
+  settle(message: HeldMessage, outcome: Outcome): void {
+    this.heldCount--;
+    this.heldBytes -= message.bytes;
+    if (outcome === 'acknowledged') message.lane.acknowledge(message);
+    else if (outcome === 'rejected') this.deadLetters.add(message, 'rejected');
+    else this.#requeue(message);
+  }
+
+  /** Drops every ready message. Resolves to their number, once that is durable. */
+  async purge(): Promise<number> {
+    const returnedCount = this.#returned?.purge() ?? 0;
+    const purging = Promise.all(this.#order.lanes.map((lane) => lane.purge()));
+    this.#rest();
+    const counts = await purging;
+    if (returnedCount > 0) await this.flush();
+    return counts.reduce((sum, count) => sum + count, returnedCount);
+  }
+
+  async flush(): Promise<void> {
+    await Promise.all(this.#order.lanes.map(({ backlog }) => backlog.flush()));
+  }
+
+  /** Whatever is in the queue now has found no consumer waiting for it. */
+  markWaiting(): void {
+    for (const lane of this.#order.lanes) lane.waitedEnd = lane.endOffset;
+  }
+
+  /** The limits may be lower, or the line longer at its front. */
+  recheck(): void {
+    this.#trimsFirst = true;
+    this.expiry.onHeadChanged();
+    this.#dispatch();
+  }
+
+  dropReadAhead(): void {
+    for (const lane of this.#order.lanes) lane.dropReadAhead();
+  }
+
+  onFailure(err: Error): void {
+    if (!this.needsUpkeep) return;
+    if (!this.#retry) warn(this.#queue, 'could not read the head of a queue; trying again', { err });
+    this.#retry?.cancel();
+    this.#retry = this.#queue.home.broker.livenessClock.setTimer(QUEUE_RETRY_MS, this.#dispatch);
+  }
+
+  async stop(): Promise<void> {
+    this.#retry?.cancel();
+    await this.deadLetters.stop();
+  }
+
+  #rest(): undefined {
+    this.expiry.onEmpty();
+    this.#trimsFirst = false;
+    if (this.deadLetters.count === 0) this.dropReadAhead();
+    return undefined;
+  }
+
+  /** Undefined if the queue has to be measured first. */
+  #isOverLimit(): boolean | undefined {
+    const { settings } = this.#queue;
+    if (!hasLengthLimit(settings) || settings.overflow !== 'drop-head') return false;
+    if (this.readyCount > settings.maxLength) return true;
+    const bytes = settings.maxBytes === UNLIMITED ? 0 : this.readyBytes;
+    return bytes === undefined ? undefined : bytes > settings.maxBytes;
+  }
+
+  /** The time that a message took to reach the disk is not held against it, so a TTL of 0 reaches a waiting consumer. */
+  #hasExpired(lane: Lane, offset: number, deadlineMs: number, demand: Demand): boolean {
+    if (!this.expiry.isNeeded) void this.expiry.expect();
+    if (demand === 'consumer' && offset >= lane.waitedEnd && offset >= lane.claimedEnd) return false;
+    return deadlineMs <= this.#nowMs();
+  }
+
+  #watchHead(deadlineMs: number | undefined): undefined {
+    this.expiry.onHeadSeen(deadlineMs);
+    const isDueSoon = deadlineMs !== undefined && deadlineMs - this.#nowMs() <= KEEP_READ_AHEAD_MS;
+    if (!this.hasConsumers && !isDueSoon) this.dropReadAhead();
+    return undefined;
+  }
+
+  #claim(position: Position, returned: Position | undefined): void {
+    this.expiry.onHeadChanged();
+    if (returned) {
+      this.#returned?.shift();
+    } else {
+      position.lane.claim(position);
+      this.#order.advance();
+    }
+  }
+
+  #handOut(lane: Lane, record: StoredRecord, returned: Position | undefined): Step {
+    let content = lane.contentOf(record);
+    const receipt = new HeldMessage(this, lane, record.offset, content.body.length);
+    this.#claim(receipt, returned);
+    const possibleDeliveries = lane.backlog.recordDelivery(record.offset);
+    if (this.#returned) {
+      // The cursor counts 1 for a record that may have been delivered, which after a crash includes many that were not.
+      // Counting a first delivery twice sets those that really were apart: each stored count is then one too high.
+      if (possibleDeliveries === 0) lane.backlog.recordDelivery(record.offset);
+      const earlier = Math.max(possibleDeliveries - 1, 0);
+      if (earlier > this.#queue.settings.deliveryLimit) {
+        this.deadLetters.add(receipt, 'delivery_limit');
+        return ASK_AGAIN;
+      }
+      receipt.deliveryCount = earlier + 1;
+      if (earlier > 0) content = { ...content, properties: withDeliveryCount(content.properties, earlier) };
+    }
+    this.heldCount++;
+    this.heldBytes += receipt.bytes;
+    return { content, redelivered: possibleDeliveries > 0, receipt };
+  }
+
+  #requeue(message: HeldMessage): void {
+    const { deliveryLimit } = this.#queue.settings;
+    if (message.deliveryCount > deliveryLimit) {
+      this.deadLetters.add(message, 'delivery_limit');
+      return;
+    }
+    // With no limit to end it, a message that is refused for ever would otherwise hold up all the others.
+    const goesBack = deliveryLimit === UNLIMITED && !message.holder?.hasLeft;
+    if (this.#returned) this.#returned.add(message, goesBack ? 'back' : 'front');
+    else message.lane.release(message);
+    this.recheck();
+  }
+
+  #nowMs(): number {
+    return this.#queue.home.broker.messageClock.nowMs();
+  }
+}
+
+function withDeliveryCount(properties: Buffer, count: number): Buffer {
+  return withHeaders(properties, new Map([['x-delivery-count', { type: 'l', value: BigInt(count) }]]));
+}
