@@ -14,6 +14,11 @@ export class QueueBarrier {
     this.#connection = connection;
   }
 
+  /** A dead letter from one quorum queue shows in the next only after a write for each. */
+  get extraPasses(): number {
+    return this.#quorumMarker ? 2 : 0;
+  }
+
   watch(queue: string): void {
     this.#queues.add(queue);
   }

@@ -12,8 +12,8 @@ t.teardown(() => broker.stop());
 const faithful = playerFor(broker.endpoints.amqp);
 
 /** Stands for a broker that drops a message which it should requeue. It does not wait for what it will never do. */
-const lossy: Player = (operations, { quietPasses }) =>
-  faithful(JSON.parse(JSON.stringify(operations).replaceAll('"requeue":true', '"requeue":false')), { quietPasses });
+const lossy: Player = (operations, { expected: _, ...pace }) =>
+  faithful(JSON.parse(JSON.stringify(operations).replaceAll('"requeue":true', '"requeue":false')), pace);
 
 const OPERATIONS: Operation[] = [
   { channel: 0, method: 'exchange.declare', exchange: '@x', type: 'topic', options: {} },

@@ -1,9 +1,10 @@
 import { inspect } from 'node:util';
 import { canonical, type Operation, type Outcome } from './operations.ts';
-import type { Player } from './play.ts';
+import type { Pace, Player } from './play.ts';
 
 /** Dead letters can pass through a queue and leave no trace, so a first difference is checked with more passes. */
-const QUIET_PASSES = { quick: 1, thorough: 8 };
+const THOROUGH: Pace = { quietPasses: 8, patienceMs: 2000 };
+const QUICK: Pace = { quietPasses: 1, patienceMs: 300 };
 /** A difference counts as the subject's only if the reference does the same this many times. */
 const REFERENCE_REPEATS = 4;
 const MAX_SHRINK_PLAYS = 150;
@@ -26,25 +27,21 @@ export type Verdict =
   | { kind: 'settled' | 'racy' | 'different'; difference: Difference };
 
 export async function compare(players: Players, operations: Operation[]): Promise<Verdict> {
-  const first = await findDifference(players, operations, QUIET_PASSES.quick);
+  const first = await findDifference(players, operations, QUICK);
   if (!first) return { kind: 'same' };
-  const difference = await findDifference(players, operations, QUIET_PASSES.thorough);
+  const difference = await findDifference(players, operations, THOROUGH);
   const suspect = difference ?? first;
   const againstItself = { reference: players.reference, subject: players.reference };
   for (let repeat = 0; repeat < REFERENCE_REPEATS; repeat += 2) {
-    const race = await findDifference(againstItself, suspect.operations, QUIET_PASSES.thorough);
+    const race = await findDifference(againstItself, suspect.operations, THOROUGH);
     if (race) return { kind: 'racy', difference: race };
   }
   return { kind: difference ? 'different' : 'settled', difference: suspect };
 }
 
-async function findDifference(
-  players: Players,
-  operations: Operation[],
-  quietPasses: number,
-): Promise<Difference | undefined> {
-  const expected = await players.reference(operations, { quietPasses });
-  const actual = await players.subject(operations, { quietPasses, expected });
+async function findDifference(players: Players, operations: Operation[], pace: Pace): Promise<Difference | undefined> {
+  const expected = await players.reference(operations, pace);
+  const actual = await players.subject(operations, { ...pace, expected });
   const index = expected.findIndex((outcome, step) => canonical(outcome) !== canonical(actual[step]));
   if (index < 0) return undefined;
   return { operations: operations.slice(0, index + 1), reference: expected[index] ?? {}, subject: actual[index] ?? {} };
@@ -55,7 +52,7 @@ export async function shrink(players: Players, difference: Difference): Promise<
   let smallest = difference;
   let playsLeft = MAX_SHRINK_PLAYS;
   const stillDiffers = async (operations: Operation[]): Promise<boolean> => {
-    const found = playsLeft-- > 0 && (await findDifference(players, operations, QUIET_PASSES.quick + 1));
+    const found = playsLeft-- > 0 && (await findDifference(players, operations, QUICK));
     if (found) smallest = found;
     return Boolean(found);
   };
@@ -67,7 +64,7 @@ export async function shrink(players: Players, difference: Difference): Promise<
     for (const path of optionPaths(smallest.operations[index]))
       await stillDiffers(smallest.operations.map((each, at) => (at === index ? without(each, path) : each)));
   }
-  return smallest;
+  return (await findDifference(players, smallest.operations, THOROUGH)) ?? difference;
 }
 
 function optionPaths(operation: Operation | undefined): string[][] {
@@ -82,16 +79,26 @@ function without<T>(value: T, [name = '', ...rest]: string[]): T {
   return rest.length > 0 ? { ...others, [name]: without(inner, rest) } : others;
 }
 
+/** Is the same for differences that look alike, so that one fault does not fill a report. */
+export function likenessOf({ operations, reference, subject }: Difference): string {
+  const events = placesThatDiffer(reference, subject).map((place) => [place, reference[place], subject[place]]);
+  const shape = JSON.stringify(events, (_, value) => (value?.constructor === Object ? 'fields' : value));
+  return `${operations.at(-1)?.method} ${shape.replace(/\d+/g, '')}`;
+}
+
+function placesThatDiffer(reference: Outcome, subject: Outcome): string[] {
+  const places = Object.keys({ ...reference, ...subject });
+  return places.filter((place) => canonical(reference[place]) !== canonical(subject[place]));
+}
+
 /** The operations, and then only the places where the last one's outcomes differ. */
 export function describeDifference({ operations, reference, subject }: Difference): string {
   const show = (value: unknown): string => inspect(value, { depth: null, breakLength: Infinity, compact: true });
   const steps = operations.map(({ channel, method, ...fields }) => `  channel ${channel}  ${method}  ${show(fields)}`);
-  const places = [...new Set([...Object.keys(reference), ...Object.keys(subject)])]
-    .filter((place) => canonical(reference[place]) !== canonical(subject[place]))
-    .flatMap((place) => [
-      `  ${place}`,
-      ...(reference[place] ?? ['nothing']).map((event) => `    reference  ${show(event)}`),
-      ...(subject[place] ?? ['nothing']).map((event) => `    subject    ${show(event)}`),
-    ]);
+  const places = placesThatDiffer(reference, subject).flatMap((place) => [
+    `  ${place}`,
+    ...(reference[place] ?? ['nothing']).map((event) => `    reference  ${show(event)}`),
+    ...(subject[place] ?? ['nothing']).map((event) => `    subject    ${show(event)}`),
+  ]);
   return [...steps, 'The last operation gave:', ...places].join('\n');
 }

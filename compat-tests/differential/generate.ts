@@ -24,7 +24,8 @@ export function generate(seed: string, index: number): Sequence {
   const theme = THEMES[name](dice);
   const channels = Array.from({ length: CHANNEL_COUNT }, (_, channel) => channel);
   const mode = dice.pick(['confirm.select', 'confirm.select', 'confirm.select', 'tx.select'] as const);
-  const actions = [...theme.actions, ...messageActions(dice, theme), ...channelActions(dice, mode)];
+  const settling = theme.onlyAcks ? [] : refusals(dice);
+  const actions = [...theme.actions, ...messageActions(dice, theme), ...settling, ...channelActions(dice, mode)];
   const onFirstChannel = (action: Action): Operation => ({ channel: 0, ...action });
   const operations: Operation[] = [
     ...[...theme.setUp, { method: mode }].map(onFirstChannel),
@@ -46,7 +47,6 @@ function messageActions(dice: Dice, theme: Theme): Weighted<Action>[] {
   let serial = 0;
   const queue = (): string => dice.pick(theme.queues);
   const nth = (): number => dice.below(4);
-  const multiple = (): Table => dice.maybe(30, { multiple: true });
   const publish = (): Action => {
     const { exchange, key, options } = theme.address();
     const extras = {
@@ -65,9 +65,7 @@ function messageActions(dice: Dice, theme: Theme): Weighted<Action>[] {
     [40, publish],
     [8, consume],
     [12, () => ({ method: 'basic.get', queue: queue(), options: dice.maybe(15, { noAck: true }) })],
-    [6, () => ({ method: 'basic.ack', nth: nth(), options: multiple() })],
-    [9, () => ({ method: 'basic.nack', nth: nth(), options: { ...multiple(), requeue: dice.chance(50) } })],
-    [7, () => ({ method: 'basic.reject', nth: nth(), options: { requeue: dice.chance(50) } })],
+    [theme.onlyAcks ? 20 : 6, () => ({ method: 'basic.ack', nth: nth(), options: dice.maybe(30, { multiple: true }) })],
     [3, () => ({ method: 'basic.cancel', nth: nth() })],
     [1, () => ({ method: 'queue.purge', queue: queue() })],
     [
@@ -81,10 +79,25 @@ function messageActions(dice: Dice, theme: Theme): Weighted<Action>[] {
   ];
 }
 
+function refusals(dice: Dice): Weighted<Action>[] {
+  const fate = (): Table => ({ requeue: dice.chance(50) });
+  return [
+    [
+      9,
+      () => ({
+        method: 'basic.nack',
+        nth: dice.below(4),
+        options: { ...fate(), ...dice.maybe(30, { multiple: true }) },
+      }),
+    ],
+    [7, () => ({ method: 'basic.reject', nth: dice.below(4), options: fate() })],
+    [2, () => ({ method: 'basic.recover' })],
+  ];
+}
+
 function channelActions(dice: Dice, mode: 'confirm.select' | 'tx.select'): Weighted<Action>[] {
   return [
     [2, () => ({ method: 'basic.qos', count: dice.below(3), global: false })],
-    [2, () => ({ method: 'basic.recover' })],
     [2, () => ({ method: 'channel.close' })],
     [3, () => ({ method: mode })],
     [1, () => ({ method: dice.pick(['ack an unknown tag', 'confirm.select', 'tx.select', 'tx.commit'] as const) })],

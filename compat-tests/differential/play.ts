@@ -6,14 +6,18 @@ import { canonical, type Operation, type Outcome, PREFIX_MARK } from './operatio
 import { WatchedChannel } from './watched-channel.ts';
 
 const SEQUENCE_TIMEOUT_MS = 60_000;
-/** How long a broker may go on being asked for a confirm, or for what the other broker did. */
-const PATIENCE_MS = 1000;
+const CONFIRM_TIMEOUT_MS = 5000;
 /** These move no message, so their reply is all that there is to wait for. */
 const INERT = /^exchange\.|bind$|select$/;
 
-export interface PlayOptions {
+export interface Pace {
   /** How many passes in a row must find nothing new, before an operation counts as over. */
   quietPasses: number;
+  /** How long an outcome has to become the expected one. */
+  patienceMs: number;
+}
+
+export interface PlayOptions extends Pace {
   /** What another broker did. It is waited for, and the play ends with the first outcome that differs. */
   expected?: Outcome[];
 }
@@ -98,7 +102,7 @@ class Play {
     if (channel.isOpen) this.#noteDeclaration(operation);
     if (channel.isOpen && INERT.test(operation.method)) return this.#comparable(this.#events);
     await channel.ping();
-    const deadlineMs = performance.now() + PATIENCE_MS;
+    const startedAtMs = performance.now();
     let previous = '';
     for (let quiet = 0; ; ) {
       const counts = await this.#barrier.pass();
@@ -107,8 +111,10 @@ class Play {
       const text = canonical(outcome);
       quiet = text === previous ? quiet + 1 : 0;
       previous = text;
-      const awaitsMore = channel.awaitsConfirms || (expected && text !== canonical(expected));
-      if (quiet >= this.#options.quietPasses && (!awaitsMore || performance.now() > deadlineMs)) return outcome;
+      const waitedMs = performance.now() - startedAtMs;
+      if (channel.awaitsConfirms && waitedMs < CONFIRM_TIMEOUT_MS) continue;
+      if (expected && text !== canonical(expected) && waitedMs < this.#options.patienceMs) continue;
+      if (quiet >= this.#options.quietPasses + this.#barrier.extraPasses) return outcome;
     }
   }
 

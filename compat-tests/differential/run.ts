@@ -8,7 +8,7 @@ import { startRabbitMq } from '../peers/rabbitmq.ts';
 import { spawnHeadrace } from '../support/headrace-process.ts';
 import { interruptSignal } from '../support/interrupt.ts';
 import { runScript } from '../support/programs.ts';
-import { compare, describeDifference, type Players, shrink } from './compare.ts';
+import { compare, describeDifference, likenessOf, type Players, shrink } from './compare.ts';
 import { generate } from './generate.ts';
 import { playerFor } from './play.ts';
 import { THEMES } from './themes.ts';
@@ -42,7 +42,7 @@ function readOptions(): Options {
     .option('--seed <text>', 'repeat the sequences of an earlier run', randomBytes(4).toString('hex'))
     .option('--first <index>', 'start at this sequence of the seed', wholeNumber, 0)
     .addOption(new Option('--theme <name...>', 'pass over sequences of other themes').choices(Object.keys(THEMES)))
-    .option('--max-differences <count>', 'stop after this many', wholeNumber, 3)
+    .option('--max-differences <count>', 'stop after this many that are unlike each other', wholeNumber, 3)
     .addOption(new Option('--self', 'play RabbitMQ against itself, which checks this test').conflicts('entry'))
     .option('--verbose', 'print inconclusive sequences too')
     .option('--entry <file>', "start this file as Headrace's CLI, such as dist/src/cli/main.js")
@@ -71,10 +71,11 @@ async function openSubject({ entry }: Options, stops: Stop[]): Promise<string> {
 
 async function playAll(players: Players, options: Options, signal: AbortSignal): Promise<boolean> {
   const tally = { same: 0, settled: 0, racy: 0, different: 0 };
+  const shown = new Set<string>();
   let nextIndex = options.first;
   let started = 0;
   const work = async (): Promise<void> => {
-    while (started < options.sequences && tally.different < options.maxDifferences && !signal.aborted) {
+    while (started < options.sequences && shown.size < options.maxDifferences && !signal.aborted) {
       const index = nextIndex++;
       const { theme, operations } = generate(options.seed, index);
       if (options.theme && !options.theme.includes(theme)) continue;
@@ -82,7 +83,9 @@ async function playAll(players: Players, options: Options, signal: AbortSignal):
       const verdict = await compare(players, operations);
       tally[verdict.kind]++;
       if (verdict.kind === 'same') continue;
-      const isShrunk = verdict.kind === 'different' && tally.different <= options.maxDifferences;
+      const likeness = likenessOf(verdict.difference);
+      const isShrunk = verdict.kind === 'different' && !shown.has(likeness) && shown.size < options.maxDifferences;
+      if (isShrunk) shown.add(likeness);
       const difference = isShrunk ? await shrink(players, verdict.difference) : verdict.difference;
       console.log(`${verdict.kind}: ${theme} sequence, --seed ${options.seed} --first ${index} --sequences 1`);
       if (isShrunk || options.verbose) console.log(`${describeDifference(difference)}\n`);

@@ -11,6 +11,8 @@ export interface Theme {
   consumerOptions(): Table;
   /** Besides the publishing, consuming and settling that all themes have. */
   actions: Weighted<Action>[];
+  /** Nothing is rejected or recovered. */
+  onlyAcks?: boolean;
 }
 
 const QUEUES = ['@q0', '@q1', '@q2'];
@@ -213,6 +215,7 @@ function quorum(dice: Dice): Theme {
   return ring(dice, QUEUES.slice(0, 2), features, () => ({}));
 }
 
+/** A requeue races with the room that it makes in the channel's prefetch. */
 function prefetch(dice: Dice): Theme {
   const theme = ring(
     dice,
@@ -220,7 +223,11 @@ function prefetch(dice: Dice): Theme {
     () => ({}),
     () => ({}),
   );
-  return { ...theme, actions: [[8, () => ({ method: 'basic.qos', count: dice.below(4), global: true })]] };
+  return {
+    ...theme,
+    onlyAcks: true,
+    actions: [[8, () => ({ method: 'basic.qos', count: dice.below(4), global: true })]],
+  };
 }
 
 export const THEMES = { routing, declarations, classic, quorum, prefetch };
