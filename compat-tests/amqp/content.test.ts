@@ -161,3 +161,12 @@ t.test('a content header must fit one frame', async (t) => {
   client.socket.write(...publishFrames(1, queue, 'lost', headersProperty(long)));
   t.match(await client.connectionRefusal(), /^501 \S+: FRAME_ERROR - /);
 });
+
+t.test('a body may come a byte at a time', async (t) => {
+  const { queue, client } = await setUp(t);
+  const body = Buffer.from(Array.from({ length: 5000 }, (_, index) => index % 251));
+  const [publish] = publishFrames(1, queue, '');
+  const parts = [...body].map((byte) => frame(FrameType.Body, 1, Buffer.of(byte)));
+  client.socket.write(Buffer.concat([publish, contentHeader(1, body.length), ...parts]));
+  t.strictSame(Buffer.concat((await client.get(queue)).bodyFrames), body);
+});

@@ -12,6 +12,7 @@ export class ChannelConsumer implements QueueConsumer, Waiter {
   readonly #queue: Queue;
   readonly #contents: QueueContents;
   readonly #tagBytes: Buffer;
+  readonly #isClassic: boolean;
   #unacknowledgedCount = 0;
   #isInLine = false;
 
@@ -20,6 +21,7 @@ export class ChannelConsumer implements QueueConsumer, Waiter {
     this.#queue = queue;
     this.#contents = contents;
     this.options = options;
+    this.#isClassic = queue.type === 'classic';
     this.#tagBytes = Buffer.from(options.tag);
   }
 
@@ -45,7 +47,7 @@ export class ChannelConsumer implements QueueConsumer, Waiter {
     if (session.isClosing) return false;
     if (!this.options.noAck) {
       if (this.#isAtPrefetch) return false;
-      if (sharedPrefetch.isReached) return this.#waitIn(sharedPrefetch.waiting);
+      if (sharedPrefetch.isReached(this.#isClassic)) return this.#waitIn(sharedPrefetch.waiting);
     }
     return !session.output.isCongested || this.#waitIn(session.output.waiting);
   }
@@ -63,7 +65,7 @@ export class ChannelConsumer implements QueueConsumer, Waiter {
   onSettled(): void {
     if (this.#isAtPrefetch) this.wake();
     this.#unacknowledgedCount--;
-    this.#channel.sharedPrefetch.remove();
+    this.#channel.sharedPrefetch.remove(this.#isClassic);
   }
 
   onQueueDeleted(): void {
@@ -84,7 +86,7 @@ export class ChannelConsumer implements QueueConsumer, Waiter {
     if (this.#isInLine) this.#leaveLines();
     if (!noAck) {
       this.#unacknowledgedCount++;
-      channel.sharedPrefetch.add();
+      channel.sharedPrefetch.add(this.#isClassic);
     }
     const deliveryTag = channel.track(this.#queue, message, this, noAck);
     channel.session.output.frames().deliver(channel.number, this.#tagBytes, { deliveryTag, redelivered }, content);

@@ -1,44 +1,53 @@
 import { WaitingLine } from '../connection/waiting-line.ts';
 
-/** The limit that `basic.qos` with `global` puts on all of a channel's consumers together. It can change at any time. */
+/**
+ * The limits on all of a channel's consumers together: the broker's own ceiling, and the one that `basic.qos` with
+ * `global` sets and can change at any time. As in RabbitMQ, the latter covers only the consumers of classic queues.
+ */
 export class SharedPrefetch {
   readonly waiting = new WaitingLine();
   readonly #ceiling: number;
-  #limit: number;
-  #isSet = false;
+  #limit = Number.POSITIVE_INFINITY;
   #count = 0;
+  #classicCount = 0;
   #onCeiling: (() => void) | undefined;
 
-  /** The ceiling is the broker's own limit. Calls back the first time that it is reached. */
+  /** Calls back the first time that the ceiling is reached. */
   constructor(ceiling: number, onCeiling: () => void) {
     this.#ceiling = ceiling;
-    this.#limit = ceiling;
     this.#onCeiling = onCeiling;
   }
 
   /** Whether the client has set a limit. */
   get isSet(): boolean {
-    return this.#isSet;
+    return Number.isFinite(this.#limit);
   }
 
-  get isReached(): boolean {
-    return this.#count >= this.#limit;
+  /** Zero if the client has set none. */
+  get limit(): number {
+    return this.isSet ? this.#limit : 0;
+  }
+
+  isReached(isClassic: boolean): boolean {
+    return this.#count >= this.#ceiling || (isClassic && this.#classicCount >= this.#limit);
   }
 
   /** Zero leaves only the ceiling. */
   setLimit(limit: number): void {
-    this.#isSet = limit > 0;
-    this.#limit = limit || this.#ceiling;
+    this.#limit = limit || Number.POSITIVE_INFINITY;
     this.waiting.wakeAll();
   }
 
-  add(): void {
+  add(isClassic: boolean): void {
+    if (isClassic) this.#classicCount++;
     if (++this.#count < this.#ceiling) return;
     this.#onCeiling?.();
     this.#onCeiling = undefined;
   }
 
-  remove(): void {
-    if (this.#count-- === this.#limit) this.waiting.wakeAll();
+  remove(isClassic: boolean): void {
+    const wasAtCeiling = this.#count-- === this.#ceiling;
+    const wasAtLimit = isClassic && this.#classicCount-- === this.#limit;
+    if (wasAtCeiling || wasAtLimit) this.waiting.wakeAll();
   }
 }
