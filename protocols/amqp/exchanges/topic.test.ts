@@ -41,3 +41,31 @@ t.test('a pattern that a backtracking matcher would never finish', async (t) => 
   t.equal([...router.match(message(`${'a.'.repeat(126)}b`))].length, 0);
   t.equal([...router.match(message(`${'a.'.repeat(126)}z`))].length, 1);
 });
+
+t.test('bindings that do not match add no work', async (t) => {
+  const workAmong = (strangers: number) => {
+    const router = topic.createRouter(EMPTY_TABLE);
+    for (const pattern of ['orders.*.created', 'orders.#', '#.created', '*.eu.*']) router.add(binding(pattern));
+    for (let n = 0; n < strangers; n++) {
+      for (const pattern of [`t${n}.#`, `orders.r${n}.*`, `*.*.e${n}`, `#.e${n}`]) router.add(binding(pattern));
+    }
+    // The trie's edges are maps, so a lookup or an iteration is the only way to reach a node.
+    const work = { get: 0, values: 0, entries: 0, [Symbol.iterator]: 0 };
+    const originals = Reflect.ownKeys(work).map((name) => [name, Map.prototype[name]]);
+    for (const [name, original] of originals) {
+      Map.prototype[name] = function (key) {
+        work[name] += name === 'get' ? 1 : this.size;
+        return original.call(this, key);
+      };
+    }
+    try {
+      return { matches: [...router.match(message('orders.eu.created'))].length, work };
+    } finally {
+      for (const [name, original] of originals) Map.prototype[name] = original;
+    }
+  };
+  const few = workAmong(1);
+  deepStrictEqual(workAmong(5000), few);
+  t.equal(few.matches, 4);
+  t.ok(few.work.get > 0);
+});
