@@ -32,7 +32,7 @@ export class Consumer {
   lastRecordOffset = -1;
   /** Set when the broker, not the client, has closed it. */
   isEvicted = false;
-  #largestGrant = 0;
+  #firstGrant = 0;
   #wasToldActive: boolean | undefined;
 
   constructor(session: Session, subscribe: Command<'subscribe'>) {
@@ -54,14 +54,17 @@ export class Consumer {
     return this.permits > 0 && !this.isBlockedOnUnacked && this.session.hasRoom;
   }
 
-  /** A client with no receiver queue cannot take a batch, and shows itself only by asking for one message at a time. */
+  /**
+   * A client with no receiver queue cannot take a batch, and shows itself only by asking for one message. Later grants
+   * change nothing, since a reader keeps the last message id that it was told, in the form that it was told.
+   */
   get takesBatches(): boolean {
-    return this.#largestGrant !== 1;
+    return this.#firstGrant !== 1;
   }
 
   grant(permits: number): void {
     this.permits = Math.min(this.permits + permits, MAX_PERMITS);
-    this.#largestGrant = Math.max(this.#largestGrant, permits);
+    this.#firstGrant ||= permits;
   }
 
   /** Several contents are the chunks of one message, and each of those costs a permit. */

@@ -14,8 +14,8 @@ export function takesWhole(consumer: Consumer, batch: WireBatch, { named, batchI
     if (!named.isBatch || named.offset > batch.baseOffset) return false;
     if (batchIndex !== undefined) return batch.whole.length > 0;
   }
-  if (batch.isBatched && !consumer.takesBatches) return false;
+  if (!consumer.takesBatches) return false;
   // A batch's id sorts below those of its records, and clients drop what sorts below their last cumulative ack.
-  if (batch.isBatched && consumer.readsInOrder && consumer.lastRecordOffset >= batch.baseOffset) return false;
+  if (consumer.readsInOrder && consumer.lastRecordOffset >= batch.baseOffset) return false;
   return batch.whole.length > 0;
 }

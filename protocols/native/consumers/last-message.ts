@@ -49,7 +49,7 @@ function idFor(consumer: Consumer, { origin, start, backlog }: Subscription, rec
   const wasSentWhole = consumer.lastBatchOffset === baseOffset && consumer.lastRecordOffset < baseOffset;
   if (!wasSentWhole && (isSplit || !takesWhole(consumer, batch, start))) return recordId(record.offset);
   const size = endOffset - baseOffset;
-  return batch.isBatched ? { ...batchId(baseOffset), batchIndex: size - 1, batchSize: size } : batchId(baseOffset);
+  return { ...batchId(baseOffset), batchIndex: size - 1, batchSize: size };
 }
 
 export async function lastMessageFor(

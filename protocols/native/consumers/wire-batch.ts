@@ -73,23 +73,21 @@ export class WireBatch {
   readonly baseOffset: number;
   readonly endOffset: number;
   readonly messages: readonly WireMessage[];
-  /** False for one message that did not come in a batch. */
-  readonly isBatched: boolean;
-  /** Whether clients, which number a batch's messages from 0, would arrive at the right offsets and metadata. */
+  /**
+   * Whether it is a batch to clients too, and they would arrive at the right offsets by numbering its messages from 0.
+   * A message that came alone goes alone, under the id of its receipt.
+   */
   readonly isIntact: boolean;
   #whole: readonly Buffer[] | undefined;
 
   private constructor({ baseOffset, endOffset, records }: ParsedBatch, origin: number) {
     const natives = records.map((record) => describeRecord(record, origin));
-    const isNativeBatch = isWholeBatch(natives);
     this.origin = origin;
     this.baseOffset = baseOffset;
     this.endOffset = endOffset;
     this.messages = natives.map((native) => new WireMessage(this, native));
-    this.isBatched = isNativeBatch || endOffset - baseOffset > 1;
-    this.isIntact =
-      records.length === endOffset - baseOffset &&
-      (isNativeBatch || !this.isBatched || natives.every(({ details }) => !details));
+    const isForeignBatch = records.length > 1 && natives.every(({ details }) => !details);
+    this.isIntact = records.length === endOffset - baseOffset && (isForeignBatch || isWholeBatch(natives));
   }
 
   /** `origin` comes from `originOf`. */
@@ -115,7 +113,6 @@ export class WireBatch {
   #convert(): readonly Buffer[] {
     const { messages } = this;
     if (!this.isIntact) return [];
-    if (!this.isBatched) return (messages[0] as WireMessage).contents;
     const room = MAX_CONTENT_BYTES - messages.length * ACK_SET_BYTES_PER_MESSAGE;
     if (messages.reduce((sum, { native }) => sum + (native.record.value?.length ?? 0), 0) > room) return [];
     const content = batchContent(messages.map(({ native }) => native));
