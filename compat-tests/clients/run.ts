@@ -10,10 +10,11 @@ import { type Command, runScript } from '../support/programs.ts';
 import { amqpSuite } from './amqp/suite.ts';
 import type { Client, Suite } from './client.ts';
 import { kafkaSuite } from './kafka/suite.ts';
+import { nativeSuite } from './native/suite.ts';
 import { type ClientResult, failuresOf, markdownTable } from './results.ts';
 import { type Address, runClient } from './run-client.ts';
 
-const SUITES: Suite[] = [kafkaSuite, amqpSuite];
+const SUITES: Suite[] = [kafkaSuite, amqpSuite, nativeSuite];
 /** The programs mostly wait for rebalances, so a few can share two cores. */
 const PROGRAMS_AT_ONCE = 3;
 
