@@ -147,7 +147,6 @@ class Model {
   async deleteRecords(choice) {
     const { log } = this.rig;
     await log.deleteBefore(Math.min(log.startOffset + (choice % 4), log.stableOffset));
-    for (const offset of this.held) if (offset < log.startOffset) this.held.delete(offset);
   }
 
   async reopen() {
@@ -184,6 +183,7 @@ class Model {
   }
 
   async check() {
+    for (const offset of this.held) if (offset < this.rig.log.startOffset) this.held.delete(offset);
     const ready = await this.ready();
     assert.ok(this.backlog.readyCount >= ready.length, 'the ready count is too low');
     assert.equal(this.backlog.unacknowledgedCount, this.held.size);

@@ -1,4 +1,5 @@
 import t from 'tap';
+import { PRODUCER_EXPIRY_MS } from '../../storage/log/producer-table.ts';
 import { Codec } from '../../storage/records/batch.ts';
 import { failing } from '../../storage/test-support/storage-rig.ts';
 import { claim, SubscriptionsRig } from './test-support/subscriptions-rig.ts';
@@ -83,7 +84,7 @@ t.test('aborted records stay hidden when compaction forgets their transaction du
     delete log.abortedBetween;
     for (let pass = 0; pass < 3; pass++) {
       await rig.ledger('c=kept');
-      rig.clock.advance(2000);
+      rig.clock.advance(2 * PRODUCER_EXPIRY_MS);
       await rig.compact();
     }
     const aborted = await log.abortedBetween(from, to);
