@@ -1,4 +1,5 @@
 import t from 'tap';
+import { documentedDifference } from '../support/target.ts';
 import { openChannel, useAmqp } from './test-support/fixture.ts';
 import { consume, drain, fill, readyCount, take, untilReady } from './test-support/messages.ts';
 import { describeClose } from './test-support/refusals.ts';
@@ -79,6 +80,16 @@ t.test('a message is routed when it is published, and returned when it is commit
   t.strictSame(returned, []);
   await tx(channel, 'commit');
   t.strictSame([returned, await drain(observer, queue)], [['early'], []]);
+});
+
+t.test('a message that a full queue declines fails the commit', async (t) => {
+  const { observer, channel, queue } = await setUp(t, ['input']);
+  const full = await amqp.queue(t, observer, { maxLength: 1, arguments: { 'x-overflow': 'reject-publish' } });
+  channel.ack(await take(channel, queue));
+  for (const text of ['fits', 'declined']) channel.sendToQueue(full, bytes(text));
+  await t.rejects(tx(channel, 'commit'), /406.*PRECONDITION_FAILED - partial tx completion/);
+  t.strictSame(await drain(observer, full), ['fits']);
+  t.strictSame(await drain(observer, queue), documentedDifference({ headrace: ['input*'], reference: [] }));
 });
 
 t.test('tx needs its select, and excludes confirms', async (t) => {

@@ -94,3 +94,19 @@ t.test('a body keeps views of large parts, and is copied from its first small on
   t.strictSame(gather([9000, 10_999, 1]), [whole.subarray(0, 9000), whole.subarray(9000, -1), whole.subarray(-1)]);
   t.strictSame(gather([9000, ...Array(2000).fill(1), 9000]), whole);
 });
+
+t.test('a declined publish is a nack or nothing, and never a log line or a closed connection', async (t) => {
+  const { url, logger } = await startHandler(t);
+  const { connection, channel } = await connect(url);
+  await channel.assertQueue('full', { maxLength: 1, arguments: { 'x-overflow': 'reject-publish' } });
+  const unconfirmed = await connection.createChannel();
+  for (const text of ['fits', 'declined']) unconfirmed.sendToQueue('full', Buffer.from(text));
+  await unconfirmed.close();
+  channel.sendToQueue('full', Buffer.from('declined'));
+  await t.rejects(channel.waitForConfirms(), /nacked/);
+  t.match(await channel.checkQueue('full'), { messageCount: 1 });
+  t.strictSame(
+    logger.lines.filter(({ level }) => level === 'warn' || level === 'error'),
+    [],
+  );
+});
