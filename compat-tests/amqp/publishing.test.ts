@@ -121,3 +121,19 @@ t.test('a body of 16 MiB is kept and a larger one is refused', async (t) => {
   await publish(channel, ['', queue], largest, { persistent: true });
   t.ok((await (await consume(channel, queue)).at(0)).content.equals(largest));
 });
+
+t.test('a returned message has lost its BCC header', async (t) => {
+  const channel = await amqp.channel(t);
+  const returned: unknown[] = [];
+  channel.on('return', ({ properties }) => returned.push(properties.headers));
+  const nowhere = amqp.name(t);
+  await publish(channel, ['', nowhere], '', { mandatory: true, CC: [nowhere], BCC: [nowhere] });
+  t.same(returned, [{ CC: [nowhere] }]);
+});
+
+t.test('a missing exchange is named before bad properties', async (t) => {
+  const [connection, exchange] = [await amqp.connect(t), amqp.name(t)];
+  for (const options of [{ headers: { CC: 'not an array' } }, { replyTo: 'amq.rabbitmq.reply-to' }, { userId: 'x' }]) {
+    t.match(await refusal(connection, (channel) => publish(channel, [exchange, ''], '', options)), /^404 /);
+  }
+});

@@ -63,8 +63,8 @@ export function sendOn(channel: Channel, message: Publish, destinations: readonl
   const { summary, properties } = message;
   channel.counters.published++;
   channel.session.virtualHost.counters.published++;
-  if (destinations.length === 0) onUnroutable(channel, message);
   const stored = summary.hasCopyHeader ? { ...message, properties: withoutHeader(properties, 'BCC') } : message;
+  if (destinations.length === 0) onUnroutable(channel, stored);
   channel.publishes.add(stored, destinations);
 }
 
@@ -73,6 +73,9 @@ export function publish(channel: Channel, received: Publish): void {
   const { method, summary } = received;
   if (method.immediate) throw new AmqpError('NOT_IMPLEMENTED', 'immediate=true');
   checkPermission(session, 'write', 'exchange', method.exchange);
+  // RabbitMQ names a missing exchange before a fault in the properties that routing needs.
+  if (method.exchange !== '' && (summary.hasCopyHeader || summary.wantsDirectReply))
+    session.virtualHost.exchange(method.exchange);
   const message = summary.wantsDirectReply ? withReplyAddress(channel, received) : received;
   const destinations = route(session, message);
   if (summary.userId !== undefined) checkUserId(session, summary.userId);
