@@ -4,6 +4,7 @@ import { evictOnDeletion } from './connection/evictions.ts';
 import { serverProperties } from './connection/server-properties.ts';
 import type { Server } from './connection/session.ts';
 import { CONSUMER_TIMEOUT_MS, MAX_UNACKNOWLEDGED } from './limits.ts';
+import { ClusterName } from './management/cluster-name.ts';
 import { managementRoutes } from './management/index.ts';
 import { VirtualHosts } from './topology/virtual-hosts.ts';
 
@@ -19,9 +20,10 @@ export interface AmqpOptions {
 }
 
 async function start(broker: BrokerView, options: AmqpOptions): Promise<RunningProtocol> {
+  const clusterName = await ClusterName.load(broker.metadata, serverProperties(options.product, broker));
   const server: Server = {
     broker,
-    properties: serverProperties(options.product, broker),
+    properties: clusterName.serverProperties,
     virtualHosts: await VirtualHosts.open(broker, options.virtualHosts),
     maxUnacknowledged: options.maxUnacknowledged ?? MAX_UNACKNOWLEDGED,
     consumerTimeoutMs: options.consumerTimeoutMs ?? CONSUMER_TIMEOUT_MS,
@@ -32,7 +34,7 @@ async function start(broker: BrokerView, options: AmqpOptions): Promise<RunningP
   const stopEvicting = await evictOnDeletion(server);
   const connections = new Set<Connection>();
   return {
-    http: managementRoutes(server),
+    http: managementRoutes(server, clusterName),
 
     accept(client): void {
       if (server.isStopping) {

@@ -1,6 +1,7 @@
 import type { HttpRequest, HttpResponse } from '../../http.ts';
 import type { Server } from '../connection/session.ts';
 import { Call, type Management } from './call.ts';
+import type { ClusterName } from './cluster-name.ts';
 import { asHttpError } from './errors.ts';
 import { checkRole, checkSameSite, logIn } from './login.ts';
 import { Rates } from './rates.ts';
@@ -11,8 +12,8 @@ import { ROUTES } from './routes.ts';
 export class ManagementApi {
   readonly #management: Management;
 
-  constructor(server: Server, startedAtMs: number) {
-    this.#management = { server, startedAtMs, rates: new Rates(server.broker.livenessClock) };
+  constructor(server: Server, clusterName: ClusterName, startedAtMs: number) {
+    this.#management = { server, clusterName, startedAtMs, rates: new Rates(server.broker.livenessClock) };
   }
 
   /** `path` is what follows `/api`. */

@@ -2,20 +2,26 @@ import type { Operation } from '../../../broker/users/users.ts';
 import type { BrokerView } from '../../handler.ts';
 import type { HttpRequest } from '../../http.ts';
 import type { Server } from '../connection/session.ts';
-import { describe } from '../topology/names.ts';
 import type { VirtualHost } from '../topology/virtual-host.ts';
 import { AmqpError } from '../wire/errors.ts';
+import { type FieldTable, textOf } from '../wire/field-value.ts';
+import type { ClusterName } from './cluster-name.ts';
 import { missing, notAuthorised, objectNotFound } from './errors.ts';
 import { Fields } from './fields.ts';
 import { parseObject } from './json.ts';
 import { MAX_REQUEST_BYTES } from './limits.ts';
 import { type Caller, hasRole } from './login.ts';
 import type { Rates } from './rates.ts';
+import type { Role } from './route.ts';
+
+/** What paths and permissions call the exchange whose name is empty. */
+export const DEFAULT_EXCHANGE = 'amq.default';
 
 /** What all requests share. */
 export interface Management {
   readonly server: Server;
   readonly rates: Rates;
+  readonly clusterName: ClusterName;
   /** By the liveness clock. */
   readonly startedAtMs: number;
 }
@@ -77,10 +83,10 @@ export class Call {
     throw ['PUT', 'POST'].includes(this.request.method) ? missing('vhost_not_found') : objectNotFound();
   }
 
-  /** The virtual host that the path names. A user who monitors may look into any. */
+  /** The virtual host that the path names. An administrator may look into any. */
   host(): VirtualHost {
     const host = this.anyHost();
-    const isLooking = ['GET', 'HEAD'].includes(this.request.method) && hasRole(this.caller, 'monitoring');
+    const isLooking = ['GET', 'HEAD'].includes(this.request.method) && hasRole(this.caller, 'administrator');
     if (!isLooking && !this.isAdmitted(host)) throw notAuthorised('User not authorised to access virtual host');
     return host;
   }
@@ -90,17 +96,31 @@ export class Call {
     return hasRole(this.caller, 'administrator') ? this.anyHost() : this.host();
   }
 
-  /** The virtual host that the path names, or else all that the user may see. */
-  hosts(): VirtualHost[] {
+  /** The virtual host that the path names, or else those that the user may use, which for `overseer` is all. */
+  hosts(overseer: Role = 'administrator'): VirtualHost[] {
     if (this.hasParameter('vhost')) return [this.host()];
-    const seesAll = hasRole(this.caller, 'monitoring');
+    const seesAll = hasRole(this.caller, overseer);
     return this.server.virtualHosts.list().filter((host) => seesAll || this.isAdmitted(host));
   }
 
-  authorise(host: VirtualHost, operation: Operation, kind: 'queue' | 'exchange', name: string): void {
+  /** An argument that sends messages on to an exchange takes what publishing them there would. */
+  authoriseOnward(
+    host: VirtualHost,
+    kind: 'queue' | 'exchange',
+    declared: { name: string; arguments: FieldTable },
+    argument: string,
+  ): void {
+    const exchange = textOf(declared.arguments.get(argument));
+    if (exchange === undefined) return;
+    this.authorise(host, 'read', kind, declared.name);
+    this.authorise(host, 'write', 'exchange', exchange);
+  }
+
+  authorise(host: VirtualHost, operation: Operation, kind: 'queue' | 'exchange' | 'topic', given: string): void {
+    const name = given === '' && kind === 'exchange' ? DEFAULT_EXCHANGE : given;
     const { principal } = this.caller;
     if (this.broker.access.allows(principal, host.name, operation, name)) return;
-    const resource = describe(kind, name, host.name);
+    const resource = `${kind} '${name}' in vhost '${host.name}'`;
     throw new AmqpError('ACCESS_REFUSED', `${operation} access to ${resource} refused for user '${principal.name}'`);
   }
 }

@@ -19,3 +19,6 @@ export const RATE_WINDOW_MS = 5000;
 
 /** AMQP carries names and routing keys in short strings. */
 export const MAX_NAME_BYTES = 255;
+
+/** An import names this many of the things that it left out, and counts the rest. */
+export const MAX_LISTED_SKIPS = 100;

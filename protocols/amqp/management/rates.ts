@@ -1,5 +1,6 @@
 import type { Clock } from '../../../storage/clock.ts';
 import type { MessageCounters } from '../message-counters.ts';
+import { valueAt } from './columns.ts';
 import type { JsonObject } from './json.ts';
 import { RATE_WINDOW_MS } from './limits.ts';
 
@@ -74,4 +75,14 @@ export function clientTraffic(counters: MessageCounters): Totals {
 export function sum(all: readonly Totals[], zero: Totals): Totals {
   const add = (name: string): number => all.reduce((total, each) => total + (each[name] ?? 0), 0);
   return Object.fromEntries(Object.keys(zero).map((name) => [name, add(name)]));
+}
+
+/** Adds up what `Rates.of` gave for several subjects. `zero` has the names. */
+export function sumWithRates(all: readonly JsonObject[], zero: Totals): JsonObject {
+  const add = (...path: string[]): number => all.reduce((total, each) => total + Number(valueAt(each, path)), 0);
+  const entries = Object.keys(zero).flatMap((name) => [
+    [name, add(name)],
+    [`${name}_details`, { rate: add(`${name}_details`, 'rate') }],
+  ]);
+  return Object.fromEntries(entries);
 }

@@ -1,0 +1,141 @@
+import { RESERVED_PREFIX } from '../../topology/names.ts';
+import type { VirtualHost } from '../../topology/virtual-host.ts';
+import { AmqpError } from '../../wire/errors.ts';
+import type { Call } from '../call.ts';
+import { badRequest } from '../errors.ts';
+import { Fields } from '../fields.ts';
+import { exchangeFromJson } from '../resources/exchanges.ts';
+import { permissionFromJson, putPermission } from '../resources/permissions.ts';
+import { putPolicy } from '../resources/policies.ts';
+import { queueFromJson } from '../resources/queues.ts';
+import { algorithmOf, userFromJson } from '../resources/users.ts';
+import { detailsFromJson } from '../resources/vhosts.ts';
+
+export interface Context {
+  readonly call: Call;
+  /** Notes that the entry, or a part of it, is not imported. */
+  skip(reason: string): void;
+  /** Checks the entry's virtual host, and returns the way to get it once it has been created. */
+  host(): () => VirtualHost;
+}
+
+/** Reads an entry and changes nothing. Returns the change, unless there is none. */
+export type EntryReader = (entry: Fields, context: Context) => Change | undefined;
+export type Change = () => Promise<unknown>;
+
+const RESERVED = `names that start with ${RESERVED_PREFIX} are the broker's`;
+
+function skipping(reason: string): EntryReader {
+  return (_entry, { skip }) => void skip(reason);
+}
+
+function skipLimits(entry: Fields, { skip }: Context): void {
+  const { limits } = entry.json;
+  if (limits && Object.keys(limits).length > 0) skip('its limits are not supported');
+}
+
+/** As in RabbitMQ, what exists is left as it is. That is worth a word only if it differs from the file. */
+async function declare(exists: boolean, { skip }: Context, declaration: Promise<unknown>): Promise<void> {
+  try {
+    await declaration;
+  } catch (error) {
+    if (!exists || !(error instanceof AmqpError) || !error.endsOnlyChannel) throw error;
+    skip(`it exists already, and differs: ${error.message}`);
+  }
+}
+
+const user: EntryReader = (entry, context) => {
+  const isUsable = algorithmOf(entry) !== undefined;
+  if (!isUsable) context.skip('its password has a hashing algorithm that is not supported; set a new password');
+  skipLimits(entry, context);
+  const parsed = userFromJson(entry.name('name'), isUsable ? entry : new Fields({ tags: entry.json.tags }));
+  const { users } = context.call.broker;
+  return () =>
+    users.put(isUsable ? parsed : { ...parsed, password: users.get(parsed.name)?.password ?? parsed.password });
+};
+
+const virtualHost: EntryReader = (entry, context) => {
+  const [name, details] = [entry.name('name'), detailsFromJson(entry)];
+  skipLimits(entry, context);
+  if (entry.object('metadata').protected_from_deletion) context.skip('its protection from deletion is not supported');
+  return () => context.call.server.virtualHosts.create(name, details);
+};
+
+const permission: EntryReader = (entry, { call, host }) => {
+  host();
+  const parsed = permissionFromJson(entry.name('user'), entry.name('vhost'), entry);
+  return () => putPermission(call, parsed);
+};
+
+const globalParameter: EntryReader = (entry, { call, skip }) => {
+  const name = entry.name('name');
+  if (name === 'cluster_name') {
+    const clusterName = entry.name('value');
+    return () => call.management.clusterName.set(clusterName);
+  }
+  // RabbitMQ exports these of its own accord.
+  const isBookkeeping =
+    name === 'internal_cluster_id' || (name === 'cluster_tags' && !Object.keys(entry.json.value ?? {}).length);
+  if (!isBookkeeping) skip('global parameters are not supported');
+  return undefined;
+};
+
+const parameter: EntryReader = (entry, context) => {
+  const component = entry.text('component');
+  if (component !== 'operator_policy') return skipping(`${component} parameters are not supported`)(entry, context);
+  const [host, name] = [context.host(), entry.name('name')];
+  const value = new Fields(entry.object('value')).require('pattern', 'definition');
+  return () => putPolicy(host().operatorPolicies, name, value);
+};
+
+const policy: EntryReader = (entry, context) => {
+  const [host, name] = [context.host(), entry.require('pattern', 'definition').name('name')];
+  return () => putPolicy(host().policies, name, entry);
+};
+
+const exchange: EntryReader = (entry, context) => {
+  const name = entry.name('name');
+  if (name === '' || name.startsWith(RESERVED_PREFIX)) return skipping(RESERVED)(entry, context);
+  const [host, definition] = [context.host(), exchangeFromJson(name, entry)];
+  return () => declare(host().findExchange(name) !== undefined, context, host().declareExchange(definition));
+};
+
+const queue: EntryReader = (entry, context) => {
+  // Some exports give the type beside the arguments, and not among them.
+  const type = entry.has('type') ? { 'x-queue-type': entry.text('type') } : {};
+  const typed = new Fields({ ...entry.json, arguments: { ...type, ...entry.object('arguments') } });
+  const declaration = queueFromJson(entry.name('name'), typed);
+  if (declaration.name.startsWith(RESERVED_PREFIX)) return skipping(RESERVED)(entry, context);
+  const host = context.host();
+  return () => declare(host().findQueue(declaration.name) !== undefined, context, host().declareQueue(declaration));
+};
+
+const binding: EntryReader = (entry, context) => {
+  const destinationType = entry.text('destination_type');
+  if (destinationType !== 'queue' && destinationType !== 'exchange')
+    throw badRequest('destination_type must be queue or exchange');
+  const [source, destination] = [entry.name('source'), entry.name('destination')];
+  if (source === '') return skipping('the default exchange takes no bindings')(entry, context);
+  if (destinationType === 'queue' && destination.startsWith(RESERVED_PREFIX)) return skipping(RESERVED)(entry, context);
+  const [host, routingKey, table] = [context.host(), entry.name('routing_key', ''), entry.table('arguments')];
+  return () => host().bind({ source, destinationType, destination, routingKey, arguments: table });
+};
+
+/** Each in the order in which it is applied. */
+export const BROKER_SECTIONS: Readonly<Record<string, EntryReader>> = {
+  users: user,
+  vhosts: virtualHost,
+  permissions: permission,
+  topic_permissions: skipping('topic permissions are not supported, so this one restricts nothing'),
+  global_parameters: globalParameter,
+};
+
+export const HOST_SECTIONS: Readonly<Record<string, EntryReader>> = {
+  parameters: parameter,
+  policies: policy,
+  exchanges: exchange,
+  queues: queue,
+  bindings: binding,
+};
+
+export const skipBrokerEntry = skipping('it is no part of one virtual host');

@@ -1,0 +1,59 @@
+import type { HttpResponse } from '../../../http.ts';
+import type { Channel } from '../../channel/channel.ts';
+import type { Call } from '../call.ts';
+import { found } from '../errors.ts';
+import type { JsonObject } from '../json.ts';
+import { listing, mapInTurns, single } from '../listing.ts';
+import { clientTraffic } from '../rates.ts';
+import { type Route, route } from '../route.ts';
+import { visibleSessions } from './connections.ts';
+import { channelName, consumerRows } from './consumers.ts';
+
+function channelJson(call: Call, channel: Channel): JsonObject {
+  const { session, publishes, counters } = channel;
+  return {
+    name: channelName(channel),
+    number: channel.number,
+    vhost: session.virtualHost.name,
+    user: session.user.name,
+    node: call.nodeName,
+    state: session.isClosing ? 'closing' : 'running',
+    connection_details: { name: session.name, peer_host: session.remote.host, peer_port: session.remote.port },
+    confirm: publishes.isConfirming,
+    transactional: channel.transaction !== undefined,
+    consumer_count: channel.consumers.size,
+    prefetch_count: channel.consumerPrefetch,
+    messages_unacknowledged: channel.unacknowledged.size,
+    messages_unconfirmed: publishes.isConfirming ? publishes.unconfirmedCount : 0,
+    message_stats: call.rates.messageStats(counters, clientTraffic(counters)),
+  };
+}
+
+function visibleChannels(call: Call): Channel[] {
+  const sessions = visibleSessions(call);
+  if (call.hasParameter('connection')) found(sessions[0]);
+  return sessions.flatMap((session) => session.channels());
+}
+
+function list(call: Call): Promise<HttpResponse> {
+  const rows = visibleChannels(call).map((channel) => ({
+    vhost: channel.session.virtualHost.name,
+    name: channelName(channel),
+    describe: () => channelJson(call, channel),
+  }));
+  return listing(call, rows);
+}
+
+async function show(call: Call): Promise<HttpResponse> {
+  const channel = found(visibleChannels(call).find((each) => channelName(each) === call.parameter('name')));
+  const host = channel.session.virtualHost;
+  const consumers = await mapInTurns(consumerRows(call, host, host.queues(), [channel]), (row) => row.describe());
+  return single(call, { ...channelJson(call, channel), consumer_details: consumers });
+}
+
+export const channelRoutes: readonly Route[] = [
+  route('GET /channels', 'management', 'The channels', list),
+  route('GET /vhosts/{vhost}/channels', 'management', 'Those of one virtual host', list),
+  route('GET /connections/{connection}/channels', 'management', 'Those of one connection', list),
+  route('GET /channels/{name}', 'management', 'One channel, with its consumers', show),
+];

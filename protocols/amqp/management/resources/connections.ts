@@ -1,0 +1,94 @@
+import type { HttpResponse } from '../../../http.ts';
+import type { Session } from '../../connection/session.ts';
+import { textOf } from '../../wire/field-value.ts';
+import type { Call } from '../call.ts';
+import { found, notAuthorised } from '../errors.ts';
+import { tableToJson } from '../field-json.ts';
+import type { JsonObject } from '../json.ts';
+import { listing, single } from '../listing.ts';
+import { hasRole } from '../login.ts';
+import { NO_CONTENT, type Route, route } from '../route.ts';
+
+function isOwn(call: Call, session: Session): boolean {
+  return session.user.name === call.caller.principal.name;
+}
+
+/** A user who does not monitor sees only their own. The path may narrow them to a virtual host, a user or one name. */
+export function visibleSessions(call: Call): Session[] {
+  const host = call.hasParameter('vhost') ? call.host() : undefined;
+  const seesAll = hasRole(call.caller, 'monitoring');
+  const fits = (parameter: string, value: string): boolean =>
+    !call.hasParameter(parameter) || call.parameter(parameter) === value;
+  return [...call.server.connections].filter(
+    (session) =>
+      (seesAll || isOwn(call, session)) &&
+      (!host || session.virtualHost === host) &&
+      fits('user', session.user.name) &&
+      fits('connection', session.name),
+  );
+}
+
+function stateOf(session: Session): string {
+  if (session.isClosing) return 'closing';
+  if (session.gate.isBlocked) return 'blocked';
+  return session.server.alarms.raised.size > 0 ? 'blocking' : 'running';
+}
+
+function connectionJson(call: Call, session: Session): JsonObject {
+  const { receivedBytes, sentBytes } = session.traffic;
+  return {
+    name: session.name,
+    user_provided_name: textOf(session.clientProperties.get('connection_name')),
+    vhost: session.virtualHost.name,
+    user: session.user.name,
+    node: call.nodeName,
+    state: stateOf(session),
+    type: 'network',
+    protocol: 'AMQP 0-9-1',
+    auth_mechanism: session.mechanism,
+    ssl: false,
+    host: session.local.host,
+    port: session.local.port,
+    peer_host: session.remote.host,
+    peer_port: session.remote.port,
+    connected_at: session.connectedAtMs,
+    timeout: session.heartbeatSeconds,
+    frame_max: session.maxFrameBytes,
+    channel_max: session.maxChannels,
+    channels: session.channels().length,
+    client_properties: tableToJson(session.clientProperties),
+    ...call.rates.of(session, { recv_oct: receivedBytes, send_oct: sentBytes }),
+  };
+}
+
+function list(call: Call): Promise<HttpResponse> {
+  const rows = visibleSessions(call).map((session) => ({
+    vhost: session.virtualHost.name,
+    name: session.name,
+    describe: () => connectionJson(call, session),
+  }));
+  return listing(call, rows);
+}
+
+function close(call: Call, sessions: readonly Session[]): HttpResponse {
+  if (!hasRole(call.caller, 'administrator') && !sessions.every((session) => isOwn(call, session))) {
+    throw notAuthorised('User not authorised to access object');
+  }
+  for (const session of sessions) session.close(call.request.header('x-reason') || 'Closed via management plugin');
+  return NO_CONTENT;
+}
+
+export const connectionRoutes: readonly Route[] = [
+  route('GET /connections', 'management', 'The AMQP connections', list),
+  route('GET /vhosts/{vhost}/connections', 'management', 'Those of one virtual host', list),
+  route('GET /connections/username/{user}', 'management', 'Those of one user', list),
+  route('DELETE /connections/username/{user}', 'management', 'Closes them', (call) =>
+    close(call, visibleSessions(call)),
+  ),
+  route('GET /connections/{connection}', 'management', 'One connection', (call) =>
+    single(call, connectionJson(call, found(visibleSessions(call)[0]))),
+  ),
+  route('DELETE /connections/{connection}', 'management', 'Closes it, with the reason in `X-Reason`', (call) =>
+    close(call, [found(visibleSessions(call)[0])]),
+  ),
+];

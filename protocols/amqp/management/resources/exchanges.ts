@@ -1,0 +1,92 @@
+import { exchangeType } from '../../exchanges/exchange-types.ts';
+import type { ExchangeDefinition } from '../../topology/definitions.ts';
+import type { Exchange } from '../../topology/exchange.ts';
+import { checkNotReserved, managedExchangeName, RESERVED_PREFIX } from '../../topology/names.ts';
+import type { VirtualHost } from '../../topology/virtual-host.ts';
+import { type Call, DEFAULT_EXCHANGE } from '../call.ts';
+import { found, notAuthorised } from '../errors.ts';
+import { tableToJson } from '../field-json.ts';
+import { checkName, type Fields } from '../fields.ts';
+import type { JsonObject } from '../json.ts';
+import { listing, single } from '../listing.ts';
+import { NO_CONTENT, type Route, route, stored } from '../route.ts';
+
+export function exchangeName(inPath: string): string {
+  return inPath === DEFAULT_EXCHANGE ? '' : inPath;
+}
+
+export function exchangeDefinitionJson(definition: ExchangeDefinition): JsonObject {
+  const { name, type, durable, autoDelete, internal } = definition;
+  return { name, type, durable, auto_delete: autoDelete, internal, arguments: tableToJson(definition.arguments) };
+}
+
+/** As in RabbitMQ, what does not say that it is durable is not. */
+export function exchangeFromJson(name: string, fields: Fields): ExchangeDefinition {
+  const [type, table] = [fields.name('type', 'direct'), fields.table('arguments')];
+  exchangeType(type, table);
+  return {
+    name: managedExchangeName(checkName('name', name)),
+    type,
+    durable: fields.boolean('durable', false),
+    autoDelete: fields.boolean('auto_delete', false),
+    internal: fields.boolean('internal', false),
+    arguments: table,
+  };
+}
+
+function exchangeJson(call: Call, host: VirtualHost, exchange: Exchange): JsonObject {
+  const { published, routed } = exchange.counters;
+  return {
+    vhost: host.name,
+    ...exchangeDefinitionJson(exchange.definition),
+    policy: exchange.policy.name,
+    message_stats: call.rates.messageStats(exchange, { publish_in: published, publish_out: routed }),
+  };
+}
+
+function named(call: Call): { host: VirtualHost; exchange: Exchange } {
+  const host = call.host();
+  return { host, exchange: found(host.findExchange(exchangeName(call.parameter('name')))) };
+}
+
+const list: Route['handle'] = (call) => {
+  const rows = call.hosts().flatMap((host) =>
+    host.exchanges().map((exchange) => ({
+      vhost: host.name,
+      name: exchange.name,
+      describe: () => exchangeJson(call, host, exchange),
+    })),
+  );
+  return listing(call, rows);
+};
+
+export const exchangeRoutes: readonly Route[] = [
+  route('GET /exchanges', 'management', 'Every exchange', list),
+  route('GET /exchanges/{vhost}', 'management', 'Those of one virtual host', list),
+  route('GET /exchanges/{vhost}/{name}', 'management', 'One exchange; the default one is `amq.default`', (call) => {
+    const { host, exchange } = named(call);
+    return single(call, exchangeJson(call, host, exchange));
+  }),
+
+  route('PUT /exchanges/{vhost}/{name}', 'management', 'Declares it', async (call) => {
+    const fields = await call.body();
+    const host = call.host();
+    const definition = exchangeFromJson(exchangeName(call.parameter('name')), fields);
+    call.authorise(host, 'configure', 'exchange', definition.name);
+    call.authoriseOnward(host, 'exchange', definition, 'alternate-exchange');
+    const isNew = !host.findExchange(definition.name);
+    if (isNew) checkNotReserved('exchange', definition.name);
+    await host.declareExchange(definition);
+    return stored(isNew);
+  }),
+
+  route('DELETE /exchanges/{vhost}/{name}', 'management', 'Deletes it; takes `if-unused`', async (call) => {
+    const { host, exchange } = named(call);
+    call.authorise(host, 'configure', 'exchange', exchange.name);
+    if (exchange.name.startsWith(RESERVED_PREFIX)) {
+      throw notAuthorised(`deletion of system ${exchange.description} not allowed`);
+    }
+    await host.deleteExchange(exchange.name, call.flag('if-unused'));
+    return NO_CONTENT;
+  }),
+];

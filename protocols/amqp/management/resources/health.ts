@@ -1,0 +1,81 @@
+import type { HttpResponse } from '../../../http.ts';
+import { sendTo } from '../../queues/destination.ts';
+import type { Queue } from '../../queues/queue.ts';
+import { generateName } from '../../topology/names.ts';
+import { EMPTY_TABLE } from '../../wire/field-value.ts';
+import type { Call } from '../call.ts';
+import { Fields } from '../fields.ts';
+import type { JsonObject } from '../json.ts';
+import { contentFromJson } from '../message-json.ts';
+import { json, type Route, route } from '../route.ts';
+
+/** The names that RabbitMQ also takes for the protocol. */
+const AMQP_ALIASES = /^amqp-?0-?9-?1$/;
+
+function passed(details: JsonObject = {}): HttpResponse {
+  return json({ status: 'ok', ...details });
+}
+
+function failed(reason: string, details: JsonObject = {}): HttpResponse {
+  return json({ status: 'failed', reason, ...details }, 503);
+}
+
+function alarms({ broker, nodeName: node }: Call): HttpResponse {
+  const raised = [...broker.alarms.raised].map((resource) => ({ node, resource }));
+  return raised.length === 0 ? passed() : failed('There are alarms in effect in the cluster', { alarms: raised });
+}
+
+function store({ broker }: Call): HttpResponse {
+  return broker.hasStoreFailed() ? failed('The store has failed, and takes no writes until a restart') : passed();
+}
+
+function portListener(call: Call): HttpResponse {
+  const port = new Fields({ port: call.parameter('port') }).integer('port', { min: 0, max: 65535 });
+  const ports = call.broker.listeners.map((listener) => listener.port);
+  return ports.includes(port) ? passed({ port }) : failed('No active listener', { missing: port, ports });
+}
+
+function protocolListener(call: Call): HttpResponse {
+  const protocols = call.broker.listeners.map(({ protocol }) => protocol);
+  const wanted = call.parameter('protocols').toLowerCase().split(',');
+  const missing = wanted.filter((name) => !protocols.includes(name.replace(AMQP_ALIASES, 'amqp')));
+  return missing.length === 0 ? passed({ protocols }) : failed('No active listener', { missing, protocols });
+}
+
+/** Passes a message through a queue of its own, which is gone afterwards. */
+async function aliveness(call: Call): Promise<HttpResponse> {
+  const host = call.host();
+  if (call.broker.hasStoreFailed()) return store(call);
+  const name = generateName('amq.gen');
+  const declaration = { name, durable: false, autoDelete: false, arguments: EMPTY_TABLE };
+  const { queue } = await host.declareQueue(declaration, { exclusiveQueues: new Set<Queue>() });
+  try {
+    const message = { routing_key: name, properties: {}, payload: name, payload_encoding: 'string' };
+    const content = contentFromJson('', new Fields(message));
+    const [failure] = await sendTo([queue], content, call.broker.messageClock.nowMs());
+    if (failure) return failed(`The test message was not stored: ${failure.message}`);
+    const taken = await (await queue.open()).take();
+    taken?.receipt.settle('acknowledged');
+    return taken?.content.body.equals(content.body) ? passed() : failed('The test message did not come back');
+  } finally {
+    await host.deleteQueue(queue);
+  }
+}
+
+const check = (name: string, summary: string, handle: Route['handle']): Route =>
+  route(`GET /health/checks/${name}`, 'management', summary, handle);
+
+export const healthRoutes: readonly Route[] = [
+  route('GET /aliveness-test/{vhost}', 'management', 'Passes a message through a temporary queue', aliveness),
+  check('alarms', '503 while a memory or disk alarm is raised', alarms),
+  check('local-alarms', 'The same', alarms),
+  check('virtual-hosts', '503 once the store has failed', store),
+  check('is-in-service', 'The same', store),
+  check('ready-to-serve-clients', 'The same', store),
+  check('metadata-store/initialized', 'The same', store),
+  check('port-listener/{port}', '503 unless the broker listens on the port', portListener),
+  check('protocol-listener/{protocols}', '503 unless it serves all of these protocols', protocolListener),
+  check('node-is-quorum-critical', 'Always 200, as on a RabbitMQ of one node', () =>
+    passed({ reason: 'single node cluster' }),
+  ),
+];
