@@ -106,6 +106,22 @@ t.test('the ready count leaves out what compaction took from whole ledgers', asy
   t.equal((await claim(backlog)).length, 5);
 });
 
+t.test('a seek backwards outlasts a power cut, even over acknowledgements that are stored as deltas', async (t) => {
+  const rig = await openRig();
+  await rig.write(Array(100).fill('a=0'));
+  const backlog = await rig.subscribe();
+  await backlog.flush();
+  for (let offset = 0; offset < 100; offset += 2) {
+    backlog.acknowledgeRange(offset, offset + 1);
+  }
+  await backlog.flush();
+  const rewinding = backlog.seek(1);
+  for (let offset = 2; offset < 42; offset += 2) backlog.acknowledgeRange(offset, offset + 1);
+  await rewinding;
+  await rig.cutPower();
+  t.equal((await rig.subscribe()).readyCount, 79);
+});
+
 t.test('a purge takes what is ready, and leaves what is held or undecided', async (t) => {
   const rig = await openRig();
   const backlog = await rig.subscribe();
