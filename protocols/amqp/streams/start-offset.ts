@@ -1,3 +1,4 @@
+import { isStorageError } from '../../../storage/errors.ts';
 import type { Log } from '../../../storage/log/log.ts';
 import { baseOffsetOf } from '../../../storage/records/batch.ts';
 import { preconditionFailed } from '../wire/errors.ts';
@@ -8,8 +9,14 @@ export const STREAM_OFFSET = 'x-stream-offset';
 
 async function offsetOfLastBatch(log: Log, endOffset: number): Promise<number> {
   if (endOffset <= log.startOffset) return endOffset;
-  const [batch] = await log.read(endOffset - 1, 0);
-  return batch ? baseOffsetOf(batch) : endOffset;
+  try {
+    const [batch] = await log.read(endOffset - 1, 0);
+    return batch ? baseOffsetOf(batch) : endOffset;
+  } catch (error) {
+    // Retention took the batch during the read.
+    if (isStorageError(error, 'OFFSET_OUT_OF_RANGE')) return endOffset;
+    throw error;
+  }
 }
 
 async function offsetOfTime(log: Log, timestampMs: number, endOffset: number): Promise<number> {

@@ -39,7 +39,7 @@ export class StreamReader {
   }
 
   dispatch(): void {
-    if (this.#isBusy || this.#isClosed) return;
+    if (this.#isBusy || !this.#backlog?.readyCount) return;
     this.#isBusy = true;
     setImmediate(() => {
       this.#isBusy = false;
