@@ -38,7 +38,7 @@ export class QueueBarrier {
     for (const queue of this.#queues) {
       try {
         const { messageCount, consumerCount } = await (await this.#open()).checkQueue(queue);
-        counts[`queue ${queue}`] = [`${messageCount} ready, ${consumerCount} consumers`];
+        counts[`queue ${queue}`] = [{ messageCount, consumerCount }];
       } catch (error) {
         if ((error as { code?: number }).code !== NOT_FOUND) throw error;
         this.#channel = undefined;

@@ -45,12 +45,12 @@ t.test('a lost message is found, and shown with only the operations that lose it
     '  channel 1  basic.reject  { nth: 0, options: { requeue: true } }',
     'The last operation gave:',
     '  queue @q',
-    "    reference  '1 ready, 0 consumers'",
-    "    subject    '0 ready, 0 consumers'",
+    '    reference  { consumerCount: 0, messageCount: 1 }',
+    '    subject    { consumerCount: 0, messageCount: 0 }',
   ]);
 });
 
 t.test('the manual states each difference that is let pass', async (t) => {
-  const manual = readFileSync(new URL('../../docs/amqp.md', import.meta.url), 'utf8').replace(/\s+/g, ' ');
+  const manual = readFileSync(new URL('../../docs/compatibility.md', import.meta.url), 'utf8').replace(/\s+/g, ' ');
   for (const { statement } of DOCUMENTED_DIFFERENCES) t.ok(manual.includes(statement), statement);
 });

@@ -1,4 +1,5 @@
 import { inspect } from 'node:util';
+import { haveParted } from './documented.ts';
 import { canonical, type Operation, type Outcome } from './operations.ts';
 import type { Pace, Player } from './play.ts';
 
@@ -43,7 +44,7 @@ async function findDifference(players: Players, operations: Operation[], pace: P
   const expected = await players.reference(operations, pace);
   const actual = await players.subject(operations, { ...pace, expected });
   const index = expected.findIndex((outcome, step) => canonical(outcome) !== canonical(actual[step]));
-  if (index < 0) return undefined;
+  if (index < 0 || haveParted(expected[index] ?? {})) return undefined;
   return { operations: operations.slice(0, index + 1), reference: expected[index] ?? {}, subject: actual[index] ?? {} };
 }
 
@@ -82,7 +83,7 @@ function without<T>(value: T, [name = '', ...rest]: string[]): T {
 /** Is the same for differences that look alike, so that one fault does not fill a report. */
 export function likenessOf({ operations, reference, subject }: Difference): string {
   const events = placesThatDiffer(reference, subject).map((place) => [place, reference[place], subject[place]]);
-  const shape = JSON.stringify(events, (_, value) => (value?.constructor === Object ? 'fields' : value));
+  const shape = JSON.stringify(events, (_, value) => (value?.constructor === Object ? Object.keys(value) : value));
   return `${operations.at(-1)?.method} ${shape.replace(/\d+/g, '')}`;
 }
 

@@ -5,7 +5,14 @@ import { THEMES, type Theme, type ThemeName } from './themes.ts';
 
 const RANDOM_OPERATIONS = 30;
 /** Quorum queues are the slowest to declare and to wait for. */
-const THEME_SHARES: Record<ThemeName, number> = { routing: 3, declarations: 2, classic: 4, quorum: 1, prefetch: 1 };
+const THEME_SHARES: Record<ThemeName, number> = {
+  routing: 3,
+  declarations: 2,
+  classic: 4,
+  quorum: 1,
+  prefetch: 1,
+  turns: 1,
+};
 const PROPERTIES: Table[] = [
   { contentType: 'text/plain', contentEncoding: 'identity' },
   { messageId: 'id', correlationId: '', replyTo: 'replies' },
@@ -27,15 +34,16 @@ export function generate(seed: string, index: number): Sequence {
   const settling = theme.onlyAcks ? [] : refusals(dice);
   const actions = [...theme.actions, ...messageActions(dice, theme), ...settling, ...channelActions(dice, mode)];
   const onFirstChannel = (action: Action): Operation => ({ channel: 0, ...action });
+  const onSomeChannel = (action: Action): Operation => {
+    const isPinned = theme.hasChannelPerQueue && (action.method === 'basic.get' || action.method === 'basic.consume');
+    return { channel: isPinned ? theme.queues.indexOf(action.queue) : dice.pick([0, ...channels]), ...action };
+  };
   const operations: Operation[] = [
     ...[...theme.setUp, { method: mode }].map(onFirstChannel),
     ...channels.flatMap((channel): Operation[] =>
       dice.chance(60) ? [{ channel, method: 'basic.qos', count: 1 + dice.below(2), global: false }] : [],
     ),
-    ...Array.from({ length: RANDOM_OPERATIONS }, () => ({
-      channel: dice.pick([0, ...channels]),
-      ...dice.weighted(actions),
-    })),
+    ...Array.from({ length: RANDOM_OPERATIONS }, () => onSomeChannel(dice.weighted(actions))),
     // These bring out whatever the brokers still hold.
     ...channels.map((channel): Operation => ({ channel, method: 'channel.close' })),
     ...theme.queues.map((queue) => onFirstChannel({ method: 'get until empty', queue })),
@@ -45,6 +53,7 @@ export function generate(seed: string, index: number): Sequence {
 
 function messageActions(dice: Dice, theme: Theme): Weighted<Action>[] {
   let serial = 0;
+  const consumed = new Set<string>();
   const queue = (): string => dice.pick(theme.queues);
   const nth = (): number => dice.below(4);
   const publish = (): Action => {
@@ -58,8 +67,11 @@ function messageActions(dice: Dice, theme: Theme): Weighted<Action>[] {
     return { method: 'basic.publish', exchange, key, body, options: { ...options, ...extras } };
   };
   const consume = (): Action => {
-    const options = { ...dice.maybe(15, { noAck: true }), ...theme.consumerOptions() };
-    return { method: 'basic.consume', queue: queue(), tag: `c${serial++}`, options };
+    const name = queue();
+    const rank = consumed.has(name) ? { priority: (serial + 1) * dice.pick([-1, 1]) } : {};
+    consumed.add(name);
+    const options = { ...rank, ...dice.maybe(15, { noAck: true }), ...theme.consumerOptions?.() };
+    return { method: 'basic.consume', queue: name, tag: `c${serial++}`, options };
   };
   return [
     [40, publish],

@@ -51,30 +51,30 @@ class Play {
   readonly #outcomes: Outcome[] = [];
   #events: Outcome = {};
   #isConnected = true;
+  #hasQuorumQueues = false;
 
   constructor(connection: ChannelModel, virtualHost: string, options: PlayOptions) {
     this.#connection = connection;
     this.#virtualHost = virtualHost;
     this.#options = options;
     this.#barrier = new QueueBarrier(connection);
-    connection.on('close', (error) => {
+    connection.on('error', ({ message }) => this.#record('connection', message));
+    connection.on('close', () => {
       this.#isConnected = false;
-      this.#record('connection', String(error?.message));
     });
   }
 
   async run(operations: Operation[]): Promise<Outcome[]> {
     const text = JSON.stringify(operations).replaceAll(PREFIX_MARK, this.#prefix);
-    if (text.includes('"quorum"')) {
+    this.#hasQuorumQueues = text.includes('"quorum"');
+    if (this.#hasQuorumQueues) {
       this.#declared.queues.add(`${this.#prefix}marker`);
       await this.#barrier.waitForQuorumWritesThrough(`${this.#prefix}marker`);
     }
     for (const operation of JSON.parse(text) as Operation[]) {
       const expected = this.#options.expected?.[this.#outcomes.length];
       this.#events = {};
-      const outcome = await this.#step(operation, expected).catch((error) => {
-        if (this.#isConnected) throw error;
-      });
+      const outcome = await this.#step(operation, expected).catch((error) => this.#rethrowUnlessClosing(error));
       // What else arrives before a connection's close is a race.
       this.#outcomes.push(
         outcome && this.#isConnected ? outcome : this.#comparable({ connection: this.#events.connection ?? [] }),
@@ -85,7 +85,7 @@ class Play {
   }
 
   async cleanUp(reconnect: () => Promise<ChannelModel>): Promise<void> {
-    if (this.#isConnected) await this.#connection.close();
+    if (this.#isConnected) await this.#connection.close().catch((error) => this.#rethrowUnlessClosing(error));
     const connection = await reconnect();
     const channel = (await connection.createChannel()).on('error', () => {});
     try {
@@ -118,6 +118,13 @@ class Play {
     }
   }
 
+  /** amqplib closes a connection by itself when a broker breaks the protocol, and says why once it has closed. */
+  async #rethrowUnlessClosing(error: Error): Promise<void> {
+    if (!this.#isConnected) return;
+    if (error.message !== 'Connection closing') throw error;
+    await new Promise((resolve) => this.#connection.once('close', resolve));
+  }
+
   #noteDeclaration(operation: Operation): void {
     if (operation.method === 'exchange.declare') this.#declared.exchanges.add(operation.exchange);
     if (operation.method !== 'queue.declare') return;
@@ -143,6 +150,7 @@ class Play {
 
   #comparable(outcome: Outcome): Outcome {
     const text = JSON.stringify(outcome).replaceAll(this.#prefix, PREFIX_MARK);
-    return withoutDocumentedDifferences(JSON.parse(text.replaceAll(`vhost '${this.#virtualHost}'`, "vhost '/'")));
+    const anonymous = JSON.parse(text.replaceAll(`vhost '${this.#virtualHost}'`, "vhost '/'"));
+    return withoutDocumentedDifferences(anonymous, { hasQuorumQueues: this.#hasQuorumQueues });
   }
 }

@@ -8,9 +8,11 @@ export interface Theme {
   setUp: Action[];
   /** Where a publish goes, and the options that decide its route and its fate. */
   address(): { exchange: string; key: string; options: Table };
-  consumerOptions(): Table;
+  consumerOptions?(): Table;
   /** Besides the publishing, consuming and settling that all themes have. */
   actions: Weighted<Action>[];
+  /** Each queue is read on a channel of its own, so that no close or `multiple` sets off two queues at once. */
+  hasChannelPerQueue?: boolean;
   /** Nothing is rejected or recovered. */
   onlyAcks?: boolean;
 }
@@ -85,7 +87,6 @@ function routing(dice: Dice): Theme {
       const copies = { ...dice.maybe(20, { CC: [dice.pick(keys)] }), ...dice.maybe(20, { BCC: [dice.pick(keys)] }) };
       return { exchange, key: dice.pick(keys), options: { headers: headers(dice), ...copies } };
     },
-    consumerOptions: () => ({}),
     actions: [
       [8, bind],
       [6, unbind],
@@ -182,7 +183,7 @@ function ring(dice: Dice, queues: string[], features: () => Table, messageOption
     queues,
     setUp,
     address: () => ({ exchange: '', key: dice.pick(['@q0', ...queues]), options: messageOptions() }),
-    consumerOptions: () => dice.maybe(25, { priority: dice.pick([-1, 1]) }),
+    hasChannelPerQueue: queues.length > 1,
     actions: [[2, () => dice.pick(setUp)]],
   };
 }
@@ -193,16 +194,18 @@ function limits(dice: Dice, overflows: string[]): Table {
 }
 
 function classic(dice: Dice): Theme {
+  // Never with messages that expire at once: see documented.ts.
+  const hasPriorities = dice.chance(40);
   const features = (): Table => ({
     ...limits(dice, ['drop-head', 'reject-publish', 'reject-publish-dlx']),
-    ...dice.maybe(30, { 'x-max-priority': 1 + dice.below(3) }),
+    ...dice.maybe(hasPriorities ? 75 : 0, { 'x-max-priority': 1 + dice.below(3) }),
     ...dice.maybe(15, { 'x-message-ttl': 0 }),
   });
   const messageOptions = (): Table => ({
     ...dice.maybe(50, { priority: dice.below(5) }),
-    ...dice.maybe(15, { expiration: dice.pick(['0', '600000']) }),
+    ...dice.maybe(15, { expiration: hasPriorities || dice.chance(30) ? '600000' : '0' }),
   });
-  return ring(dice, QUEUES.slice(0, 2 + dice.below(2)), features, messageOptions);
+  return ring(dice, QUEUES.slice(0, 2), features, messageOptions);
 }
 
 /** A quorum queue expires messages by a timer, even at a TTL of 0, so none expire here. */
@@ -230,5 +233,16 @@ function prefetch(dice: Dice): Theme {
   };
 }
 
-export const THEMES = { routing, declarations, classic, quorum, prefetch };
+/** In other themes, a queue's consumers all differ in priority, so that a wrong turn does not mask their subject. */
+function turns(dice: Dice): Theme {
+  const theme = ring(
+    dice,
+    ['@q0'],
+    () => ({}),
+    () => ({}),
+  );
+  return { ...theme, consumerOptions: () => ({ priority: dice.pick([0, 0, 0, 1]) }) };
+}
+
+export const THEMES = { routing, declarations, classic, quorum, prefetch, turns };
 export type ThemeName = keyof typeof THEMES;

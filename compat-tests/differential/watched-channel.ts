@@ -45,7 +45,9 @@ export class WatchedChannel {
     channel.on('close', () => {
       this.isOpen = false;
     });
-    channel.on('error', ({ message, classId, methodId }) => record('close', `${message} for ${classId}.${methodId}`));
+    channel.on('error', ({ message, classId, methodId }: Error & { classId?: number; methodId?: number }) =>
+      record('close', `${message} for ${classId}.${methodId}`),
+    );
     channel.on('return', (message) => record('publishes', { returned: describe(message) }));
     channel.on('cancel', ({ consumerTag }) => this.#forget(consumerTag));
     for (const verdict of ['ack', 'nack']) {
