@@ -110,7 +110,7 @@ t.test('a seek backwards outlasts a power cut, even over acknowledgements that a
   const rig = await openRig();
   await rig.write(Array(100).fill('a=0'));
   const backlog = await rig.subscribe();
-  await backlog.flush();
+  // All before the first write, which is then a snapshot large enough to be followed by deltas.
   for (let offset = 0; offset < 100; offset += 2) {
     backlog.acknowledgeRange(offset, offset + 1);
   }
