@@ -167,7 +167,9 @@ export class SessionConsumers {
       subscription.redeliver(consumer);
       return;
     }
-    for (const target of messageIds.map(targetOf)) {
+    // Each entry once, or one frame could have a large batch searched for every few bytes.
+    for (const id of new Map(messageIds.map((id) => [id.entryId, id])).values()) {
+      const target = targetOf(id);
       const end = target?.isBatch ? subscription.endOfBatchInFlight(target.offset) : target && target.offset + 1;
       if (target && end !== undefined) subscription.redeliver(consumer, target.offset, end);
     }
