@@ -110,6 +110,21 @@ t.test('records spread over a month take few buckets, and a start opens none of 
   t.equal(await rig.bucketCount(), 0);
 });
 
+t.test('catching up after a long stop does not make a bucket for each record', async (t) => {
+  const rig = await new Rig().open();
+  const minutes = Array.from({ length: 2000 }, (_, n) => n + 1);
+  await Promise.all(minutes.toReversed().map((minute) => rig.add(String(minute), minute * 60_000)));
+  await rig.index.stop();
+  rig.clock.advance(100 * HOUR_MS);
+  let operations = 0;
+  rig.store.before = () => void operations++;
+  rig.index.start();
+  await rig.index.settled();
+  deepStrictEqual(rig.released.map(Number), minutes);
+  t.ok(operations < minutes.length, `${operations} operations`);
+  await rig.close();
+});
+
 t.test('records whose release fails are offered again', async (t) => {
   const rig = await new Rig().open();
   await rig.add('a', 10);
@@ -127,6 +142,8 @@ t.test('a power cut at any operation of the store loses no record', async (t) =>
   for (let survives = 0, wasCut = true; wasCut; survives++) {
     const rig = await new Rig().open();
     await Promise.all([rig.add('near', 100), rig.add('far', 100_000), rig.add('farther', 101_500)]);
+    // The first step ends inside the far records' bucket, which is therefore split.
+    const creep = () => rig.advance(99_000).then(() => rig.advance(HOUR_MS));
     let left = survives;
     const cut = new Promise<boolean>((resolve) => {
       rig.store.before = () => {
@@ -135,7 +152,7 @@ t.test('a power cut at any operation of the store loses no record', async (t) =>
         return new Promise(() => {});
       };
     });
-    wasCut = await Promise.race([cut, rig.advance(HOUR_MS).then(() => false)]);
+    wasCut = await Promise.race([cut, creep().then(() => false)]);
     cuts += Number(wasCut);
     void rig.index.stop();
     rig.store.before = () => undefined;

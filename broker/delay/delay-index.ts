@@ -35,6 +35,7 @@ export async function storedBuckets(home: BucketHome): Promise<Map<string, Bucke
   return byIndex;
 }
 
+const byDueTime = (a: Taken, b: Taken): number => a.record.timestampMs - b.record.timestampMs;
 const keyOf = ({ level, startMs }: Span): string => `${level}/${startMs}`;
 
 /**
@@ -159,8 +160,9 @@ export class DelayIndex {
     try {
       hasRead = await bucket.fill(taken, WINDOW_BYTES);
     } finally {
-      if (hasRead) taken.sort((a, b) => a.record.timestampMs - b.record.timestampMs);
+      if (hasRead) taken.sort(byDueTime);
     }
+    if (this.#state !== 'running') return false;
     const nowMs = clock.nowMs();
     const due = taken.slice(0, MAX_RELEASED_AT_ONCE).filter(({ record }) => record.timestampMs <= nowMs);
     // Until its second has passed, an empty bucket is likely to be needed again.
@@ -177,14 +179,30 @@ export class DelayIndex {
     const taken: Taken[] = [];
     try {
       if (!(await bucket.fill(taken, SPLIT_BYTES))) return await this.#removeIfEmpty(bucket);
-      const moved = this.#moveDown(bucket, taken);
-      this.#moving = Promise.allSettled([moved]);
-      await moved;
+      if (this.#canSkipSplitting(bucket, taken)) {
+        await this.#options.release(taken.sort(byDueTime).map(({ record }) => record));
+        bucket.acknowledge(taken);
+      } else {
+        const moved = this.#moveDown(bucket, taken);
+        this.#moving = Promise.allSettled([moved]);
+        await moved;
+      }
       return true;
     } catch (error) {
       bucket.putBack(taken);
       throw error;
     }
+  }
+
+  /**
+   * Whether `taken` is all that falls due up to the bucket's end, which has passed. Catching up after a long stop would
+   * otherwise make and erase a bucket for each second that has a record.
+   */
+  #canSkipSplitting(bucket: Bucket, taken: readonly Taken[]): boolean {
+    const [first, next] = this.#buckets;
+    const limitMs = Math.min(this.#options.clock.nowMs(), next?.definition.startMs ?? Number.POSITIVE_INFINITY);
+    const isWhole = taken.length === bucket.count;
+    return this.#state === 'running' && bucket === first && isWhole && endMs(bucket.definition) <= limitMs;
   }
 
   #nextToSplit(): Bucket | undefined {

@@ -3,11 +3,16 @@ import type { AppliedPolicy } from '../topology/applied-policy.ts';
 import type { Topology } from '../topology/topology.ts';
 import { preconditionFailed } from '../wire/errors.ts';
 import { compilePolicy } from './compile-policy.ts';
-import type { CompiledPolicy, Policy, PolicyKind, PolicyRequest } from './policy.ts';
+import type { CompiledPolicy, Policy, PolicyKind, PolicyRequest, Subject } from './policy.ts';
 import { POLICY_KEYS } from './policy-keys.ts';
-import { isSamePolicy, type PolicyTable } from './policy-table.ts';
+import { isSamePolicy } from './policy-table.ts';
 
-function changesAmong<Item extends { readonly policy: AppliedPolicy }>(
+interface Named {
+  readonly name: string;
+  readonly policy: AppliedPolicy;
+}
+
+function changesAmong<Item extends Named>(
   items: Iterable<Item>,
   resolve: (item: Item) => AppliedPolicy,
 ): Map<Item, AppliedPolicy> {
@@ -32,11 +37,10 @@ export class PolicySet {
   /** Comes before the host's queues and exchanges are loaded. */
   async load(): Promise<void> {
     const topology = this.#topology;
-    for (const policy of await topology.store.listPolicies(this.#kind)) {
-      const compiled = await compilePolicy(this.#kind, policy);
-      topology.policies = topology.policies.replacing(this.#kind, policy.name, compiled);
-      this.#warnOfIneffectiveKeys(policy);
-    }
+    const stored = await topology.store.listPolicies(this.#kind);
+    const compiled = await Promise.all(stored.map((policy) => compilePolicy(this.#kind, policy)));
+    topology.policies = topology.policies.adding(this.#kind, compiled);
+    for (const policy of stored) this.#warnOfIneffectiveKeys(policy);
   }
 
   list(): Policy[] {
@@ -73,9 +77,16 @@ export class PolicySet {
   async #replace(name: string, replacement: CompiledPolicy | undefined): Promise<void> {
     const topology = this.#topology;
     const { store } = topology;
-    const table: PolicyTable = topology.policies.replacing(this.#kind, name, replacement);
-    const queues = changesAmong(topology.queues.values(), (queue) => table.resolve(queue.type, queue.name));
-    const exchanges = changesAmong(topology.exchanges.values(), (exchange) => exchange.policyUnder(table));
+    const table = topology.policies.replacing(this.#kind, name, replacement);
+    // Trying every policy on every name would make an import of many policies take cubic time.
+    const mayChange = (subject: Subject, { name: subjectName, policy }: Named): boolean =>
+      policy.name === name || policy.operatorName === name || replacement?.appliesTo(subject, subjectName) === true;
+    const queues = changesAmong(topology.queues.values(), (queue) =>
+      mayChange(queue.type, queue) ? table.resolve(queue.type, queue.name) : queue.policy,
+    );
+    const exchanges = changesAmong(topology.exchanges.values(), (exchange) =>
+      mayChange('exchange', exchange) ? exchange.policyUnder(table) : exchange.policy,
+    );
     topology.check({ kind: 'policies', queues });
     if (replacement) await store.putPolicy(this.#kind, replacement.policy);
     else await store.commit([store.deletion(this.#kind, name)]);

@@ -30,11 +30,14 @@ export class PolicyTable {
     return this.#byKind[kind].map(({ policy }) => policy);
   }
 
+  adding(kind: PolicyKind, added: readonly CompiledPolicy[]): PolicyTable {
+    return new PolicyTable({ ...this.#byKind, [kind]: [...this.#byKind[kind], ...added].sort(byPrecedence) });
+  }
+
   /** Without a replacement, the policy of that name is removed. */
   replacing(kind: PolicyKind, name: string, replacement?: CompiledPolicy): PolicyTable {
     const policies = this.#byKind[kind].filter(({ policy }) => policy.name !== name);
-    if (replacement) policies.push(replacement);
-    return new PolicyTable({ ...this.#byKind, [kind]: policies.sort(byPrecedence) });
+    return new PolicyTable({ ...this.#byKind, [kind]: policies }).adding(kind, replacement ? [replacement] : []);
   }
 
   /** At most one policy of each kind applies: the matching one with the highest priority. */

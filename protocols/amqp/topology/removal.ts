@@ -38,7 +38,11 @@ export class Removal {
   /** Takes them out of routing. */
   forget(): void {
     for (const binding of this.#bindings) detach(binding);
-    for (const { name } of this.#exchanges) this.#topology.exchanges.delete(name);
+    for (const { name, delay } of this.#exchanges) {
+      this.#topology.exchanges.delete(name);
+      // Were the deletion to fail, messages released meanwhile would have gone nowhere.
+      void delay?.index.stop();
+    }
   }
 
   /** Comes once the deletions are stored. */
