@@ -78,7 +78,8 @@ export class TopicResolver {
       await this.#broker.topics.create(name);
     } catch (error) {
       if (!(error instanceof TopicError)) throw error;
-      if (error.code !== 'EXISTS') throw new Refusal('InvalidTopicName', error.message);
+      // Python's client retries InvalidTopicName until it times out.
+      if (error.code !== 'EXISTS') throw new Refusal('NotAllowedError', error.message);
     }
   }
 }

@@ -1,0 +1,12 @@
+export { Client, type ClientOptions } from './client.ts';
+export { type Codec, codecs } from './codecs.ts';
+export type { Consumer, ConsumerOptions } from './consumer.ts';
+export { ClientError, type ClientErrorCode } from './errors.ts';
+export type { Position } from './feed.ts';
+export type { ReceiveOptions } from './inbox.ts';
+export type { Message, MessageId } from './message.ts';
+export type { SendOptions } from './outgoing.ts';
+export type { Receipt } from './partition-producer.ts';
+export type { Producer, ProducerOptions } from './producer.ts';
+export type { Reader, ReaderOptions } from './reader.ts';
+export type { Hashing, Key, Router, Routing } from './routing.ts';
