@@ -22,8 +22,7 @@ t.test('the overview, the node and the cluster name agree', async (t) => {
     mem_used: Number,
     disk_free: Number,
   });
-  const { node, object_totals: totals, ...rest } = await api.get('/overview?columns=node,object_totals.queues');
-  t.strictSame([node, Object.keys(totals), rest], [overview.node, ['queues'], {}]);
+  t.strictSame(await api.get('/overview?columns=node'), { node: overview.node });
 });
 
 t.test('a virtual host has details, and takes its contents with it', async (t) => {

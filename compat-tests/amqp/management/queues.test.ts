@@ -55,7 +55,13 @@ t.test('counts, consumers and message_stats follow what clients do', async (t) =
   const route = `/queues/${vhost}/q`;
   const queue = await api.until(
     route,
-    (q) => q.messages_unacknowledged === 1 && q.message_stats?.deliver && q.consumer_details.length,
+    (q) =>
+      q.message_bytes_unacknowledged === 1 &&
+      q.messages === 3 &&
+      q.policy &&
+      q.message_stats?.publish === 3 &&
+      q.message_stats?.deliver &&
+      q.consumer_details.length,
   );
   t.hasStrict(queue, {
     messages: 3,
@@ -70,6 +76,10 @@ t.test('counts, consumers and message_stats follow what clients do', async (t) =
     consumer_details: [
       { consumer_tag: 'tag', prefetch_count: 1, ack_required: true, active: true, queue: { name: 'q', vhost } },
     ],
+  });
+  t.strictSame((await api.get(`/queues/${vhost}?columns=name,message_stats.publish`))[0], {
+    name: 'q',
+    message_stats: { publish: 3 },
   });
   t.type(queue.message_stats.publish_details.rate, 'number');
   t.hasStrict(await api.get(`/consumers/${vhost}`), [

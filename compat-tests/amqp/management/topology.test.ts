@@ -33,9 +33,11 @@ t.test('an exchange is declared, counted and deleted', async (t) => {
   await api.post(`/bindings/${vhost}/e/e/q/q`, { routing_key: 'a.*' });
   const channel = await amqp.channel(t, { vhost });
   for (const key of ['a.b', 'c']) channel.publish('e', key, Buffer.from(key));
-  t.hasStrict((await api.until(route, (each) => each.message_stats?.publish_in === 2)).message_stats, {
-    publish_out: 1,
-  });
+  const { message_stats: stats } = await api.until(
+    route,
+    (each) => each.message_stats?.publish_in === 2 && each.message_stats.publish_out,
+  );
+  t.equal(stats.publish_out, 1);
   t.match(refusal(await api.request('DELETE', `${route}?if-unused=true`)), [400, 'bad_request', /in use$/]);
   t.same([await status('DELETE', route), await status('DELETE', route)], [204, 404]);
 });

@@ -1,12 +1,13 @@
 import type { HttpResponse } from '../../../http.ts';
 import type { Channel } from '../../channel/channel.ts';
+import type { Session } from '../../connection/session.ts';
 import type { Call } from '../call.ts';
 import { found } from '../errors.ts';
 import type { JsonObject } from '../json.ts';
 import { listing, mapInTurns, single } from '../listing.ts';
 import { clientTraffic } from '../rates.ts';
 import { type Route, route } from '../route.ts';
-import { visibleSessions } from './connections.ts';
+import { checkMaySee, visibleSessions } from './connections.ts';
 import { channelName, consumerRows } from './consumers.ts';
 
 function channelJson(call: Call, channel: Channel): JsonObject {
@@ -29,14 +30,12 @@ function channelJson(call: Call, channel: Channel): JsonObject {
   };
 }
 
-function visibleChannels(call: Call): Channel[] {
-  const sessions = visibleSessions(call);
-  if (call.hasParameter('connection')) found(sessions[0]);
+function channelsOf(sessions: readonly Session[]): Channel[] {
   return sessions.flatMap((session) => session.channels());
 }
 
 function list(call: Call): Promise<HttpResponse> {
-  const rows = visibleChannels(call).map((channel) => ({
+  const rows = channelsOf(visibleSessions(call)).map((channel) => ({
     vhost: channel.session.virtualHost.name,
     name: channelName(channel),
     describe: () => channelJson(call, channel),
@@ -45,7 +44,10 @@ function list(call: Call): Promise<HttpResponse> {
 }
 
 async function show(call: Call): Promise<HttpResponse> {
-  const channel = found(visibleChannels(call).find((each) => channelName(each) === call.parameter('name')));
+  const channel = found(
+    channelsOf([...call.server.connections]).find((each) => channelName(each) === call.parameter('name')),
+  );
+  checkMaySee(call, channel.session);
   const host = channel.session.virtualHost;
   const consumers = await mapInTurns(consumerRows(call, host, host.queues(), [channel]), (row) => row.describe());
   return single(call, { ...channelJson(call, channel), consumer_details: consumers });

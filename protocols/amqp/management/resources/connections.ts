@@ -9,22 +9,36 @@ import { listing, single } from '../listing.ts';
 import { hasRole } from '../login.ts';
 import { NO_CONTENT, type Route, route } from '../route.ts';
 
+const REFUSAL = 'User not authorised to access object';
+
 function isOwn(call: Call, session: Session): boolean {
   return session.user.name === call.caller.principal.name;
 }
 
+function maySee(call: Call, session: Session): boolean {
+  return isOwn(call, session) || hasRole(call.caller, 'monitoring');
+}
+
+export function checkMaySee(call: Call, session: Session): void {
+  if (!maySee(call, session)) throw notAuthorised(REFUSAL);
+}
+
+function namedSession(call: Call): Session {
+  const session = found([...call.server.connections].find(({ name }) => name === call.parameter('connection')));
+  checkMaySee(call, session);
+  return session;
+}
+
 /** A user who does not monitor sees only their own. The path may narrow them to a virtual host, a user or one name. */
 export function visibleSessions(call: Call): Session[] {
+  if (call.hasParameter('connection')) return [namedSession(call)];
   const host = call.hasParameter('vhost') ? call.host() : undefined;
-  const seesAll = hasRole(call.caller, 'monitoring');
-  const fits = (parameter: string, value: string): boolean =>
-    !call.hasParameter(parameter) || call.parameter(parameter) === value;
+  const user = call.hasParameter('user') ? call.parameter('user') : undefined;
   return [...call.server.connections].filter(
     (session) =>
-      (seesAll || isOwn(call, session)) &&
+      maySee(call, session) &&
       (!host || session.virtualHost === host) &&
-      fits('user', session.user.name) &&
-      fits('connection', session.name),
+      (user === undefined || session.user.name === user),
   );
 }
 
@@ -72,7 +86,7 @@ function list(call: Call): Promise<HttpResponse> {
 
 function close(call: Call, sessions: readonly Session[]): HttpResponse {
   if (!hasRole(call.caller, 'administrator') && !sessions.every((session) => isOwn(call, session))) {
-    throw notAuthorised('User not authorised to access object');
+    throw notAuthorised(REFUSAL);
   }
   for (const session of sessions) session.close(call.request.header('x-reason') || 'Closed via management plugin');
   return NO_CONTENT;
@@ -86,9 +100,9 @@ export const connectionRoutes: readonly Route[] = [
     close(call, visibleSessions(call)),
   ),
   route('GET /connections/{connection}', 'management', 'One connection', (call) =>
-    single(call, connectionJson(call, found(visibleSessions(call)[0]))),
+    single(call, connectionJson(call, namedSession(call))),
   ),
   route('DELETE /connections/{connection}', 'management', 'Closes it, with the reason in `X-Reason`', (call) =>
-    close(call, [found(visibleSessions(call)[0])]),
+    close(call, [namedSession(call)]),
   ),
 ];
