@@ -10,7 +10,8 @@ export class Dispatcher<Item> {
   readonly #supply: Supply<Item>;
   readonly #picker: ConsumerPicker<Consumer<Item>>;
   readonly #takers: Deferred<Item | undefined>[] = [];
-  #idle: Deferred<void> | undefined;
+  #caughtUp: Deferred<void> | undefined;
+  #stepsToCatchUp = 0;
   #isScheduled = false;
   #isWaiting = false;
   #isStopped = false;
@@ -33,10 +34,11 @@ export class Dispatcher<Item> {
     return taker.promise;
   }
 
-  /** Does all the work that can be done now, and resolves when there is no more. */
-  idle(): Promise<void> {
-    this.#idle ??= deferred();
-    const { promise } = this.#idle;
+  /** Resolves when no work is left for now, or after a turn's worth of it: a long backlog could take minutes. */
+  catchUp(): Promise<void> {
+    this.#caughtUp ??= deferred();
+    this.#stepsToCatchUp = MAX_STEPS_PER_TURN;
+    const { promise } = this.#caughtUp;
     this.#run();
     return promise;
   }
@@ -68,6 +70,7 @@ export class Dispatcher<Item> {
   /** Returns whether work is left for another turn. */
   #work(): boolean {
     for (let left = MAX_STEPS_PER_TURN; left > 0; left--) {
+      if (this.#caughtUp && --this.#stepsToCatchUp < 0) this.#endCatchUp();
       const hasTaker = this.#takers.length > 0;
       const consumer = hasTaker || this.#supply.readyCount === 0 ? undefined : this.#picker.peek();
       const next = this.#supply.next(hasTaker ? 'taker' : consumer ? 'consumer' : 'nobody');
@@ -92,8 +95,12 @@ export class Dispatcher<Item> {
 
   #rest(): void {
     while (this.#takers.length > 0) this.#takers.shift()?.resolve(undefined);
-    this.#idle?.resolve();
-    this.#idle = undefined;
+    this.#endCatchUp();
+  }
+
+  #endCatchUp(): void {
+    this.#caughtUp?.resolve();
+    this.#caughtUp = undefined;
   }
 
   #waitFor(work: Promise<void>): void {

@@ -106,6 +106,7 @@ export class Intake {
 
   /** As in RabbitMQ, a message keeps the time to live that applied when it came, whatever policy follows. */
   #write(records: readonly NewRecord[], durability: Durability | undefined): Promise<unknown> {
+    this.#queue.checkExists();
     const { messageTtlMs } = this.#queue.settings;
     let timed: NewRecord[] | undefined;
     for (let index = 0; index < records.length; index++) {

@@ -105,7 +105,7 @@ export class LaneContents implements QueueContents {
   }
 
   async catchUp(): Promise<void> {
-    if (this.#picker.size > 0 || this.#line.needsUpkeep) await this.#dispatcher.idle();
+    if (this.#picker.size > 0 || this.#line.needsUpkeep) await this.#dispatcher.catchUp();
   }
 
   hasWaitingConsumer(): boolean {

@@ -56,7 +56,7 @@ export interface QueueContents {
    * durability. Fails with `PartlyDeclined` if it has stored some and had no room for the others.
    */
   append(records: readonly NewRecord[], hasPersistent: boolean, mustSync: boolean): Promise<unknown>;
-  /** Resolves once what is stored has been offered to the consumers, and what is expired or over a limit has gone. */
+  /** Resolves once messages have been offered to the consumers and dropped as due, or a few thousand of them have. */
   catchUp?(): Promise<void>;
 
   /** Throws the AMQP error if this kind of queue refuses the consumer. Deliveries start on a later turn. */

@@ -153,6 +153,8 @@ export class ReadyLine implements Supply<Handout>, Settler {
 
   #rest(): undefined {
     this.expiry.onEmpty();
+    this.#retry?.cancel();
+    this.#retry = undefined;
     this.#trimsFirst = false;
     if (this.deadLetters.count === 0) this.dropReadAhead();
     return undefined;
