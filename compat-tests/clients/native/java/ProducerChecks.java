@@ -20,6 +20,7 @@ record ProducerChecks(Broker broker) {
     for (CompressionType codec : EnumSet.complementOf(EnumSet.of(CompressionType.NONE))) {
       checks.add("produce", codec + " compression", () -> compression(codec));
     }
+    checks.add("produce", "a message that inflates beyond a frame comes back", this::inflated);
     checks.add("produce", "the chunks of a message reach one consumer", this::chunking);
     checks.add("produce", "a repeated sequence id is stored once", this::deduplication);
     checks.add("schemas", "each message is read with the version that wrote it", this::schemas);
@@ -60,6 +61,24 @@ record ProducerChecks(Broker broker) {
     Broker.send(broker.batched(topic, 50).compressionType(codec).compressionMinMsgBodySize(0), 0, 100);
     Broker.send(broker.unbatched(topic).compressionType(codec).compressionMinMsgBodySize(0), 100, 103);
     Checks.expect(Broker.readAll(broker.reader(topic, MessageId.earliest)), Broker.numbers(0, 103));
+  }
+
+  void inflated() throws Exception {
+    String topic = Checks.unique("inflated");
+    String large = "0123456789".repeat(1_200_000);
+    var builder = broker.consumer(topic, SubscriptionType.Shared);
+    try (var consumer = builder.subscribe();
+        var producer = broker.unbatched(topic).compressionType(CompressionType.LZ4).create()) {
+      producer.send(large);
+      consumer.negativeAcknowledge(Broker.next(consumer));
+      Message<String> again = Broker.next(consumer);
+      Checks.expect(again.getValue(), large);
+      consumer.acknowledge(again);
+    }
+    Broker.send(broker.unbatched(topic), 1, 2);
+    try (var consumer = builder.subscribe()) {
+      Checks.expect(Broker.next(consumer).getValue(), "1");
+    }
   }
 
   void chunking() throws Exception {

@@ -63,6 +63,19 @@ def compression(broker, topic, codec):
     expect(broker.read_all(topic), list(range(103)))
 
 
+@check("produce", "a message that inflates beyond a frame comes back")
+def inflated(broker, topic):
+    large = b"0123456789" * 1_200_000
+    broker.client.create_producer(topic, compression_type=CompressionType.LZ4).send(large)
+    broker.send(topic, 1, 2)
+    consumer = broker.subscribe(topic)
+    [message] = take(consumer, 1)
+    expect(message.data() == large, True)
+    consumer.acknowledge(message)
+    consumer.close()
+    expect(numbers(take(broker.subscribe(topic), 1)), [1])
+
+
 @check("produce", "the chunks of a message reach one consumer")
 def chunking(broker, topic):
     consumers = [broker.subscribe(topic, ConsumerType.Shared) for _ in range(2)]
