@@ -27,6 +27,8 @@ t.test('a file reads the same however it was saved', async (t) => {
 
 t.test('what is not JSON is refused by its line, and is not quoted', async (t) => {
   t.throws(() => parse('{\n"a": 1,\n}'), /not_json: .* on line 3$/);
+  t.throws(() => parse('{\n"queues": [],\n"users":\n// none\n[]\n}'), /token '\/' on line 4$/);
+  t.throws(() => parse('// notes\n{}'), /token '\/' on line 1$/);
   t.throws(() => parse('{"password": secret}'), { message: /^not_json: (?!.*secret)/ });
   t.throws(() => tableFromJson(parse(`{"a":${'['.repeat(10_000)}${']'.repeat(10_000)}}`)), /nested more than 64 deep/);
 });

@@ -9,6 +9,9 @@ const BIG = randomUUID();
 const MARKED_INTEGER = new RegExp(`"${BIG}(-?\\d+)"`, 'g');
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
 
+/** How much of the text before a stray token the parser quotes. */
+const EXCERPT_LEAD = 10;
+
 export function isObject(value: unknown): value is JsonObject {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
@@ -34,12 +37,21 @@ function parseExactly(text: string): unknown {
   );
 }
 
+/** The parser gives a position or, for a stray token, the text around it. */
+function positionOf({ message }: Error, text: string): number | undefined {
+  const position = /at position (\d+)$/.exec(message.replace(/ \(line .*\)$/, ''))?.[1];
+  if (position !== undefined) return Number(position);
+  const [, token, isCut, excerpt] = /^Unexpected token '(.)', (\.\.\.)?"(.*)"(?:\.\.\.)? is not/s.exec(message) ?? [];
+  if (token === undefined || excerpt === undefined) return undefined;
+  return text.indexOf(excerpt) + (isCut ? EXCERPT_LEAD : excerpt.indexOf(token));
+}
+
 function explain(error: Error, text: string): string {
   // The parser quotes the text around a stray token, which may be a password, and this goes to the log.
   const problem = error.message.replace(/, (\.\.\.)?".*/s, '').replace(/( in JSON)? at position.*/s, '');
-  const position = /at position (\d+)/.exec(error.message)?.[1];
+  const position = positionOf(error, text);
   if (position === undefined) return problem;
-  return `${problem} on line ${text.slice(0, Number(position)).split(/\r\n?|\n/).length}`;
+  return `${problem} on line ${text.slice(0, position).split(/\r\n?|\n/).length}`;
 }
 
 function textOf(bytes: Buffer): string {
