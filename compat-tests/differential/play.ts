@@ -5,7 +5,7 @@ import { withoutDocumentedDifferences } from './documented.ts';
 import { canonical, type Operation, type Outcome, PREFIX_MARK } from './operations.ts';
 import { WatchedChannel } from './watched-channel.ts';
 
-const SEQUENCE_TIMEOUT_MS = 60_000;
+const STEP_TIMEOUT_MS = 60_000;
 const CONFIRM_TIMEOUT_MS = 5000;
 /** These move no message, so their reply is all that there is to wait for. */
 const INERT = /^exchange\.|bind$|select$/;
@@ -30,12 +30,18 @@ export function playerFor(url: string): Player {
   const open = async (): Promise<ChannelModel> => (await connect(url, { noDelay: true })).on('error', () => {});
   return async (operations, options) => {
     const play = new Play(await open(), virtualHost, options);
+    let stepsDone = 0;
     let timer: NodeJS.Timeout | undefined;
     const stuck = new Promise<never>((_, reject) => {
-      const giveUp = (): void => reject(new Error(`${url} stopped answering during ${canonical(operations)}`));
-      timer = setTimeout(giveUp, SEQUENCE_TIMEOUT_MS);
+      const giveUp = (): void =>
+        reject(new Error(`${url} stopped answering after ${canonical(operations.slice(0, stepsDone + 1))}`));
+      timer = setTimeout(giveUp, STEP_TIMEOUT_MS);
     });
-    const played = play.run(operations).finally(() => play.cleanUp(open));
+    const onStep = (): void => {
+      stepsDone++;
+      timer?.refresh();
+    };
+    const played = play.run(operations, onStep).finally(() => play.cleanUp(open));
     return Promise.race([played, stuck]).finally(() => clearTimeout(timer));
   };
 }
@@ -64,7 +70,7 @@ class Play {
     });
   }
 
-  async run(operations: Operation[]): Promise<Outcome[]> {
+  async run(operations: Operation[], onStep: () => void): Promise<Outcome[]> {
     const text = JSON.stringify(operations).replaceAll(PREFIX_MARK, this.#prefix);
     this.#hasQuorumQueues = text.includes('"quorum"');
     if (this.#hasQuorumQueues) {
@@ -79,6 +85,7 @@ class Play {
       this.#outcomes.push(
         outcome && this.#isConnected ? outcome : this.#comparable({ connection: this.#events.connection ?? [] }),
       );
+      onStep();
       if (!this.#isConnected || (expected && canonical(expected) !== canonical(this.#outcomes.at(-1)))) break;
     }
     return this.#outcomes;
