@@ -51,8 +51,8 @@ export const MAX_UNCOMMITTED_BYTES = 128 * MIB;
 export const MAX_REPLY_BACKLOG_BYTES = 8 * MIB;
 
 /** One queue's dead letters that wait to be sent on, as positions. At this many it drops and delivers no more. */
-export const MAX_WAITING_DEAD_LETTERS = 65_536;
+export const MAX_WAITING_DEAD_LETTERS = 16_384;
 /** How many of them are in memory and on their way at once. They also end at `BATCH_BYTES`. */
-export const MAX_DEAD_LETTERS_IN_FLIGHT = 1024;
+export const MAX_DEAD_LETTERS_IN_FLIGHT = 256;
 /** Between attempts at a queue's own work, such as dead-lettering, after one has failed. */
 export const QUEUE_RETRY_MS = 1000;

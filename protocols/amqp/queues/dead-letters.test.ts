@@ -1,4 +1,5 @@
 import t from 'tap';
+import { eventually } from '../../../compat-tests/support/eventually.ts';
 import { failing } from '../../../storage/test-support/storage-rig.ts';
 import { MAX_WAITING_DEAD_LETTERS, QUEUE_RETRY_MS } from '../limits.ts';
 import { deadLetteringTo, QueueRig } from '../test-support/queue-rig.ts';
@@ -89,8 +90,7 @@ t.test('a queue whose dead letters cannot leave stops at a bound, and goes on wh
   t.strictSame([await source.take(), source.readyCount], [undefined, BODIES.length]);
   await rig.declare('grave');
   await retry(rig);
-  t.ok((await rig.open('grave')).readyCount > 0);
+  const grave = await rig.open('grave');
+  await eventually(() => grave.readyCount === MAX_WAITING_DEAD_LETTERS + BODIES.length, 'every dead letter');
   t.equal(source.readyCount, 0);
-  // The rest would be sent on during later tests.
-  await rig.start();
 });
