@@ -1,0 +1,23 @@
+import { createHash } from 'node:crypto';
+import { DEFAULT_NAMESPACE } from '../../../broker/topics/topics.ts';
+
+const TENANT = 'amqp';
+/** The longest that a native client can name. */
+const MAX_LENGTH = 128;
+/** A leading dot is escaped too, since `.` and `..` do not survive in the URLs that Pulsar's tools build. */
+const UNSAFE = /^\.|[^\w.-]/gu;
+
+const escaped = (character: string): string =>
+  Buffer.from(character).toString('hex').toUpperCase().replace(/../g, '=$&');
+
+/**
+ * Where a virtual host's topics live: `/` shares Kafka's, and the host `shop` has `amqp/shop`. A byte that Pulsar does not
+ * allow becomes `=XX`. A name that is then too long is cut and ends in `:` and its SHA-256; no other has a colon.
+ */
+export function namespaceOf(virtualHost: string): string {
+  if (virtualHost === '/') return DEFAULT_NAMESPACE;
+  const name = virtualHost.replace(UNSAFE, escaped);
+  if (name.length <= MAX_LENGTH) return `${TENANT}/${name}`;
+  const ending = `:${createHash('sha256').update(virtualHost).digest('hex')}`;
+  return `${TENANT}/${name.slice(0, MAX_LENGTH - ending.length)}${ending}`;
+}
