@@ -4,7 +4,8 @@ import { eventually } from '../../compat-tests/support/eventually.ts';
 import { startBroker } from '../../src/index.ts';
 
 t.test('an in-memory broker that a queue has filled can be drained, and then takes messages again', async (t) => {
-  const broker = await startBroker({ inMemoryLimit: '1MiB', logLevel: 'silent' });
+  // With a disk alarm, the publisher would be blocked before the store was full.
+  const broker = await startBroker({ inMemoryLimit: '1MiB', diskFreeLimit: 0, logLevel: 'silent' });
   t.teardown(() => broker.stop());
   const connection = await amqp.connect(broker.endpoints.amqp);
   const channel = await connection.createConfirmChannel();
