@@ -68,6 +68,9 @@ t.test('bad input', async (t) => {
     const raw = await RawClient.connect(t, url);
     await raw.produce('refused');
     const bomb = deflateSync(Buffer.alloc(1_000_000));
+    const properties = new Array(500_001).fill({ name: '', value: Buffer.of() });
+    const crowded = { metadata: { payloadSize: 0, properties }, payload: Buffer.of() };
+    const inflated = packBatch([crowded, crowded]);
     const cases = [
       ['first', {}, /^sendReceipt/],
       [bomb, { compression: Compression.zlib, uncompressedSize: 2 ** 31 }, /inflates to/],
@@ -77,6 +80,12 @@ t.test('bad input', async (t) => {
       ['x', { numMessagesInBatch: 0 }, /a batch has from 1/],
       ['x', { numMessagesInBatch: 2 ** 30 }, /a batch has from 1/],
       ['x', { numChunks: 2, chunkId: 2, totalChunkedSize: 2 }, /chunk/],
+      ['x', { numMessagesInBatch: 100_000, schemaVersion: Buffer.alloc(1000) }, /metadata would take/],
+      [
+        deflateSync(inflated),
+        { numMessagesInBatch: 2, compression: Compression.zlib, uncompressedSize: inflated.length },
+        /properties/,
+      ],
       ['x', { txnIdMostBits: 1n }, /transactions/],
       ['x', { encryptionKeys: [Buffer.of()] }, /encryption/],
       ['x', { producerName: 'other' }, /another producer/],

@@ -1,5 +1,5 @@
 import type { NewRecord } from '../../../storage/records/record.ts';
-import { MAX_MESSAGES_PER_BATCH } from '../limits.ts';
+import { MAX_INFLATED_BYTES, MAX_MESSAGES_PER_BATCH } from '../limits.ts';
 import { Refusal } from '../wire/errors.ts';
 import { type Content, unpackBatch } from '../wire/frames.ts';
 import type { MessageMetadata, SingleMessageMetadata } from '../wire/structures.ts';
@@ -69,6 +69,18 @@ function recordOf(
   };
 }
 
+/** Each record repeats these, since compaction may leave it alone. So a small SEND could make a huge batch. */
+function checkRepeatedDetails(metadata: MessageMetadata, size: number): void {
+  const { producerName, schemaVersion, replicatedFrom, replicateTo } = metadata;
+  const repeated = Details.encode({ origin: 0, producerName, schemaVersion, replicatedFrom, replicateTo });
+  if (repeated.length * size > MAX_INFLATED_BYTES) {
+    throw new Refusal(
+      'NotAllowedError',
+      `the batch's metadata would take more than ${MAX_INFLATED_BYTES} bytes when stored`,
+    );
+  }
+}
+
 const higher = (a: bigint, b: bigint | undefined): bigint => (b !== undefined && b > a ? b : a);
 
 /** The records of one SEND, which are stored as one batch. Its payload has been decompressed, unless it is a chunk. */
@@ -83,6 +95,7 @@ export function toRecords({ metadata, payload }: Content, placement: Placement):
   if (!isBatchSize(size)) {
     throw new Refusal('NotAllowedError', `a batch has from 1 to ${MAX_MESSAGES_PER_BATCH} messages, not ${size}`);
   }
+  checkRepeatedDetails(metadata, size);
   const singles = unpackBatch(payload, size);
   let sequenceId = higher(metadata.sequenceId, metadata.highestSequenceId);
   for (const single of singles) sequenceId = higher(sequenceId, single.metadata.sequenceId);

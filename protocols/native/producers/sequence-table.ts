@@ -56,10 +56,10 @@ export class SequenceTable {
   ): Promise<SequenceTable> {
     const table = new SequenceTable(broker, log, slot);
     const { scanFrom, producers = [] } = slot.read() ?? {};
-    const oldestMs = broker.messageClock.nowMs() - PRODUCER_EXPIRY_MS;
-    for (const [name, id, lastSendMs] of producers)
-      if (lastSendMs > oldestMs) table.#restore(name, BigInt(id), lastSendMs);
+    for (const [name, id, lastSendMs] of producers) table.#restore(name, BigInt(id), lastSendMs);
     if (scanFrom !== undefined) await table.#scan(scanFrom, origin);
+    const oldestMs = broker.messageClock.nowMs() - PRODUCER_EXPIRY_MS;
+    for (const [name, { lastSendMs }] of table.#producers) if (lastSendMs < oldestMs) table.forget(name);
     await table.#save(true);
     // Other protocols' appends lengthen the scan too.
     table.#stopWatching = log.watch(() => table.#scheduleSnapshot());

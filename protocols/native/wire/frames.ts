@@ -1,4 +1,5 @@
 import { crc32c } from '../../../storage/crc32c.ts';
+import { MAX_LIST_ITEMS } from '../limits.ts';
 import { COMMANDS, type Command, type CommandType } from './commands.ts';
 import { ProtocolError, Refusal } from './errors.ts';
 import { type FieldType, int32, message, optional, required } from './protobuf.ts';
@@ -108,9 +109,13 @@ export function packBatch(messages: readonly BatchedMessage[]): Buffer {
 export function unpackBatch(batch: Buffer, count: number): BatchedMessage[] {
   const messages: BatchedMessage[] = [];
   let position = 0;
+  let propertyCount = 0;
   while (messages.length < count) {
     const encoded = sizedPart(batch, position, 'a message of the batch');
     const metadata = SingleMessageMetadata.decode(encoded);
+    propertyCount += metadata.properties?.length ?? 0;
+    if (propertyCount > MAX_LIST_ITEMS)
+      throw new Refusal('NotAllowedError', `a batch has at most ${MAX_LIST_ITEMS} properties`);
     const start = position + SIZE_BYTES + encoded.length;
     position = start + metadata.payloadSize;
     if (position < start || position > batch.length)

@@ -1,5 +1,6 @@
 import { createRequire } from 'node:module';
 import type { Long, Reader, Writer } from 'protobufjs/minimal.js';
+import { MAX_LIST_ITEMS } from '../limits.ts';
 import { ProtocolError } from './errors.ts';
 
 type Library = typeof import('protobufjs/minimal.js');
@@ -130,8 +131,10 @@ function readField(reader: Reader, field: NamedField, wireType: number, target: 
   }
   target[name] ??= [];
   const values = target[name] as unknown[];
-  if (!isPacked) values.push(type.read(reader));
-  else for (const end = reader.uint32() + reader.pos; reader.pos < end; ) values.push(type.read(reader));
+  const end = isPacked ? reader.uint32() + reader.pos : undefined;
+  if (end === undefined) values.push(type.read(reader));
+  else while (reader.pos < end && values.length <= MAX_LIST_ITEMS) values.push(type.read(reader));
+  if (values.length > MAX_LIST_ITEMS) throw new Error(`${name} has more than ${MAX_LIST_ITEMS} items`);
 }
 
 /** Declares a message once, for its type, its reader and its writer. No declaration refers to itself, which bounds nesting. */
