@@ -85,6 +85,7 @@ export class TopicRegistry implements Topics {
   readonly #byId = new Map<string, Topic>();
   /** The change under way for a name. */
   readonly #changes = new Map<string, Promise<unknown>>();
+  readonly #changeListeners = new Set<(topic: Topic) => void>();
   readonly #deletionListeners = new Set<(topic: Topic) => void>();
 
   private constructor(storage: Storage, defaults: TopicDefaults) {
@@ -191,6 +192,11 @@ export class TopicRegistry implements Topics {
     return this.#storage.logs.epochOf(partitionLogId(topic, partition));
   }
 
+  onChanged(listener: (topic: Topic) => void): () => void {
+    this.#changeListeners.add(listener);
+    return () => this.#changeListeners.delete(listener);
+  }
+
   onDeleted(listener: (topic: Topic) => void): () => void {
     this.#deletionListeners.add(listener);
     return () => this.#deletionListeners.delete(listener);
@@ -212,6 +218,7 @@ export class TopicRegistry implements Topics {
   #add(topic: Topic): void {
     this.#byName.set(fullName(topic.namespace, topic.name), topic);
     this.#byId.set(topic.id, topic);
+    for (const listener of this.#changeListeners) listener(topic);
   }
 
   /** Changes to one name run in turn. Those to different names run together, and so share a sync. */

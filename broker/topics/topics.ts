@@ -98,6 +98,8 @@ export interface Topics {
   log(topic: Topic, partition: number): Promise<Log>;
   /** The partition's `Log.epoch`, without opening the log. It never falls. */
   epoch(topic: Topic, partition: number): Promise<number>;
+  /** Calls back after a topic is created or updated, as by added partitions. Returns the way to stop. */
+  onChanged(listener: (topic: Topic) => void): () => void;
   /** Calls back after a topic is deleted. Returns the way to stop. */
   onDeleted(listener: (topic: Topic) => void): () => void;
 }
