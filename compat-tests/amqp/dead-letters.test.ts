@@ -62,11 +62,13 @@ t.test('x-death has one entry for each queue and reason, newest first, and a ret
   t.strictSame(counts, [1, 1], 'a client that republishes x-death restarts the count');
 });
 
-t.test('CC keys route a dead letter, unless the queue gives it a key of its own', async (t) => {
+t.test('CC and BCC keys route a dead letter, unless the queue gives it a key of its own', async (t) => {
   const channel = await amqp.channel(t);
   const exchange = await amqp.exchange(t, channel, 'direct');
   const [copied, keyed] = [await amqp.queue(t, channel), await amqp.queue(t, channel)];
   await channel.bindQueue(copied, exchange, 'copy');
+  const blind = await amqp.queue(t, channel);
+  await channel.bindQueue(blind, exchange, 'blind');
   await channel.bindQueue(keyed, exchange, 'own');
   const options = { CC: ['copy'], BCC: ['blind'], expiration: 0 };
 
@@ -74,7 +76,7 @@ t.test('CC keys route a dead letter, unless the queue gives it a key of its own'
   await publish(channel, ['', plain], 'first', options);
   const first = await awaitMessage(channel, copied);
   t.strictSame([first.fields.routingKey, deathsOf(first)[0]['routing-keys']], [plain, [plain, 'copy']]);
-  t.equal(first.properties.headers.BCC, undefined);
+  t.equal((await awaitMessage(channel, blind)).properties.headers.BCC, undefined);
 
   const rekeying = await amqp.queue(t, channel, { deadLetterExchange: exchange, deadLetterRoutingKey: 'own' });
   await publish(channel, ['', rekeying], 'second', options);

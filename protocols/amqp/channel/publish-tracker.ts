@@ -2,7 +2,7 @@ import type { Session } from '../connection/session.ts';
 import { MAX_HELD_INPUT_BYTES } from '../limits.ts';
 import type { MessageCounters } from '../message-counters.ts';
 import { Declined, type Destination, type Publisher, type Run } from '../queues/destination.ts';
-import { toRecord } from '../queues/stored-message.ts';
+import { toRecord, withBlindKeys } from '../queues/stored-message.ts';
 import { asAmqpError } from '../wire/errors.ts';
 import { PUBLISH_ID, type Publish, publishBytes } from './command.ts';
 
@@ -62,7 +62,7 @@ export class PublishTracker implements Publisher {
     this.#firstConfirmed ??= this.#firstUnsettled + this.#unanswered.length;
   }
 
-  add(publish: Publish, queues: readonly Destination[]): void {
+  add(publish: Publish, queues: readonly Destination[], blindKeys?: readonly string[]): void {
     const sequence = this.#firstUnsettled + this.#unanswered.length;
     this.#unanswered.push(queues.length);
     if (queues.length === 0) {
@@ -70,7 +70,8 @@ export class PublishTracker implements Publisher {
       return;
     }
     const { gate, messageClock } = this.#session;
-    const record = toRecord(publish.method.address, publish.properties, publish.body, messageClock.nowMs());
+    const plain = toRecord(publish.method.address, publish.properties, publish.body, messageClock.nowMs());
+    const record = blindKeys ? withBlindKeys(plain, blindKeys) : plain;
     const bytes = publishBytes(publish) + MESSAGE_OVERHEAD_BYTES;
     const publication = { record, bytes, summary: publish.summary, publisher: this, sequence };
     this.#unstoredBytes += bytes * queues.length;

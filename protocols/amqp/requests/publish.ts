@@ -29,9 +29,9 @@ function checkExpiration(expiration: string): void {
 }
 
 /** The routing keys that the `CC` and `BCC` headers add. Items that are not strings are passed over. */
-function copyKeys(properties: Buffer): string[] {
+function copyKeys(properties: Buffer, names = COPY_HEADERS): string[] {
   const headers = readHeaders(properties);
-  return COPY_HEADERS.flatMap((name) => {
+  return names.flatMap((name) => {
     const field = headers.get(name);
     if (!field) return [];
     if (field.type === 'A') return field.value.flatMap((item) => textOf(item) ?? []);
@@ -65,7 +65,7 @@ export function sendOn(channel: Channel, message: Publish, destinations: readonl
   channel.session.virtualHost.counters.published++;
   const stored = summary.hasCopyHeader ? { ...message, properties: withoutHeader(properties, 'BCC') } : message;
   if (destinations.length === 0) onUnroutable(channel, stored);
-  channel.publishes.add(stored, destinations);
+  channel.publishes.add(stored, destinations, summary.hasCopyHeader ? copyKeys(properties, ['BCC']) : undefined);
 }
 
 export function publish(channel: Channel, received: Publish): void {
