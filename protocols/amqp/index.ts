@@ -3,6 +3,7 @@ import { Connection } from './connection/connection.ts';
 import { evictOnDeletion } from './connection/evictions.ts';
 import { serverProperties } from './connection/server-properties.ts';
 import type { Server } from './connection/session.ts';
+import { Forwarders } from './forwarders/forwarders.ts';
 import { CONSUMER_TIMEOUT_MS, MAX_UNACKNOWLEDGED } from './limits.ts';
 import { ClusterName } from './management/cluster-name.ts';
 import { managementRoutes } from './management/index.ts';
@@ -21,10 +22,12 @@ export interface AmqpOptions {
 
 async function start(broker: BrokerView, options: AmqpOptions): Promise<RunningProtocol> {
   const clusterName = await ClusterName.load(broker.metadata, serverProperties(options.product, broker));
+  const virtualHosts = await VirtualHosts.open(broker, options.virtualHosts);
   const server: Server = {
     broker,
     properties: clusterName.serverProperties,
-    virtualHosts: await VirtualHosts.open(broker, options.virtualHosts),
+    virtualHosts,
+    forwarders: await Forwarders.open(broker, virtualHosts),
     maxUnacknowledged: options.maxUnacknowledged ?? MAX_UNACKNOWLEDGED,
     consumerTimeoutMs: options.consumerTimeoutMs ?? CONSUMER_TIMEOUT_MS,
     connections: new Set(),
@@ -49,6 +52,7 @@ async function start(broker: BrokerView, options: AmqpOptions): Promise<RunningP
       server.isStopping = true;
       stopEvicting();
       await Promise.all([...connections].map((connection) => connection.stop()));
+      await server.forwarders.stop();
       await server.virtualHosts.stop();
     },
   };

@@ -5,6 +5,7 @@ import type { Logger } from '../../../storage/logger.ts';
 import type { SerialQueue } from '../../../storage/serial-queue.ts';
 import type { Address, BrokerView } from '../../handler.ts';
 import type { Channel } from '../channel/channel.ts';
+import type { Forwarders } from '../forwarders/forwarders.ts';
 import type { QueueOwner } from '../queues/queue.ts';
 import type { VirtualHost } from '../topology/virtual-host.ts';
 import type { VirtualHosts } from '../topology/virtual-hosts.ts';
@@ -18,6 +19,7 @@ export interface Server {
   readonly broker: BrokerView;
   readonly properties: FieldTable;
   readonly virtualHosts: VirtualHosts;
+  readonly forwarders: Forwarders;
   /** On each channel. */
   readonly maxUnacknowledged: number;
   /** For queues that set no limit of their own. Negative is no limit. */

@@ -4,6 +4,7 @@ import { connectionRoutes } from './resources/connections.ts';
 import { consumerRoutes } from './resources/consumers.ts';
 import { definitionRoutes } from './resources/definitions.ts';
 import { exchangeRoutes } from './resources/exchanges.ts';
+import { forwarderRoutes } from './resources/forwarders.ts';
 import { healthRoutes } from './resources/health.ts';
 import { messageRoutes } from './resources/messages.ts';
 import { nodeRoutes } from './resources/nodes.ts';
@@ -28,6 +29,7 @@ export const ROUTES: readonly Route[] = [
   ...messageRoutes,
   ...bindingRoutes,
   ...policyRoutes,
+  ...forwarderRoutes,
   ...userRoutes,
   ...permissionRoutes,
   ...definitionRoutes,

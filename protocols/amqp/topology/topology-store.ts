@@ -55,7 +55,7 @@ export class TopologyStore {
   }
 
   /** Deletes everything of one kind, in many small commits that share syncs. */
-  async clear(kind: Kind | PolicyKind): Promise<void> {
+  async clear(kind: Kind | PolicyKind | 'forwarders'): Promise<void> {
     const entries = await this.#metadata.list(this.#parent(kind));
     await Promise.all(entries.map(({ key }) => this.commit([{ type: 'delete', key }])));
   }
@@ -64,7 +64,7 @@ export class TopologyStore {
     if (writes.length > 0) await this.#metadata.commit(writes);
   }
 
-  #parent(kind: Kind | PolicyKind): string {
+  #parent(kind: Kind | PolicyKind | 'forwarders'): string {
     return metadataKey(ROOT, kind, this.#virtualHost);
   }
 

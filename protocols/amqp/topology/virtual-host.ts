@@ -105,6 +105,7 @@ export class VirtualHost {
       for (const queue of queues) queue.markDeleted();
       await Promise.all([
         store.clear('bindings'),
+        store.clear('forwarders'),
         topology.delays.erase(),
         ...queues.map((queue) => queue.erase(queue.survivesRestart ? [store.deletion('queues', queue.name)] : [])),
       ]);

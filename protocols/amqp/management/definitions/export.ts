@@ -6,6 +6,7 @@ import { type JsonObject, stringify } from '../json.ts';
 import { inTurns, jsonList } from '../listing.ts';
 import { bindingDefinitionJson } from '../resources/bindings.ts';
 import { exchangeDefinitionJson } from '../resources/exchanges.ts';
+import { forwarderParameterJson } from '../resources/forwarders.ts';
 import { rabbitMqVersion, versionsJson } from '../resources/overview.ts';
 import { allPermissions, permissionJson } from '../resources/permissions.ts';
 import { policyJson } from '../resources/policies.ts';
@@ -21,16 +22,19 @@ function isExported(queue: Queue): boolean {
   return !queue.owner && !queue.name.startsWith(RESERVED_PREFIX);
 }
 
-function hostSections(hosts: readonly VirtualHost[], namesHost: boolean): Record<string, Section> {
+function hostSections(call: Call, hosts: readonly VirtualHost[], namesHost: boolean): Record<string, Section> {
   const section = <Item>(itemsOf: (host: VirtualHost) => Item[], describe: (item: Item) => JsonObject): Section =>
     hosts.flatMap((host) =>
       itemsOf(host).map((item) => () => ({ ...(namesHost && { vhost: host.name }), ...describe(item) })),
     );
   return {
-    parameters: section(
-      (host) => host.operatorPolicies.list().map(policyJson),
-      ({ name, ...value }) => ({ component: 'operator_policy', name, value }),
-    ),
+    parameters: [
+      ...section(
+        (host) => host.operatorPolicies.list().map(policyJson),
+        ({ name, ...value }) => ({ component: 'operator_policy', name, value }),
+      ),
+      ...section((host) => call.server.forwarders.list(host), forwarderParameterJson),
+    ],
     policies: section((host) => host.policies.list(), policyJson),
     queues: section((host) => host.queues().filter(isExported), queueDefinitionJson),
     exchanges: section(
@@ -69,7 +73,7 @@ export async function* exportDefinitions(call: Call, only: VirtualHost | undefin
     ...versionsJson(call),
     ...(only ? hostHead(only) : clusterHead(call)),
   };
-  const sections = hostSections(only ? [only] : call.server.virtualHosts.list(), !only);
+  const sections = hostSections(call, only ? [only] : call.server.virtualHosts.list(), !only);
   yield stringify(head).slice(0, -1);
   for (const [name, entries] of Object.entries(sections)) {
     yield `,"${name}":`;

@@ -33,6 +33,7 @@ class Import {
   readonly #only: VirtualHost | undefined;
   readonly #hostsInFile: ReadonlySet<unknown>;
   readonly #skipped: string[] = [];
+  readonly #lastChanges: Change[] = [];
   #skipCount = 0;
 
   constructor(call: Call, file: Fields, only: VirtualHost | undefined) {
@@ -54,7 +55,7 @@ class Import {
       }
     }
     await this.#adoptDetails();
-    for (const changes of sections) await mapInTurns(changes, (change) => change());
+    for (const changes of [...sections, this.#lastChanges]) await mapInTurns(changes, (change) => change());
     const unlisted = this.#skipCount - this.#skipped.length;
     return unlisted > 0 ? [...this.#skipped, `and ${unlisted} more`] : this.#skipped;
   }
@@ -62,13 +63,18 @@ class Import {
   async #read(section: string, reader: EntryReader): Promise<Change[]> {
     const changes = await mapInTurns([...this.#file.list(section).entries()], async ([index, json]) => {
       const label = labelOf(section, index, json);
+      const labelled =
+        (change: Change): Change =>
+        () =>
+          atEntry(label, 'the import stopped there, and can be repeated', change);
+      const last = (change: Change): void => void this.#lastChanges.push(labelled(change));
       const change = await atEntry(label, 'nothing was imported', () => {
         if (!isObject(json)) throw badRequest('an entry must be an object');
         const entry = new Fields(json);
         const skip = (reason: string): void => this.#skip(`${label}: ${reason}`);
-        return reader(entry, { call: this.#call, skip, host: () => this.#hostOf(entry) });
+        return reader(entry, { call: this.#call, skip, last, host: () => this.#hostOf(entry) });
       });
-      return change ? [() => atEntry(label, 'the import stopped there, and can be repeated', change)] : [];
+      return change ? [labelled(change)] : [];
     });
     return changes.flat();
   }

@@ -5,6 +5,7 @@ import type { Call } from '../call.ts';
 import { badRequest } from '../errors.ts';
 import { Fields } from '../fields.ts';
 import { exchangeFromJson } from '../resources/exchanges.ts';
+import { FORWARDER_COMPONENT, forwarderFromJson } from '../resources/forwarders.ts';
 import { permissionFromJson, putPermission } from '../resources/permissions.ts';
 import { putPolicy } from '../resources/policies.ts';
 import { queueFromJson } from '../resources/queues.ts';
@@ -15,6 +16,8 @@ export interface Context {
   readonly call: Call;
   /** Notes that the entry, or a part of it, is not imported. */
   skip(reason: string): void;
+  /** Has a change made after those of all sections. */
+  last(change: Change): void;
   /** Checks the entry's virtual host, and returns the way to get it once it has been created. */
   host(): () => VirtualHost;
 }
@@ -80,8 +83,15 @@ const globalParameter: EntryReader = (entry, { call, skip }) => {
   return undefined;
 };
 
+/** It comes last, because it would pass over the records whose bindings are still to be made. */
+const forwarder: EntryReader = (entry, { call, host, last }) => {
+  const [find, name, settings] = [host(), entry.name('name'), forwarderFromJson(call, entry)];
+  return void last(() => call.server.forwarders.put(find(), name, settings));
+};
+
 const parameter: EntryReader = (entry, context) => {
   const component = entry.text('component');
+  if (component === FORWARDER_COMPONENT) return forwarder(entry, context);
   if (component !== 'operator_policy') return skipping(`${component} parameters are not supported`)(entry, context);
   const [host, name] = [context.host(), entry.name('name')];
   const value = new Fields(entry.object('value')).require('pattern', 'definition');
