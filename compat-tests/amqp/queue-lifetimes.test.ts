@@ -75,6 +75,14 @@ t.test("an auto-delete queue goes when its consumer's channel closes or its conn
   await t.resolves(amqp.untilDeleted('queue', lost));
 });
 
+t.test("a channel that deletes its own consumer's queue is answered before it is told of the cancel", async (t) => {
+  const raw = await amqp.raw(t, { startOk: { clientProperties: { capabilities: { consumer_cancel_notify: true } } } });
+  const queue = await amqp.queue(t, await amqp.channel(t));
+  const { consumerTag } = await raw.call('BasicConsume', { queue });
+  await raw.call('QueueDelete', { queue });
+  t.match(await raw.expect('BasicCancel'), { consumerTag });
+});
+
 t.test('deleting a queue cancels its consumers, and tells those that can take it', async (t) => {
   const [channel, deleter, unaware] = [await amqp.channel(t), await amqp.channel(t), await amqp.raw(t)];
   const queue = await amqp.queue(t, channel);

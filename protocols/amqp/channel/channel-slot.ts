@@ -3,7 +3,7 @@ import type { Session } from '../connection/session.ts';
 import { handleCommand } from '../requests/handlers.ts';
 import { AmqpError, asAmqpError, type MethodId, NO_METHOD } from '../wire/errors.ts';
 import { Channel } from './channel.ts';
-import { type Command, heldBytes, methodIdOf, TIMEOUT_CHECK } from './command.ts';
+import { type Command, heldBytes, methodIdOf } from './command.ts';
 import { CommandAssembler } from './command-assembler.ts';
 
 interface WaitingCommand {
@@ -98,8 +98,8 @@ export class ChannelSlot {
       this.#hasFailed = false;
     } else if (this.#hasFailed) {
       return undefined;
-    } else if (command.name === 'timeout check') {
-      this.#channel?.checkTimeouts();
+    } else if (command.name === 'task') {
+      command.run();
     } else if (command.name === 'channel.open') {
       this.#open();
     } else {
@@ -111,10 +111,14 @@ export class ChannelSlot {
 
   #open(): void {
     if (this.#channel) throw new AmqpError('CHANNEL_ERROR', "second 'channel.open' seen");
-    this.#channel = new Channel(this.#number, this.#session, () => {
-      if (!this.#session.isClosing) this.#submit(TIMEOUT_CHECK, 0);
+    const channel: Channel = new Channel(this.#number, this.#session, (work) => {
+      const run = (): void => {
+        if (this.#channel === channel) work();
+      };
+      if (!this.#session.isClosing) this.#submit({ name: 'task', run, ...NO_METHOD }, 0);
     });
-    this.#channel.send('channel.open-ok', { reserved: Buffer.alloc(0) });
+    this.#channel = channel;
+    channel.send('channel.open-ok', { reserved: Buffer.alloc(0) });
   }
 
   async #answerClose(): Promise<void> {

@@ -27,6 +27,8 @@ function countDelivery(counters: MessageCounters, isPushed: boolean, noAck: bool
 export class Channel {
   readonly number: number;
   readonly session: Session;
+  /** Runs `work` after the commands received so far, unless the channel has closed by then. */
+  readonly inTurn: (work: () => void) => void;
   readonly counters = new MessageCounters();
   readonly publishes: PublishTracker;
   readonly unacknowledged = new Unacknowledged();
@@ -43,8 +45,10 @@ export class Channel {
   readonly #acknowledgedIn = new Set<Queue>();
   #pruneAtSize = MIN_QUEUES_BEFORE_PRUNING;
 
-  /** `onTimeoutDue` must have `checkTimeouts` run in its turn among the commands. */
-  constructor(number: number, session: Session, onTimeoutDue: () => void) {
+  constructor(number: number, session: Session, inTurn: (work: () => void) => void) {
+    this.inTurn = inTurn;
+    // In turn, so that the acknowledgements before it count.
+    const onTimeoutDue = (): void => inTurn(() => this.#checkTimeouts());
     const { broker, consumerTimeoutMs } = session.server;
     this.#timeouts = new DeliveryTimeouts(broker.livenessClock, consumerTimeoutMs, onTimeoutDue);
     this.number = number;
@@ -94,7 +98,7 @@ export class Channel {
     return tag;
   }
 
-  checkTimeouts(): void {
+  #checkTimeouts(): void {
     const timeoutMs = this.#timeouts.check(this.unacknowledged.values());
     if (timeoutMs === undefined) return;
     throw preconditionFailed(

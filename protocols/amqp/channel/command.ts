@@ -30,10 +30,13 @@ export interface RefusedPublish {
   readonly error: AmqpError;
 }
 
-/** The broker's own look for overdue deliveries. It waits for its turn, so that acknowledgements before it count. */
-export const TIMEOUT_CHECK = { name: 'timeout check', ...NO_METHOD } as const;
+/** Work of the broker's own, which waits for its turn among the client's commands. */
+export interface Task extends MethodId {
+  readonly name: 'task';
+  run(): void;
+}
 
-export type Command = Method | Publish | RefusedPublish | typeof TIMEOUT_CHECK;
+export type Command = Method | Publish | RefusedPublish | Task;
 
 export function methodIdOf(command: Command): MethodId {
   return command.name === 'publish' || command.name === 'refused publish' ? PUBLISH_ID : command;

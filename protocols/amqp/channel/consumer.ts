@@ -70,9 +70,12 @@ export class ChannelConsumer implements QueueConsumer, Waiter {
 
   onQueueDeleted(): void {
     this.#detach();
-    if (hasCapability(this.#channel.session.clientProperties, 'consumer_cancel_notify')) {
-      this.#channel.send('basic.cancel', { consumerTag: this.options.tag, noWait: true });
-    }
+    const [channel, consumerTag] = [this.#channel, this.options.tag];
+    if (!hasCapability(channel.session.clientProperties, 'consumer_cancel_notify')) return;
+    // A channel that deletes its own consumer's queue gets `delete-ok` first. By then the tag may name a new consumer.
+    channel.inTurn(() => {
+      if (!channel.consumers.has(consumerTag)) channel.send('basic.cancel', { consumerTag, noWait: true });
+    });
   }
 
   get #isAtPrefetch(): boolean {
