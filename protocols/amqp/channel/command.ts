@@ -1,4 +1,4 @@
-import { type AmqpError, type MethodId, NO_METHOD } from '../wire/errors.ts';
+import type { AmqpError, MethodId } from '../wire/errors.ts';
 import { METHODS, type Method } from '../wire/methods.ts';
 import type { PropertySummary } from '../wire/properties.ts';
 
