@@ -114,7 +114,11 @@ function protocolsOf(settings: BrokerSettings): [handler: ProtocolHandler, port:
     [kafka, settings.kafkaPort],
     [amqp, settings.amqpPort],
     [
-      nativeProtocol({ autoCreateTopics: settings.autoCreateTopics, keySplit: settings.nativeKeySplit }),
+      nativeProtocol({
+        autoCreateTopics: settings.autoCreateTopics,
+        deduplication: settings.nativeDeduplication,
+        keySplit: settings.nativeKeySplit,
+      }),
       settings.nativePort,
     ],
   ];

@@ -61,11 +61,25 @@ export class ParsedBatchCache {
 
   #parse(key: string, batch: Buffer, section: Buffer): ParsedBatch {
     const records: TopicRecord[] = [];
-    const parsed: ParsedBatch = { baseOffset: baseOffsetOf(batch), endOffset: endOffsetOf(batch), records };
+    let bytes = BATCH_OVERHEAD_BYTES + section.length;
+    const charge = (extraBytes: number): void => {
+      if (!this.#remove(key, parsed, bytes)) return;
+      bytes += extraBytes;
+      this.#keep(key, parsed, bytes);
+    };
+    const parsed: ParsedBatch = { baseOffset: baseOffsetOf(batch), endOffset: endOffsetOf(batch), records, charge };
     for (const record of readSection(batch, standalone(section)))
       records.push(Object.assign(record, { batch: parsed }));
-    this.#keep(key, parsed, BATCH_OVERHEAD_BYTES + section.length + records.length * RECORD_OVERHEAD_BYTES);
+    bytes += records.length * RECORD_OVERHEAD_BYTES;
+    this.#keep(key, parsed, bytes);
     return parsed;
+  }
+
+  /** False if it has been dropped already. */
+  #remove(key: string, parsed: ParsedBatch, bytes: number): boolean {
+    if (this.#young.get(key) !== parsed) return this.#old.get(key) === parsed && this.#old.delete(key);
+    this.#youngBytes -= bytes;
+    return this.#young.delete(key);
   }
 
   #keep(key: string, parsed: ParsedBatch, bytes: number): void {

@@ -16,6 +16,8 @@ export interface ParsedBatch {
   readonly endOffset: number;
   /** In offset order. Compaction leaves gaps, and a given reader may have acknowledged any of them already. */
   readonly records: readonly TopicRecord[];
+  /** Counts what a protocol keeps with the batch, such as a converted form, against that cache's budget. */
+  readonly charge: (bytes: number) => void;
 }
 
 export interface TopicRecord extends StoredRecord {

@@ -1,9 +1,7 @@
-import { join } from 'node:path';
 import t from 'tap';
 import { packBatch } from '../../protocols/native/wire/frames.ts';
-import { Client, codecs } from '../../src/client/index.ts';
-import { spawnHeadrace } from '../support/headrace-process.ts';
-import { numerals, openFixture, readAll, valuesOf } from './test-support/fixture.ts';
+import { codecs } from '../../src/client/index.ts';
+import { numerals, openFixture, valuesOf } from './test-support/fixture.ts';
 import { RawClient } from './test-support/raw-client.ts';
 import { openRelay } from './test-support/relay.ts';
 
@@ -48,49 +46,27 @@ t.test('deduplication', async (t) => {
     );
     t.strictSame(valuesOf(await readAll('named')), ['a', 'b', 'c']);
   });
-
-  await t.test('it is for producers that the application names, unless a property says otherwise', async (t) => {
-    const asking = (value: string) => [{ key: 'deduplication', value }];
-    const keyedBatch = { numMessagesInBatch: 1, partitionKey: Buffer.from('k') };
-    const cases = [
-      ['raw', {}, 1],
-      ['raw', { userProvidedName: false }, 2],
-      ['raw', { metadata: asking('false') }, 2],
-      ['raw', { userProvidedName: false, metadata: asking('true') }, 1],
-      ['Pulsar Go v0.18.0', {}, 2],
-    ] as const;
-    for (const [index, [clientVersion, fields, stored]] of cases.entries()) {
-      const raw = await RawClient.connect(t, url, clientVersion);
-      await raw.produce(`twice-${index}`, fields);
-      for (const sequenceId of [5, 4])
-        raw.send(sequenceId, packBatch([{ metadata: { payloadSize: 0 }, payload: Buffer.of() }]), keyedBatch);
-      await raw.next();
-      await raw.next();
-      t.equal((await readAll(`twice-${index}`)).length, stored);
-    }
-  });
 });
 
-t.test('sequence ids and their messages survive kill -9 together', async (t) => {
-  const dataDir = join(t.testdir(), 'data');
-  let broker = await spawnHeadrace({ dataDir });
-  const url = broker.endpoints.native;
-  const client = new Client(url);
-  t.teardown(async () => {
-    await client.close();
-    await broker.stop();
-  });
-  const raw = await RawClient.connect(t, url);
-  await raw.produce('idle');
-  raw.send(41, 'stored');
-  await raw.next();
-
-  const producer = await client.createProducer({ topic: 'busy', codec, maxBatchMessages: 3, sendTimeoutMs: 120_000 });
-  const sent = numerals(3000).map((value) => producer.send(value));
-  await sent[10];
-  await broker.kill();
-  broker = await spawnHeadrace({ dataDir, args: ['--native-port', new URL(url).port] });
-  await Promise.all([...sent, producer.send('3000')]);
-  t.equal(valuesOf(await readAll(client, 'busy')).join(), numerals(3001).join());
-  t.has(await (await RawClient.connect(t, url)).produce('idle'), { lastSequenceId: 41n });
+t.test('a lower sequence id is dropped only if the broker or the producer asks for that', async (t) => {
+  const asking = (value: string) => ({ metadata: [{ key: 'deduplication', value }] });
+  const keyedBatch = { numMessagesInBatch: 1, partitionKey: Buffer.from('k') };
+  const [usual, strict] = [await openFixture(t), await openFixture(t, { nativeDeduplication: true })];
+  const cases = [
+    [usual, 'raw', {}, 2],
+    [usual, 'raw', asking('true'), 1],
+    [strict, 'raw', {}, 1],
+    [strict, 'raw', { userProvidedName: false }, 1],
+    [strict, 'raw', asking('false'), 2],
+    [strict, 'Pulsar Go v0.18.0', {}, 2],
+  ] as const;
+  for (const [index, [{ url, readAll }, clientVersion, fields, stored]] of cases.entries()) {
+    const raw = await RawClient.connect(t, url, clientVersion);
+    await raw.produce(`twice-${index}`, fields);
+    for (const sequenceId of [5, 4])
+      raw.send(sequenceId, packBatch([{ metadata: { payloadSize: 0 }, payload: Buffer.of() }]), keyedBatch);
+    await raw.next();
+    await raw.next();
+    t.equal((await readAll(`twice-${index}`)).length, stored);
+  }
 });

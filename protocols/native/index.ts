@@ -13,13 +13,15 @@ import { TopicResolver } from './topics/topic-resolver.ts';
 export interface NativeOptions {
   /** Whether a topic is created when a client first names it. */
   readonly autoCreateTopics: boolean;
+  /** For producers that do not say. Off by default. */
+  readonly deduplication?: boolean;
   readonly keySplit?: AutoSplit;
 }
 
 async function start(broker: BrokerView, options: NativeOptions): Promise<RunningProtocol> {
   const resolver = new TopicResolver(broker, options.autoCreateTopics);
   const context: NativeContext = { broker, resolver, schemas: await SchemaRegistry.open(broker) };
-  const producers = new Producers(context);
+  const producers = new Producers(context, options.deduplication ?? false);
   const consumers = startConsumers(context, options.keySplit);
 
   const serve = (session: Session): Service => {

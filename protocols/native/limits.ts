@@ -2,6 +2,8 @@
 export const MAX_MESSAGE_BYTES = 5 * 1024 * 1024;
 /** Clients count on this much room for the command and the metadata. */
 export const MAX_FRAME_BYTES = MAX_MESSAGE_BYTES + 10 * 1024;
+/** A chunk cannot be split again, so it must fit a frame on its way out, under a longer command. */
+export const MAX_CHUNK_BYTES = MAX_FRAME_BYTES - 1024;
 /** Until CONNECT is accepted. */
 export const MAX_HANDSHAKE_BYTES = 64 * 1024;
 /** What one compressed payload may inflate to, and one SEND may take as a stored batch. */

@@ -1,5 +1,4 @@
 import { recordId } from '../../protocols/native/messages/message-ids.ts';
-import type { Command } from '../../protocols/native/wire/commands.ts';
 import { decodeContent, type Frame } from '../../protocols/native/wire/frames.ts';
 import type { MessageIdData } from '../../protocols/native/wire/structures.ts';
 import { SerialQueue } from '../../storage/serial-queue.ts';
@@ -39,7 +38,6 @@ export abstract class Feed<T> implements Source<T> {
   readonly #unpacking = new SerialQueue();
   #unpacker: Unpacker<T>;
   #spentPermits = 0;
-  #lastChunkOffset = -1;
   #seeking: Attachment | undefined;
 
   constructor(context: FeedContext<T>, address: PartitionAddress) {
@@ -99,7 +97,6 @@ export abstract class Feed<T> implements Source<T> {
 
   protected discardQueued(): void {
     this.#unpacker = this.#newUnpacker();
-    this.#lastChunkOffset = -1;
     this.#refund(this.#context.inbox.drop(this));
   }
 
@@ -120,14 +117,14 @@ export abstract class Feed<T> implements Source<T> {
     const content = decodeContent(encoded);
     const unpacker = this.#unpacker;
     const isStale = (command.consumerEpoch ?? this.epoch) < this.epoch;
-    const chunkCost = (content.metadata.numChunks ?? 1) > 1 ? this.#costOfChunk(command) : undefined;
+    const isChunk = (content.metadata.numChunks ?? 1) > 1;
     const work = async (): Promise<void> => {
       const deliveries = await (isStale ? this.#newUnpacker() : unpacker).unpack(command, content);
       if (this.link.current !== attachment) return;
       const wanted =
         isStale || unpacker !== this.#unpacker ? [] : deliveries.filter((delivery) => this.isWanted(delivery));
-      // What reaches the inbox is refunded when it is taken.
-      this.#refund((chunkCost ?? deliveries.length) - wanted.length);
+      // Each chunk costs a permit. What reaches the inbox is refunded when it is taken.
+      this.#refund((isChunk ? 1 : deliveries.length) - wanted.length);
       for (const delivery of wanted) this.#context.inbox.add(this, delivery);
     };
     this.#unpacking.run(work).catch((cause: unknown) => {
@@ -137,12 +134,5 @@ export abstract class Feed<T> implements Source<T> {
         new ClientError(asClientError(cause).code, `the message at ${place} cannot be read`, { cause }),
       );
     });
-  }
-
-  /** A record that is too large for one frame comes as chunks under one id, for one permit. */
-  #costOfChunk({ messageId }: Command<'message'>): number {
-    const isNewRecord = offsetOf(messageId) !== this.#lastChunkOffset;
-    this.#lastChunkOffset = offsetOf(messageId);
-    return Number(isNewRecord);
   }
 }

@@ -1,5 +1,5 @@
 import { randomInt } from 'node:crypto';
-import { murmur3 } from '../../protocols/native/consumers/murmur3.ts';
+import { murmur3 } from '../../protocols/native/wire/murmur3.ts';
 import { oneOf, wholeNumber } from './errors.ts';
 
 /** `javaString` is the default of Pulsar's Java and Go clients. Each hash has its sign bit cleared. */

@@ -45,6 +45,8 @@ export interface BrokerOptions {
   /** -1 is no limit. */
   readonly amqpConsumerTimeout?: Duration;
   readonly amqpProduct?: string;
+  /** Whether native producers are deduplicated by their sequence ids, unless they ask not to be. */
+  readonly nativeDeduplication?: boolean;
   /** How a Key_Shared subscription divides keys among its consumers. */
   readonly nativeKeySplit?: 'consistent-hashing' | 'ranges';
   /** Third-party protocols; see docs/plugins.md. */

@@ -113,6 +113,11 @@ export const SETTINGS = {
     argument: 'name',
     help: 'the product announced to AMQP clients',
   },
+  nativeDeduplication: {
+    type: types.boolean,
+    default: 'false',
+    help: "drop a native producer's message whose sequence id is not above its last",
+  },
   nativeKeySplit: {
     type: types.oneOf(['consistent-hashing', 'ranges']),
     default: 'consistent-hashing',

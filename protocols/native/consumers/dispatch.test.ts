@@ -6,8 +6,14 @@ import { buildMarker } from '../../../storage/records/marker.ts';
 import { compressed, ENCODINGS } from '../../../storage/records/test-support/batches.ts';
 import { batchOf } from '../../../storage/test-support/storage-rig.ts';
 import { MAX_FRAME_BYTES } from '../limits.ts';
+import { originOf } from '../messages/details.ts';
+import { SubscriptionType } from '../wire/commands.ts';
 import { decodeContent } from '../wire/frames.ts';
+import { Consumer } from './consumer.ts';
+import { Dispatcher } from './dispatcher.ts';
 import { MAX_UNACKED_READER, MAX_UNACKED_SHARED } from './limits.ts';
+import { RedeliveryCounts } from './redelivery-counts.ts';
+import { Shared } from './strategies.ts';
 import { ConsumersRig, numbers } from './test-support/consumers-rig.ts';
 
 const entries = (peer) => peer.frames.map(({ messageId }) => messageId.entryId);
@@ -196,13 +202,74 @@ t.test('a batch over the frame limit goes record by record, and a record over it
   t.same(entries(await rig.subscribe('exclusive', start)), [3, 3], 'a reader starts inside it all the same');
 });
 
-t.test('a record whose headers fit no frame is reported, kept and passed over', async (t) => {
+t.test('a record whose key or headers fit no frame is delivered without them, and says so', async (t) => {
   const rig = await ConsumersRig.start();
-  const headers = [{ name: 'h', value: Buffer.alloc(6 * MIB, 'h') }];
-  await rig.append(buildBatch([{ timestampMs: 1, key: null, value: Buffer.from('v'), headers }]));
-  await rig.publish('next');
-  const peer = await rig.subscribe('shared');
-  t.same(peer.values(), ['next']);
-  t.match(await peer.ask('consumerStats'), { backlog: 2 });
-  t.match(rig.logger.lines.at(-1), { level: 'error', fields: { subscription: 's', offset: 0 } });
+  const [huge, small] = [Buffer.alloc(6 * MIB, 'h'), Buffer.from('s')];
+  const headers = [
+    { name: 'huge', value: huge },
+    { name: 'small', value: small },
+  ];
+  await rig.append(buildBatch([{ timestampMs: 1, key: small, value: small, headers }]));
+  await rig.append(buildBatch([{ timestampMs: 1, key: huge, value: Buffer.of(), headers: [] }]));
+  await rig.append(buildBatch([{ timestampMs: 1, key: huge, value: huge, headers }]));
+  const peer = await rig.subscribe('keyShared');
+  t.ok(peer.frames.every(({ content }) => content.length < MAX_FRAME_BYTES));
+  const contents = peer.frames.map(({ content }) => decodeContent(content));
+  t.strictSame(
+    contents.map(({ metadata }) => [
+      metadata.partitionKey?.toString(),
+      metadata.properties.map(({ name, value }) => `${name}=${value}`).join(),
+    ]),
+    [
+      ['s', 'small=s,native.omitted=1'],
+      [undefined, 'native.omitted=1'],
+      [undefined, 'small=s,native.omitted=2'],
+      [undefined, 'small=s,native.omitted=2'],
+    ],
+  );
+  t.ok(Buffer.concat(contents.map(({ payload }) => payload)).equals(Buffer.concat([small, huge])));
+  await peer.ack(peer.take());
+  t.match(await peer.ask('consumerStats'), { backlog: 0 });
+});
+
+t.test('converted forms count against the budget for parsed batches', async (t) => {
+  const rig = await ConsumersRig.start();
+  const parsedFirst = async () => {
+    const reader = await rig.subscriptions.openReader(rig.topic, 0, 'earliest');
+    return (await reader.read(0).finally(() => reader.close())).batch;
+  };
+  // Parsed, they take under two thirds of the rig's 64 MiB.
+  for (let count = 0; count < 10; count++) await rig.append(batchOf(['x'.repeat(4 * MIB)]));
+  const before = await parsedFirst();
+  t.equal((await rig.subscribe('exclusive')).frames.length, 10);
+  t.ok((await parsedFirst()) !== before, 'the oldest has made room');
+});
+
+t.test('at the bound on delayed messages reading stops, and goes on when one is due', async (t) => {
+  const rig = await ConsumersRig.start();
+  const { clock, logger } = rig;
+  for (const seconds of [2, 1]) await rig.publish(`${seconds}`, { deliverAtTime: clock.nowMs() + seconds * 1000 });
+  await rig.publish('now');
+  const dispatcher = new Dispatcher({
+    backlog: await rig.subscriptions.openReader(rig.topic, 0, 'earliest'),
+    strategy: new Shared(),
+    counts: new RedeliveryCounts(),
+    start: { position: 'earliest' },
+    origin: originOf(rig.topic, 0),
+    honoursDelays: true,
+    maxDelayed: 2,
+    messageClock: clock,
+    livenessClock: clock,
+    logger,
+  });
+  const sent = [];
+  const session = { hasRoom: true, send: (_, content) => sent.push(`${decodeContent(content).payload}`) };
+  const consumer = new Consumer(session, { subscriptionType: SubscriptionType.shared });
+  consumer.grant(10);
+  dispatcher.add(consumer);
+  for (const expected of [[], ['1', 'now'], ['2']]) {
+    await rig.settle();
+    t.strictSame(sent.splice(0), expected);
+    clock.advance(1000);
+  }
 });

@@ -9,7 +9,7 @@ import { DelayedPositions } from './delayed-positions.ts';
 import { HeldPositions } from './held-positions.ts';
 import { opensBatch, takesWhole } from './id-forms.ts';
 import { InFlight } from './in-flight.ts';
-import { MAX_DELAYED_POSITIONS, MAX_HELD_POSITIONS, MAX_UNACKED_READER, READ_RETRY_MS } from './limits.ts';
+import { MAX_HELD_POSITIONS, MAX_UNACKED_READER, READ_RETRY_MS } from './limits.ts';
 import { ackSetFrom, type Start } from './positions.ts';
 import type { RedeliveryCounts } from './redelivery-counts.ts';
 import type { Strategy } from './strategies.ts';
@@ -28,6 +28,8 @@ export interface DispatcherOptions {
   /** The partition that message ids carry. */
   readonly partition: number | undefined;
   readonly honoursDelays: boolean;
+  /** It reads no further while this many positions wait for their time. */
+  readonly maxDelayed: number;
   /** Non-durable, and read in order. */
   readonly isReader: boolean;
   readonly messageClock: Clock;
@@ -185,7 +187,7 @@ export class Dispatcher {
   }
 
   #isFull(): boolean {
-    return this.#held.size >= MAX_HELD_POSITIONS || this.#delayed.size >= MAX_DELAYED_POSITIONS;
+    return this.#held.size >= MAX_HELD_POSITIONS || this.#delayed.size >= this.#options.maxDelayed;
   }
 
   #delay({ native, offset }: WireMessage): boolean {
@@ -243,11 +245,6 @@ export class Dispatcher {
 
   #sendAlone(consumer: Consumer, message: WireMessage): void {
     const { offset, contents } = message;
-    if (contents.length === 0) {
-      // It stays claimed, so it is neither lost nor in the way.
-      this.#options.logger.error({ offset }, "passed over a record whose key and headers exceed the protocol's frame");
-      return;
-    }
     const messageId = { ...recordId(offset), partition: this.#options.partition };
     consumer.send({ messageId, redeliveryCount: this.#options.counts.of(offset) }, contents, 1);
     consumer.lastRecordOffset = Math.max(consumer.lastRecordOffset, offset);

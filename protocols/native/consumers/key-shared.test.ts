@@ -2,8 +2,8 @@ import fc from 'fast-check';
 import t from 'tap';
 import { buildBatch } from '../../../storage/records/batch-builder.ts';
 import { KeySharedMode } from '../wire/commands.ts';
+import { murmur3 } from '../wire/murmur3.ts';
 import { MAX_HELD_POSITIONS } from './limits.ts';
-import { murmur3 } from './murmur3.ts';
 import { ConsumersRig, numbers } from './test-support/consumers-rig.ts';
 
 const slotOf = (key) => murmur3(Buffer.from(key)) % 65536;

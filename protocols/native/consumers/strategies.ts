@@ -1,8 +1,8 @@
 import { chooseActive } from '../../../broker/subscriptions/failover-choice.ts';
 import { HashRing, type KeyOwners, SplitRanges, StickyRanges } from '../../../broker/subscriptions/key-owners.ts';
 import { Refusal } from '../wire/errors.ts';
+import { murmur3 } from '../wire/murmur3.ts';
 import type { Consumer } from './consumer.ts';
-import { murmur3 } from './murmur3.ts';
 import type { WireMessage } from './wire-batch.ts';
 
 /** How Key_Shared divides keys among consumers that name no ranges of their own. */

@@ -8,7 +8,7 @@ import { SubscriptionType } from '../wire/commands.ts';
 import { Refusal } from '../wire/errors.ts';
 import type { Consumer } from './consumer.ts';
 import { Dispatcher } from './dispatcher.ts';
-import { MAX_CONSUMERS_PER_SUBSCRIPTION } from './limits.ts';
+import { MAX_CONSUMERS_PER_SUBSCRIPTION, MAX_DELAYED_POSITIONS } from './limits.ts';
 import type { Mode } from './mode.ts';
 import type { Start } from './positions.ts';
 import { RedeliveryCounts } from './redelivery-counts.ts';
@@ -171,6 +171,7 @@ export class Subscription {
       origin: this.origin,
       partition: this.partition,
       honoursDelays: !first.readsInOrder,
+      maxDelayed: MAX_DELAYED_POSITIONS,
       isReader: first.readsInOrder && !this.isDurable,
       messageClock,
       livenessClock,

@@ -1,35 +1,21 @@
 import type { ParsedBatch, TopicRecord } from '../../../broker/topics/topic-subscriptions.ts';
 import { firstIndexWhere } from '../../../storage/sorted.ts';
-import { MAX_FRAME_BYTES, MAX_MESSAGE_BYTES } from '../limits.ts';
 import {
   batchContent,
   describeRecord,
   dispatchKeyOf,
   isWholeBatch,
+  loneMessageOf,
   type NativeRecord,
   recordContent,
 } from '../messages/from-records.ts';
-import { decodeContent, encodeContent } from '../wire/frames.ts';
-import { murmur3 } from './murmur3.ts';
+import { MAX_CONTENT_BYTES, splitOversized } from '../messages/oversized.ts';
+import { murmur3 } from '../wire/murmur3.ts';
 
-/** Leaves room for the MESSAGE command. */
-const MAX_CONTENT_BYTES = MAX_FRAME_BYTES - 128;
 /** What each message adds to a command that has an ack set, rounded up. */
 const ACK_SET_BYTES_PER_MESSAGE = 0.2;
-
-/** Clients join the chunks into one message. All travel under the record's id, so acknowledging any settles it. */
-function asChunks(content: Buffer, uuid: string): Buffer[] {
-  const { metadata, payload } = decodeContent(content);
-  const chunkBytes = MAX_MESSAGE_BYTES - (content.length - payload.length);
-  if (metadata.uuid !== undefined || chunkBytes < MAX_MESSAGE_BYTES / 2) return [];
-  const numChunks = Math.ceil(payload.length / chunkBytes);
-  return Array.from({ length: numChunks }, (_, chunkId) =>
-    encodeContent(
-      { ...metadata, uuid, chunkId, numChunks, totalChunkedSize: payload.length },
-      payload.subarray(chunkId * chunkBytes, (chunkId + 1) * chunkBytes),
-    ),
-  );
-}
+/** About what a message's objects cost, with its decoded details. */
+const MESSAGE_OVERHEAD_BYTES = 384;
 
 /** One record, with what dispatch needs to know of it. */
 export class WireMessage {
@@ -54,12 +40,14 @@ export class WireMessage {
     return this.#keyHash;
   }
 
-  /** The record alone: one MESSAGE, or several if it is too large. None if its key and headers leave no room. */
+  /** The record alone: one MESSAGE, or several if it is too large. */
   get contents(): readonly Buffer[] {
     if (!this.#contents) {
       const content = recordContent(this.native);
       const uuid = `${this.batch.origin}-${this.offset}`;
-      this.#contents = content.length <= MAX_CONTENT_BYTES ? [content] : asChunks(content, uuid);
+      this.#contents =
+        content.length <= MAX_CONTENT_BYTES ? [content] : splitOversized(loneMessageOf(this.native), uuid);
+      for (const { length } of this.#contents) this.batch.charge(length);
     }
     return this.#contents;
   }
@@ -78,10 +66,14 @@ export class WireBatch {
    * A message that came alone goes alone, under the id of its receipt.
    */
   readonly isIntact: boolean;
+  /** Counts bytes that are kept with the batch against the memory budget. */
+  readonly charge: (bytes: number) => void;
   #whole: readonly Buffer[] | undefined;
 
-  private constructor({ baseOffset, endOffset, records }: ParsedBatch, origin: number) {
+  private constructor({ baseOffset, endOffset, records, charge }: ParsedBatch, origin: number) {
     const natives = records.map((record) => describeRecord(record, origin));
+    this.charge = charge;
+    charge(records.length * MESSAGE_OVERHEAD_BYTES);
     this.origin = origin;
     this.baseOffset = baseOffset;
     this.endOffset = endOffset;
@@ -116,6 +108,8 @@ export class WireBatch {
     const room = MAX_CONTENT_BYTES - messages.length * ACK_SET_BYTES_PER_MESSAGE;
     if (messages.reduce((sum, { native }) => sum + (native.record.value?.length ?? 0), 0) > room) return [];
     const content = batchContent(messages.map(({ native }) => native));
-    return content.length > room ? [] : [content];
+    if (content.length > room) return [];
+    this.charge(content.length);
+    return [content];
   }
 }

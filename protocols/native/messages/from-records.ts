@@ -1,6 +1,6 @@
 import { isUtf8 } from 'node:buffer';
 import type { StoredRecord } from '../../../storage/records/record.ts';
-import { type BatchedMessage, encodeContent, packBatch } from '../wire/frames.ts';
+import { type BatchedMessage, type Content, encodeContent, packBatch } from '../wire/frames.ts';
 import type { MessageMetadata, Property, SingleMessageMetadata } from '../wire/structures.ts';
 import { DETAILS_HEADER, type Details, readDetails } from './details.ts';
 
@@ -90,10 +90,16 @@ export function batchContent(records: readonly NativeRecord[]): Buffer {
 
 /** The content of a MESSAGE that holds one record. */
 export function recordContent(native: NativeRecord): Buffer {
+  const { metadata, payload } = loneMessageOf(native);
+  const isBare = payload.length === 0 && !metadata.nullValue && !metadata.properties?.length && !native.details?.chunk;
+  // Go's client discards such a message as corrupt, unless it is in a batch.
+  return isBare ? batchContent([native]) : encodeContent(metadata, payload);
+}
+
+/** The record as a message that is in no batch. */
+export function loneMessageOf(native: NativeRecord): Content {
   const { metadata: single, payload } = singleOf(native);
   const chunk = native.details?.chunk;
-  // Go's client discards such a message as corrupt, unless it is in a batch.
-  if (payload.length === 0 && !single.nullValue && !single.properties?.length && !chunk) return batchContent([native]);
   const outer = outerOf(native);
   const metadata: MessageMetadata = {
     ...outer,
@@ -106,5 +112,5 @@ export function recordContent(native: NativeRecord): Buffer {
     totalChunkedSize: chunk?.totalBytes,
     chunkId: chunk?.id,
   };
-  return encodeContent(metadata, payload);
+  return { metadata, payload };
 }

@@ -3,7 +3,8 @@ import { Codec } from '../../../storage/records/batch.ts';
 import { buildBatch } from '../../../storage/records/batch-builder.ts';
 import { recompress } from '../../../storage/records/batch-rebuild.ts';
 import { validateBatch } from '../../../storage/records/batch-validation.ts';
-import { MAX_INFLATED_BYTES } from '../limits.ts';
+import type { BrokerView } from '../../handler.ts';
+import { MAX_CHUNK_BYTES, MAX_INFLATED_BYTES } from '../limits.ts';
 import { isChunk, toRecords } from '../messages/to-records.ts';
 import { NO_TRANSACTIONS } from '../topics/topic-resolver.ts';
 import type { Command } from '../wire/commands.ts';
@@ -37,6 +38,17 @@ export interface AdmittedSend {
 
 const notAllowed = (reason: string): Refusal => new Refusal('NotAllowedError', reason);
 
+/** Why nothing may be written to the partition for now. Clients hold their messages on the first, and fail them on the second. */
+export function obstacleToWriting(
+  { alarms, subscriptions }: BrokerView,
+  { topic, partition }: { topic: Topic; partition: number },
+): Refusal | undefined {
+  if (alarms.raised.has('disk'))
+    return new Refusal('ProducerBlockedQuotaExceededError', 'the broker is low on disk space');
+  if (!subscriptions.isOverLimit(topic, partition)) return undefined;
+  return new Refusal('ProducerBlockedQuotaExceededException', "a subscription's backlog has reached the limit");
+}
+
 function checkSupported(send: Command<'send'>, metadata: MessageMetadata, topic: Topic): void {
   if (send.txnIdMostBits || send.txnIdLeastBits || metadata.txnIdMostBits !== undefined)
     throw notAllowed(NO_TRANSACTIONS);
@@ -61,6 +73,9 @@ export async function admitSend(send: Command<'send'>, content: Buffer, to: Dest
   const { compacted, logAppendTime, codec = Codec.none } = topic.settings;
   const { metadata, payload: sent } = decodeContent(content);
   checkSupported(send, metadata, topic);
+  if (isChunk(metadata) && content.length > MAX_CHUNK_BYTES) {
+    throw notAllowed(`a chunk has at most ${MAX_CHUNK_BYTES} bytes, with its metadata`);
+  }
   if (to.lastSequenceId !== undefined && metadata.producerName !== to.producerName) {
     throw notAllowed('the message names another producer than the one that sent it');
   }

@@ -7,8 +7,9 @@ import { MAX_NAME_BYTES, MAX_PRODUCERS_PER_CONNECTION } from '../limits.ts';
 import type { TopicPartition } from '../topics/topic-resolver.ts';
 import type { Command } from '../wire/commands.ts';
 import { ProtocolError, Refusal } from '../wire/errors.ts';
+import { obstacleToWriting } from './admission.ts';
 import { PartitionProducers } from './partition-producers.ts';
-import { OVER_LIMIT, Producer } from './producer.ts';
+import { Producer } from './producer.ts';
 import { ProducerStore } from './producer-store.ts';
 
 /** The producers of one connection. */
@@ -19,13 +20,15 @@ export interface ConnectionProducers {
 
 export class Producers {
   readonly #context: NativeContext;
+  readonly #deduplicates: boolean;
   readonly #store: ProducerStore;
   /** Only those that have producers. */
   readonly #partitions = new Map<string, PartitionProducers>();
   readonly #sweeps = new SerialQueue();
   readonly #stopListening: () => void;
 
-  constructor(context: NativeContext) {
+  constructor(context: NativeContext, deduplicates: boolean) {
+    this.#deduplicates = deduplicates;
     this.#context = context;
     this.#store = new ProducerStore(context.broker);
     this.#stopListening = context.broker.topics.onDeleted((topic) => this.#forget(topic));
@@ -41,7 +44,7 @@ export class Producers {
         if (!earlier && producers.size >= MAX_PRODUCERS_PER_CONNECTION) {
           throw new Refusal('NotAllowedError', `a connection has at most ${MAX_PRODUCERS_PER_CONNECTION} producers`);
         }
-        const producer = new Producer(this.#context.broker, session, request, intake);
+        const producer = new Producer(this.#context.broker, session, request, intake, this.#deduplicates);
         // A client that tired of waiting asks again under the same id.
         earlier?.abandon();
         producers.set(request.producerId, producer);
@@ -79,9 +82,8 @@ export class Producers {
     const { broker, resolver, schemas } = this.#context;
     try {
       const place = await resolver.resolveOwned(request.topic, true);
-      if (broker.subscriptions.isOverLimit(place.topic, place.partition)) {
-        throw new Refusal('ProducerBlockedQuotaExceededException', OVER_LIMIT);
-      }
+      const obstacle = obstacleToWriting(broker, place);
+      if (obstacle) throw obstacle;
       const schemaVersion = await schemas.register(place.topic, request.schema);
       if (request.initialSubscriptionName) await this.#ensureSubscription(place, request.initialSubscriptionName);
       await producer.applyTo(this.#partitionFor(place), schemaVersion);

@@ -7,13 +7,12 @@ import { batchId, recordId } from '../messages/message-ids.ts';
 import { AccessMode, type Command } from '../wire/commands.ts';
 import { Refusal } from '../wire/errors.ts';
 import type { MessageIdData } from '../wire/structures.ts';
-import { type AdmittedSend, admitSend, NO_ENCRYPTION } from './admission.ts';
+import { type AdmittedSend, admitSend, NO_ENCRYPTION, obstacleToWriting } from './admission.ts';
 import { mayBeOutOfSequence, refusalOfOneMessage } from './client-quirks.ts';
 import type { Applicant, Grant, PartitionProducers } from './partition-producers.ts';
 
 /** The id in the receipt for a message that was stored before. */
 const REPEAT_ID: MessageIdData = { ledgerId: -1, entryId: -1 };
-export const OVER_LIMIT = "a subscription's backlog has reached the limit";
 
 /** Writes the answer to a SEND. It runs after the answers to earlier ones. */
 type Answer = () => void;
@@ -54,11 +53,17 @@ export class Producer implements Applicant {
   #answers: Promise<void> = Promise.resolve();
   #isClosed = false;
 
-  constructor(broker: BrokerView, session: Session, request: Command<'producer'>, intake: SerialQueue) {
+  constructor(
+    broker: BrokerView,
+    session: Session,
+    request: Command<'producer'>,
+    intake: SerialQueue,
+    deduplicatesByDefault: boolean,
+  ) {
     checkRequest(request);
     this.name = request.producerName || `headrace-${randomUUID().replaceAll('-', '').slice(-15)}`;
     this.isNamedByUser = !!request.producerName && (request.userProvidedName ?? true);
-    this.isDeduplicated = deduplicationAsked(request) ?? this.isNamedByUser;
+    this.isDeduplicated = deduplicationAsked(request) ?? deduplicatesByDefault;
     this.accessMode = request.accessMode ?? AccessMode.shared;
     this.epoch = request.epoch ?? 0;
     this.topicEpoch = request.topicEpoch;
@@ -133,7 +138,7 @@ export class Producer implements Applicant {
 
   /** Resolves once the batch has its place in the log. The answer is wrapped so that the next need not wait for the disk. */
   async #start(send: Command<'send'>, content: Buffer): Promise<{ answer?: Answer | Promise<Answer> }> {
-    const { backpressure, messageClock, subscriptions, topics } = this.#broker;
+    const { alarms, backpressure, messageClock, topics } = this.#broker;
     if (backpressure.isFull) await new Promise<void>((resolve) => backpressure.whenRoom(resolve));
     const grant = this.#grant;
     const place = this.#partition;
@@ -143,8 +148,8 @@ export class Producer implements Applicant {
       if (!grant || !place) throw new Refusal('NotAllowedError', 'the producer is not ready');
       const topic = topics.getById(place.topic.id);
       if (!topic) throw new Refusal('TopicNotFound', 'the topic was deleted');
-      if (subscriptions.isOverLimit(topic, place.partition)) {
-        // It is the refusal of their next PRODUCER that clients understand.
+      if (obstacleToWriting(this.#broker, place)) {
+        // It is the refusal of their next PRODUCER that clients understand. A pause would hold up acknowledgements too.
         this.evict();
         return {};
       }
@@ -152,6 +157,7 @@ export class Producer implements Applicant {
       const to = { topic, origin: place.origin, producerName: this.name, lastSequenceId, nowMs: messageClock.nowMs() };
       const admitted = await admitSend(send, content, to);
       if (this.#isClosed) return {};
+      alarms.noteIncoming(admitted.batch.length);
       const answer = this.#store(admitted, grant).then(
         (id) => this.#receipt(send, id),
         (error: unknown) => {

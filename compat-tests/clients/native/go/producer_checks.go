@@ -96,7 +96,7 @@ func chunking(t *topic) {
 
 func deduplication(t *topic) {
 	for _, from := range []int64{0, 3} {
-		producer := t.producer(pulsar.ProducerOptions{Name: "once", DisableBatching: true})
+		producer := t.producer(pulsar.ProducerOptions{Name: "once", DisableBatching: true, Properties: map[string]string{"deduplication": "true"}})
 		for number := from; number < from+5; number++ {
 			got(producer.Send(background, &pulsar.ProducerMessage{SequenceID: &number, Payload: strconv.AppendInt(nil, number, 10)}))
 		}

@@ -98,7 +98,8 @@ record ProducerChecks(Broker broker) {
   void deduplication() throws Exception {
     String topic = Checks.unique("dedup");
     for (int from : List.of(0, 3)) {
-      try (var producer = broker.unbatched(topic).producerName("once").sendTimeout(0, TimeUnit.SECONDS).create()) {
+      try (var producer = broker.unbatched(topic).producerName("once").property("deduplication", "true")
+          .sendTimeout(0, TimeUnit.SECONDS).create()) {
         Checks.expect(producer.getLastSequenceId(), from == 0 ? -1L : 4L);
         for (int n = from; n < from + 5; n++) producer.newMessage().sequenceId(n).value("" + n).send();
       }

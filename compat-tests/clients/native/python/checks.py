@@ -89,12 +89,20 @@ def chunking(broker, topic):
 @check("produce", "a repeated sequence id is stored once")
 def deduplication(broker, topic):
     for start, last in (0, -1), (3, 4):
-        producer = broker.client.create_producer(topic, producer_name="once")
+        producer = broker.client.create_producer(topic, producer_name="once", properties={"deduplication": "true"})
         expect(producer.last_sequence_id(), last)
         for number in range(start, start + 5):
             producer.send(str(number).encode(), sequence_id=number)
         producer.close()
     expect(broker.read_all(topic), list(range(8)))
+
+
+@check("produce", "a lower sequence id is kept, unless deduplication is asked for")
+def falling_sequence_ids(broker, topic):
+    producer = broker.client.create_producer(topic, producer_name="falling")
+    for number in 5, 4, 4:
+        producer.send(str(number).encode(), sequence_id=number)
+    expect(broker.read_all(topic), [5, 4, 4])
 
 
 @check("subscriptions", "Exclusive admits one consumer")
