@@ -14,17 +14,24 @@ export interface ConsumerPicker<Consumer> {
   readonly size: number;
   add(consumer: Consumer): void;
   remove(consumer: Consumer): void;
-  /** Who would get the next record. Asking changes nothing, because the record may yet have to be read. */
+  /** Who would get the next record. Asking uses up no turn, because the record may yet have to be read. */
   peek(): Consumer | undefined;
+  /** The consumer has answered a delivery, which may have given it credit. */
+  onAnswered?(consumer: Consumer): void;
   /** The consumer that `peek` last named has been given a record. */
   advance(): void;
   /** Removes and returns them all. */
   drain(): Consumer[];
 }
 
-/** A shared subscription: consumers with credit take turns. */
+/**
+ * A shared subscription: consumers with credit take turns. As in RabbitMQ, a newcomer joins the back of the line, and so
+ * does one that was passed over for lack of credit, when it next answers.
+ */
 export class RoundRobinPicker<Consumer extends Candidate> implements ConsumerPicker<Consumer> {
-  #consumers: Consumer[] = [];
+  /** A ring, whose front is at `#next`. */
+  readonly #consumers: Consumer[] = [];
+  readonly #passedOver = new Set<Consumer>();
   #next = 0;
   #peeked = 0;
 
@@ -33,14 +40,21 @@ export class RoundRobinPicker<Consumer extends Candidate> implements ConsumerPic
   }
 
   add(consumer: Consumer): void {
-    this.#consumers.push(consumer);
+    this.#consumers.splice(this.#next++, 0, consumer);
   }
 
   remove(consumer: Consumer): void {
     const index = this.#consumers.indexOf(consumer);
     if (index < 0) return;
     this.#consumers.splice(index, 1);
+    this.#passedOver.delete(consumer);
     if (index < this.#next) this.#next--;
+  }
+
+  onAnswered(consumer: Consumer): void {
+    if (!this.#passedOver.has(consumer)) return;
+    this.remove(consumer);
+    this.add(consumer);
   }
 
   peek(): Consumer | undefined {
@@ -49,15 +63,19 @@ export class RoundRobinPicker<Consumer extends Candidate> implements ConsumerPic
       this.#peeked = (this.#next + step) % count;
       const consumer = this.#consumers[this.#peeked] as Consumer;
       if (consumer.hasCredit()) return consumer;
+      this.#passedOver.add(consumer);
     }
     return undefined;
   }
 
   advance(): void {
     this.#next = this.#peeked + 1;
+    if (this.#passedOver.size > 0) this.#passedOver.delete(this.#consumers[this.#peeked] as Consumer);
   }
 
   drain(): Consumer[] {
+    this.#passedOver.clear();
+    this.#next = 0;
     return this.#consumers.splice(0);
   }
 }
@@ -86,6 +104,10 @@ export class PriorityPicker<Consumer extends RankedCandidate> implements Consume
   remove(consumer: Consumer): void {
     this.#ranks.find(({ priority }) => priority === consumer.priority)?.picker.remove(consumer);
     this.#ranks = this.#ranks.filter(({ picker }) => picker.size > 0);
+  }
+
+  onAnswered(consumer: Consumer): void {
+    for (const { picker } of this.#ranks) picker.onAnswered(consumer);
   }
 
   peek(): Consumer | undefined {

@@ -44,8 +44,11 @@ t.test('closes that cross are both answered', async (t) => {
   const client = await amqp.raw(t);
   client.send(1, 'BasicGet', { queue: amqp.name(t) });
   await client.expect('ChannelClose');
-  client.socket.write(method(1, 'ChannelClose', CLOSE), method(1, 'ChannelCloseOk'));
+  client.send(1, 'ChannelClose', CLOSE);
   t.equal((await client.readMethod()).name, 'ChannelCloseOk');
+  client.send(1, 'ChannelCloseOk');
+  client.send(2, 'ChannelOpen');
+  t.equal((await client.readMethod()).name, 'ChannelOpenOk');
 });
 
 t.test('methods sent in one packet take effect in order, and no-wait ones get no reply', async (t) => {

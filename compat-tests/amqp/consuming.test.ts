@@ -63,6 +63,37 @@ t.test('consumers of one queue take turns', async (t) => {
   ]);
 });
 
+t.test('a new consumer waits its turn behind those that are there', async (t) => {
+  const { channel, queue } = await setUp(t);
+  const first = await consume(channel, queue);
+  await fill(channel, queue, ['0']);
+  await first.at(0);
+  const second = await consume(channel, queue);
+  await fill(channel, queue, ['1', '2']);
+  t.strictSame([await first.received(2), await second.received(1)], [['0', '1'], ['2']]);
+});
+
+t.test('consumers that were passed over line up again in the order of their acks', async (t) => {
+  const { channel, queue } = await setUp(t);
+  await channel.prefetch(1);
+  const [first, second] = [await consume(channel, queue), await consume(channel, queue)];
+  await fill(channel, queue, ['0', '1', 'finds both full']);
+  const held = [await second.at(0), await first.at(0)];
+  await channel.purgeQueue(queue);
+  for (const message of held) {
+    channel.ack(message);
+    await channel.checkQueue(queue);
+  }
+  await fill(channel, queue, ['2', '3']);
+  t.strictSame(
+    [await first.received(2), await second.received(2)],
+    [
+      ['0', '3'],
+      ['1', '2'],
+    ],
+  );
+});
+
 t.test('competing workers handle each message of a backlog once', async (t) => {
   const { channel, queue } = await setUp(t);
   const sent = range(2000).map(String);

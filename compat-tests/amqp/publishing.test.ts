@@ -137,3 +137,11 @@ t.test('a missing exchange is named before bad properties', async (t) => {
     t.match(await refusal(connection, (channel) => publish(channel, [exchange, ''], '', options)), /^404 /);
   }
 });
+
+t.test('an internal exchange is named before bad properties', async (t) => {
+  const connection = await amqp.connect(t);
+  const exchange = await amqp.exchange(t, await amqp.channel(t), 'topic', { internal: true });
+  for (const options of [{ headers: { CC: 'not an array' } }, { replyTo: 'amq.rabbitmq.reply-to' }, { userId: 'x' }]) {
+    t.match(await refusal(connection, (channel) => publish(channel, [exchange, ''], '', options)), /^403 /);
+  }
+});

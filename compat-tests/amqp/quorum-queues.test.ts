@@ -1,8 +1,8 @@
 import t, { type Test } from 'tap';
-import { range } from '../support/target.ts';
+import { documentedDifference, range } from '../support/target.ts';
 import { awaitMessage, deadLetteringTo, queueWithGrave } from './test-support/dead-letters.ts';
 import { useAmqp } from './test-support/fixture.ts';
-import { consume, drain, fill, publish, readyCount, take, untilReady } from './test-support/messages.ts';
+import { consume, drain, fill, label, publish, readyCount, take, untilReady } from './test-support/messages.ts';
 import { refusal } from './test-support/refusals.ts';
 
 const amqp = await useAmqp(t);
@@ -108,4 +108,45 @@ t.test('a conditional deletion ends the connection', async (t) => {
     await t.rejects((await connection.createChannel()).deleteQueue(queue, condition));
     t.match(await closed, { code: 540, message: /not supported by quorum queues/ });
   }
+});
+
+t.test("a dead letter's deliveries are counted afresh, but RabbitMQ marks the first as the second", async (t) => {
+  const channel = await amqp.channel(t);
+  const grave = await amqp.queue(t, channel, { arguments: { ...QUORUM, 'x-delivery-limit': 2 } });
+  const queue = await amqp.queue(t, channel, { arguments: { ...QUORUM, ...deadLetteringTo(grave) } });
+  await fill(channel, queue, ['a']);
+  for (const requeue of [true, true, false]) channel.reject(await awaitMessage(channel, queue), requeue);
+  const seen: unknown[] = [];
+  for (const _ of range(3)) {
+    const message = await awaitMessage(channel, grave);
+    seen.push([label(message), message.properties.headers['x-delivery-count']]);
+    channel.nack(message);
+  }
+  t.strictSame(seen, [
+    documentedDifference({ headrace: ['a', undefined], reference: ['a*', 1] }),
+    ['a*', 1],
+    ['a*', 2],
+  ]);
+});
+
+t.test("a closed channel's messages come back in order of delivery, but RabbitMQ's by consumer", async (t) => {
+  const { channel, queue } = await quorumQueue(t);
+  await fill(channel, queue, ['got', 'a', 'b']);
+  const other = await amqp.channel(t);
+  await take(other, queue);
+  await (await consume(other, queue)).at(1);
+  await other.close();
+  await untilReady(channel, queue, 3);
+  const expected = documentedDifference({ headrace: ['got*', 'a*', 'b*'], reference: ['a*', 'b*', 'got*'] });
+  t.strictSame(await drain(channel, queue), expected);
+});
+
+t.test('the consumer count has those that wait, where RabbitMQ has a get that holds a message', async (t) => {
+  const { channel, queue } = await quorumQueue(t);
+  const single = await amqp.queue(t, channel, { arguments: { ...QUORUM, 'x-single-active-consumer': true } });
+  await fill(channel, queue, ['a']);
+  await take(channel, queue);
+  for (const _ of range(2)) await consume(channel, single);
+  const counts = [(await channel.checkQueue(queue)).consumerCount, (await channel.checkQueue(single)).consumerCount];
+  t.strictSame(counts, documentedDifference({ headrace: [0, 2], reference: [1, 1] }));
 });

@@ -17,6 +17,21 @@ t.test("a redeclare must agree on a queue's known arguments, but not on the widt
   t.match(await redeclare(undefined), /^406 .*inequivalent arg 'x-message-ttl' .* received none/);
 });
 
+t.test("a redeclare passes over another queue type's argument, and a classic type that is spelt out", async (t) => {
+  const { connection, channel } = await routes(t, amqp);
+  const quorum = { 'x-queue-type': 'quorum' };
+  for (const [first, second] of [
+    [{}, { 'x-delivery-limit': 1 }],
+    [{}, { 'x-max-age': '1D' }],
+    [{}, { 'x-queue-type': 'classic' }],
+    [{ 'x-queue-type': 'classic' }, {}],
+    [quorum, { ...quorum, 'x-max-priority': 5 }],
+  ]) {
+    const queue = await amqp.queue(t, channel, { arguments: first });
+    t.equal(await refusal(connection, (other) => other.assertQueue(queue, { arguments: second })), 'accepted');
+  }
+});
+
 t.test('generated names have their prefixes', async (t) => {
   const { channel, boundQueue } = await routes(t, amqp);
   const queue = await boundQueue('');

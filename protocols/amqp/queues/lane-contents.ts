@@ -22,13 +22,13 @@ class Seat implements Consumer<Handout>, RankedCandidate, Holder {
   heldCount = 0;
   hasLeft = false;
   readonly #consumer: QueueConsumer;
-  readonly #onEmptyHanded: (() => void) | undefined;
+  readonly #onAnswered: (seat: Seat) => void;
 
-  constructor(consumer: QueueConsumer, onEmptyHanded: (() => void) | undefined) {
+  constructor(consumer: QueueConsumer, onAnswered: (seat: Seat) => void) {
     const priority = consumer.options.arguments.get('x-priority');
     this.priority = (priority && integerOf(priority)) ?? 0;
     this.#consumer = consumer;
-    this.#onEmptyHanded = onEmptyHanded;
+    this.#onAnswered = onAnswered;
   }
 
   hasCredit(): boolean {
@@ -51,7 +51,8 @@ class Seat implements Consumer<Handout>, RankedCandidate, Holder {
   }
 
   onSettled(): void {
-    if (--this.heldCount === 0) this.#onEmptyHanded?.();
+    this.heldCount--;
+    this.#onAnswered(this);
   }
 }
 
@@ -113,8 +114,7 @@ export class LaneContents implements QueueContents {
   }
 
   addConsumer(consumer: QueueConsumer): void {
-    // A single active consumer that has been outranked makes way once it holds nothing.
-    const seat = new Seat(consumer, this.#queue.settings.hasSingleActiveConsumer ? () => this.dispatch() : undefined);
+    const seat = new Seat(consumer, (answered) => this.#onAnswered(answered));
     if (this.#seats.size === 0) this.#line.markWaiting();
     this.#seats.set(consumer, seat);
     this.#picker.add(seat);
@@ -175,5 +175,11 @@ export class LaneContents implements QueueContents {
     this.#dispatcher.stop();
     await line.stop();
     await line.expiry.stop(line.readyCount, line.heldCount + line.deadLetters.count);
+  }
+
+  #onAnswered(seat: Seat): void {
+    this.#picker.onAnswered?.(seat);
+    // A single active consumer that has been outranked makes way once it holds nothing.
+    if (seat.heldCount === 0 && this.#queue.settings.hasSingleActiveConsumer) this.dispatch();
   }
 }

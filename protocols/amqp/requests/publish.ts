@@ -73,9 +73,9 @@ export function publish(channel: Channel, received: Publish): void {
   const { method, summary } = received;
   if (method.immediate) throw new AmqpError('NOT_IMPLEMENTED', 'immediate=true');
   checkPermission(session, 'write', 'exchange', method.exchange);
-  // RabbitMQ names a missing exchange before a fault in the properties that routing needs.
+  // RabbitMQ names a missing or internal exchange before a fault in the properties that routing needs.
   if (method.exchange !== '' && (summary.hasCopyHeader || summary.wantsDirectReply))
-    session.virtualHost.exchange(method.exchange);
+    session.virtualHost.publicExchange(method.exchange);
   const message = summary.wantsDirectReply ? withReplyAddress(channel, received) : received;
   const destinations = route(session, message);
   if (summary.userId !== undefined) checkUserId(session, summary.userId);

@@ -1,13 +1,7 @@
 import type { Queue, QueueOwner } from '../queues/queue.ts';
 import { type AmqpError, preconditionFailed } from '../wire/errors.ts';
 import { comparable, display, type FieldTable, type FieldValue, TYPE_NAMES } from '../wire/field-value.ts';
-import {
-  type ArgumentRules,
-  EXCHANGE_ARGUMENTS,
-  QUEUE_ARGUMENTS,
-  QUEUE_TYPE_ARGUMENT,
-  queueTypeOf,
-} from './arguments.ts';
+import { EXCHANGE_ARGUMENTS, QUEUE_ARGUMENTS, QUEUE_TYPE_ARGUMENT, queueTypeOf } from './arguments.ts';
 import type { ExchangeDefinition, QueueDeclaration } from './definitions.ts';
 import type { Exchange } from './exchange.ts';
 
@@ -27,11 +21,11 @@ function withType(field: FieldValue | undefined): string {
 
 function checkSameArguments(
   description: string,
-  known: ArgumentRules,
+  names: Iterable<string>,
   received: FieldTable,
   current: FieldTable,
 ): void {
-  for (const name of known.keys()) {
+  for (const name of names) {
     if (name === QUEUE_TYPE_ARGUMENT) {
       checkSame(description, name, queueTypeOf(received), queueTypeOf(current));
       continue;
@@ -51,7 +45,7 @@ export function checkEquivalentExchange({ definition, description }: Exchange, r
   checkSame(description, 'durable', received.durable, definition.durable);
   checkSame(description, 'auto_delete', received.autoDelete, definition.autoDelete);
   checkSame(description, 'internal', received.internal, definition.internal);
-  checkSameArguments(description, EXCHANGE_ARGUMENTS, received.arguments, definition.arguments);
+  checkSameArguments(description, EXCHANGE_ARGUMENTS.keys(), received.arguments, definition.arguments);
 }
 
 export function checkEquivalentQueue(queue: Queue, received: QueueDeclaration, owner: QueueOwner | undefined): void {
@@ -60,5 +54,9 @@ export function checkEquivalentQueue(queue: Queue, received: QueueDeclaration, o
   // An exclusive queue is transient whatever its declaration says.
   if (!owner) checkSame(description, 'durable', received.durable, definition.durable);
   checkSame(description, 'auto_delete', received.autoDelete, definition.autoDelete);
-  checkSameArguments(description, QUEUE_ARGUMENTS, received.arguments, definition.arguments);
+  // RabbitMQ passes over an argument that belongs to another type of queue, although it refuses a new queue with one.
+  const names = [...QUEUE_ARGUMENTS].flatMap(([name, { onlyFor }]) =>
+    onlyFor?.includes(queue.type) === false ? [] : name,
+  );
+  checkSameArguments(description, names, received.arguments, definition.arguments);
 }

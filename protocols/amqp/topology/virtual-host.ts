@@ -162,12 +162,16 @@ export class VirtualHost {
     return () => void this.#topology.guards.delete(guard);
   }
 
+  /** An exchange that clients may publish to. */
+  publicExchange(name: string): Exchange {
+    const exchange = this.#topology.exchange(name);
+    if (!exchange.definition.internal) return exchange;
+    throw new AmqpError('ACCESS_REFUSED', `cannot publish to internal ${exchange.description}`);
+  }
+
   /** Where a message goes that a client publishes to this exchange, each destination once. */
   route(exchangeName: string, message: Routable): Destination[] {
-    const exchange = this.#topology.exchange(exchangeName);
-    if (exchange.definition.internal) {
-      throw new AmqpError('ACCESS_REFUSED', `cannot publish to internal ${exchange.description}`);
-    }
+    const exchange = this.publicExchange(exchangeName);
     const routes = new Routes(this.#topology, this.#resolvers, message);
     const destinations = routes.from(exchange);
     if (routes.isCutShort) throw preconditionFailed(`invalid message: ${CUT_SHORT}`);
