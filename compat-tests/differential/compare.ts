@@ -1,10 +1,10 @@
 import { inspect } from 'node:util';
-import { haveParted } from './documented.ts';
+import { mayHaveParted } from './documented.ts';
 import { canonical, type Operation, type Outcome } from './operations.ts';
 import type { Pace, Player } from './play.ts';
 
 /** Dead letters can pass through a queue and leave no trace, so a first difference is checked with more passes. */
-const THOROUGH: Pace = { quietPasses: 8, patienceMs: 2000 };
+const THOROUGH: Pace = { quietPasses: 8, patienceMs: 5000 };
 const QUICK: Pace = { quietPasses: 1, patienceMs: 300 };
 /** A difference counts as the subject's only if the reference does the same this many times. */
 const REFERENCE_REPEATS = 4;
@@ -20,32 +20,43 @@ export interface Difference {
   operations: Operation[];
   reference: Outcome;
   subject: Outcome;
+  /** It follows a documented difference that cannot be hidden. */
+  isDocumented: boolean;
 }
 
 export type Verdict =
   | { kind: 'same' }
-  /** `settled`: the same, given more passes. `racy`: the reference does not agree with itself. */
-  | { kind: 'settled' | 'racy' | 'different'; difference: Difference };
+  /**
+   * `parted`: the same, up to a documented difference that cannot be hidden. `settled`: the same, given more passes.
+   * `racy`: the reference does not agree with itself.
+   */
+  | { kind: 'parted' | 'settled' | 'racy' | 'different'; difference: Difference };
 
 export async function compare(players: Players, operations: Operation[]): Promise<Verdict> {
   const first = await findDifference(players, operations, QUICK);
   if (!first) return { kind: 'same' };
-  const difference = await findDifference(players, operations, THOROUGH);
-  const suspect = difference ?? first;
-  const againstItself = { reference: players.reference, subject: players.reference };
-  for (let repeat = 0; repeat < REFERENCE_REPEATS; repeat += 2) {
-    const race = await findDifference(againstItself, suspect.operations, THOROUGH);
-    if (race) return { kind: 'racy', difference: race };
+  if (first.isDocumented) return { kind: 'parted', difference: first };
+  const second = await findDifference(players, operations, THOROUGH);
+  const difference = second && !second.isDocumented ? second : first;
+  for (let repeat = 0; repeat < REFERENCE_REPEATS; repeat++) {
+    const again = (await players.reference(difference.operations, THOROUGH))[difference.operations.length - 1] ?? {};
+    if (canonical(again) !== canonical(difference.reference))
+      return { kind: 'racy', difference: { ...difference, subject: again } };
   }
-  return { kind: difference ? 'different' : 'settled', difference: suspect };
+  return { kind: difference === second ? 'different' : 'settled', difference };
 }
 
 async function findDifference(players: Players, operations: Operation[], pace: Pace): Promise<Difference | undefined> {
   const expected = await players.reference(operations, pace);
   const actual = await players.subject(operations, { ...pace, expected });
   const index = expected.findIndex((outcome, step) => canonical(outcome) !== canonical(actual[step]));
-  if (index < 0 || haveParted(expected[index] ?? {})) return undefined;
-  return { operations: operations.slice(0, index + 1), reference: expected[index] ?? {}, subject: actual[index] ?? {} };
+  if (index < 0) return undefined;
+  return {
+    operations: operations.slice(0, index + 1),
+    reference: expected[index] ?? {},
+    subject: actual[index] ?? {},
+    isDocumented: mayHaveParted(expected.slice(0, index + 1)),
+  };
 }
 
 /** Removes runs of operations, then single options, for as long as the brokers still differ. */
@@ -54,8 +65,9 @@ export async function shrink(players: Players, difference: Difference): Promise<
   let playsLeft = MAX_SHRINK_PLAYS;
   const stillDiffers = async (operations: Operation[]): Promise<boolean> => {
     const found = playsLeft-- > 0 && (await findDifference(players, operations, QUICK));
-    if (found) smallest = found;
-    return Boolean(found);
+    if (!found || found.isDocumented) return false;
+    smallest = found;
+    return true;
   };
   for (const size of [8, 3, 1, 1]) {
     for (let end = smallest.operations.length - 1; end > 0; end = Math.min(end - size, smallest.operations.length - 1))

@@ -1,24 +1,52 @@
 import { canonical, type Outcome } from './operations.ts';
 
-interface Circumstances {
+/** What the player knows of a sequence so far, by which a difference is let pass only where it can arise. */
+export interface Circumstances {
   hasQuorumQueues: boolean;
+  /** The queues with unsettled deliveries that came by `get`, or to a consumer that has been cancelled. */
+  heldWithoutConsumer: ReadonlySet<string>;
+  singleActiveQueues: ReadonlySet<string>;
+  earlier: readonly Outcome[];
 }
+
+/** Is recorded when one method gives back the deliveries of more than one consumer or `get`. */
+export const SEVERAL_HOLDERS = "gave back several holders' messages";
 
 interface DocumentedDifference {
   /** As docs/compatibility.md words it. */
   statement: string;
   /** Is applied to the outcomes of both brokers. */
   hide?(outcome: Outcome, circumstances: Circumstances): Outcome;
-  /** Once the reference has said this, the brokers' states have parted, and the rest of a sequence is not compared. */
+  /** Once the reference's outcome has this text, the brokers' states may part. Until they do, the comparison goes on. */
   partsAt?: string;
 }
+
+type Fields = Record<string, unknown> & { headers?: Record<string, unknown> };
 
 /** The only differences that the comparison lets pass. */
 export const DOCUMENTED_DIFFERENCES: DocumentedDifference[] = [
   { statement: 'Headers keep their order', hide: (outcome) => JSON.parse(canonical(outcome)) },
   {
-    statement: "An unacknowledged `get` does not count as one of a quorum queue's consumers",
-    hide: (outcome, { hasQuorumQueues }) => (hasQuorumQueues ? withoutField(outcome, 'consumerCount') : outcome),
+    statement: "A quorum queue's consumer count is of its consumers, active or waiting",
+    hide: (outcome, { hasQuorumQueues, heldWithoutConsumer, singleActiveQueues }) =>
+      mapEvents(outcome, (event, place) => {
+        if (!hasQuorumQueues || typeof event.consumerCount !== 'number') return event;
+        const queue = String(event.queue ?? place.replace('queue ', ''));
+        if (heldWithoutConsumer.has(queue)) return { ...event, consumerCount: undefined };
+        return singleActiveQueues.has(queue) ? { ...event, consumerCount: Math.min(event.consumerCount, 1) } : event;
+      }),
+  },
+  {
+    statement: "A dead letter's first delivery from a quorum queue is not marked as a redelivery",
+    hide: (outcome, { hasQuorumQueues, earlier }) =>
+      mapEvents(outcome, (event) => {
+        if (!hasQuorumQueues || !event.headers?.['x-death'] || wasDelivered(event, earlier)) return event;
+        return { ...event, redelivered: undefined, headers: { ...event.headers, 'x-delivery-count': undefined } };
+      }),
+  },
+  {
+    statement: 'Messages that a channel gives back to a quorum queue together keep the order of their delivery',
+    partsAt: SEVERAL_HOLDERS,
   },
   {
     statement: 'A reply names a queue type as plain text',
@@ -32,7 +60,7 @@ export const DOCUMENTED_DIFFERENCES: DocumentedDifference[] = [
   { statement: 'A message that overtakes the head of a priority queue expires on time' },
 ];
 
-export function haveParted(reference: Outcome): boolean {
+export function mayHaveParted(reference: readonly Outcome[]): boolean {
   const text = JSON.stringify(reference);
   return DOCUMENTED_DIFFERENCES.some(({ partsAt }) => partsAt && text.includes(partsAt));
 }
@@ -41,6 +69,15 @@ export function withoutDocumentedDifferences(outcome: Outcome, circumstances: Ci
   return DOCUMENTED_DIFFERENCES.reduce((rest, { hide }) => hide?.(rest, circumstances) ?? rest, outcome);
 }
 
-function withoutField(outcome: Outcome, field: string): Outcome {
-  return JSON.parse(JSON.stringify(outcome, (name, value) => (name === field ? undefined : value)));
+function mapEvents(outcome: Outcome, change: (event: Fields, place: string) => Fields): Outcome {
+  const changeAt = (place: string) => (event: unknown) =>
+    event?.constructor === Object ? change(event as Fields, place) : event;
+  return Object.fromEntries(Object.entries(outcome).map(([place, events]) => [place, events.map(changeAt(place))]));
+}
+
+/** Each publish has a body of its own, and each death changes `x-death`. */
+function wasDelivered(message: Fields, earlier: readonly Outcome[]): boolean {
+  const lifeOf = ({ body, headers }: Fields): string => canonical([body, headers?.['x-death']]);
+  const events = earlier.flatMap((outcome) => Object.values(outcome).flat());
+  return events.some((event) => lifeOf(Object(event)) === lifeOf(message));
 }

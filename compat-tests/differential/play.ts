@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { type ChannelModel, connect } from 'amqplib';
 import { QueueBarrier } from './barrier.ts';
-import { withoutDocumentedDifferences } from './documented.ts';
+import { SEVERAL_HOLDERS, withoutDocumentedDifferences } from './documented.ts';
 import { canonical, type Operation, type Outcome, PREFIX_MARK } from './operations.ts';
 import { WatchedChannel } from './watched-channel.ts';
 
@@ -54,6 +54,7 @@ class Play {
   readonly #barrier: QueueBarrier;
   readonly #channels = new Map<number, WatchedChannel>();
   readonly #declared = { queues: new Set<string>(), exchanges: new Set<string>() };
+  readonly #singleActiveQueues = new Set<string>();
   readonly #outcomes: Outcome[] = [];
   #events: Outcome = {};
   #isConnected = true;
@@ -136,6 +137,7 @@ class Play {
     if (operation.method === 'exchange.declare') this.#declared.exchanges.add(operation.exchange);
     if (operation.method !== 'queue.declare') return;
     this.#barrier.watch(operation.queue);
+    if (Object(operation.options.arguments)['x-single-active-consumer']) this.#singleActiveQueues.add(operation.queue);
     // An exclusive queue goes with its connection, and is locked against others until then.
     if (operation.options.exclusive) this.#declared.queues.delete(operation.queue);
     else this.#declared.queues.add(operation.queue);
@@ -152,12 +154,20 @@ class Play {
   }
 
   #record(where: string, what: unknown): void {
+    if (what === SEVERAL_HOLDERS && !this.#hasQuorumQueues) return;
     this.#events[where] = [...(this.#events[where] ?? []), what];
   }
 
   #comparable(outcome: Outcome): Outcome {
     const text = JSON.stringify(outcome).replaceAll(this.#prefix, PREFIX_MARK);
     const anonymous = JSON.parse(text.replaceAll(`vhost '${this.#virtualHost}'`, "vhost '/'"));
-    return withoutDocumentedDifferences(anonymous, { hasQuorumQueues: this.#hasQuorumQueues });
+    const marked = (names: string[]): Set<string> =>
+      new Set(names.map((name) => name.replace(this.#prefix, PREFIX_MARK)));
+    return withoutDocumentedDifferences(anonymous, {
+      hasQuorumQueues: this.#hasQuorumQueues,
+      heldWithoutConsumer: marked([...this.#channels.values()].flatMap((channel) => channel.heldWithoutConsumer)),
+      singleActiveQueues: marked([...this.#singleActiveQueues]),
+      earlier: this.#outcomes,
+    });
   }
 }

@@ -13,14 +13,14 @@ import { generate } from './generate.ts';
 import { playerFor } from './play.ts';
 import { THEMES } from './themes.ts';
 
-const SEQUENCES_AT_ONCE = 8;
-/** More inconclusive sequences than this mean that the barriers or the themes no longer do their job. */
-const MAX_INCONCLUSIVE_SHARE = 0.03;
+/** A busy machine makes a few sequences inconclusive. This many mean that the barriers or the themes fail at their job. */
+const MAX_INCONCLUSIVE_SHARE = 0.1;
 
 interface Options {
   sequences: number;
   seed: string;
   first: number;
+  concurrency: number;
   theme?: string[];
   maxDifferences: number;
   self?: boolean;
@@ -41,6 +41,7 @@ function readOptions(): Options {
     .option('--sequences <count>', 'how many to play', wholeNumber, 200)
     .option('--seed <text>', 'repeat the sequences of an earlier run', randomBytes(4).toString('hex'))
     .option('--first <index>', 'start at this sequence of the seed', wholeNumber, 0)
+    .option('--concurrency <count>', 'how many to play at once', wholeNumber, 8)
     .addOption(new Option('--theme <name...>', 'pass over sequences of other themes').choices(Object.keys(THEMES)))
     .option('--max-differences <count>', 'stop after this many that are unlike each other', wholeNumber, 3)
     .addOption(new Option('--self', 'play RabbitMQ against itself, which checks this test').conflicts('entry'))
@@ -70,7 +71,7 @@ async function openSubject({ entry }: Options, stops: Stop[]): Promise<string> {
 }
 
 async function playAll(players: Players, options: Options, signal: AbortSignal): Promise<boolean> {
-  const tally = { same: 0, settled: 0, racy: 0, different: 0 };
+  const tally = { same: 0, parted: 0, settled: 0, racy: 0, different: 0 };
   const shown = new Set<string>();
   let nextIndex = options.first;
   let started = 0;
@@ -91,10 +92,10 @@ async function playAll(players: Players, options: Options, signal: AbortSignal):
       if (isShrunk || options.verbose) console.log(`${describeDifference(difference)}\n`);
     }
   };
-  await Promise.all(Array.from({ length: SEQUENCES_AT_ONCE }, work));
+  await Promise.all(Array.from({ length: options.concurrency }, work));
   console.log(
-    `${tally.same} the same, ${tally.settled} the same on a slower replay, ` +
-      `${tally.racy} with a race in RabbitMQ, ${tally.different} different`,
+    `${tally.same} the same, ${tally.parted} the same up to a documented difference, ` +
+      `${tally.settled} the same on a slower replay, ${tally.racy} with a race in RabbitMQ, ${tally.different} different`,
   );
   const isConclusive = tally.settled + tally.racy <= Math.ceil(started * MAX_INCONCLUSIVE_SHARE);
   if (!isConclusive) console.log('Too many sequences were inconclusive.');

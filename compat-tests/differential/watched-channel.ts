@@ -1,4 +1,5 @@
 import type { Channel, ChannelModel, Message } from 'amqplib';
+import { SEVERAL_HOLDERS } from './documented.ts';
 import type { Action, SettleMethod, Table } from './operations.ts';
 
 /** amqplib has no calls for transactions, nor for confirms on an open channel, but it can encode them. */
@@ -19,6 +20,7 @@ interface Held {
   message: Message;
   step: number;
   consumer: string;
+  queue: string;
 }
 
 /** Plays actions on one channel, and records all that the broker sends on it. */
@@ -44,6 +46,7 @@ export class WatchedChannel {
     this.#currentStep = currentStep;
     channel.on('close', () => {
       this.isOpen = false;
+      this.#noteGivingBack(this.#unsettled);
     });
     channel.on('error', ({ message, classId, methodId }: Error & { classId?: number; methodId?: number }) =>
       record('close', `${message} for ${classId}.${methodId}`),
@@ -59,6 +62,16 @@ export class WatchedChannel {
 
   get awaitsConfirms(): boolean {
     return this.isOpen && this.#unconfirmed.size > 0;
+  }
+
+  /** The queues whose messages it holds after a `get`, or for a consumer that has been cancelled. */
+  get heldWithoutConsumer(): string[] {
+    const held = this.isOpen ? this.#unsettled : [];
+    return held.filter(({ consumer }) => !this.#consumers.includes(consumer)).map(({ queue }) => queue);
+  }
+
+  get #unsettled(): Held[] {
+    return [...this.#held, ...(this.#settledInTransaction ?? [])];
   }
 
   /** A round trip, which follows all that was sent on the channel before, in either direction. */
@@ -122,6 +135,7 @@ export class WatchedChannel {
       case 'ack an unknown tag':
         return channel.ack({ fields: { deliveryTag: UNKNOWN_TAG } } as Message);
       case 'basic.recover':
+        this.#noteGivingBack(this.#held);
         this.#held = [];
         return channel.recover();
       case 'channel.close':
@@ -144,7 +158,7 @@ export class WatchedChannel {
 
   async #get(queue: string, options: Table): Promise<boolean> {
     const message = await this.#channel.get(queue, options);
-    if (message) this.#receive('get', message, options);
+    if (message) this.#receive('get', queue, message, options);
     else this.#record('get', 'empty');
     return message !== false;
   }
@@ -152,7 +166,7 @@ export class WatchedChannel {
   #consume(queue: string, consumerTag: string, options: Table): Promise<unknown> {
     this.#consumers.push(consumerTag);
     const listener = (message: Message | null): void =>
-      message ? this.#receive(consumerTag, message, options) : this.#record(consumerTag, 'cancelled');
+      message ? this.#receive(consumerTag, queue, message, options) : this.#record(consumerTag, 'cancelled');
     return this.#channel.consume(queue, listener, { ...options, consumerTag });
   }
 
@@ -162,10 +176,10 @@ export class WatchedChannel {
   }
 
   /** Which of two queues gets the lower tag is a race, so tags are only checked to count up. */
-  #receive(consumer: string, message: Message, { noAck }: Table): void {
+  #receive(consumer: string, queue: string, message: Message, { noAck }: Table): void {
     const { deliveryTag } = message.fields;
     if (deliveryTag !== ++this.#lastDeliveryTag) this.#record('tags out of order', deliveryTag);
-    if (!noAck) this.#held.push({ message, consumer, step: this.#currentStep() });
+    if (!noAck) this.#held.push({ message, consumer, queue, step: this.#currentStep() });
     this.#record(consumer, describe(message));
   }
 
@@ -179,9 +193,16 @@ export class WatchedChannel {
     this.#held = this.#held.filter((held) => !settled.includes(held));
     this.#settledInTransaction?.push(...settled);
     const { message } = settled.reduce((a, b) => (tagOf(a) > tagOf(b) ? a : b));
+    if (method !== 'basic.ack') this.#noteGivingBack(settled);
     if (method === 'basic.ack') this.#channel.ack(message, multiple);
     else if (method === 'basic.nack') this.#channel.nack(message, multiple, requeue);
     else this.#channel.reject(message, requeue);
+  }
+
+  /** A quorum queue of RabbitMQ's takes each `get` for a consumer of its own. */
+  #noteGivingBack(deliveries: Held[]): void {
+    const holders = new Set(deliveries.map((held) => (held.consumer === 'get' ? held : held.consumer)));
+    if (holders.size > 1) this.#record('holders', SEVERAL_HOLDERS);
   }
 
   #confirm(verdict: string, tag: number, multiple: boolean): void {
