@@ -7,7 +7,7 @@ import type { RE2JS } from 're2js';
  */
 const MAX_PATTERN_LENGTH = 2048;
 const MAX_EXPANDED_LENGTH = 20_000;
-const MAX_INSTRUCTIONS = 4096;
+export const MAX_INSTRUCTIONS = 4096;
 /** They are slow to compile, above all with `(?i)`. */
 const MAX_UNICODE_CLASSES = 4;
 /** RE2's own limit on a count, and on the product of nested ones. */
@@ -18,13 +18,19 @@ const COUNTED_REPEAT = /(\)|\\E)?\{(\d+)(?:,(\d*))?\}/g;
 
 const require = createRequire(import.meta.url);
 
-/** Compiles a regular expression that a user wrote, or returns the reason not to. */
-export function compileBoundedPattern(pattern: string): RE2JS | string {
+/** The reason not even to compile a pattern, if there is one. */
+export function sizeProblem(pattern: string): string | undefined {
   if (pattern.length > MAX_PATTERN_LENGTH) return `it is longer than ${MAX_PATTERN_LENGTH} characters`;
   if ((pattern.match(UNICODE_CLASS)?.length ?? 0) > MAX_UNICODE_CLASSES) {
     return `it has more than ${MAX_UNICODE_CLASSES} Unicode classes or ranges`;
   }
-  if (expandedLength(pattern) > MAX_EXPANDED_LENGTH) return 'its counted repeats are too large';
+  return expandedLength(pattern) > MAX_EXPANDED_LENGTH ? 'its counted repeats are too large' : undefined;
+}
+
+/** Compiles a regular expression that a user wrote, or returns the reason not to. */
+export function compileBoundedPattern(pattern: string): RE2JS | string {
+  const problem = sizeProblem(pattern);
+  if (problem) return problem;
   const re2 = require('re2js') as typeof import('re2js');
   try {
     const compiled = re2.RE2JS.compile(pattern);

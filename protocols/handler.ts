@@ -36,7 +36,7 @@ export interface BrokerView {
   readonly topics: Topics;
   readonly subscriptions: TopicSubscriptions;
   readonly queues: PrivateQueues;
-  /** For the handler's definitions, under keys whose first segment is the handler's name. */
+  /** For the handler's definitions, under keys whose first segment is the handler's name. A plug-in's start with `plugins/NAME/`. */
   readonly metadata: MetadataStore;
   readonly ownership: Ownership;
   readonly users: Users;

@@ -15,6 +15,8 @@ export type { Clock, Timer } from '../storage/clock.ts';
 export { StorageError } from '../storage/errors.ts';
 export type { AppendResult, Log } from '../storage/log/log.ts';
 export type { Logger } from '../storage/logger.ts';
+export { metadataKey } from '../storage/metadata/keys.ts';
+export type { MetadataStore, MetadataWrite } from '../storage/metadata/metadata-store.ts';
 export { buildBatch } from '../storage/records/batch-builder.ts';
 export type { NewRecord, RecordHeader, StoredRecord } from '../storage/records/record.ts';
 export { readAnyRecords } from '../storage/records/record-reader.ts';

@@ -98,7 +98,7 @@ t.test('a plug-in that cannot be used is refused with the cause', async (t) => {
     [[{ path: 'a.js' }], /protocols must be \{ module, port, options \}/],
     [[{ handler: handler('a'), port: 70_000 }], /a port from 0 to 65535/],
     [[{ handler: handler('a/b') }], /a name is a lower-case letter/],
-    ...['kafka', 'http', 'topics'].map((name) => [[{ handler: handler(name) }], /which the broker uses itself/]),
+    ...['kafka', 'native', 'http'].map((name) => [[{ handler: handler(name) }], /which the broker uses itself/]),
     [[{ handler: handler('a') }, { handler: handler('a') }], /protocols\[1\] is named "a", as another is/],
     [[{ handler: handler('a', { stop: undefined }) }], /has no method stop/],
     [[{ handler: handler('a', http('/api')) }], /prefix "\/api", which amqp has/],
@@ -151,4 +151,29 @@ t.test('HTTP routes answer 503 until the broker is ready, and bodies are bounded
   quitter.end('POST /echo HTTP/1.1\r\nhost: localhost\r\ncontent-length: 4\r\n\r\nfo');
   await once(quitter, 'close');
   t.equal((await fetch(url)).status, 200, 'after a client that left in the middle of its body');
+});
+
+t.test("a plug-in's state is kept, and cannot land among the broker's or another plug-in's", async (t) => {
+  const views = {};
+  const protocols = ['topics', 'other'].map((name) => ({
+    handler: {
+      ...handler(name),
+      start(view) {
+        views[name] = view;
+        return handler(name).start();
+      },
+    },
+  }));
+  const options = { dataDir: t.testdir(), logLevel: 'silent', protocols };
+  const put = (key) => views.topics.metadata.commit([{ type: 'put', key, value: Buffer.from('kept') }]);
+  const first = await startBroker(options);
+  await put('plugins/topics/a');
+  for (const key of ['topics/a', 'plugins/other/a', 'plugins/topics2/a'])
+    await t.rejects(put(key), /plugins\/topics\//);
+  t.not(await views.topics.stateLog('groups', 0), await views.other.stateLog('groups', 0));
+  await first.stop();
+
+  const second = await startBroker(options);
+  t.equal(String((await views.topics.metadata.get('plugins/topics/a')).value), 'kept');
+  await second.stop();
 });

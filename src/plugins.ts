@@ -3,26 +3,11 @@ import { resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import type { BrokerView, ProtocolHandler, RunningProtocol } from '../protocols/handler.ts';
 import type { ProtocolEntry, ProtocolFactory } from './config/protocol-entries.ts';
+import { viewForPlugin } from './plugin-view.ts';
 import { StartupError } from './startup-error.ts';
 
-/** A name is a key of `endpoints`, and the first segment of the handler's keys in the metadata. */
+/** A name is a key of `endpoints`, and a segment of the handler's keys in the metadata. */
 const NAME = /^[a-z][a-z0-9-]{0,63}$/;
-/** The broker's own endpoints, and the first segments of its own keys. */
-const RESERVED_NAMES = new Set([
-  'kafka',
-  'amqp',
-  'native',
-  'http',
-  'cluster',
-  'topics',
-  'logs',
-  'unowned-ledgers',
-  'deleted-logs',
-  'users',
-  'permissions',
-  'guest-deleted',
-  'subscriptions',
-]);
 
 function failure(problem: string, cause: unknown): StartupError {
   return new StartupError(`${problem}: ${cause instanceof Error ? cause.message : String(cause)}`, { cause });
@@ -54,7 +39,7 @@ function explained(handler: ProtocolHandler): ProtocolHandler {
   const start = async (broker: BrokerView): Promise<RunningProtocol> => {
     let running: RunningProtocol;
     try {
-      running = await handler.start(broker);
+      running = await handler.start(viewForPlugin(broker, name));
     } catch (cause) {
       throw failure(`the protocol ${name} could not start`, cause);
     }
@@ -65,7 +50,10 @@ function explained(handler: ProtocolHandler): ProtocolHandler {
 }
 
 /** Loads and checks the third-party protocols. None is started. */
-export async function loadPlugins(entries: readonly ProtocolEntry[]): Promise<[ProtocolHandler, port: number][]> {
+export async function loadPlugins(
+  entries: readonly ProtocolEntry[],
+  ownEndpoints: readonly string[],
+): Promise<[ProtocolHandler, port: number][]> {
   const plugins: [ProtocolHandler, number][] = [];
   for (const [index, entry] of entries.entries()) {
     const handler = 'handler' in entry ? entry.handler : await handlerFrom(resolve(entry.module), entry.options);
@@ -76,7 +64,7 @@ export async function loadPlugins(entries: readonly ProtocolEntry[]): Promise<[P
     if (typeof name !== 'string' || !NAME.test(name)) {
       throw new StartupError(`${naming}; a name is a lower-case letter and up to 63 more letters, digits or dashes`);
     }
-    if (RESERVED_NAMES.has(name)) throw new StartupError(`${naming}, which the broker uses itself; rename it`);
+    if (ownEndpoints.includes(name)) throw new StartupError(`${naming}, which the broker uses itself; rename it`);
     if (plugins.some(([other]) => other.name === name)) throw new StartupError(`${naming}, as another is; rename one`);
     plugins.push([explained(handler), entry.port ?? 0]);
   }

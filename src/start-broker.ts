@@ -58,7 +58,8 @@ export async function launchBroker(settings: BrokerSettings, logger: Logger): Pr
   const advertisedHost = settings.advertisedHost ?? (isWildcard(host) ? undefined : settings.host);
   const shared = { host, advertisedHost, maxConnections: settings.maxConnections, logger };
   const listeners = protocolsOf(settings).map(([handler, port]) => new ProtocolListener(handler, { ...shared, port }));
-  for (const [handler, port] of await loadPlugins(settings.protocols ?? [])) {
+  const ownEndpoints = [...listeners.map(({ handler }) => handler.name), 'http'];
+  for (const [handler, port] of await loadPlugins(settings.protocols ?? [], ownEndpoints)) {
     listeners.push(new ProtocolListener(handler, { ...shared, port, portSetting: 'its port in protocols' }));
   }
   const listening = new Teardown();

@@ -1,5 +1,4 @@
-import type { RE2JS } from 're2js';
-import { compileBoundedPattern } from '../bounded-pattern.ts';
+import { compileNameMatcher, type NameMatcher } from '../name-matcher.ts';
 import { InvalidUserError } from './users.ts';
 
 /** For each pattern. Beyond this its verdicts are forgotten, since generated names never repeat. */
@@ -12,7 +11,7 @@ export class NamePattern {
   /** Set for the usual patterns, which need no engine. */
   readonly #constant: boolean | undefined;
   readonly #verdicts = new Map<string, boolean>();
-  #compiled: RE2JS | undefined;
+  #compiled: NameMatcher | undefined;
 
   constructor(source: string) {
     this.#source = source;
@@ -29,14 +28,14 @@ export class NamePattern {
   }
 
   #decide(name: string): boolean {
-    const verdict = this.#compile().matcher(name).find();
+    const verdict = this.#compile()(name);
     if (this.#verdicts.size >= MAX_REMEMBERED_NAMES) this.#verdicts.clear();
     this.#verdicts.set(name, verdict);
     return verdict;
   }
 
-  #compile(): RE2JS {
-    const compiled = this.#compiled ?? compileBoundedPattern(this.#source);
+  #compile(): NameMatcher {
+    const compiled = this.#compiled ?? compileNameMatcher(this.#source);
     if (typeof compiled === 'string') throw new InvalidUserError(`a regular expression is refused: ${compiled}`);
     this.#compiled = compiled;
     return compiled;

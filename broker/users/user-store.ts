@@ -1,7 +1,7 @@
+import { ChangeQueue } from '../../storage/change-queue.ts';
 import { parseJson, putJson } from '../../storage/metadata/json.ts';
 import { metadataKey } from '../../storage/metadata/keys.ts';
 import type { MetadataStore, MetadataWrite } from '../../storage/metadata/metadata-store.ts';
-import { SerialQueue } from '../../storage/serial-queue.ts';
 import { NamePattern } from './name-pattern.ts';
 import { hashPassword, isWellFormed } from './passwords.ts';
 import { GUEST, InvalidUserError, type Operation, type Permission, type User, type Users } from './users.ts';
@@ -47,7 +47,8 @@ function deletion(key: string): MetadataWrite {
   return { type: 'delete', key };
 }
 
-function checkUser({ name, password, tags }: User): void {
+/** Throws `InvalidUserError`, as does `checkPatterns`. */
+export function checkUser({ name, password, tags }: User): void {
   if ([name, ...tags].some((text) => text === '' || Buffer.byteLength(text) > MAX_NAME_BYTES)) {
     throw new InvalidUserError(`a user's name and each of its tags must have 1 to ${MAX_NAME_BYTES} bytes`);
   }
@@ -57,10 +58,14 @@ function checkUser({ name, password, tags }: User): void {
   }
 }
 
-/** Keeps users and permissions in the metadata store. Changes run one at a time, and are seen once they are stored. */
+export function checkPatterns({ configure, write, read }: Patterns): void {
+  for (const source of [configure, write, read]) new NamePattern(source).check();
+}
+
+/** Keeps users and permissions in the metadata store. Changes are seen once they are stored. */
 export class UserStore implements Users {
   readonly #metadata: MetadataStore;
-  readonly #changes = new SerialQueue();
+  readonly #changes = new ChangeQueue();
   readonly #users = new Map<string, User>();
   /** By user, then by virtual host. */
   readonly #grants = new Map<string, Map<string, Grant | null>>();
@@ -93,15 +98,16 @@ export class UserStore implements Users {
 
   put({ name, password, tags }: User): Promise<void> {
     const user = { name, password: { algorithm: password.algorithm, hash: password.hash }, tags: [...new Set(tags)] };
-    return this.#changes.run(async () => {
+    const key = metadataKey(USERS, name);
+    return this.#changes.addition(key, key, async () => {
       checkUser(user);
-      await this.#metadata.commit([putJson(metadataKey(USERS, name), user)]);
+      await this.#metadata.commit([putJson(key, user)]);
       this.#users.set(name, user);
     });
   }
 
   delete(name: string): Promise<boolean> {
-    return this.#changes.run(async () => {
+    return this.#changes.exclusive(async () => {
       if (!this.#users.has(name)) return false;
       const virtualHosts = [...(this.#grants.get(name)?.keys() ?? [])];
       const writes = [metadataKey(USERS, name), ...virtualHosts.map((host) => permissionKey(name, host))].map(deletion);
@@ -130,16 +136,15 @@ export class UserStore implements Users {
 
   putPermission(permission: Permission): Promise<void> {
     const { user, virtualHost } = permission;
-    return this.#changes.run(async () => {
+    return this.#changes.addition(permissionKey(user, virtualHost), metadataKey(USERS, user), async () => {
       if (!this.#users.has(user)) throw new InvalidUserError(`there is no user ${JSON.stringify(user)}`);
-      const grant = grantOf(permission);
-      for (const pattern of [grant.configure, grant.write, grant.read]) pattern.check();
-      await this.#storeGrant(user, virtualHost, grant);
+      checkPatterns(permission);
+      await this.#storeGrant(user, virtualHost, grantOf(permission));
     });
   }
 
   deletePermission(user: string, virtualHost: string): Promise<boolean> {
-    return this.#changes.run(async () => {
+    return this.#changes.exclusive(async () => {
       if (!this.#grant(user, virtualHost)) return false;
       if (this.#isBuiltIn(user)) await this.#storeGrant(user, virtualHost, null);
       else await this.#deleteGrants([[user, virtualHost]]);
@@ -148,7 +153,7 @@ export class UserStore implements Users {
   }
 
   forgetVirtualHosts(isGone: (virtualHost: string) => boolean): Promise<void> {
-    return this.#changes.run(async () => {
+    return this.#changes.exclusive(async () => {
       const stale = [...this.#grants].flatMap(([user, grants]) =>
         [...grants.keys()].filter(isGone).map((virtualHost) => [user, virtualHost] as const),
       );

@@ -81,8 +81,34 @@ t.test('what cannot work is refused, and changes nothing', async (t) => {
   await t.rejects(users.put({ ...ann, name: '' }), InvalidUserError);
   await t.rejects(users.put({ ...ann, password: { ...ann.password, algorithm: 'sha512' } }), InvalidUserError);
   await users.put(ann);
-  for (const read of ['(', '^(?!amq)', '(a{1000}){1000}']) {
+  for (const read of ['(', 'a(?!mq)', '(a{1000}){1000}']) {
     await t.rejects(users.putPermission({ ...permission, read }), InvalidUserError);
   }
   t.equal(users.permission('ann', 'a/b'), undefined);
+});
+
+t.test('a permission may exclude names with a leading lookahead', async (t) => {
+  const { users, reopen } = await open();
+  await users.put(ann);
+  await users.putPermission({ ...permission, read: '^(?!amq\\.|secret).*' });
+  const again = await reopen();
+  t.same(
+    ['amq.topic', 'secret', 'no-secret'].map((name) => again.allows('ann', 'a/b', 'read', name)),
+    [false, false, true],
+  );
+});
+
+t.test('additions are committed together, and a deletion takes its turn among them', async (t) => {
+  const { users, reopen, metadata } = await open();
+  const commit = metadata.commit.bind(metadata);
+  let [underWay, most] = [0, 0];
+  metadata.commit = (writes) => {
+    most = Math.max(most, ++underWay);
+    return commit(writes).finally(() => underWay--);
+  };
+  const others = ['bob', 'cy'].map((name) => users.put({ ...ann, name }));
+  await Promise.all([...others, users.put(ann), users.putPermission(permission), users.delete('ann'), users.put(ann)]);
+  t.ok(most >= 3);
+  for (const store of [users, await reopen()])
+    t.same([store.get('ann'), store.permission('ann', 'a/b')], [ann, undefined]);
 });

@@ -8,9 +8,10 @@ const COMPAT_TESTS = fileURLToPath(new URL('..', import.meta.url));
 /** Generous, because Kafka's tools start a JVM for every step. */
 const FILE_TIMEOUT_SECONDS = 300;
 
+/** With those in its subfolders. */
 export function filesIn(folder: string, suffix: string): string[] {
   const directory = join(COMPAT_TESTS, folder);
-  const names = readdirSync(directory).filter((name) => name.endsWith(suffix));
+  const names = readdirSync(directory, { recursive: true, encoding: 'utf8' }).filter((name) => name.endsWith(suffix));
   if (names.length === 0) throw new Error(`No *${suffix} file in ${directory}`);
   return names.sort().map((name) => join(directory, name));
 }

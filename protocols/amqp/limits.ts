@@ -35,7 +35,6 @@ export const MAX_OUTPUT_BYTES = 2 * MAX_BODY_BYTES;
 export const MAX_COPY_ROUTING_STEPS = 250_000;
 /** Of each kind, in one virtual host. A queue's name is tried against them when it is declared. */
 export const MAX_POLICIES = 10_000;
-export const MAX_POLICY_PATTERN_LENGTH = 2048;
 
 /** A batch takes no further message once it is this large. */
 export const BATCH_BYTES = 256 * KIB;

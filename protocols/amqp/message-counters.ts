@@ -14,3 +14,16 @@ export class MessageCounters {
   redelivered = 0;
   acknowledged = 0;
 }
+
+export function countDelivery(
+  counters: MessageCounters,
+  isPushed: boolean,
+  noAck: boolean,
+  redelivered: boolean,
+): void {
+  if (isPushed && noAck) counters.deliveredNoAck++;
+  else if (isPushed) counters.delivered++;
+  else if (noAck) counters.gotNoAck++;
+  else counters.got++;
+  if (redelivered) counters.redelivered++;
+}

@@ -1,5 +1,5 @@
 import type { Session } from '../connection/session.ts';
-import { MessageCounters } from '../message-counters.ts';
+import { countDelivery, MessageCounters } from '../message-counters.ts';
 import type { Queue } from '../queues/queue.ts';
 import type { Outcome, QueuedMessage, Receipt } from '../queues/queue-contents.ts';
 import { generateName, withoutLineBreaks } from '../topology/names.ts';
@@ -14,14 +14,6 @@ import type { Transaction } from './transaction.ts';
 import { type Delivery, Unacknowledged } from './unacknowledged.ts';
 
 const MIN_QUEUES_BEFORE_PRUNING = 64;
-
-function countDelivery(counters: MessageCounters, isPushed: boolean, noAck: boolean, redelivered: boolean): void {
-  if (isPushed && noAck) counters.deliveredNoAck++;
-  else if (isPushed) counters.delivered++;
-  else if (noAck) counters.gotNoAck++;
-  else counters.got++;
-  if (redelivered) counters.redelivered++;
-}
 
 /** The state of an open channel, which the handlers in `requests/` act on. */
 export class Channel {

@@ -1,24 +1,14 @@
 import { randomBytes } from 'node:crypto';
 import { MAX_REPLY_BACKLOG_BYTES } from '../limits.ts';
 import { Declined, type Destination, type Publication } from '../queues/destination.ts';
+import { travelledMessageOf } from '../queues/stored-message.ts';
 import type { VirtualHost } from '../topology/virtual-host.ts';
-import type { Content } from '../wire/frames.ts';
 import { DIRECT_REPLY_TO } from '../wire/properties.ts';
 import type { Channel } from './channel.ts';
 
 const ADDRESS_PREFIX = `${DIRECT_REPLY_TO}.`;
 
 const consumersByHost = new WeakMap<VirtualHost, Map<string, ReplyConsumer>>();
-
-/** Undoes `toRecord`, whose first two headers are the address and the properties. */
-function contentOf({ record }: Publication): Content {
-  const [address, properties] = (record.headers ?? []).map(({ value }) => value) as [Buffer, Buffer];
-  return {
-    address,
-    properties,
-    body: Buffer.isBuffer(record.value) ? record.value : Buffer.concat(record.value ?? []),
-  };
-}
 
 function answer({ publisher, sequence, bytes }: Publication, failure?: Error): void {
   publisher.onStored({ publisher, firstSequence: sequence, count: 1, bytes }, failure);
@@ -84,7 +74,7 @@ export class ReplyConsumer implements Destination {
       answer(publication, new Declined('the requester does not read its replies'));
     } else {
       const mark = { deliveryTag: channel.unacknowledged.nextTag(), redelivered: false };
-      output.frames().deliver(channel.number, this.#tagBytes, mark, contentOf(publication));
+      output.frames().deliver(channel.number, this.#tagBytes, mark, travelledMessageOf(publication.record).content);
       channel.counters.deliveredNoAck++;
       virtualHost.counters.deliveredNoAck++;
       answer(publication);

@@ -1,3 +1,5 @@
+import { once } from 'node:events';
+import { request } from 'node:http';
 import amqplib from 'amqplib';
 import t from 'tap';
 import { ManagementClient } from '../../../compat-tests/amqp/test-support/management-client.ts';
@@ -129,4 +131,30 @@ t.test('what AMQP could not carry is refused', async (t) => {
     ...properties.map((each) => ({ properties: each })),
   ];
   for (const fields of cases) t.equal((await publish(api, 'not base64!', fields)).status, 400);
+});
+
+t.test('an administrator who is deleted while sending a body changes nothing', async (t) => {
+  const { api } = await start(t);
+  await api.put('/users/leaver', { password: 'p', tags: 'administrator' });
+  const headers = { expect: '100-continue' };
+  const slow = request(`${api.url}/api/users/heir`, { method: 'PUT', auth: 'leaver:p', agent: false, headers });
+  await once(slow, 'continue');
+  await api.delete('/users/leaver');
+  const [response] = await once(slow.end(JSON.stringify({ password: 'p', tags: 'administrator' })), 'response');
+  t.equal(response.resume().statusCode, 401);
+  t.same(names(await api.get('/users')), ['guest']);
+});
+
+t.test('a delayed exchange shows how many messages wait in it', async (t) => {
+  const { api } = await start(t);
+  await api.put('/exchanges/%2F/later', { type: 'x-delayed-message', arguments: { 'x-delayed-type': 'fanout' } });
+  const message = {
+    routing_key: '',
+    properties: { headers: { 'x-delay': 600_000 } },
+    payload: '',
+    payload_encoding: 'string',
+  };
+  await api.post('/exchanges/%2F/later/publish', message);
+  t.equal((await api.get('/exchanges/%2F/later')).messages_delayed, 1);
+  t.notOk('messages_delayed' in (await api.get('/exchanges/%2F/amq.direct')));
 });

@@ -19,11 +19,12 @@ export class ManagementApi {
   /** `path` is what follows `/api`. */
   async handle(request: HttpRequest, path: string): Promise<HttpResponse> {
     checkSameSite(request);
-    const { route, parameters } = findRoute(ROUTES, request.method, path);
+    const match = findRoute(ROUTES, request.method, path);
+    const { route } = match;
     const caller = await logIn(this.#management.server.broker, request);
     checkRole(caller, route.role);
     try {
-      const response = await route.handle(new Call(this.#management, request, caller, parameters));
+      const response = await route.handle(new Call(this.#management, request, caller, match));
       if (route.method === 'PUT' || route.method === 'DELETE') {
         request.logger.info({ user: caller.principal.name, method: route.method, path }, 'changed through the API');
       }

@@ -1,21 +1,17 @@
-import type { Operation } from '../../../broker/users/users.ts';
 import type { BrokerView } from '../../handler.ts';
 import type { HttpRequest } from '../../http.ts';
 import type { Server } from '../connection/session.ts';
+import { type Actor, checkPermission, type Need } from '../requests/permissions.ts';
 import type { VirtualHost } from '../topology/virtual-host.ts';
-import { AmqpError } from '../wire/errors.ts';
-import { type FieldTable, textOf } from '../wire/field-value.ts';
 import type { ClusterName } from './cluster-name.ts';
 import { missing, notAuthorised, objectNotFound } from './errors.ts';
 import { Fields } from './fields.ts';
 import { parseObject } from './json.ts';
 import { MAX_REQUEST_BYTES } from './limits.ts';
-import { type Caller, hasRole } from './login.ts';
+import { type Caller, checkRole, hasRole } from './login.ts';
 import type { Rates } from './rates.ts';
 import type { Role } from './route.ts';
-
-/** What paths and permissions call the exchange whose name is empty. */
-export const DEFAULT_EXCHANGE = 'amq.default';
+import type { Match } from './router.ts';
 
 /** What all requests share. */
 export interface Management {
@@ -35,9 +31,9 @@ export class Call {
   readonly request: HttpRequest;
   readonly query: URLSearchParams;
   readonly caller: Caller;
-  readonly #parameters: ReadonlyMap<string, string>;
+  readonly #match: Match;
 
-  constructor(management: Management, request: HttpRequest, caller: Caller, parameters: ReadonlyMap<string, string>) {
+  constructor(management: Management, request: HttpRequest, caller: Caller, match: Match) {
     this.management = management;
     this.server = management.server;
     this.broker = management.server.broker;
@@ -45,7 +41,7 @@ export class Call {
     this.request = request;
     this.query = request.query;
     this.caller = caller;
-    this.#parameters = parameters;
+    this.#match = match;
   }
 
   /** In RabbitMQ's form, which tools split at the `@`. */
@@ -54,11 +50,11 @@ export class Call {
   }
 
   hasParameter(name: string): boolean {
-    return this.#parameters.has(name);
+    return this.#match.parameters.has(name);
   }
 
   parameter(name: string): string {
-    const value = this.#parameters.get(name);
+    const value = this.#match.parameters.get(name);
     if (value === undefined) throw new Error(`the route has no {${name}}`);
     return value;
   }
@@ -67,8 +63,15 @@ export class Call {
     return this.query.get(name) === 'true';
   }
 
+  /** A client can take its time over a body, and the user may have been deleted or demoted by the end of it. */
+  async bytes(maxBytes: number): Promise<Buffer> {
+    const bytes = await this.request.body(maxBytes);
+    checkRole(this.caller, this.#match.route.role);
+    return bytes;
+  }
+
   async body(maxBytes = MAX_REQUEST_BYTES): Promise<Fields> {
-    return new Fields(parseObject(await this.request.body(maxBytes)));
+    return new Fields(parseObject(await this.bytes(maxBytes)));
   }
 
   /** Whether the user has any permission in the virtual host. */
@@ -103,24 +106,15 @@ export class Call {
     return this.server.virtualHosts.list().filter((host) => seesAll || this.isAdmitted(host));
   }
 
-  /** An argument that sends messages on to an exchange takes what publishing them there would. */
-  authoriseOnward(
-    host: VirtualHost,
-    kind: 'queue' | 'exchange',
-    declared: { name: string; arguments: FieldTable },
-    argument: string,
-  ): void {
-    const exchange = textOf(declared.arguments.get(argument));
-    if (exchange === undefined) return;
-    this.authorise(host, 'read', kind, declared.name);
-    this.authorise(host, 'write', 'exchange', exchange);
+  actorIn(virtualHost: VirtualHost): Actor {
+    return { server: this.server, user: this.caller.principal, virtualHost };
   }
 
-  authorise(host: VirtualHost, operation: Operation, kind: 'queue' | 'exchange' | 'topic', given: string): void {
-    const name = given === '' && kind === 'exchange' ? DEFAULT_EXCHANGE : given;
-    const { principal } = this.caller;
-    if (this.broker.access.allows(principal, host.name, operation, name)) return;
-    const resource = `${kind} '${name}' in vhost '${host.name}'`;
-    throw new AmqpError('ACCESS_REFUSED', `${operation} access to ${resource} refused for user '${principal.name}'`);
+  authorise(host: VirtualHost, ...need: Need): void {
+    checkPermission(this.actorIn(host), ...need);
+  }
+
+  authoriseAll(host: VirtualHost, needs: readonly Need[]): void {
+    for (const need of needs) this.authorise(host, ...need);
   }
 }

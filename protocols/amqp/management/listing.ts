@@ -1,5 +1,5 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { compileBoundedPattern } from '../../../broker/bounded-pattern.ts';
+import { compileNameMatcher } from '../../../broker/name-matcher.ts';
 import { HttpError, type HttpResponse } from '../../http.ts';
 import type { Call } from './call.ts';
 import { type FieldPath, fieldPaths, pick, valueAt } from './columns.ts';
@@ -74,9 +74,9 @@ async function filtered(rows: readonly Row[], query: URLSearchParams): Promise<r
   if (!name) return rows;
   if (query.get('use_regex') !== 'true')
     return rows.filter((row) => row.name.toLowerCase().includes(name.toLowerCase()));
-  const pattern = compileBoundedPattern(`(?i)${name}`);
-  if (typeof pattern === 'string') throw badRequest(`name cannot be used as a regular expression: ${pattern}`);
-  return (await mapInTurns(rows, (row) => (pattern.matcher(row.name).find() ? [row] : []))).flat();
+  const matches = compileNameMatcher(name, { ignoresCase: true });
+  if (typeof matches === 'string') throw badRequest(`name cannot be used as a regular expression: ${matches}`);
+  return (await mapInTurns(rows, (row) => (matches(row.name) ? [row] : []))).flat();
 }
 
 function pagingOf(query: URLSearchParams): { page: number; size: number } | undefined {

@@ -8,6 +8,7 @@ import type { Role } from './route.ts';
 
 export interface Caller {
   readonly principal: Principal;
+  /** As they are now. */
   readonly tags: readonly string[];
 }
 
@@ -62,5 +63,10 @@ export async function logIn({ access, users }: BrokerView, request: HttpRequest)
   const origin = { isLoopback: request.isLoopback && namesThisMachine(request) };
   const principal = credentials && (await access.authenticate(origin, credentials));
   if (!principal) throw new HttpError(401, 'not_authorized', 'Not_Authorized', CHALLENGE);
-  return { principal, tags: users.get(principal.name)?.tags ?? [] };
+  return {
+    principal,
+    get tags(): readonly string[] {
+      return users.get(principal.name)?.tags ?? [];
+    },
+  };
 }

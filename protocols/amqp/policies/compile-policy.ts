@@ -1,6 +1,5 @@
-import { MAX_POLICY_PATTERN_LENGTH } from '../limits.ts';
+import { compileNameMatcher } from '../../../broker/name-matcher.ts';
 import { type AmqpError, preconditionFailed } from '../wire/errors.ts';
-import { compileNamePattern, type NameTest } from './name-pattern.ts';
 import type { CompiledPolicy, Policy, PolicyKind, PolicyRequest, Subject } from './policy.ts';
 import { POLICY_KEYS } from './policy-keys.ts';
 
@@ -41,24 +40,13 @@ function checkDefinition(kind: PolicyKind, definition: unknown): Policy['definit
   return Object.fromEntries(entries);
 }
 
-async function checkPattern(pattern: string): Promise<NameTest> {
-  if (pattern.length > MAX_POLICY_PATTERN_LENGTH) {
-    throw invalid(`pattern is longer than ${MAX_POLICY_PATTERN_LENGTH} characters`);
-  }
-  try {
-    return await compileNamePattern(pattern);
-  } catch (error) {
-    throw invalid(`pattern should be regular expression but is invalid: ${(error as Error).message}`);
-  }
-}
-
 function suits(subject: Subject, definition: Policy['definition']): boolean {
   if (subject === 'exchange') return true;
   return Object.keys(definition).every((name) => POLICY_KEYS.get(name)?.onlyFor?.includes(subject) !== false);
 }
 
 /** Refuses an invalid policy in RabbitMQ's words. */
-export async function compilePolicy(kind: PolicyKind, request: PolicyRequest): Promise<CompiledPolicy> {
+export function compilePolicy(kind: PolicyKind, request: PolicyRequest): CompiledPolicy {
   const { name, pattern, applyTo = 'all', priority = 0 } = request;
   if (typeof priority !== 'number') throw invalid(`priority should be a number, actually was ${term(priority)}`);
   if (typeof pattern !== 'string') throw invalid(`pattern should be a binary but was ${term(pattern)}`);
@@ -69,7 +57,8 @@ export async function compilePolicy(kind: PolicyKind, request: PolicyRequest): P
     );
   }
   const definition = checkDefinition(kind, request.definition);
-  const matches = await checkPattern(pattern);
+  const matches = compileNameMatcher(pattern);
+  if (typeof matches === 'string') throw invalid(`pattern should be regular expression but is invalid: ${matches}`);
   const subjects = new Set(SUBJECTS.get(applyTo)?.filter((subject) => suits(subject, definition)));
   return {
     policy: { name, pattern, applyTo, priority, definition },

@@ -38,7 +38,7 @@ export class PolicySet {
   async load(): Promise<void> {
     const topology = this.#topology;
     const stored = await topology.store.listPolicies(this.#kind);
-    const compiled = await Promise.all(stored.map((policy) => compilePolicy(this.#kind, policy)));
+    const compiled = stored.map((policy) => compilePolicy(this.#kind, policy));
     topology.policies = topology.policies.adding(this.#kind, compiled);
     for (const policy of stored) this.#warnOfIneffectiveKeys(policy);
   }
@@ -54,7 +54,7 @@ export class PolicySet {
   /** Resolves to whether the policy is new. An invalid one fails with an `AmqpError`. */
   put(request: PolicyRequest): Promise<boolean> {
     return this.#topology.change(async () => {
-      const compiled = await compilePolicy(this.#kind, request);
+      const compiled = compilePolicy(this.#kind, request);
       const isNew = !this.get(request.name);
       if (isNew && this.#topology.policies.list(this.#kind).length >= MAX_POLICIES) {
         throw preconditionFailed(`vhost '${this.#topology.name}' has the most ${this.#kind} allowed, ${MAX_POLICIES}`);

@@ -1,7 +1,15 @@
 import { checkExchangeType } from '../exchanges/exchange-types.ts';
 import { checkNotReserved, describe, managedExchangeName, RESERVED_PREFIX } from '../topology/names.ts';
+import type { VirtualHost } from '../topology/virtual-host.ts';
 import { AmqpError } from '../wire/errors.ts';
 import type { Handlers } from './handler.ts';
+
+export async function deleteExchange(host: VirtualHost, name: string, ifUnused: boolean): Promise<void> {
+  if (name.startsWith(RESERVED_PREFIX)) {
+    throw new AmqpError('ACCESS_REFUSED', `deletion of system ${describe('exchange', name, host.name)} not allowed`);
+  }
+  await host.deleteExchange(name, ifUnused);
+}
 
 export const exchangeHandlers: Handlers = {
   async 'exchange.declare'(channel, fields): Promise<void> {
@@ -19,13 +27,7 @@ export const exchangeHandlers: Handlers = {
   },
 
   async 'exchange.delete'(channel, { exchange, ifUnused, noWait }): Promise<void> {
-    const { virtualHost } = channel.session;
-    const name = managedExchangeName(exchange);
-    if (name.startsWith(RESERVED_PREFIX)) {
-      const description = describe('exchange', name, virtualHost.name);
-      throw new AmqpError('ACCESS_REFUSED', `deletion of system ${description} not allowed`);
-    }
-    await virtualHost.deleteExchange(name, ifUnused);
+    await deleteExchange(channel.session.virtualHost, managedExchangeName(exchange), ifUnused);
     if (!noWait) channel.send('exchange.delete-ok', {});
   },
 };

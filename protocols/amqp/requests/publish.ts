@@ -1,19 +1,17 @@
 import type { Channel } from '../channel/channel.ts';
 import type { Publish } from '../channel/command.ts';
-import type { Session } from '../connection/session.ts';
 import type { Destination } from '../queues/destination.ts';
 import { ttlProblem } from '../topology/arguments.ts';
 import { AmqpError, preconditionFailed } from '../wire/errors.ts';
 import { TYPE_NAMES, textOf } from '../wire/field-value.ts';
 import { readHeaders, withoutHeader, withProperties } from '../wire/properties.ts';
-import { checkPermission } from './permissions.ts';
+import { type Actor, checkPermission } from './permissions.ts';
 
 const COPY_HEADERS = ['CC', 'BCC'];
 
-function checkUserId(session: Session, userId: string): void {
-  if (userId === session.user.name) return;
-  if (session.server.broker.users.get(session.user.name)?.tags.includes('impersonator')) return;
-  throw preconditionFailed(`user_id property set to '${userId}' but authenticated user was '${session.user.name}'`);
+function checkUserId({ server, user }: Actor, userId: string): void {
+  if (userId === user.name || server.broker.users.get(user.name)?.tags.includes('impersonator')) return;
+  throw preconditionFailed(`user_id property set to '${userId}' but authenticated user was '${user.name}'`);
 }
 
 function expirationProblem(expiration: string): string | undefined {
@@ -39,10 +37,23 @@ function copyKeys(properties: Buffer, names = COPY_HEADERS): string[] {
   });
 }
 
-function route({ virtualHost }: Session, message: Publish): Destination[] {
-  const { method, summary, properties } = message;
-  if (!summary.hasCopyHeader) return virtualHost.route(method.exchange, message);
-  return virtualHost.route(method.exchange, { ...message, copyKeys: copyKeys(properties) });
+/** Routes a client's message and checks its properties, in RabbitMQ's order. */
+export function routeAndCheck(
+  actor: Actor,
+  exchange: string,
+  message: Pick<Publish, 'routingKey' | 'properties' | 'summary'>,
+): Destination[] {
+  const { summary, properties } = message;
+  const routable = summary.hasCopyHeader ? { ...message, copyKeys: copyKeys(properties) } : message;
+  const destinations = actor.virtualHost.route(exchange, routable);
+  if (summary.userId !== undefined) checkUserId(actor, summary.userId);
+  if (summary.expiration !== undefined) checkExpiration(summary.expiration);
+  return destinations;
+}
+
+/** Takes out the `BCC` header, which no consumer may see. Its keys are kept for dead-lettering. */
+export function splitBlindKeys(properties: Buffer): { properties: Buffer; blindKeys: string[] } {
+  return { properties: withoutHeader(properties, 'BCC'), blindKeys: copyKeys(properties, ['BCC']) };
 }
 
 function withReplyAddress({ replyConsumer }: Channel, message: Publish): Publish {
@@ -63,9 +74,10 @@ export function sendOn(channel: Channel, message: Publish, destinations: readonl
   const { summary, properties } = message;
   channel.counters.published++;
   channel.session.virtualHost.counters.published++;
-  const stored = summary.hasCopyHeader ? { ...message, properties: withoutHeader(properties, 'BCC') } : message;
+  const split = summary.hasCopyHeader ? splitBlindKeys(properties) : undefined;
+  const stored = split ? { ...message, properties: split.properties } : message;
   if (destinations.length === 0) onUnroutable(channel, stored);
-  channel.publishes.add(stored, destinations, summary.hasCopyHeader ? copyKeys(properties, ['BCC']) : undefined);
+  channel.publishes.add(stored, destinations, split?.blindKeys);
 }
 
 export function publish(channel: Channel, received: Publish): void {
@@ -77,9 +89,7 @@ export function publish(channel: Channel, received: Publish): void {
   if (method.exchange !== '' && (summary.hasCopyHeader || summary.wantsDirectReply))
     session.virtualHost.publicExchange(method.exchange);
   const message = summary.wantsDirectReply ? withReplyAddress(channel, received) : received;
-  const destinations = route(session, message);
-  if (summary.userId !== undefined) checkUserId(session, summary.userId);
-  if (summary.expiration !== undefined) checkExpiration(summary.expiration);
+  const destinations = routeAndCheck(session, method.exchange, message);
   if (transaction) transaction.publish(message, destinations);
   else sendOn(channel, message, destinations);
 }

@@ -1,7 +1,9 @@
+import type { Logger } from '../../../storage/logger.ts';
 import type { Channel } from '../channel/channel.ts';
 import type { Queue } from '../queues/queue.ts';
 import { queueTypeOf } from '../topology/arguments.ts';
 import { checkNotReserved, generateName, withoutLineBreaks } from '../topology/names.ts';
+import type { VirtualHost } from '../topology/virtual-host.ts';
 import { AmqpError, preconditionFailed } from '../wire/errors.ts';
 import type { Fields } from '../wire/methods.ts';
 import type { Handlers } from './handler.ts';
@@ -44,8 +46,12 @@ async function declare(channel: Channel, fields: Declare): Promise<void> {
 }
 
 /** Returns the number of ready messages that went with the queue. */
-async function deleteQueue({ session }: Channel, queue: Queue, fields: Fields<'queue.delete'>): Promise<number> {
-  queue.checkAccess(session);
+export async function deleteQueue(
+  host: VirtualHost,
+  queue: Queue,
+  fields: Pick<Fields<'queue.delete'>, 'ifEmpty' | 'ifUnused'>,
+  logger: Logger,
+): Promise<number> {
   if (queue.type === 'quorum' && (fields.ifUnused || fields.ifEmpty)) {
     const flag = fields.ifUnused ? 'if-unused' : 'if-empty';
     const reason = `queue.delete operations with ${flag} flag set are not supported by quorum queues`;
@@ -56,11 +62,10 @@ async function deleteQueue({ session }: Channel, queue: Queue, fields: Fields<'q
   } catch (error) {
     // Deleting is the remedy for a queue that cannot be opened, so it goes ahead unless it depends on the count.
     if (fields.ifEmpty && !queue.isDeleted) throw error;
-    if (!queue.isDeleted)
-      session.logger.warn({ err: error, queue: queue.name }, 'deleting a queue that cannot be opened');
+    if (!queue.isDeleted) logger.warn({ err: error, queue: queue.name }, 'deleting a queue that cannot be opened');
   }
   let messageCount = 0;
-  await session.virtualHost.deleteQueue(queue, () => {
+  await host.deleteQueue(queue, () => {
     messageCount = queue.contents?.readyCount ?? 0;
     // A message on its way in counts too, or its publisher would be confirmed a message that `if-empty` was to protect.
     if (fields.ifEmpty && (messageCount > 0 || queue.writer.isBusy))
@@ -85,7 +90,8 @@ export const queueHandlers: Handlers = {
     const queue = virtualHost.findQueue(channel.queueName(fields.queue));
     // A queue is missing from the moment that its deletion starts, which may not be stored yet.
     if (!queue) await virtualHost.settled();
-    const messageCount = queue ? await deleteQueue(channel, queue, fields) : 0;
+    queue?.checkAccess(channel.session);
+    const messageCount = queue ? await deleteQueue(virtualHost, queue, fields, channel.session.logger) : 0;
     if (!fields.noWait) channel.send('queue.delete-ok', { messageCount });
   },
 };

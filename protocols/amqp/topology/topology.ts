@@ -1,3 +1,4 @@
+import { ChangeQueue } from '../../../storage/change-queue.ts';
 import type { BrokerView } from '../../handler.ts';
 import { Delays } from '../delay/delays.ts';
 import { PolicyTable } from '../policies/policy-table.ts';
@@ -5,7 +6,6 @@ import type { Queue, QueueHome } from '../queues/queue.ts';
 import { AmqpError } from '../wire/errors.ts';
 import type { AppliedPolicy } from './applied-policy.ts';
 import type { Binding } from './binding.ts';
-import { ChangeQueue } from './change-queue.ts';
 import type { Exchange } from './exchange.ts';
 import { describe, notFound } from './names.ts';
 import { TopologyStore } from './topology-store.ts';

@@ -13,8 +13,6 @@ export const MAX_TRANSACTIONAL_ID_BYTES = 1024;
 export const MAX_TRANSACTIONAL_IDS_PER_BUNDLE = 50_000;
 export const MAX_PARTITIONS_PER_TRANSACTION = 50_000;
 export const MAX_GROUPS_PER_TRANSACTION = 100;
-/** The longest pattern that ListTransactions compiles. */
-export const MAX_PATTERN_LENGTH = 1024;
 
 /** How long a request waits for its transactional id's previous step before it is told to try again. */
 export const MAX_WAIT_FOR_TURN_MS = 5000;

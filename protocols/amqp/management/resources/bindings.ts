@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import type { HttpResponse } from '../../../http.ts';
+import { needsToBind } from '../../requests/permissions.ts';
 import type { BindingDefinition } from '../../topology/definitions.ts';
 import { managedExchangeName } from '../../topology/names.ts';
 import type { VirtualHost } from '../../topology/virtual-host.ts';
@@ -79,8 +80,7 @@ function listOf(select: (host: VirtualHost, call: Call) => readonly BindingDefin
 
 function authorise(call: Call, host: VirtualHost, binding: BindingDefinition): void {
   managedExchangeName(binding.source);
-  call.authorise(host, 'write', binding.destinationType, binding.destination);
-  call.authorise(host, 'read', 'exchange', binding.source);
+  call.authoriseAll(host, needsToBind(binding.source, binding.destinationType, binding.destination));
 }
 
 async function bind(call: Call, destinationType: DestinationType): Promise<HttpResponse> {

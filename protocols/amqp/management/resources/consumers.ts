@@ -16,7 +16,7 @@ function consumerJson(call: Call, channel: Channel, queue: Queue, consumer: Queu
   const { session } = channel;
   const { options } = consumer;
   const isActive = queue.contents?.isActive(consumer) ?? true;
-  const hasSingleActive = queue.definition.arguments.get('x-single-active-consumer')?.value === true;
+  const hasSingleActive = queue.settings.hasSingleActiveConsumer;
   return {
     consumer_tag: options.tag,
     queue: { name: queue.name, vhost: session.virtualHost.name },

@@ -10,9 +10,9 @@ import { MAX_UPLOAD_BYTES } from '../limits.ts';
 import { JSON_TYPE, json, NO_CONTENT, type Route, route } from '../route.ts';
 
 /** The body or, as `curl -F file=@definitions.json` sends it, the form's file. */
-async function uploaded({ request }: Call): Promise<Buffer> {
-  const body = await request.body(MAX_UPLOAD_BYTES);
-  const type = request.header('content-type') ?? '';
+async function uploaded(call: Call): Promise<Buffer> {
+  const body = await call.bytes(MAX_UPLOAD_BYTES);
+  const type = call.request.header('content-type') ?? '';
   if (!type.startsWith('multipart/form-data')) return body;
   const form = await new Response(body, { headers: { 'content-type': type } }).formData().catch(() => undefined);
   const file = form?.get('file');

@@ -1,10 +1,12 @@
 import { exchangeType } from '../../exchanges/exchange-types.ts';
+import { deleteExchange } from '../../requests/exchange.ts';
+import { DEFAULT_EXCHANGE, needsToDeclareExchange } from '../../requests/permissions.ts';
 import type { ExchangeDefinition } from '../../topology/definitions.ts';
 import type { Exchange } from '../../topology/exchange.ts';
-import { checkNotReserved, managedExchangeName, RESERVED_PREFIX } from '../../topology/names.ts';
+import { checkNotReserved, managedExchangeName } from '../../topology/names.ts';
 import type { VirtualHost } from '../../topology/virtual-host.ts';
-import { type Call, DEFAULT_EXCHANGE } from '../call.ts';
-import { found, notAuthorised } from '../errors.ts';
+import type { Call } from '../call.ts';
+import { found } from '../errors.ts';
 import { tableToJson } from '../field-json.ts';
 import { checkName, type Fields } from '../fields.ts';
 import type { JsonObject } from '../json.ts';
@@ -34,12 +36,16 @@ export function exchangeFromJson(name: string, fields: Fields): ExchangeDefiniti
   };
 }
 
-function exchangeJson(call: Call, host: VirtualHost, exchange: Exchange): JsonObject {
+async function exchangeJson(call: Call, host: VirtualHost, exchange: Exchange): Promise<JsonObject> {
+  const delayedCount = await exchange.delayedCount().catch((err: unknown) => {
+    call.request.logger.warn({ err, exchange: exchange.name }, 'could not count delayed messages');
+  });
   const { published, routed } = exchange.counters;
   return {
     vhost: host.name,
     ...exchangeDefinitionJson(exchange.definition),
     policy: exchange.policy.name,
+    messages_delayed: delayedCount,
     message_stats: call.rates.messageStats(exchange, { publish_in: published, publish_out: routed }),
   };
 }
@@ -63,17 +69,21 @@ const list: Route['handle'] = (call) => {
 export const exchangeRoutes: readonly Route[] = [
   route('GET /exchanges', 'management', 'Every exchange', list),
   route('GET /exchanges/{vhost}', 'management', 'Those of one virtual host', list),
-  route('GET /exchanges/{vhost}/{name}', 'management', 'One exchange; the default one is `amq.default`', (call) => {
-    const { host, exchange } = named(call);
-    return single(call, exchangeJson(call, host, exchange));
-  }),
+  route(
+    'GET /exchanges/{vhost}/{name}',
+    'management',
+    'One exchange; the default one is `amq.default`',
+    async (call) => {
+      const { host, exchange } = named(call);
+      return single(call, await exchangeJson(call, host, exchange));
+    },
+  ),
 
   route('PUT /exchanges/{vhost}/{name}', 'management', 'Declares it', async (call) => {
     const fields = await call.body();
     const host = call.host();
     const definition = exchangeFromJson(exchangeName(call.parameter('name')), fields);
-    call.authorise(host, 'configure', 'exchange', definition.name);
-    call.authoriseOnward(host, 'exchange', definition, 'alternate-exchange');
+    call.authoriseAll(host, needsToDeclareExchange(definition.name, definition.arguments));
     const isNew = !host.findExchange(definition.name);
     if (isNew) checkNotReserved('exchange', definition.name);
     await host.declareExchange(definition);
@@ -83,10 +93,7 @@ export const exchangeRoutes: readonly Route[] = [
   route('DELETE /exchanges/{vhost}/{name}', 'management', 'Deletes it; takes `if-unused`', async (call) => {
     const { host, exchange } = named(call);
     call.authorise(host, 'configure', 'exchange', exchange.name);
-    if (exchange.name.startsWith(RESERVED_PREFIX)) {
-      throw notAuthorised(`deletion of system ${exchange.description} not allowed`);
-    }
-    await host.deleteExchange(exchange.name, call.flag('if-unused'));
+    await deleteExchange(host, exchange.name, call.flag('if-unused'));
     return NO_CONTENT;
   }),
 ];

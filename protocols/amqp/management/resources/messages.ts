@@ -1,16 +1,18 @@
 import { HttpError, type HttpResponse } from '../../../http.ts';
-import { Declined, sendTo } from '../../queues/destination.ts';
+import { countDelivery } from '../../message-counters.ts';
+import { Declined, sendRecord } from '../../queues/destination.ts';
 import type { Queue } from '../../queues/queue.ts';
 import type { Outcome, QueuedMessage } from '../../queues/queue-contents.ts';
+import { toRecord, withBlindKeys } from '../../queues/stored-message.ts';
+import { routeAndCheck, splitBlindKeys } from '../../requests/publish.ts';
 import type { VirtualHost } from '../../topology/virtual-host.ts';
 import type { Content } from '../../wire/frames.ts';
-import { checkProperties, withoutHeader } from '../../wire/properties.ts';
+import { checkProperties } from '../../wire/properties.ts';
 import type { Call } from '../call.ts';
 import { asChannelClose, badRequest, missing } from '../errors.ts';
 import type { JsonObject } from '../json.ts';
 import { MAX_GET_BYTES, MAX_GET_MESSAGES, MAX_UPLOAD_BYTES } from '../limits.ts';
 import { contentFromJson, messageToJson, type PayloadFormat } from '../message-json.ts';
-import { checkExpiration, checkUserId, copyKeys } from '../publish-checks.ts';
 import { json, type Route, route } from '../route.ts';
 import { exchangeName } from './exchanges.ts';
 
@@ -38,20 +40,21 @@ async function send(
   content: Content,
 ): Promise<boolean> {
   call.authorise(host, 'write', 'exchange', exchange);
-  const { properties } = content;
-  const { userId, expiration, hasCopyHeader } = checkProperties(properties);
-  if (userId !== undefined) checkUserId(call.caller, userId);
-  if (expiration !== undefined) checkExpiration(expiration);
-  const destinations = host.route(exchange, {
+  const summary = checkProperties(content.properties);
+  const destinations = routeAndCheck(call.actorIn(host), exchange, {
     routingKey,
-    properties,
-    ...(hasCopyHeader && { copyKeys: copyKeys(properties) }),
+    properties: content.properties,
+    summary,
   });
   host.counters.published++;
   if (destinations.length === 0) host.counters.returned++;
   call.broker.alarms.noteIncoming(content.body.length * destinations.length);
-  const kept = hasCopyHeader ? { ...content, properties: withoutHeader(properties, 'BCC') } : content;
-  const failures = await sendTo(destinations, kept, call.broker.messageClock.nowMs());
+  const { properties, blindKeys = [] } = summary.hasCopyHeader
+    ? splitBlindKeys(content.properties)
+    : { properties: content.properties };
+  const record = toRecord(content.address, properties, content.body, call.broker.messageClock.nowMs());
+  const answers = await Promise.all(sendRecord(destinations, withBlindKeys(record, blindKeys), true));
+  const failures = answers.filter((failure) => failure !== undefined);
   const fault = failures.find((failure) => !(failure instanceof Declined));
   if (fault) throw fault;
   if (failures.length > 0) throw badRequest('rejected Unable to publish message. Check queue limits.');
@@ -81,10 +84,8 @@ interface Take {
 
 function count(host: VirtualHost, queue: Queue, message: QueuedMessage | undefined, outcome: Outcome): void {
   for (const counters of [host.counters, queue.counters]) {
-    if (!message) counters.gotEmpty++;
-    else if (outcome === 'acknowledged') counters.gotNoAck++;
-    else counters.got++;
-    if (message?.redelivered) counters.redelivered++;
+    if (message) countDelivery(counters, false, outcome === 'acknowledged', message.redelivered);
+    else counters.gotEmpty++;
   }
 }
 

@@ -1,11 +1,11 @@
 import type { HttpResponse } from '../../../http.ts';
 import type { Queue } from '../../queues/queue.ts';
 import type { QueueContents } from '../../queues/queue-contents.ts';
+import { needsToDeclareQueue } from '../../requests/permissions.ts';
+import { deleteQueue } from '../../requests/queue.ts';
 import type { QueueDeclaration } from '../../topology/definitions.ts';
 import { checkNotReserved, withoutLineBreaks } from '../../topology/names.ts';
 import type { VirtualHost } from '../../topology/virtual-host.ts';
-import { preconditionFailed } from '../../wire/errors.ts';
-import { textOf } from '../../wire/field-value.ts';
 import type { Call } from '../call.ts';
 import { badRequest, found } from '../errors.ts';
 import { tableToJson } from '../field-json.ts';
@@ -44,8 +44,9 @@ async function contentsJson(call: Call, queue: Queue, contents: QueueContents): 
     if (!queue.isDeleted) call.request.logger.warn({ err, queue: queue.name }, 'could not measure a queue');
   });
   const [first] = queue.consumers;
-  const hasSingleActive = queue.definition.arguments.get('x-single-active-consumer')?.value === true;
-  const active = hasSingleActive ? [...queue.consumers].find((consumer) => contents.isActive(consumer)) : undefined;
+  const active = queue.settings.hasSingleActiveConsumer
+    ? [...queue.consumers].find((consumer) => contents.isActive(consumer))
+    : undefined;
   return {
     ...call.rates.of(queue, depthOf(contents)),
     ...(sizes && {
@@ -107,11 +108,7 @@ async function declare(call: Call): Promise<HttpResponse> {
   const host = call.host();
   const declaration = queueFromJson(call.parameter('name'), fields);
   checkNotReserved('queue', declaration.name);
-  call.authorise(host, 'configure', 'queue', declaration.name);
-  call.authoriseOnward(host, 'queue', declaration, 'x-dead-letter-exchange');
-  const topic = textOf(declaration.arguments.get('x-topic'));
-  if (topic !== undefined)
-    for (const operation of ['read', 'write'] as const) call.authorise(host, operation, 'topic', topic);
+  call.authoriseAll(host, needsToDeclareQueue(declaration.name, declaration.arguments));
   return stored((await host.declareQueue(declaration)).isNew);
 }
 
@@ -119,13 +116,8 @@ async function remove(call: Call): Promise<HttpResponse> {
   const { host, queue } = named(call);
   call.authorise(host, 'configure', 'queue', queue.name);
   if (queue.owner) throw queue.locked();
-  const contents = call.flag('if-empty') ? await queue.openCaughtUp() : undefined;
-  await host.deleteQueue(queue, () => {
-    if (contents && (contents.readyCount > 0 || queue.writer.isBusy))
-      throw preconditionFailed(`${queue.description} not empty`);
-    if (call.flag('if-unused') && queue.consumers.size > 0) throw preconditionFailed(`${queue.description} in use`);
-    return true;
-  });
+  const conditions = { ifEmpty: call.flag('if-empty'), ifUnused: call.flag('if-unused') };
+  await deleteQueue(host, queue, conditions, call.request.logger);
   return NO_CONTENT;
 }
 

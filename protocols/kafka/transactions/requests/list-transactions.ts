@@ -1,9 +1,9 @@
+import { compileBoundedPattern } from '../../../../broker/bounded-pattern.ts';
 import { ErrorCode } from '../../error-codes.ts';
 import { logRefusal, Refusal } from '../../refusal.ts';
 import { defineHandler, type RequestHandler } from '../../request-handler.ts';
 import { array, defineApi, int16, int32, int64, type RequestOf, type ResponseOf, string } from '../../wire/schema.ts';
 import type { TransactionCoordinator } from '../coordinator.ts';
-import { MAX_PATTERN_LENGTH } from '../limits.ts';
 import { STATES, type Transaction } from '../transaction.ts';
 
 export const ListTransactions = defineApi({
@@ -36,18 +36,11 @@ type Listing = ResponseOf<typeof ListTransactions>['transactionStates'][number];
 const STATE_NAMES: ReadonlySet<string> = new Set([...STATES, 'PrepareEpochFence', 'Dead']);
 
 /** RE2, as in Kafka, whose matching takes linear time whatever the pattern. */
-async function matcherFor(pattern: string | null): Promise<((id: string) => boolean) | Refusal> {
+function matcherFor(pattern: string | null): ((id: string) => boolean) | Refusal {
   if (!pattern) return () => true;
-  if (pattern.length > MAX_PATTERN_LENGTH) {
-    return new Refusal(ErrorCode.InvalidRegularExpression, `a pattern may have ${MAX_PATTERN_LENGTH} characters`);
-  }
-  const { RE2JS } = await import('re2js');
-  try {
-    const compiled = RE2JS.compile(pattern);
-    return (id) => compiled.matches(id);
-  } catch (error) {
-    return new Refusal(ErrorCode.InvalidRegularExpression, String(error));
-  }
+  const compiled = compileBoundedPattern(pattern);
+  if (typeof compiled === 'string') return new Refusal(ErrorCode.InvalidRegularExpression, compiled);
+  return (id) => compiled.matches(id);
 }
 
 function filterFor(request: Request, nowMs: number): (transaction: Transaction) => boolean {
@@ -64,7 +57,7 @@ async function list(
   request: Request,
   nowMs: number,
 ): Promise<Listing[] | Refusal> {
-  const matches = await matcherFor(request.transactionalIdPattern);
+  const matches = matcherFor(request.transactionalIdPattern);
   if (matches instanceof Refusal) return matches;
   const isWanted = filterFor(request, nowMs);
   const listings: Listing[] = [];

@@ -119,7 +119,9 @@ t.test('transactions are described, and listed by filter', async (t) => {
   t.strictSame(await listed({ stateFilters: ['Ongoing'], durationFilter: 3_600_000 }), []);
   t.strictSame(await listed({ transactionalIdPattern: '.*-op.n' }), ['open']);
   t.strictSame(await listed({ transactionalIdPattern: 'open' }), [], 'a pattern must match the whole id');
-  t.has(await list({ transactionalIdPattern: '(' }), { errorCode: ErrorCode.InvalidRegularExpression });
+  for (const transactionalIdPattern of ['(', '(abcdefgh){1000}']) {
+    t.has(await list({ transactionalIdPattern }), { errorCode: ErrorCode.InvalidRegularExpression });
+  }
   const unknown = await list({ stateFilters: ['Dead', 'Asleep'] });
   t.strictSame([unknown.unknownStateFilters, unknown.transactionStates], [['Asleep'], []]);
   await open.end(false);

@@ -1,7 +1,7 @@
 import { equal } from 'node:assert';
 import fc from 'fast-check';
 import t from 'tap';
-import { compileNamePattern } from './name-pattern.ts';
+import { compileNameMatcher } from './name-matcher.ts';
 
 t.test('patterns with leading exclusions match as they do in a backtracking engine', async (t) => {
   const part = fc.constantFrom('', 'a', 'b', '.*', 'a|b', '(a|b)c', '\\)', '[)]', 'a$', 'b|^c', '(a)(b)');
@@ -12,7 +12,7 @@ t.test('patterns with leading exclusions match as they do in a backtracking engi
     fc.array(name),
     async (excluded, rest, names) => {
       const pattern = `^${excluded.map((each) => `(?!${each})`).join('')}${rest}`;
-      const matches = await compileNamePattern(pattern);
+      const matches = compileNameMatcher(pattern);
       for (const each of names) equal(matches(each), new RegExp(pattern).test(each), `${pattern} on ${each}`);
     },
   );
@@ -21,10 +21,15 @@ t.test('patterns with leading exclusions match as they do in a backtracking engi
 
 t.test('other lookaround, backreferences and huge programs are refused', async (t) => {
   for (const pattern of ['a(?!b)', '^(?=a)', '(a)\\1', '^(?!a', '^(?!a)*b', '(abcdefgh){1000}']) {
-    await t.rejects(compileNamePattern(pattern), /parsing regexp|repeated|too complex/, pattern);
+    t.match(compileNameMatcher(pattern), /parsing regexp|repeated|too complex/, pattern);
   }
 });
 
 t.test('a pattern that a backtracking engine would never finish', async (t) => {
-  t.equal((await compileNamePattern('^(a+)+$'))(`${'a'.repeat(254)}b`), false);
+  t.equal(compileNameMatcher('^(a+)+$')(`${'a'.repeat(254)}b`), false);
+});
+
+t.test('the bounds hold for a pattern as a whole, and case can be ignored in its exclusions too', async (t) => {
+  t.match(compileNameMatcher(`^${'(?!\\pL)'.repeat(5)}`), /Unicode classes/);
+  t.same(['AMQ.x', 'Q'].map(compileNameMatcher('^(?!amq)[a-z]', { ignoresCase: true })), [false, true]);
 });

@@ -1,7 +1,7 @@
 function ignore(): void {}
 
 /**
- * Orders one virtual host's changes, so that what a change has checked still holds when it applies. Additions to
+ * Orders changes to definitions, so that what a change has checked still holds when it applies. Additions to
  * different things cannot undo each other's checks, so they run together and the store gives them one sync.
  */
 export class ChangeQueue {
