@@ -3,7 +3,7 @@ import { InvalidUserError } from './users.ts';
 
 /** For each pattern. Beyond this its verdicts are forgotten, since generated names never repeat. */
 const MAX_REMEMBERED_NAMES = 256;
-const EVERY_NAME: ReadonlySet<string> = new Set(['.*', '^.*']);
+export const EVERY_NAME: ReadonlySet<string> = new Set(['.*', '^.*']);
 
 /** One regular expression of a permission. It is asked on every publish, so it remembers its verdicts. */
 export class NamePattern {

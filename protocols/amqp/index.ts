@@ -3,6 +3,7 @@ import { Connection } from './connection/connection.ts';
 import { evictOnDeletion } from './connection/evictions.ts';
 import { serverProperties } from './connection/server-properties.ts';
 import type { Server } from './connection/session.ts';
+import { CounterHistory } from './counter-history.ts';
 import { Forwarders } from './forwarders/forwarders.ts';
 import { CONSUMER_TIMEOUT_MS, MAX_UNACKNOWLEDGED } from './limits.ts';
 import { ClusterName } from './management/cluster-name.ts';
@@ -20,6 +21,16 @@ export interface AmqpOptions {
   readonly consumerTimeoutMs?: number;
 }
 
+function* countersOf({ virtualHosts, connections }: Server): Generator<object> {
+  yield virtualHosts.churn;
+  for (const host of virtualHosts.list()) {
+    yield host.counters;
+    for (const queue of host.queues()) yield queue.counters;
+    for (const exchange of host.exchanges()) yield exchange.counters;
+  }
+  for (const session of connections) for (const channel of session.channels()) yield channel.counters;
+}
+
 async function start(broker: BrokerView, options: AmqpOptions): Promise<RunningProtocol> {
   const clusterName = await ClusterName.load(broker.metadata, serverProperties(options.product, broker));
   const virtualHosts = await VirtualHosts.open(broker, options.virtualHosts);
@@ -32,6 +43,7 @@ async function start(broker: BrokerView, options: AmqpOptions): Promise<RunningP
     consumerTimeoutMs: options.consumerTimeoutMs ?? CONSUMER_TIMEOUT_MS,
     connections: new Set(),
     alarms: broker.alarms,
+    history: new CounterHistory(broker.livenessClock, () => countersOf(server)),
     isStopping: false,
   };
   const stopEvicting = await evictOnDeletion(server);
@@ -51,6 +63,7 @@ async function start(broker: BrokerView, options: AmqpOptions): Promise<RunningP
     async stop(): Promise<void> {
       server.isStopping = true;
       stopEvicting();
+      server.history.stop();
       await Promise.all([...connections].map((connection) => connection.stop()));
       await server.forwarders.stop();
       await server.virtualHosts.stop();

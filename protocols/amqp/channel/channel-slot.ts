@@ -40,7 +40,9 @@ export class ChannelSlot {
 
   onFrame(type: number, buffer: Buffer, start: number, end: number): void {
     const command = this.#assembler.onFrame(type, buffer, start, end);
-    if (command) this.#submit(command, end - start);
+    if (!command) return;
+    this.#session.server.history.wake();
+    this.#submit(command, end - start);
   }
 
   #submit(command: Command, frameBytes: number): void {
@@ -111,6 +113,7 @@ export class ChannelSlot {
 
   #open(): void {
     if (this.#channel) throw new AmqpError('CHANNEL_ERROR', "second 'channel.open' seen");
+    this.#session.server.virtualHosts.churn.channelsOpened++;
     const channel: Channel = new Channel(this.#number, this.#session, (work) => {
       const run = (): void => {
         if (this.#channel === channel) work();
@@ -143,6 +146,7 @@ export class ChannelSlot {
   async #release(): Promise<boolean> {
     const channel = this.#channel;
     this.#channel = undefined;
+    if (channel) this.#session.server.virtualHosts.churn.channelsClosed++;
     try {
       await channel?.release();
       return !channel?.publishes.hasLostMessages;

@@ -77,6 +77,7 @@ export class Channel {
     const { receipt, redelivered } = message;
     const { server, virtualHost } = this.session;
     const tag = this.unacknowledged.nextTag();
+    server.history.wake();
     countDelivery(this.counters, consumer !== undefined, noAck, redelivered);
     countDelivery(queue.counters, consumer !== undefined, noAck, redelivered);
     countDelivery(virtualHost.counters, consumer !== undefined, noAck, redelivered);

@@ -165,6 +165,8 @@ export class Connection implements TransportListener {
     this.#deadline?.cancel();
     this.#session = session;
     this.#channels = channels;
+    server.history.wake();
+    server.virtualHosts.churn.connectionsOpened++;
     server.connections.add(session);
     transport.output.send(0, 'connection.open-ok', { reserved: '' });
     this.#client.logger.debug({ user: login.user.name, virtualHost: login.virtualHost.name }, 'connection opened');
@@ -210,8 +212,12 @@ export class Connection implements TransportListener {
   async #windDown(): Promise<void> {
     this.#deadline?.cancel();
     this.#transport.gate.dispose();
-    await this.#channels?.close();
-    if (this.#session) this.#server.connections.delete(this.#session);
+    if (this.#session) {
+      this.#server.history.wake();
+      await this.#channels?.close();
+      this.#server.connections.delete(this.#session);
+      this.#server.virtualHosts.churn.connectionsClosed++;
+    }
     if (this.#isSocketClosed) return;
     this.#transport.readSoon();
     this.#deadline = this.#server.broker.livenessClock.setTimer(CLOSE_TIMEOUT_MS, () => this.#transport.destroy());

@@ -5,6 +5,7 @@ import type { Logger } from '../../../storage/logger.ts';
 import type { SerialQueue } from '../../../storage/serial-queue.ts';
 import type { Address, BrokerView } from '../../handler.ts';
 import type { Channel } from '../channel/channel.ts';
+import type { CounterHistory } from '../counter-history.ts';
 import type { Forwarders } from '../forwarders/forwarders.ts';
 import type { QueueOwner } from '../queues/queue.ts';
 import type { VirtualHost } from '../topology/virtual-host.ts';
@@ -27,6 +28,7 @@ export interface Server {
   /** Those that are open, until they have finished closing. */
   readonly connections: Set<Session>;
   readonly alarms: Alarms;
+  readonly history: CounterHistory;
   isStopping: boolean;
 }
 

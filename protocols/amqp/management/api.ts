@@ -13,7 +13,12 @@ export class ManagementApi {
   readonly #management: Management;
 
   constructor(server: Server, clusterName: ClusterName, startedAtMs: number) {
-    this.#management = { server, clusterName, startedAtMs, rates: new Rates(server.broker.livenessClock) };
+    this.#management = {
+      server,
+      clusterName,
+      startedAtMs,
+      rates: new Rates(server.broker.livenessClock, server.history),
+    };
   }
 
   /** `path` is what follows `/api`. */
@@ -23,6 +28,7 @@ export class ManagementApi {
     const { route } = match;
     const caller = await logIn(this.#management.server.broker, request);
     checkRole(caller, route.role);
+    this.#management.server.history.wake();
     try {
       const response = await route.handle(new Call(this.#management, request, caller, match));
       if (route.method === 'PUT' || route.method === 'DELETE') {

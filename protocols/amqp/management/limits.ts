@@ -14,11 +14,9 @@ export const ITEMS_PER_TURN = 64;
 /** Of `columns` and `sort`. */
 export const MAX_NAMED_FIELDS = 100;
 
-/** A rate looks back at least this far, once it can. */
-export const RATE_WINDOW_MS = 5000;
-
 /** AMQP carries names and routing keys in short strings. */
 export const MAX_NAME_BYTES = 255;
 
+export const IMPORT_CHANGES_AT_ONCE = 512;
 /** An import names this many of the things that it left out, and counts the rest. */
 export const MAX_LISTED_SKIPS = 100;

@@ -1,8 +1,8 @@
 import type { Clock } from '../../../storage/clock.ts';
+import { type CounterHistory, type Counters, RATE_WINDOW_MS } from '../counter-history.ts';
 import type { MessageCounters } from '../message-counters.ts';
 import { valueAt } from './columns.ts';
 import type { JsonObject } from './json.ts';
-import { RATE_WINDOW_MS } from './limits.ts';
 
 export type Totals = Readonly<Record<string, number>>;
 
@@ -11,41 +11,54 @@ interface Sample {
   readonly totals: Totals;
 }
 
-/**
- * Rates with no timer: a sample is taken when a client looks, and a rate is the average since an earlier look. So the
- * first look shows zero, and whoever polls gets the average over the time between polls.
- */
+/** Each total, with its change per second under `NAME_details`. */
+function withRates(totals: Totals, earlier: Totals, elapsedMs: number): JsonObject {
+  const fields: JsonObject = {};
+  for (const [name, total] of Object.entries(totals)) {
+    const rate = elapsedMs > 0 ? ((total - (earlier[name] ?? 0)) * 1000) / elapsedMs : 0;
+    fields[name] = total;
+    fields[`${name}_details`] = { rate: Math.round(rate * 1000) / 1000 };
+  }
+  return fields;
+}
+
 export class Rates {
   readonly #clock: Clock;
-  readonly #samples = new WeakMap<object, { older: Sample; newer: Sample }>();
+  readonly #history: CounterHistory;
+  readonly #looks = new WeakMap<object, { older: Sample; newer: Sample }>();
 
-  constructor(clock: Clock) {
+  constructor(clock: Clock, history: CounterHistory) {
     this.#clock = clock;
+    this.#history = history;
   }
 
-  /** Each total, with its change per second under `NAME_details`. `subject` stands for this set of totals. */
-  of(subject: object, totals: Totals): JsonObject {
-    const now = { atMs: this.#clock.nowMs(), totals };
-    let samples = this.#samples.get(subject) ?? { older: now, newer: now };
-    if (now.atMs - samples.newer.atMs >= RATE_WINDOW_MS) samples = { older: samples.newer, newer: now };
-    this.#samples.set(subject, samples);
-
-    const { older } = samples;
-    const seconds = (now.atMs - older.atMs) / 1000;
-    const fields: JsonObject = {};
-    for (const [name, total] of Object.entries(totals)) {
-      const rate = seconds > 0 ? (total - (older.totals[name] ?? 0)) / seconds : 0;
-      fields[name] = total;
-      fields[`${name}_details`] = { rate: Math.round(rate * 1000) / 1000 };
-    }
-    return fields;
+  /** Over the last few seconds. */
+  recent<T extends Counters<T>>(counters: T, totalsOf: (counters: T) => Totals): JsonObject {
+    const { counts, ageMs } = this.#history.before(counters);
+    return withRates(totalsOf(counters), counts ? totalsOf(counts) : {}, ageMs);
   }
 
   /** RabbitMQ's `message_stats`, which it leaves out until something has happened. */
-  messageStats(subject: object, totals: Totals): JsonObject | undefined {
-    const fields = this.of(subject, totals);
-    return Object.values(totals).some((total) => total > 0) ? fields : undefined;
+  messageStats(counters: MessageCounters, totalsOf: (counters: MessageCounters) => Totals): JsonObject | undefined {
+    return Object.values(totalsOf(counters)).some((total) => total > 0) ? this.recent(counters, totalsOf) : undefined;
   }
+
+  /**
+   * For figures that are not sampled: the average since an earlier request. `subject` stands for this set of totals. The
+   * first request gets the average over `ageMs`, if they were zero that long ago, and otherwise no change.
+   */
+  sinceLastLook(subject: object, totals: Totals, ageMs = 0): JsonObject {
+    const now = { atMs: this.#clock.nowMs(), totals };
+    const first = ageMs > 0 ? { atMs: now.atMs - ageMs, totals: {} } : now;
+    let looks = this.#looks.get(subject) ?? { older: first, newer: first };
+    if (now.atMs - looks.newer.atMs >= RATE_WINDOW_MS) looks = { older: looks.newer, newer: now };
+    this.#looks.set(subject, looks);
+    return withRates(totals, looks.older.totals, now.atMs - looks.older.atMs);
+  }
+}
+
+export function exchangeTraffic(counters: MessageCounters): Totals {
+  return { publish_in: counters.published, publish_out: counters.routed };
 }
 
 export function queueTraffic(counters: MessageCounters): Totals {
@@ -77,7 +90,7 @@ export function sum(all: readonly Totals[], zero: Totals): Totals {
   return Object.fromEntries(Object.keys(zero).map((name) => [name, add(name)]));
 }
 
-/** Adds up what `Rates.of` gave for several subjects. `zero` has the names. */
+/** Adds up what `Rates` gave for several subjects. `zero` has the names. */
 export function sumWithRates(all: readonly JsonObject[], zero: Totals): JsonObject {
   const add = (...path: string[]): number => all.reduce((total, each) => total + Number(valueAt(each, path)), 0);
   const entries = Object.keys(zero).flatMap((name) => [

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import type { BrokerView } from '../../handler.ts';
+import type { Churn } from '../churn.ts';
 import { DELAYED_TYPE } from '../exchanges/exchange-types.ts';
 import type { Routable } from '../exchanges/router.ts';
 import { MAX_COPY_ROUTING_STEPS } from '../limits.ts';
@@ -38,12 +39,14 @@ export class VirtualHost {
   /** Changed through `VirtualHosts.create`, which stores it. */
   details: VirtualHostDetails = NO_DETAILS;
   readonly #broker: BrokerView;
+  readonly #churn: Churn;
   readonly #topology: Topology;
   readonly #bindings: Bindings;
   readonly #home: QueueHome;
   readonly #resolvers: DestinationResolver[] = [];
 
-  constructor(name: string, broker: BrokerView, scheduler: AppendScheduler) {
+  constructor(name: string, broker: BrokerView, scheduler: AppendScheduler, churn: Churn) {
+    this.#churn = churn;
     this.name = name;
     this.#broker = broker;
     this.#home = {
@@ -103,6 +106,7 @@ export class VirtualHost {
       topology.exchanges.clear();
       topology.queues.clear();
       for (const queue of queues) queue.markDeleted();
+      this.#churn.queuesDeleted += queues.length;
       await Promise.all([
         store.clear('bindings'),
         store.clear('forwarders'),
@@ -219,6 +223,7 @@ export class VirtualHost {
   declareQueue(asked: QueueDeclaration, owner?: QueueOwner): Promise<{ queue: Queue; isNew: boolean }> {
     const subject = `queue:${asked.name}`;
     return this.#topology.addition(subject, subject, async () => {
+      this.#churn.queuesDeclared++;
       const existing = this.findQueue(asked.name);
       const declaration = owner ? asked : withDefaultQueueType(asked, this.details, existing);
       if (existing) {
@@ -232,6 +237,7 @@ export class VirtualHost {
       if (queue.survivesRestart) await this.#topology.store.put('queues', queue.name, queue.definition);
       this.#addQueue(queue);
       queue.start();
+      this.#churn.queuesCreated++;
       return { queue, isNew: true };
     });
   }
@@ -248,6 +254,7 @@ export class VirtualHost {
       removal.forget();
       topology.queues.delete(queue.name);
       queue.markDeleted();
+      this.#churn.queuesDeleted++;
       await queue.erase(deletions);
       removal.eraseDelayedMessages();
     });

@@ -2,6 +2,7 @@ import { parseJson, putJson } from '../../../storage/metadata/json.ts';
 import { metadataKey } from '../../../storage/metadata/keys.ts';
 import { SerialQueue } from '../../../storage/serial-queue.ts';
 import type { BrokerView } from '../../handler.ts';
+import { Churn } from '../churn.ts';
 import { AppendScheduler } from '../queues/append-scheduler.ts';
 import { preconditionFailed } from '../wire/errors.ts';
 import { ROOT } from './topology-store.ts';
@@ -23,11 +24,28 @@ function updated(current: VirtualHostDetails, changes: Partial<VirtualHostDetail
   return { description, tags, defaultQueueType: changes.defaultQueueType ?? current.defaultQueueType };
 }
 
+/** The details after these changes. Refuses a name or a queue type that cannot be used. */
+export function checkedDetails(
+  name: string,
+  current: VirtualHostDetails,
+  changes: Partial<VirtualHostDetails>,
+): VirtualHostDetails {
+  const details = updated(current, changes);
+  if (name === '' || Buffer.byteLength(name) > MAX_NAME_BYTES) {
+    throw preconditionFailed(`a vhost's name must have 1 to ${MAX_NAME_BYTES} bytes`);
+  }
+  if (!QUEUE_TYPES.includes(details.defaultQueueType)) {
+    throw preconditionFailed(`unsupported queue type '${details.defaultQueueType}'`);
+  }
+  return details;
+}
+
 /**
  * All virtual hosts. One commit decides a deletion, by swapping the host's key for a mark. The mark stays until all
  * that was in the host is erased, so the next start finishes what a crash interrupts.
  */
 export class VirtualHosts {
+  readonly churn = new Churn();
   readonly #broker: BrokerView;
   readonly #scheduler: AppendScheduler;
   readonly #hosts = new Map<string, VirtualHost>();
@@ -64,13 +82,7 @@ export class VirtualHosts {
   create(name: string, changes: Partial<VirtualHostDetails> = {}): Promise<VirtualHost> {
     return this.#changes.run(async () => {
       const existing = this.#hosts.get(name);
-      const details = updated(existing?.details ?? NO_DETAILS, changes);
-      if (name === '' || Buffer.byteLength(name) > MAX_NAME_BYTES) {
-        throw preconditionFailed(`a vhost's name must have 1 to ${MAX_NAME_BYTES} bytes`);
-      }
-      if (!QUEUE_TYPES.includes(details.defaultQueueType)) {
-        throw preconditionFailed(`unsupported queue type '${details.defaultQueueType}'`);
-      }
+      const details = checkedDetails(name, existing?.details ?? NO_DETAILS, changes);
       // An earlier host of this name may have failed to be erased, and must not show through.
       const mark = await this.#broker.metadata.get(metadataKey(ROOT, DELETED_HOSTS, name));
       if (mark) await this.#finishDeletion(await this.#load({ name }));
@@ -120,7 +132,7 @@ export class VirtualHosts {
   }
 
   async #load(stored: StoredHost): Promise<VirtualHost> {
-    const host = new VirtualHost(stored.name, this.#broker, this.#scheduler);
+    const host = new VirtualHost(stored.name, this.#broker, this.#scheduler, this.churn);
     host.details = updated(NO_DETAILS, stored);
     await host.load();
     return host;

@@ -1,12 +1,14 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { HttpError } from '../../../http.ts';
 import type { VirtualHost } from '../../topology/virtual-host.ts';
 import type { Call } from '../call.ts';
 import { asHttpError, badRequest } from '../errors.ts';
 import { Fields } from '../fields.ts';
 import { isObject } from '../json.ts';
-import { MAX_LISTED_SKIPS } from '../limits.ts';
+import { IMPORT_CHANGES_AT_ONCE, MAX_LISTED_SKIPS } from '../limits.ts';
 import { mapInTurns } from '../listing.ts';
 import { detailsFromJson } from '../resources/vhosts.ts';
+import { hostIsMissing, PlannedHost } from './planned-host.ts';
 import { BROKER_SECTIONS, type Change, type EntryReader, HOST_SECTIONS, skipBrokerEntry } from './sections.ts';
 
 const SECTIONS = { ...BROKER_SECTIONS, ...HOST_SECTIONS };
@@ -27,11 +29,23 @@ function labelOf(section: string, index: number, entry: unknown): string {
   return `${section}[${index}]${typeof name === 'string' ? ` '${name.slice(0, MAX_LABEL_LENGTH)}'` : ''}`;
 }
 
+/** Changes that are made together share a sync. None is left under way when one fails. */
+async function apply(changes: readonly Change[]): Promise<void> {
+  for (let start = 0; start < changes.length; start += IMPORT_CHANGES_AT_ONCE) {
+    const some = changes.slice(start, start + IMPORT_CHANGES_AT_ONCE);
+    for (const outcome of await Promise.allSettled(some.map((change) => change()))) {
+      if (outcome.status === 'rejected') throw outcome.reason;
+    }
+    await nextTurn();
+  }
+}
+
 class Import {
   readonly #call: Call;
   readonly #file: Fields;
   readonly #only: VirtualHost | undefined;
-  readonly #hostsInFile: ReadonlySet<unknown>;
+  readonly #hosts = new Map<string, PlannedHost>();
+  readonly #userNames: Set<string>;
   readonly #skipped: string[] = [];
   readonly #lastChanges: Change[] = [];
   #skipCount = 0;
@@ -40,11 +54,11 @@ class Import {
     this.#call = call;
     this.#file = file;
     this.#only = only;
-    this.#hostsInFile = new Set(file.list('vhosts').map((entry) => isObject(entry) && entry.name));
+    this.#userNames = new Set(call.broker.users.list().map(({ name }) => name));
   }
 
   async run(): Promise<string[]> {
-    const sections: Change[][] = [];
+    const sections = [this.#readDetails()];
     for (const [name, reader] of Object.entries(SECTIONS)) {
       sections.push(await this.#read(name, this.#only && name in BROKER_SECTIONS ? skipBrokerEntry : reader));
     }
@@ -54,8 +68,7 @@ class Import {
         this.#skip(`${name.slice(0, MAX_LABEL_LENGTH)}: no such section is imported`);
       }
     }
-    await this.#adoptDetails();
-    for (const changes of [...sections, this.#lastChanges]) await mapInTurns(changes, (change) => change());
+    for (const changes of [...sections, this.#lastChanges]) await apply(changes);
     const unlisted = this.#skipCount - this.#skipped.length;
     return unlisted > 0 ? [...this.#skipped, `and ${unlisted} more`] : this.#skipped;
   }
@@ -72,7 +85,14 @@ class Import {
         if (!isObject(json)) throw badRequest('an entry must be an object');
         const entry = new Fields(json);
         const skip = (reason: string): void => this.#skip(`${label}: ${reason}`);
-        return reader(entry, { call: this.#call, skip, last, host: () => this.#hostOf(entry) });
+        return reader(entry, {
+          call: this.#call,
+          skip,
+          last,
+          userNames: this.#userNames,
+          host: () => this.#hostOf(entry),
+          addHost: (name) => this.#plan(name),
+        });
       });
       return change ? [labelled(change)] : [];
     });
@@ -80,23 +100,27 @@ class Import {
   }
 
   /** One virtual host's export has its description, tags and default queue type at the top. */
-  async #adoptDetails(): Promise<void> {
-    if (!this.#only || !this.#file.has('metadata')) return;
-    await this.#call.server.virtualHosts.create(this.#only.name, detailsFromJson(this.#file));
+  #readDetails(): Change[] {
+    const only = this.#only;
+    if (!only || !this.#file.has('metadata')) return [];
+    const details = detailsFromJson(this.#file);
+    this.#plan(only.name).changeDetails(details);
+    return [() => this.#call.server.virtualHosts.create(only.name, details)];
   }
 
-  #hostOf(entry: Fields): () => VirtualHost {
+  #plan(name: string): PlannedHost {
+    const host = this.#hosts.get(name) ?? new PlannedHost(name, this.#call.server.virtualHosts);
+    this.#hosts.set(name, host);
+    return host;
+  }
+
+  #hostOf(entry: Fields): PlannedHost {
     if (!this.#only && !entry.has('vhost')) {
       throw badRequest("it names no vhost; import one virtual host's file at /api/definitions/VHOST");
     }
     const name = this.#only?.name ?? entry.name('vhost');
-    const find = (): VirtualHost => {
-      const host = this.#call.server.virtualHosts.get(name);
-      if (!host) throw badRequest(`Please create virtual host "${name}" prior to importing definitions`);
-      return host;
-    };
-    if (this.#only || !this.#hostsInFile.has(name)) find();
-    return find;
+    if (!this.#hosts.has(name) && !this.#call.server.virtualHosts.get(name)) throw hostIsMissing(name);
+    return this.#plan(name);
   }
 
   #skip(note: string): void {
@@ -105,7 +129,7 @@ class Import {
 }
 
 /**
- * Reads every entry before it changes anything, then adds to what exists. With `only`, everything goes into that virtual
+ * Checks every entry before it changes anything, then adds to what exists. With `only`, everything goes into that virtual
  * host. Resolves to a note on each thing that was left out.
  */
 export async function importDefinitions(call: Call, file: Fields, only: VirtualHost | undefined): Promise<string[]> {

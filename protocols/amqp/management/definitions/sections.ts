@@ -1,5 +1,8 @@
+import { EVERY_NAME } from '../../../../broker/users/name-pattern.ts';
+import { checkPatterns, checkUser } from '../../../../broker/users/user-store.ts';
+import { compilePolicy } from '../../policies/compile-policy.ts';
+import type { BindingDefinition } from '../../topology/definitions.ts';
 import { RESERVED_PREFIX } from '../../topology/names.ts';
-import type { VirtualHost } from '../../topology/virtual-host.ts';
 import { AmqpError } from '../../wire/errors.ts';
 import type { Call } from '../call.ts';
 import { badRequest } from '../errors.ts';
@@ -7,10 +10,11 @@ import { Fields } from '../fields.ts';
 import { exchangeFromJson } from '../resources/exchanges.ts';
 import { FORWARDER_COMPONENT, forwarderFromJson } from '../resources/forwarders.ts';
 import { permissionFromJson, putPermission } from '../resources/permissions.ts';
-import { putPolicy } from '../resources/policies.ts';
+import { policyFromJson } from '../resources/policies.ts';
 import { queueFromJson } from '../resources/queues.ts';
 import { algorithmOf, userFromJson } from '../resources/users.ts';
 import { detailsFromJson } from '../resources/vhosts.ts';
+import type { PlannedHost } from './planned-host.ts';
 
 export interface Context {
   readonly call: Call;
@@ -18,11 +22,15 @@ export interface Context {
   skip(reason: string): void;
   /** Has a change made after those of all sections. */
   last(change: Change): void;
-  /** Checks the entry's virtual host, and returns the way to get it once it has been created. */
-  host(): () => VirtualHost;
+  /** The entry's virtual host, which must exist or be in the file. */
+  host(): PlannedHost;
+  /** Plans a virtual host that need not exist. */
+  addHost(name: string): PlannedHost;
+  /** Those that exist, and those of the entries read so far. */
+  readonly userNames: Set<string>;
 }
 
-/** Reads an entry and changes nothing. Returns the change, unless there is none. */
+/** Reads and checks an entry, and changes nothing. Returns the change, unless there is none. */
 export type EntryReader = (entry: Fields, context: Context) => Change | undefined;
 export type Change = () => Promise<unknown>;
 
@@ -52,6 +60,8 @@ const user: EntryReader = (entry, context) => {
   if (!isUsable) context.skip('its password has a hashing algorithm that is not supported; set a new password');
   skipLimits(entry, context);
   const parsed = userFromJson(entry.name('name'), isUsable ? entry : new Fields({ tags: entry.json.tags }));
+  checkUser(parsed);
+  context.userNames.add(parsed.name);
   const { users } = context.call.broker;
   return () =>
     users.put(isUsable ? parsed : { ...parsed, password: users.get(parsed.name)?.password ?? parsed.password });
@@ -59,15 +69,27 @@ const user: EntryReader = (entry, context) => {
 
 const virtualHost: EntryReader = (entry, context) => {
   const [name, details] = [entry.name('name'), detailsFromJson(entry)];
+  context.addHost(name).changeDetails(details);
   skipLimits(entry, context);
   if (entry.object('metadata').protected_from_deletion) context.skip('its protection from deletion is not supported');
   return () => context.call.server.virtualHosts.create(name, details);
 };
 
-const permission: EntryReader = (entry, { call, host }) => {
-  host();
-  const parsed = permissionFromJson(entry.name('user'), entry.name('vhost'), entry);
+const permission: EntryReader = (entry, { call, host, userNames }) => {
+  const parsed = permissionFromJson(entry.name('user'), host().name, entry);
+  if (!userNames.has(parsed.user)) throw badRequest('there is no such user');
+  checkPatterns(parsed);
   return () => putPermission(call, parsed);
+};
+
+/** Leaving out one that restricts would let its user do more than before. */
+const topicPermission: EntryReader = (entry, { skip }) => {
+  if (!['write', 'read'].every((operation) => EVERY_NAME.has(entry.text(operation)))) {
+    throw badRequest(
+      'topic permissions are not supported, and without this one its user could use every routing key; to accept that, take it out of the file',
+    );
+  }
+  return void skip('topic permissions are not supported, and this one restricts nothing');
 };
 
 const globalParameter: EntryReader = (entry, { call, skip }) => {
@@ -85,29 +107,31 @@ const globalParameter: EntryReader = (entry, { call, skip }) => {
 
 /** It comes last, because it would pass over the records whose bindings are still to be made. */
 const forwarder: EntryReader = (entry, { call, host, last }) => {
-  const [find, name, settings] = [host(), entry.name('name'), forwarderFromJson(call, entry)];
-  return void last(() => call.server.forwarders.put(find(), name, settings));
+  const [planned, name, settings] = [host(), entry.name('name'), forwarderFromJson(call, entry)];
+  return void last(() => call.server.forwarders.put(planned.real, name, settings));
 };
 
 const parameter: EntryReader = (entry, context) => {
   const component = entry.text('component');
   if (component === FORWARDER_COMPONENT) return forwarder(entry, context);
   if (component !== 'operator_policy') return skipping(`${component} parameters are not supported`)(entry, context);
-  const [host, name] = [context.host(), entry.name('name')];
-  const value = new Fields(entry.object('value')).require('pattern', 'definition');
-  return () => putPolicy(host().operatorPolicies, name, value);
+  const [host, request] = [context.host(), policyFromJson(entry.name('name'), new Fields(entry.object('value')))];
+  compilePolicy('operator-policies', request);
+  return () => host.real.operatorPolicies.put(request);
 };
 
 const policy: EntryReader = (entry, context) => {
-  const [host, name] = [context.host(), entry.require('pattern', 'definition').name('name')];
-  return () => putPolicy(host().policies, name, entry);
+  const [host, request] = [context.host(), policyFromJson(entry.name('name'), entry)];
+  compilePolicy('policies', request);
+  return () => host.real.policies.put(request);
 };
 
 const exchange: EntryReader = (entry, context) => {
   const name = entry.name('name');
   if (name === '' || name.startsWith(RESERVED_PREFIX)) return skipping(RESERVED)(entry, context);
   const [host, definition] = [context.host(), exchangeFromJson(name, entry)];
-  return () => declare(host().findExchange(name) !== undefined, context, host().declareExchange(definition));
+  const isNew = host.addExchange(definition);
+  return () => declare(!isNew, context, host.real.declareExchange(definition));
 };
 
 const queue: EntryReader = (entry, context) => {
@@ -117,7 +141,8 @@ const queue: EntryReader = (entry, context) => {
   const declaration = queueFromJson(entry.name('name'), typed);
   if (declaration.name.startsWith(RESERVED_PREFIX)) return skipping(RESERVED)(entry, context);
   const host = context.host();
-  return () => declare(host().findQueue(declaration.name) !== undefined, context, host().declareQueue(declaration));
+  const isNew = host.addQueue(declaration);
+  return () => declare(!isNew, context, host.real.declareQueue(declaration));
 };
 
 const binding: EntryReader = (entry, context) => {
@@ -128,7 +153,9 @@ const binding: EntryReader = (entry, context) => {
   if (source === '') return skipping('the default exchange takes no bindings')(entry, context);
   if (destinationType === 'queue' && destination.startsWith(RESERVED_PREFIX)) return skipping(RESERVED)(entry, context);
   const [host, routingKey, table] = [context.host(), entry.name('routing_key', ''), entry.table('arguments')];
-  return () => host().bind({ source, destinationType, destination, routingKey, arguments: table });
+  const definition: BindingDefinition = { source, destinationType, destination, routingKey, arguments: table };
+  host.checkBinding(definition);
+  return () => host.real.bind(definition);
 };
 
 /** Each in the order in which it is applied. */
@@ -136,7 +163,7 @@ export const BROKER_SECTIONS: Readonly<Record<string, EntryReader>> = {
   users: user,
   vhosts: virtualHost,
   permissions: permission,
-  topic_permissions: skipping('topic permissions are not supported, so this one restricts nothing'),
+  topic_permissions: topicPermission,
   global_parameters: globalParameter,
 };
 

@@ -25,8 +25,10 @@ function channelJson(call: Call, channel: Channel): JsonObject {
     consumer_count: channel.consumers.size,
     prefetch_count: channel.consumerPrefetch,
     messages_unacknowledged: channel.unacknowledged.size,
-    messages_unconfirmed: publishes.isConfirming ? publishes.unconfirmedCount : 0,
-    message_stats: call.rates.messageStats(counters, clientTraffic(counters)),
+    messages_unconfirmed: publishes.unconfirmedCount,
+    messages_uncommitted: channel.transaction?.publishCount ?? 0,
+    acks_uncommitted: channel.transaction?.settledCount ?? 0,
+    message_stats: call.rates.messageStats(counters, clientTraffic),
   };
 }
 

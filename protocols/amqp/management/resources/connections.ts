@@ -50,6 +50,7 @@ function stateOf(session: Session): string {
 
 function connectionJson(call: Call, session: Session): JsonObject {
   const { receivedBytes, sentBytes } = session.traffic;
+  const ageMs = call.broker.messageClock.nowMs() - session.connectedAtMs;
   return {
     name: session.name,
     user_provided_name: textOf(session.clientProperties.get('connection_name')),
@@ -71,7 +72,7 @@ function connectionJson(call: Call, session: Session): JsonObject {
     channel_max: session.maxChannels,
     channels: session.channels().length,
     client_properties: tableToJson(session.clientProperties),
-    ...call.rates.of(session, { recv_oct: receivedBytes, send_oct: sentBytes }),
+    ...call.rates.sinceLastLook(session, { recv_oct: receivedBytes, send_oct: sentBytes }, ageMs),
   };
 }
 

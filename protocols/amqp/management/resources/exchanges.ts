@@ -11,6 +11,7 @@ import { tableToJson } from '../field-json.ts';
 import { checkName, type Fields } from '../fields.ts';
 import type { JsonObject } from '../json.ts';
 import { listing, single } from '../listing.ts';
+import { exchangeTraffic } from '../rates.ts';
 import { NO_CONTENT, type Route, route, stored } from '../route.ts';
 
 export function exchangeName(inPath: string): string {
@@ -40,13 +41,12 @@ async function exchangeJson(call: Call, host: VirtualHost, exchange: Exchange): 
   const delayedCount = await exchange.delayedCount().catch((err: unknown) => {
     call.request.logger.warn({ err, exchange: exchange.name }, 'could not count delayed messages');
   });
-  const { published, routed } = exchange.counters;
   return {
     vhost: host.name,
     ...exchangeDefinitionJson(exchange.definition),
     policy: exchange.policy.name,
     messages_delayed: delayedCount,
-    message_stats: call.rates.messageStats(exchange, { publish_in: published, publish_out: routed }),
+    message_stats: call.rates.messageStats(exchange.counters, exchangeTraffic),
   };
 }
 

@@ -1,4 +1,5 @@
 import type { HttpResponse } from '../../../http.ts';
+import type { Churn } from '../../churn.ts';
 import { serverProperties } from '../../connection/server-properties.ts';
 import { EXCHANGE_TYPE_NAMES } from '../../exchanges/exchange-types.ts';
 import { MessageCounters } from '../../message-counters.ts';
@@ -8,25 +9,24 @@ import type { JsonObject } from '../json.ts';
 import { single } from '../listing.ts';
 import { hasRole } from '../login.ts';
 import { depthOf, totalDepth } from '../queue-depth.ts';
-import { clientTraffic, sumWithRates } from '../rates.ts';
+import { clientTraffic, sumWithRates, type Totals } from '../rates.ts';
 import { json, NO_CONTENT, type Route, route } from '../route.ts';
 import { visibleSessions } from './connections.ts';
 
-/** Headrace counts no churn and runs no Erlang, but rabbitmqadmin refuses an overview without these. */
-const PLACEHOLDERS = {
-  erlang_version: 'none',
-  erlang_full_version: 'none',
-  statistics_db_event_queue: 0,
-  churn_rates: {
-    connection_created: 0,
-    connection_closed: 0,
-    channel_created: 0,
-    channel_closed: 0,
-    queue_declared: 0,
-    queue_created: 0,
-    queue_deleted: 0,
-  },
-};
+/** rabbitmqadmin refuses an overview without these. There is no Erlang, and no figure waits in a queue to be counted. */
+const ERLANG_FIELDS = { erlang_version: 'none', erlang_full_version: 'none', statistics_db_event_queue: 0 };
+
+function churnTotals(churn: Churn): Totals {
+  return {
+    connection_created: churn.connectionsOpened,
+    connection_closed: churn.connectionsClosed,
+    channel_created: churn.channelsOpened,
+    channel_closed: churn.channelsClosed,
+    queue_declared: churn.queuesDeclared,
+    queue_created: churn.queuesCreated,
+    queue_deleted: churn.queuesDeleted,
+  };
+}
 
 /** The release of RabbitMQ that the handshake names. */
 export function rabbitMqVersion({ broker }: Call): string | undefined {
@@ -44,9 +44,9 @@ async function overview(call: Call): Promise<HttpResponse> {
   const sessions = visibleSessions(call);
   const noTraffic = clientTraffic(new MessageCounters());
   // Rates are kept by virtual host, since users differ in which ones they see.
-  const traffic = hosts.map(({ counters }) => rates.of(counters, clientTraffic(counters)));
+  const traffic = hosts.map(({ counters }) => rates.recent(counters, clientTraffic));
   const depths: JsonObject[] = [];
-  for (const host of hosts) depths.push(rates.of(host, await totalDepth(call, host.queues())));
+  for (const host of hosts) depths.push(rates.sinceLastLook(host, await totalDepth(call, host.queues())));
   const listeners = broker.listeners.map(({ protocol, host, port }) => ({
     node,
     protocol,
@@ -56,7 +56,8 @@ async function overview(call: Call): Promise<HttpResponse> {
   }));
   return single(call, {
     ...versionsJson(call),
-    ...PLACEHOLDERS,
+    ...ERLANG_FIELDS,
+    churn_rates: rates.recent(call.server.virtualHosts.churn, churnTotals),
     management_version: rabbitMqVersion(call),
     cluster_name: call.management.clusterName.get(),
     node,

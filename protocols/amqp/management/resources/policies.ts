@@ -1,4 +1,4 @@
-import type { Policy } from '../../policies/policy.ts';
+import type { Policy, PolicyRequest } from '../../policies/policy.ts';
 import type { PolicySet } from '../../policies/policy-set.ts';
 import type { VirtualHost } from '../../topology/virtual-host.ts';
 import type { Call } from '../call.ts';
@@ -12,11 +12,10 @@ export function policyJson({ name, pattern, applyTo, definition, priority }: Pol
   return { name, pattern, 'apply-to': applyTo, definition, priority };
 }
 
-/** Resolves to whether the policy is new. */
-export function putPolicy(set: PolicySet, name: string, fields: Fields): Promise<boolean> {
+export function policyFromJson(name: string, fields: Fields): PolicyRequest {
   const { pattern, definition, priority, 'apply-to': applyTo } = fields.require('pattern', 'definition').json;
   checkName('name', name);
-  return set.put({ name, pattern, definition, priority: priority ?? undefined, applyTo: applyTo ?? undefined });
+  return { name, pattern, definition, priority: priority ?? undefined, applyTo: applyTo ?? undefined };
 }
 
 function routesFor(kind: string, noun: string, writer: Role, setOf: (host: VirtualHost) => PolicySet): Route[] {
@@ -39,7 +38,7 @@ function routesFor(kind: string, noun: string, writer: Role, setOf: (host: Virtu
     }),
     route(`PUT /${kind}/{vhost}/{name}`, writer, 'Sets it, and applies it at once', async (call) => {
       const fields = await call.body();
-      return stored(await putPolicy(setToChange(call), call.parameter('name'), fields));
+      return stored(await setToChange(call).put(policyFromJson(call.parameter('name'), fields)));
     }),
     route(`DELETE /${kind}/{vhost}/{name}`, writer, 'Deletes it', async (call) => {
       if (!(await setToChange(call).delete(call.parameter('name')))) throw objectNotFound();

@@ -48,7 +48,7 @@ async function contentsJson(call: Call, queue: Queue, contents: QueueContents): 
     ? [...queue.consumers].find((consumer) => contents.isActive(consumer))
     : undefined;
   return {
-    ...call.rates.of(queue, depthOf(contents)),
+    ...call.rates.sinceLastLook(queue, depthOf(contents)),
     ...(sizes && {
       message_bytes: sizes.readyBytes + sizes.unacknowledgedBytes,
       message_bytes_ready: sizes.readyBytes,
@@ -77,7 +77,7 @@ async function queueJson(call: Call, host: VirtualHost, queue: Queue): Promise<J
     effective_policy_definition: Object.fromEntries(queue.policy.definition),
     consumers: queue.consumers.size,
     ...figures,
-    message_stats: isBrief ? undefined : call.rates.messageStats(queue.counters, queueTraffic(queue.counters)),
+    message_stats: isBrief ? undefined : call.rates.messageStats(queue.counters, queueTraffic),
   };
 }
 

@@ -37,8 +37,8 @@ async function vhostJson(call: Call, host: VirtualHost): Promise<JsonObject> {
     tracing: false,
     protected_from_deletion: false,
     cluster_state: { [call.nodeName]: 'running' },
-    ...call.rates.of(host, await totalDepth(call, host.queues())),
-    message_stats: call.rates.messageStats(host.counters, clientTraffic(host.counters)),
+    ...call.rates.sinceLastLook(host, await totalDepth(call, host.queues())),
+    message_stats: call.rates.messageStats(host.counters, clientTraffic),
   };
 }
 
