@@ -36,7 +36,7 @@ export interface Taken {
 interface Batch {
   readonly records: NewRecord[];
   bytes: number;
-  readonly stored: Promise<void>;
+  mustSync: boolean;
 }
 
 function bytesOf({ key, value, headers }: NewRecord): number {
@@ -60,7 +60,7 @@ export class Bucket {
   #needsKey: boolean;
   #opening: Promise<PrivateQueue> | undefined;
   #queue: PrivateQueue | undefined;
-  #gathering: Batch | undefined;
+  #gathering: { readonly batch: Batch; readonly stored: Promise<void> } | undefined;
 
   constructor(
     definition: BucketDefinition,
@@ -94,11 +94,13 @@ export class Bucket {
   }
 
   /** Records added in one turn share a batch, and the promise that it is stored. */
-  add(record: NewRecord): Promise<void> {
-    if (!this.#gathering || this.#gathering.bytes >= BATCH_BYTES) this.#gathering = this.#startBatch();
-    this.#gathering.records.push(record);
-    this.#gathering.bytes += bytesOf(record);
-    return this.#gathering.stored;
+  add(record: NewRecord, mustSync: boolean): Promise<void> {
+    if (!this.#gathering || this.#gathering.batch.bytes >= BATCH_BYTES) this.#gathering = this.#startBatch();
+    const { batch, stored } = this.#gathering;
+    batch.records.push(record);
+    batch.bytes += bytesOf(record);
+    batch.mustSync ||= mustSync;
+    return stored;
   }
 
   /** Reads on into `taken` until that has `maxBytes` or nothing is left. Returns whether it read anything. */
@@ -153,22 +155,22 @@ export class Bucket {
     return this.#queue;
   }
 
-  #startBatch(): Batch {
-    const records: NewRecord[] = [];
-    const stored = this.#store(records);
+  #startBatch(): { batch: Batch; stored: Promise<void> } {
+    const batch: Batch = { records: [], bytes: 0, mustSync: false };
+    const stored = this.#store(batch);
     const end = (): void => {
       this.#appends.delete(ended);
       this.#onAppendEnded();
     };
     const ended = stored.then(end, end);
     this.#appends.add(ended);
-    return { records, bytes: 0, stored };
+    return { batch, stored };
   }
 
-  async #store(records: NewRecord[]): Promise<void> {
+  async #store(batch: Batch): Promise<void> {
     const [queue] = await Promise.all([this.open(), nextTurn()]).finally(() => {
-      if (this.#gathering?.records === records) this.#gathering = undefined;
+      if (this.#gathering?.batch === batch) this.#gathering = undefined;
     });
-    await queue.append(buildBatch(records.splice(0)));
+    await queue.append(buildBatch(batch.records.splice(0)), batch.mustSync ? 'fsync' : undefined);
   }
 }

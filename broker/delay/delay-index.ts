@@ -67,10 +67,13 @@ export class DelayIndex {
     this.#wake();
   }
 
-  /** Resolves once the record is stored. Its timestamp is when it falls due. An erased index drops it. */
-  add(record: NewRecord): Promise<void> {
+  /**
+   * Resolves once the record is stored: with `mustSync` on disk, whatever the broker's durability. Its timestamp is when
+   * it falls due. An erased index drops it.
+   */
+  add(record: NewRecord, mustSync = false): Promise<void> {
     if (this.#state === 'erased') return Promise.resolve();
-    return this.#bucketFor(spanFor(record.timestampMs, this.#options.clock.nowMs())).add(record);
+    return this.#bucketFor(spanFor(record.timestampMs, this.#options.clock.nowMs())).add(record, mustSync);
   }
 
   /** The number of stored records that have yet to be released. The first call opens every bucket. */
@@ -212,7 +215,9 @@ export class DelayIndex {
 
   async #moveDown(bucket: Bucket, taken: readonly Taken[]): Promise<void> {
     const level = bucket.definition.level - 1;
-    const appends = taken.map(({ record }) => this.#bucketFor(spanAt(level, record.timestampMs)).add(copyOf(record)));
+    const appends = taken.map(({ record }) =>
+      this.#bucketFor(spanAt(level, record.timestampMs)).add(copyOf(record), true),
+    );
     await Promise.all(new Set(appends));
     bucket.acknowledge(taken);
   }

@@ -71,3 +71,17 @@ t.test('x-delayed-type must name a type that routes', async (t) => {
   await t.rejects(declare('sideways'), /406.*unknown exchange type 'sideways'/);
   await t.rejects(declare(TYPE), /406.*can't be used for 'x-delayed-type'/);
 });
+
+t.test('x-death counts on through a delay, and BCC still routes the dead letter', async (t) => {
+  const { channel, send } = await setUp(t);
+  await channel.assertQueue('work', { deadLetterExchange: 'later' });
+  await channel.bindQueue('work', 'later', 'hidden');
+  const seen = [];
+  await channel.consume('work', (message) => {
+    seen.push(message.properties.headers['x-death']?.[0].count);
+    if (seen.length < 4) channel.reject(message, false);
+  });
+  await send('job', 1, { BCC: ['hidden'] });
+  await until(() => seen.length === 4);
+  t.strictSame(seen, [undefined, 1, 2, 3]);
+});

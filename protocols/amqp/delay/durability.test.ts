@@ -3,6 +3,8 @@ import t, { type Test } from 'tap';
 import { metadataKey } from '../../../storage/metadata/keys.ts';
 import { until } from '../test-support/harness.ts';
 import { binding, declareExchange, declareQueue, drain, HostsRig, publish } from '../test-support/hosts-rig.ts';
+import { QueueRig } from '../test-support/queue-rig.ts';
+import { textField } from '../wire/field-value.ts';
 
 const BUCKETS = metadataKey('amqp', 'delays', '/');
 const DAY_MS = 86_400_000;
@@ -85,3 +87,28 @@ t.test('a transient exchange delays messages without storing a key', async (t) =
   await advance(DAY_MS);
   t.strictSame(await drain(rig.host, 'q'), ['m']);
 });
+
+for (const step of ['dead-lettered', 'moved to a narrower bucket']) {
+  t.test(`in os mode, a power cut loses no message that was just ${step}`, async (t) => {
+    const rig = await new QueueRig({ durability: 'os' }).start();
+    const advance = async (ms: number) => {
+      const { index } = rig.host.exchange('later').delay;
+      await index.settled();
+      await rig.advance(ms);
+      await index.settled();
+    };
+    await declareExchange(rig.host, 'later', 'x-delayed-message', { 'x-delayed-type': 'fanout' });
+    await rig.declare('source', { 'x-dead-letter-exchange': 'later' });
+    await rig.declare('q');
+    await rig.host.bind(binding('later', 'q'));
+    await rig.publish('source', ['m'], { headers: new Map([['x-delay', textField(String(DAY_MS))]]) });
+    for (const { receipt } of await rig.takeAll('source')) receipt.settle('rejected');
+    await rig.settle();
+    await advance(step === 'dead-lettered' ? 0 : DAY_MS - 1);
+    // The worst that a disk could keep: the acknowledgements, and nothing else unasked.
+    await (await rig.store.storage.stateLog('cursors', 0)).sync();
+    await rig.cutPower();
+    await advance(DAY_MS);
+    t.strictSame([await rig.bodies('source'), await rig.bodies('q')], [[], ['m']]);
+  });
+}

@@ -4,8 +4,8 @@ import type { Clock } from '../../../storage/clock.ts';
 import type { Logger } from '../../../storage/logger.ts';
 import type { StoredRecord } from '../../../storage/records/record.ts';
 import type { Routable } from '../exchanges/router.ts';
-import { Declined, type Destination, type Publication, sendTo } from '../queues/destination.ts';
-import { contentOf } from '../queues/stored-message.ts';
+import { Declined, type Destination, type Publication, sendRecord } from '../queues/destination.ts';
+import { contentOf, toRecord } from '../queues/stored-message.ts';
 import { Reader } from '../wire/reader.ts';
 import { delayMsOf, withDelayNegated } from './delay-header.ts';
 
@@ -49,11 +49,11 @@ export class ExchangeDelay {
   }
 
   #hold(publication: Publication, delayMs: number, copyKeys: Routable['copyKeys']): void {
-    const { record, publisher, sequence, bytes } = publication;
+    const { record, publisher, sequence, bytes, mustSync } = publication;
     const keys = copyKeys?.length ? [{ name: COPY_KEYS_HEADER, value: Buffer.from(JSON.stringify(copyKeys)) }] : [];
     const timestampMs = this.#options.clock.nowMs() + delayMs;
     const run = { publisher, firstSequence: sequence, count: 1, bytes };
-    this.index.add({ ...record, timestampMs, headers: [...record.headers, ...keys] }).then(
+    this.index.add({ ...record, timestampMs, headers: [...record.headers, ...keys] }, mustSync).then(
       () => publisher.onStored(run, undefined),
       (failure: Error) => publisher.onStored(run, failure),
     );
@@ -72,17 +72,25 @@ export class ExchangeDelay {
     const timestampMs = clock.nowMs() + RETRY_DELAY_MS;
     await Promise.all(
       failed.map((record) =>
-        this.index.add({ timestampMs, key: null, value: record.value, headers: record.headers() }),
+        this.index.add({ timestampMs, key: null, value: record.value, headers: record.headers() }, true),
       ),
     );
   }
 
-  #send(record: StoredRecord): Promise<Error[]> {
+  async #send(record: StoredRecord): Promise<Error[]> {
     const { address, properties: asPublished, body } = contentOf(record);
     const properties = withDelayNegated(asPublished);
     const keys = record.header(COPY_KEYS_HEADER_BYTES);
     const copyKeys = keys ? (JSON.parse(keys.toString()) as string[]) : undefined;
     const destinations = this.#options.route({ routingKey: routingKeyOf(address), properties, copyKeys });
-    return sendTo(destinations, { address, properties, body }, this.#options.clock.nowMs());
+    const plain = toRecord(address, properties, body, this.#options.clock.nowMs());
+    // The other headers are what the broker remembers of the message's way, such as that its `x-death` is genuine.
+    const remembered = record
+      .headers()
+      .slice(plain.headers.length)
+      .filter(({ name }) => name !== COPY_KEYS_HEADER);
+    const released = { ...plain, headers: [...plain.headers, ...remembered] };
+    const failures = await Promise.all(sendRecord(destinations, released, true));
+    return failures.filter((failure) => failure !== undefined);
   }
 }
