@@ -1,4 +1,5 @@
 import t from 'tap';
+import { eventually } from '../support/eventually.ts';
 import { awaitMessage, deadLetteringTo, offer, QUEUE_TYPES, queueWithGrave } from './test-support/dead-letters.ts';
 import { useAmqp } from './test-support/fixture.ts';
 import { drain, fill, readyCount, take, untilReady } from './test-support/messages.ts';
@@ -53,5 +54,20 @@ t.test("a policy's delivery limit bounds a queue whose argument sets none", asyn
   channel.nack(await take(channel, queue));
   channel.nack(await awaitMessage(channel, queue));
   await untilReady(channel, grave, 1);
+  t.equal(await readyCount(channel, queue), 0);
+});
+
+t.test("a policy's at-least-once strategy keeps a dead letter that has no route, against the limit", async (t) => {
+  const channel = await amqp.channel(t);
+  const queue = amqp.name(t);
+  const definition = { 'dead-letter-strategy': 'at-least-once', overflow: 'reject-publish', 'max-length': 1 };
+  await amqp.management.policy(t, only(queue, definition));
+  await channel.assertQueue(queue, { arguments: { 'x-queue-type': 'quorum', ...deadLetteringTo(amqp.name(t)) } });
+  const isRefused = async (): Promise<boolean> => {
+    const [wasTaken] = await offer(channel, queue, ['m']);
+    if (wasTaken) channel.reject(await take(channel, queue), false);
+    return !wasTaken;
+  };
+  await eventually(isRefused, 'the dead letters to fill the queue', { intervalMs: 5 });
   t.equal(await readyCount(channel, queue), 0);
 });

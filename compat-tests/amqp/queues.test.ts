@@ -167,3 +167,11 @@ t.test('a re-created queue has neither the messages nor the bindings of the old 
   channel.nack(held);
   t.strictSame(await drain(channel, queue), ['new']);
 });
+
+t.test('a queue that is neither durable nor exclusive is shared, and outlives its declarer', async (t) => {
+  const declarer = await amqp.connect(t);
+  const queue = await amqp.queue(t, await openChannel(declarer), { durable: false });
+  await fill(await openChannel(declarer), queue, ['a']);
+  await declarer.close();
+  t.strictSame(await drain(await amqp.channel(t), queue), ['a']);
+});

@@ -1,5 +1,5 @@
 import t, { type Test } from 'tap';
-import { range } from '../support/target.ts';
+import { documentedDifference, range } from '../support/target.ts';
 import { openChannel, useAmqp } from './test-support/fixture.ts';
 import { consume, fill, type Inbox, publish, untilReady } from './test-support/messages.ts';
 import { refusal } from './test-support/refusals.ts';
@@ -67,6 +67,17 @@ t.test('a delivery keeps its address and properties, and the broker sets its off
   const message = await (await read('first')).at(0);
   t.match(message, { fields: { exchange, routingKey: 'key', redelivered: false }, properties });
   t.same(message.properties.headers, { 'x-stream-offset': 0, colour: 'red' });
+});
+
+t.test('array and table headers are kept, where RabbitMQ keeps only those named x-', async (t) => {
+  const { channel, queue, read } = await setUp(t);
+  const [plain, prefixed] = [
+    { list: ['a'], table: { b: 'c' } },
+    { 'x-list': ['a'], 'x-table': { b: 'c' } },
+  ];
+  await publish(channel, ['', queue], 'a', { headers: { ...plain, ...prefixed } });
+  const { headers } = (await (await read('first')).at(0)).properties;
+  t.same(headers, { ...documentedDifference({ headrace: plain, reference: {} }), ...prefixed, 'x-stream-offset': 0 });
 });
 
 t.test('every answer makes room, and none removes or repeats a message', async (t) => {

@@ -92,7 +92,7 @@ export class PolicySet {
     else await store.commit([store.deletion(this.#kind, name)]);
     topology.policies = table;
     for (const [exchange, policy] of exchanges) exchange.applyPolicy(policy);
-    for (const [queue, policy] of queues) queue.applyPolicy(policy);
+    for (const [queue, policy] of queues) topology.applyQueuePolicy(queue, policy);
   }
 
   #warnOfIneffectiveKeys({ name, definition }: Policy): void {

@@ -109,6 +109,14 @@ t.test('a policy overrules the arguments at once, whether or not the stream is o
   t.equal(await stream.firstOffset(), 8);
 });
 
+t.test('a policy sets the size of segments', async (t) => {
+  const stream = await start(t, { 'x-max-length-bytes': 3000 });
+  await stream.setPolicy({ 'stream-max-segment-size-bytes': 1024 });
+  await fillSegments(stream.channel, 10);
+  await until(async () => (await stream.log()).startOffset === 7);
+  t.equal(await stream.firstOffset(), 7);
+});
+
 t.test('Kafka clients do not see a stream', async (t) => {
   const { channel, endpoints, topics } = await start(t);
   await fill(channel, 'events', ['private']);

@@ -4,11 +4,14 @@ import { Delays } from '../delay/delays.ts';
 import { PolicyTable } from '../policies/policy-table.ts';
 import type { Queue, QueueHome } from '../queues/queue.ts';
 import { AmqpError } from '../wire/errors.ts';
+import { textOf } from '../wire/field-value.ts';
 import type { AppliedPolicy } from './applied-policy.ts';
 import type { Binding } from './binding.ts';
 import type { Exchange } from './exchange.ts';
 import { describe, notFound } from './names.ts';
 import { TopologyStore } from './topology-store.ts';
+
+const STRATEGY = 'dead-letter-strategy';
 
 export type ProposedChange =
   /** `queues` holds those whose policy would change, each with what it would be. */
@@ -64,6 +67,14 @@ export class Topology {
 
   check(change: ProposedChange): void {
     for (const guard of this.guards) guard(change);
+  }
+
+  applyQueuePolicy(queue: Queue, policy: AppliedPolicy): void {
+    queue.applyPolicy(policy);
+    const strategy = textOf(queue.definition.arguments.get(`x-${STRATEGY}`)) ?? policy.definition.get(STRATEGY);
+    if (strategy === 'at-least-once' && queue.settings.deadLetter?.isInsistent === false) {
+      this.warnNoEffect(`${STRATEGY} at-least-once without overflow reject-publish`, { queue: queue.name });
+    }
   }
 
   warnNoEffect(feature: string, firstUse: object): void {

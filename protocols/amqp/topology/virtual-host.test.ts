@@ -118,3 +118,15 @@ t.test('policies survive a restart, a tie goes by name, and a key with no effect
   const definition = new Map(Object.entries({ 'max-length': 3, 'queue-mode': 'lazy' }));
   t.strictSame(rig.host.queue('q').policy, { name: 'a', operatorName: 'cap', definition });
 });
+
+t.test('at-least-once dead-lettering is warned of where the overflow mode leaves it no effect', async (t) => {
+  const { host, store } = await HostsRig.start(t);
+  const warnedOf = () => store.logger.lines.flatMap(({ fields }) => (fields.feature ? fields.queue : []));
+  const quorum = { 'x-queue-type': 'quorum', 'x-dead-letter-exchange': '' };
+  const definition = { 'dead-letter-strategy': 'at-least-once' };
+  await host.policies.put({ name: 'p', pattern: '', applyTo: 'queues', priority: 0, definition });
+  await declareQueue(host, 'rejects', { ...quorum, 'x-overflow': 'reject-publish' });
+  t.strictSame(warnedOf(), []);
+  await declareQueue(host, 'drops', quorum);
+  t.strictSame(warnedOf(), ['drops']);
+});

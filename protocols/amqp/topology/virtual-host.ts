@@ -281,7 +281,7 @@ export class VirtualHost {
   }
 
   #addQueue(queue: Queue): void {
-    queue.applyPolicy(this.#topology.policies.resolve(queue.type, queue.name));
+    this.#topology.applyQueuePolicy(queue, this.#topology.policies.resolve(queue.type, queue.name));
     this.#topology.queues.set(queue.name, queue);
     queue.owner?.exclusiveQueues.add(queue);
     for (const name of ineffectiveArguments(QUEUE_ARGUMENTS, queue.definition.arguments)) {
