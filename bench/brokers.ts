@@ -53,6 +53,15 @@ export function headrace(nodeFlags: string[]): Broker {
   };
 }
 
+export const RABBITMQ: Broker = {
+  name: 'rabbitmq',
+  title: 'RabbitMQ',
+  processes: [['os', 'fsync']],
+  install: installRabbitMq,
+  start: () => startRabbitMq().then((peer) => ({ ...peer, endpoint: peer.url })),
+  declaration: (durability) => PEER_DURABILITY.amqp[durability],
+};
+
 export function peers(kafkaHeapMb: number): Record<Protocol, Broker> {
   return {
     kafka: {
@@ -63,36 +72,38 @@ export function peers(kafkaHeapMb: number): Record<Protocol, Broker> {
       start: () => startKafka({ properties: KAFKA_PROPERTIES, heapMb: kafkaHeapMb }),
       declaration: (durability) => PEER_DURABILITY.kafka[durability],
     },
-    amqp: {
-      name: 'rabbitmq',
-      title: 'RabbitMQ',
-      processes: [['os', 'fsync']],
-      install: installRabbitMq,
-      start: () => startRabbitMq().then((peer) => ({ ...peer, endpoint: peer.url })),
-      declaration: (durability) => PEER_DURABILITY.amqp[durability],
-    },
+    amqp: RABBITMQ,
   };
 }
 
 async function startHeadrace(protocol: Protocol, durability: Durability, nodeFlags: string[]): Promise<RunningBroker> {
   const home = await mkdtemp(join(tmpdir(), 'headrace-bench-'));
+  const removeHome = (): Promise<void> => rm(home, { recursive: true, force: true });
+  try {
+    const { server, endpoints, dataDir } = await launchHeadrace(home, nodeFlags, ['--durability', durability]);
+    const { pid, spawnedAtMs } = server;
+    // Node writes a profile only on a clean exit.
+    const stop = (): Promise<void> => server.stop().then(removeHome);
+    return { endpoint: endpoints[protocol], pid, dataDir, spawnedAtMs, output: () => server.output, stop };
+  } catch (error) {
+    await removeHome();
+    throw error;
+  }
+}
+
+/** Starts the built broker on free ports, with whatever data an earlier one left in `home`. */
+export async function launchHeadrace(
+  home: string,
+  nodeFlags: string[],
+  settings: string[] = [],
+): Promise<{ server: ServerProcess; endpoints: Record<Protocol, string>; dataDir: string }> {
   const [dataDir, readyFile] = [join(home, 'data'), join(home, 'ready.json')];
+  await rm(readyFile, { force: true });
   const ports = ['--kafka-port', '0', '--amqp-port', '0', '--native-port', '0', '--http-port', '0'];
-  const serve = ['serve', '--data-dir', dataDir, '--durability', durability, ...ports, '--ready-file', readyFile];
+  const serve = ['serve', '--data-dir', dataDir, ...settings, ...ports, '--ready-file', readyFile];
   // Extra certificates cost any Node process up to 100 ms at start, and inherited options would go unreported.
   const env = { ...process.env, NODE_EXTRA_CA_CERTS: undefined, NODE_OPTIONS: undefined };
   const server = new ServerProcess('Headrace', process.execPath, [...nodeFlags, HEADRACE_ENTRY, ...serve], { env });
-  const stop = async (): Promise<void> => {
-    // Node writes a profile only on a clean exit.
-    await server.stop();
-    await rm(home, { recursive: true, force: true });
-  };
-  try {
-    const endpoints = JSON.parse(await server.ready(async () => existsSync(readyFile) && readFile(readyFile, 'utf8')));
-    const { pid, spawnedAtMs } = server;
-    return { endpoint: endpoints[protocol], pid, dataDir, spawnedAtMs, output: () => server.output, stop };
-  } catch (error) {
-    await stop();
-    throw error;
-  }
+  const endpoints = JSON.parse(await server.ready(async () => existsSync(readyFile) && readFile(readyFile, 'utf8')));
+  return { server, endpoints, dataDir };
 }

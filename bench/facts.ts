@@ -8,7 +8,9 @@ import type { Options } from './options.ts';
 
 const PACKAGE_FILE = new URL('../package.json', import.meta.url);
 
-const DESCRIBE: Record<BrokerName, (options: Options) => Promise<string>> = {
+type BrokerOptions = Pick<Options, 'nodeFlag'> & Partial<Pick<Options, 'kafkaHeapMb'>>;
+
+const DESCRIBE: Record<BrokerName, (options: BrokerOptions) => Promise<string>> = {
   headrace: async ({ nodeFlag }) => {
     const { version } = JSON.parse(readFileSync(PACKAGE_FILE, 'utf8'));
     return [`${version} on Node ${process.versions.node}`, ...nodeFlag.map((flag) => `\`${flag}\``)].join(', ');
@@ -23,6 +25,14 @@ const DESCRIBE: Record<BrokerName, (options: Options) => Promise<string>> = {
 
 /** What a reader needs in order to judge or repeat a run. Call it first, so that the load average is not the run's own. */
 export async function gatherFacts(brokers: Broker[], options: Options): Promise<[string, string][]> {
+  return [
+    ...(await describeSetUp(brokers, options)),
+    ['Runs', `${options.runs} of each row, each ending after ${options.seconds} s or ${options.maxMib} MiB`],
+    ['Warm-up', `${options.warmUp} s, and up to ${options.maxJvmWarmUp} s more while a JVM is still compiling`],
+  ];
+}
+
+export async function describeSetUp(brokers: Broker[], options: BrokerOptions): Promise<[string, string][]> {
   const fileSystem = (await outputLines('df', '--output=fstype', tmpdir())).at(-1);
   const memory = `${(totalmem() / 1024 ** 3).toFixed(1)} GiB of memory`;
   const describe = async ({ name, title }: Broker): Promise<[string, string]> => [title, await DESCRIBE[name](options)];
@@ -30,8 +40,6 @@ export async function gatherFacts(brokers: Broker[], options: Options): Promise<
     ['Hardware', `${availableParallelism()} cores of ${cpus()[0]?.model}, ${memory}, shared by broker and clients`],
     ['System', `Linux ${release()} ${machine()}, ${fileSystem}; load average ${loadavg()[0]?.toFixed(2)} beforehand`],
     ...(await Promise.all(brokers.map(describe))),
-    ['Runs', `${options.runs} of each row, each ending after ${options.seconds} s or ${options.maxMib} MiB`],
-    ['Warm-up', `${options.warmUp} s, and up to ${options.maxJvmWarmUp} s more while a JVM is still compiling`],
   ];
 }
 

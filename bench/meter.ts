@@ -51,6 +51,20 @@ export function residentBytes(pid: number): number {
   return statusBytes(pid, 'VmRSS');
 }
 
+/** Since the process began, or since the last `resetPeak`. */
+export function peakResidentBytes(pid: number): number {
+  return statusBytes(pid, 'VmHWM');
+}
+
+export function resetPeak(pid: number): void {
+  // 5 resets the peak resident size to the present one.
+  writeFileSync(`/proc/${pid}/clear_refs`, '5');
+}
+
+export function cpuSeconds(pid: number): number {
+  return cpuTicks(pid) / TICKS_PER_SECOND;
+}
+
 /** Waits until a process uses at most a tenth of a core, but not for ever: some never do. */
 export async function untilQuiet(pid: number): Promise<void> {
   for (let waitedMs = 0; waitedMs < MAX_QUIET_WAIT_MS; waitedMs += QUIET_WINDOW_MS) {
@@ -61,8 +75,7 @@ export async function untilQuiet(pid: number): Promise<void> {
 }
 
 export async function measure(brokerPid: number, work: () => Promise<Work>): Promise<Sample> {
-  // 5 resets the peak resident size to the present one.
-  writeFileSync(`/proc/${brokerPid}/clear_refs`, '5');
+  resetPeak(brokerPid);
   const compilersBefore = compilerTicks(brokerPid);
   const before = { broker: cpuTicks(brokerPid), client: cpuTicks(process.pid), ms: performance.now() };
   const { messages, reportedSeconds } = await work();
@@ -76,7 +89,7 @@ export async function measure(brokerPid: number, work: () => Promise<Work>): Pro
     messagesPerSecond: messages / (reportedSeconds ?? elapsedSeconds),
     cpuMicrosecondsPerMessage: ((brokerTicks / TICKS_PER_SECOND) * 1e6) / messages,
     compilerShare: sum(compiling) / Math.max(1, brokerTicks),
-    peakResidentBytes: statusBytes(brokerPid, 'VmHWM'),
+    peakResidentBytes: peakResidentBytes(brokerPid),
     clientCores: clientSeconds / elapsedSeconds,
   };
 }

@@ -32,7 +32,7 @@ export function parseOptions(): Options {
     .opts<Options>();
 }
 
-function pattern(text: string): RegExp {
+export function pattern(text: string): RegExp {
   try {
     return new RegExp(text, 'i');
   } catch {
@@ -45,7 +45,7 @@ function number(text: string): number {
   return Number(text);
 }
 
-function positiveNumber(text: string): number {
+export function positiveNumber(text: string): number {
   if (!(Number(text) > 0)) throw new InvalidArgumentError('Give a number above 0.');
   return number(text);
 }
@@ -55,6 +55,6 @@ function wholeNumber(text: string): number {
   return Number(text);
 }
 
-function collect(value: string, earlier: string[]): string[] {
+export function collect(value: string, earlier: string[]): string[] {
   return [...earlier, value];
 }

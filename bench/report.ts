@@ -100,10 +100,10 @@ export function compare(summaries: Summary[]): string[] {
   return [...cells, `${overlap(ours, theirs) ? '~' : ''}${(ours.median / theirs.median).toFixed(2)}x`];
 }
 
-function figure(value: number): string {
+export function figure(value: number): string {
   return value.toLocaleString('en-US', { maximumSignificantDigits: 3 });
 }
 
-function table(head: string[], body: string[][]): string {
+export function table(head: string[], body: string[][]): string {
   return [head, head.map(() => '---'), ...body].map((cells) => `| ${cells.join(' | ')} |`).join('\n');
 }

@@ -2,7 +2,7 @@
 import { int8, int16, int32, int64, readCounter, sized } from './bytes.ts';
 import { RawConnection } from './raw-connection.ts';
 
-const PROTOCOL_HEADER = Buffer.from('AMQP\x00\x00\x09\x01', 'latin1');
+export const PROTOCOL_HEADER = Buffer.from('AMQP\x00\x00\x09\x01', 'latin1');
 const FrameType = { method: 1, header: 2, body: 3 } as const;
 const FRAME_HEADER_BYTES = 7;
 const FRAME_END = int8(0xce);
@@ -58,6 +58,20 @@ export function publishFrames(queue: string, body: Buffer): Buffer {
   ]);
 }
 
+/** As `publishFrames`, to a delayed exchange. The delay is an int32 that starts `DELAY_BEFORE_BODY` bytes before the body. */
+export function delayedPublishFrames(exchange: string, routingKey: string, body: Buffer): Buffer {
+  const [headersAndDeliveryModeFlags, persistent] = [int16(0x3000), int8(2)];
+  const properties = [headersAndDeliveryModeFlags, sized(shortText('x-delay'), Buffer.from('I'), int32(0)), persistent];
+  return Buffer.concat([
+    method(CHANNEL, Method.publish, int16(0), shortText(exchange), shortText(routingKey), int8(0)),
+    frame(FrameType.header, CHANNEL, int16(BASIC_CLASS), int16(0), int64(body.length), ...properties),
+    frame(FrameType.body, CHANNEL, body),
+  ]);
+}
+
+/** The delay itself, the delivery mode, the end of their frame and the start of the body's. */
+export const DELAY_BEFORE_BODY = 4 + 1 + FRAME_END.length + FRAME_HEADER_BYTES;
+
 /** A fixed count, so that every broker gets the same acks however it groups its writes. Keep it below the prefetch. */
 const DELIVERIES_PER_ACK = 100;
 const ACK_MULTIPLE = method(CHANNEL, Method.ack, int64(0), int8(1));
@@ -80,9 +94,9 @@ export class RawChannel {
   #deliveredTag = 0;
   #acknowledgedTag = 0;
 
-  constructor(url: string, events: ChannelEvents) {
+  constructor(url: string, events: ChannelEvents, silenceMs?: number) {
     this.#events = events;
-    this.connection = new RawConnection(url, READ_BUFFER_BYTES, (bytes) => this.#parse(bytes));
+    this.connection = new RawConnection(url, READ_BUFFER_BYTES, (bytes) => this.#parse(bytes), silenceMs);
   }
 
   async open(): Promise<void> {

@@ -16,7 +16,7 @@ export class RawConnection {
   #start = 0;
   #end = 0;
 
-  constructor(endpoint: string, maxFrameBytes: number, parse: Parser) {
+  constructor(endpoint: string, maxFrameBytes: number, parse: Parser, silenceMs = SILENCE_TIMEOUT_MS) {
     const { hostname, port } = new URL(endpoint.includes('://') ? endpoint : `tcp://${endpoint}`);
     this.#buffer = Buffer.allocUnsafe(maxFrameBytes + MIN_READ_BYTES);
     this.#parse = parse;
@@ -24,13 +24,13 @@ export class RawConnection {
       host: hostname,
       port: Number(port),
       noDelay: true,
-      timeout: SILENCE_TIMEOUT_MS,
+      timeout: silenceMs,
       onread: { buffer: () => this.#buffer.subarray(this.#end), callback: (length) => this.#receive(length) },
     });
     this.failed = new Promise((_, reject) => {
       this.#socket.on('error', reject);
       this.#socket.on('close', () => reject(new Error('The broker closed the connection')));
-      this.#socket.on('timeout', () => reject(new Error(`The broker was silent for ${SILENCE_TIMEOUT_MS} ms`)));
+      this.#socket.on('timeout', () => reject(new Error(`The broker was silent for ${silenceMs} ms`)));
     });
     // The end of a connection matters only to those who are waiting on it.
     this.failed.catch(() => {});

@@ -1,0 +1,71 @@
+import { readdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { open } from 'lmdb';
+import { eventually } from '../../compat-tests/support/eventually.ts';
+import { type DiskUse, settledDiskUse } from './disk-use.ts';
+import type { Finding } from './scenario.ts';
+import type { Subject } from './subject.ts';
+
+export const PROBE_FLAGS = ['--expose-gc', '--import', new URL('./heap-probe.js', import.meta.url).href];
+const KB = 1000;
+
+/** What a broker holds at rest. */
+export interface Census extends DiskUse {
+  keys: number;
+  descriptors: number;
+  heapBytes: number;
+  bufferBytes: number;
+}
+
+/** How much each may grow, however many queues have come and gone. */
+const MEASURES: { of: keyof Census; title: string; unit: number; allowed: number }[] = [
+  { of: 'files', title: 'files', unit: 1, allowed: 0 },
+  { of: 'descriptors', title: 'open descriptors', unit: 1, allowed: 0 },
+  { of: 'keys', title: 'metadata keys', unit: 1, allowed: 0 },
+  { of: 'bytes', title: 'disk, kB', unit: KB, allowed: 2000 * KB },
+  { of: 'heapBytes', title: 'heap, kB', unit: KB, allowed: 300 * KB },
+  { of: 'bufferBytes', title: 'buffers, kB', unit: KB, allowed: 300 * KB },
+];
+
+export function growth(name: string, before: Census, after: Census): Finding[] {
+  return MEASURES.map(({ of, title, unit, allowed }) => ({
+    title: `${name}: change in ${title}`,
+    value: (after[of] - before[of]) / unit,
+    limit: allowed / unit,
+  }));
+}
+
+/** For a Headrace that was started with `PROBE_FLAGS`. */
+export class CensusTaker {
+  readonly #subject: Subject;
+  #reportCount = 0;
+
+  constructor(subject: Subject) {
+    this.#subject = subject;
+  }
+
+  async take(): Promise<Census> {
+    const { dataDir, life } = this.#subject;
+    const disk = await settledDiskUse(dataDir);
+    const report = new RegExp(`^heap-probe ${++this.#reportCount} (\\d+) (\\d+)\\n`, 'm');
+    process.kill(life.pid, 'SIGUSR2');
+    const [, heap, buffers] = await eventually(() => report.exec(this.#subject.output()), 'the heap probe');
+    return {
+      ...disk,
+      keys: await countKeys(join(dataDir, 'metadata')),
+      descriptors: readdirSync(`/proc/${life.pid}/fd`).length,
+      heapBytes: Number(heap),
+      bufferBytes: Number(buffers),
+    };
+  }
+}
+
+/** LMDB lets a second process read while the broker runs. */
+async function countKeys(path: string): Promise<number> {
+  const database = open({ path, noSubdir: false, readOnly: true, keyEncoding: 'binary', encoding: 'binary' });
+  try {
+    return database.getKeysCount();
+  } finally {
+    await database.close();
+  }
+}
