@@ -1,6 +1,6 @@
 import t from 'tap';
 import { range } from '../support/target.ts';
-import { offer, QUEUE_TYPES, queueWithGrave } from './test-support/dead-letters.ts';
+import { awaitMessage, offer, QUEUE_TYPES, queueWithGrave } from './test-support/dead-letters.ts';
 import { useAmqp } from './test-support/fixture.ts';
 import { consume, drain, fill, publish, readyCount, take, untilReady } from './test-support/messages.ts';
 
@@ -92,4 +92,20 @@ t.test('a quorum queue refuses only once it is over its limit, and has no reject
   t.equal(await readyCount(channel, rejecting), 2);
   t.strictSame(await offer(await amqp.channel(t), rejecting, ['c']), [false]);
   t.strictSame(await drain(channel, dropping), ['b']);
+});
+
+t.test('a message that expires at once takes no room from those published with it', async (t) => {
+  for (const limit of [{ 'x-max-length': 1 }, { 'x-max-length-bytes': 1 }]) {
+    const { channel, queue, grave } = await queueWithGrave(t, amqp, { ...REJECTING, ...limit, 'x-message-ttl': 0 });
+    t.strictSame(await offer(channel, queue, [...'abc']), [true, true, true]);
+    await untilReady(channel, grave, 3);
+  }
+});
+
+t.test('with a time to live of 0, only a message that is over the limit by itself dies of the limit', async (t) => {
+  const { channel, queue, grave } = await queueWithGrave(t, amqp, { 'x-max-length-bytes': 2, 'x-message-ttl': 0 });
+  await fill(channel, queue, ['aa', 'bb', 'too long', 'cc']);
+  const reasons: unknown[] = [];
+  for (const _ of range(4)) reasons.push((await awaitMessage(channel, grave)).properties.headers['x-death'][0].reason);
+  t.strictSame(reasons, ['expired', 'expired', 'maxlen', 'expired']);
 });

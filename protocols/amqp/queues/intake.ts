@@ -71,11 +71,14 @@ export class Intake {
     };
     for (const [index, record] of records.entries()) {
       const bytes = valueBytesOf(record);
-      // Only messages that have to wait count against a limit, so a consumer with credit first gets its chance.
-      if (this.#fits(accepted.length, acceptedBytes, bytes) === false && this.#outlet.hasWaitingConsumer()) {
+      while (this.#fits(accepted.length, acceptedBytes, bytes) === undefined) await this.#line.measure();
+      if (!this.#fits(accepted.length, acceptedBytes, bytes)) {
         writeAccepted();
-        await Promise.allSettled([this.#lastWrite]);
-        await this.#outlet.catchUp();
+        // Only messages that have to wait count against a limit, not those that a consumer takes or that expire at once.
+        if (this.#outlet.hasWaitingConsumer() || this.#line.expiry.isNeeded) {
+          await Promise.allSettled([this.#lastWrite]);
+          await this.#outlet.catchUp();
+        }
       }
       while (this.#fits(accepted.length, acceptedBytes, bytes) === undefined) await this.#line.measure();
       if (this.#fits(accepted.length, acceptedBytes, bytes)) {

@@ -94,8 +94,9 @@ export class ReadyLine implements Supply<Handout>, Settler {
     const hasExpired = deadlineMs !== undefined && this.#hasExpired(lane, record.offset, deadlineMs, demand);
     if (hasExpired || mustTrim) {
       const position = { lane, offset: record.offset, bytes: record.value?.length ?? 0 };
+      const isTrimmed = mustTrim && (!hasExpired || this.#meetsLimitFirst(position));
       this.#claim(position, returned);
-      this.deadLetters.add(position, hasExpired ? 'expired' : 'maxlen');
+      this.deadLetters.add(position, isTrimmed ? 'maxlen' : 'expired');
       return ASK_AGAIN;
     }
     return demand === 'nobody' ? this.#watchHead(deadlineMs) : this.#handOut(lane, record, returned);
@@ -167,6 +168,12 @@ export class ReadyLine implements Supply<Handout>, Settler {
     if (this.readyCount > settings.maxLength) return true;
     const bytes = settings.maxBytes === UNLIMITED ? 0 : this.readyBytes;
     return bytes === undefined ? undefined : bytes > settings.maxBytes;
+  }
+
+  /** RabbitMQ applies the limits before the time to live to a message that comes back, or is too much by itself. */
+  #meetsLimitFirst({ lane, offset, bytes }: Position): boolean {
+    const { maxLength, maxBytes } = this.#queue.settings;
+    return offset < lane.claimedEnd || maxLength === 0 || bytes > maxBytes;
   }
 
   /** The time that a message took to reach the disk is not held against it, so a TTL of 0 reaches a waiting consumer. */
