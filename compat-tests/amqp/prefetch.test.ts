@@ -1,6 +1,6 @@
 import t, { type Test } from 'tap';
 import { eventually } from '../support/eventually.ts';
-import { range } from '../support/target.ts';
+import { documentedDifference, range } from '../support/target.ts';
 import { useAmqp } from './test-support/fixture.ts';
 import { consume, fill, type Inbox, readyCount, take } from './test-support/messages.ts';
 
@@ -98,4 +98,16 @@ t.test('prefetch limits neither get nor a no-ack consumer', async (t) => {
   await take(channel, queue);
   await take(channel, queue);
   t.equal((await (await consume(channel, queue, { noAck: true })).received(8)).length, 8);
+});
+
+t.test('a get takes no room in a later global prefetch, where in RabbitMQ it does for good', async (t) => {
+  const channel = await amqp.channel(t);
+  const queue = await amqp.queue(t, channel);
+  await fill(channel, queue, ['got', 'a', 'b', 'c']);
+  const got = await take(channel, queue);
+  await channel.prefetch(2, true);
+  await (await consume(channel, queue)).at(0);
+  channel.ack(got);
+  await fill(channel, queue, ['d']);
+  t.equal(await readyCount(channel, queue), documentedDifference({ headrace: 2, reference: 3 }));
 });

@@ -56,7 +56,8 @@ export const DOCUMENTED_DIFFERENCES: DocumentedDifference[] = [
     statement: 'A commit succeeds even if a queue that it publishes to has been deleted',
     partsAt: 'failed to deliver message: {not_found',
   },
-  // This cannot be hidden, so the themes do not bring it about.
+  // These cannot be hidden, so they are not brought about.
+  { statement: 'A global prefetch never counts a `get`' },
   { statement: 'A message that overtakes the head of a priority queue expires on time' },
 ];
 

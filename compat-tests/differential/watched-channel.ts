@@ -127,6 +127,8 @@ export class WatchedChannel {
         return tag && channel.cancel(this.#forget(tag));
       }
       case 'basic.qos':
+        // RabbitMQ would lose room for good: see documented.ts.
+        if (action.global && this.#unsettled.some(({ consumer }) => consumer === 'get')) return undefined;
         return channel.prefetch(action.count, action.global);
       case 'basic.ack':
       case 'basic.nack':
