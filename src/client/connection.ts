@@ -1,8 +1,8 @@
 import { connect, type Socket } from 'node:net';
+import { FrameSplitter } from '../../protocols/frame-splitter.ts';
 import { MAX_FRAME_BYTES, MAX_MESSAGE_BYTES } from '../../protocols/native/limits.ts';
 import { type Command, type CommandType, PROTOCOL_VERSION } from '../../protocols/native/wire/commands.ts';
 import { serverErrorName } from '../../protocols/native/wire/errors.ts';
-import { FrameInput } from '../../protocols/native/wire/frame-input.ts';
 import { FrameOutput } from '../../protocols/native/wire/frame-output.ts';
 import { decodeFrame, type Frame } from '../../protocols/native/wire/frames.ts';
 import { VERSION } from '../version.ts';
@@ -42,7 +42,7 @@ export class Connection {
   maxMessageBytes = MAX_MESSAGE_BYTES;
   readonly #settings: ConnectionSettings;
   readonly #socket: Socket;
-  readonly #input = new FrameInput(MAX_FRAME_BYTES);
+  readonly #input = new FrameSplitter(MAX_FRAME_BYTES, Error);
   readonly #output: FrameOutput;
   readonly #requests = new Map<bigint, Request>();
   readonly #listeners = new Map<bigint, Listener>();

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { type AddressInfo, connect, createServer, type Socket } from 'node:net';
 import type { Test } from 'tap';
-import { FrameInput } from '../../../protocols/native/wire/frame-input.ts';
+import { FrameSplitter } from '../../../protocols/frame-splitter.ts';
 import { decodeFrame, encodeCommand, type Frame } from '../../../protocols/native/wire/frames.ts';
 
 export interface Relay {
@@ -22,7 +22,7 @@ export async function openRelay(t: Test, brokerUrl: string): Promise<Relay> {
       socket.on('error', () => undefined);
     }
     client.on('close', () => broker.destroy()).pipe(broker);
-    const input = new FrameInput(2 ** 24);
+    const input = new FrameSplitter(2 ** 24, Error);
     broker
       .on('close', () => client.destroy())
       .on('data', (chunk) => {

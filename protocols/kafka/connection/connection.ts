@@ -1,4 +1,5 @@
 import type { Principal } from '../../../broker/access.ts';
+import { FrameSplitter } from '../../frame-splitter.ts';
 import type { BrokerView, ClientConnection } from '../../handler.ts';
 import {
   IDLE_TIMEOUT_MS,
@@ -9,7 +10,6 @@ import {
   MAX_UNSENT_BYTES,
 } from '../limits.ts';
 import { NO_RESPONSE, type RequestContext } from '../request-handler.ts';
-import { FrameSplitter } from '../wire/frame-splitter.ts';
 import { ProtocolError } from '../wire/protocol-error.ts';
 import type { Api, ResponseOf } from '../wire/schema.ts';
 import { CloseSignal } from './close-signal.ts';
@@ -26,7 +26,7 @@ export class Connection {
   readonly #broker: BrokerView;
   readonly #router: Router;
   readonly #onDone: () => void;
-  readonly #frames = new FrameSplitter(MAX_REQUEST_BYTES);
+  readonly #frames = new FrameSplitter(MAX_REQUEST_BYTES, ProtocolError);
   readonly #closeSignal = new CloseSignal();
   readonly #responses: ResponseQueue;
   readonly #idleTimer: IdleTimer;

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { connect, type Socket } from 'node:net';
+import { FrameSplitter } from '../../frame-splitter.ts';
 import { codecFor } from '../wire/codec.ts';
-import { FrameSplitter } from '../wire/frame-splitter.ts';
 import { Reader } from '../wire/reader.ts';
 import type { Api, Decoded, Encodable } from '../wire/schema.ts';
 
@@ -22,7 +22,7 @@ export class RawClient {
   /** Resolves when the connection has closed, whichever side closed it. */
   readonly closed: Promise<void>;
   readonly #clientId: string | null;
-  readonly #frames = new FrameSplitter(MAX_RESPONSE_BYTES);
+  readonly #frames = new FrameSplitter(MAX_RESPONSE_BYTES, Error);
   readonly #awaited: Awaited[] = [];
   #correlationId = 0;
   #failure = new Error('the connection closed');

@@ -1,5 +1,6 @@
 import type { Principal } from '../../../broker/access.ts';
 import type { Timer } from '../../../storage/clock.ts';
+import { FrameSplitter } from '../../frame-splitter.ts';
 import type { BrokerView, ClientConnection } from '../../handler.ts';
 import {
   KEEP_ALIVE_MS,
@@ -12,7 +13,6 @@ import {
 } from '../limits.ts';
 import type { Command, CommandType } from '../wire/commands.ts';
 import { ProtocolError, Refusal } from '../wire/errors.ts';
-import { FrameInput } from '../wire/frame-input.ts';
 import { FrameOutput } from '../wire/frame-output.ts';
 import { decodeFrame, type Frame } from '../wire/frames.ts';
 import { admit, connectedAnswer } from './handshake.ts';
@@ -37,7 +37,7 @@ export class Connection {
   readonly #broker: BrokerView;
   readonly #serve: (session: Session) => Service;
   readonly #onFinished: () => void;
-  readonly #frames = new FrameInput(MAX_FRAME_BYTES);
+  readonly #frames = new FrameSplitter(MAX_FRAME_BYTES, ProtocolError);
   readonly #output: FrameOutput;
   #keepAlive: Timer;
   #wasHeard = false;

@@ -1,6 +1,4 @@
-import { FRAME_SIZE_BYTES } from './codec.ts';
-import { ProtocolError } from './protocol-error.ts';
-
+const FRAME_SIZE_BYTES = 4;
 /** Each chunk costs an object however small it is, so a frame that trickles in is gathered into pages. */
 const SMALL_CHUNK_BYTES = 1024;
 const MAX_LOOSE_SMALL_CHUNKS = 256;
@@ -11,6 +9,9 @@ const MAX_LOOSE_SMALL_CHUNKS = 256;
  */
 export class FrameSplitter {
   readonly #maxFrameBytes: number;
+  readonly #BadFrame: new (
+    message: string,
+  ) => Error;
   readonly #chunks: Buffer[] = [];
   /** How much of the first chunk has been handed out. */
   #position = 0;
@@ -19,7 +20,8 @@ export class FrameSplitter {
   /** The size of the frame being received, once its prefix has been read. */
   #frameBytes: number | undefined;
 
-  constructor(maxFrameBytes: number) {
+  constructor(maxFrameBytes: number, BadFrame: new (message: string) => Error) {
+    this.#BadFrame = BadFrame;
     this.#maxFrameBytes = maxFrameBytes;
   }
 
@@ -42,13 +44,13 @@ export class FrameSplitter {
     this.#smallChunksInARow = 0;
   }
 
-  /** The next whole frame without its prefix. A size out of bounds is a `ProtocolError`. */
+  /** The next whole frame without its prefix. A size out of bounds is a `BadFrame`. */
   next(): Buffer | undefined {
     if (this.#frameBytes === undefined) {
       if (this.#bufferedBytes < FRAME_SIZE_BYTES) return undefined;
       const size = this.#take(FRAME_SIZE_BYTES).readInt32BE(0);
       if (size <= 0 || size > this.#maxFrameBytes) {
-        throw new ProtocolError(`a frame's size is ${size} bytes, outside 1 to ${this.#maxFrameBytes}`);
+        throw new this.#BadFrame(`a frame's size is ${size} bytes, outside 1 to ${this.#maxFrameBytes}`);
       }
       this.#frameBytes = size;
     }

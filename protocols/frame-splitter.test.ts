@@ -1,7 +1,8 @@
 import fc from 'fast-check';
 import t from 'tap';
 import { FrameSplitter } from './frame-splitter.ts';
-import { ProtocolError } from './protocol-error.ts';
+
+class ProtocolError extends Error {}
 
 function prefix(size) {
   const bytes = Buffer.alloc(4);
@@ -20,7 +21,7 @@ t.test('frames come out whole however the stream is cut and whenever they are as
       Buffer.from(Array.from({ length: size }, (_, index) => (index + seed) % 251)),
     );
     const stream = Buffer.concat(frames.flatMap((frame) => [prefix(frame.length), frame]));
-    const splitter = new FrameSplitter(3000);
+    const splitter = new FrameSplitter(3000, ProtocolError);
     const received = [];
     for (let position = 0, count = 1; position < stream.length; count++) {
       const chunk = stream.subarray(position, position + cuts[count % cuts.length]);
@@ -39,7 +40,7 @@ t.test('frames come out whole however the stream is cut and whenever they are as
 });
 
 t.test('a claimed size is not allocated', async (t) => {
-  const splitter = new FrameSplitter(2 ** 30);
+  const splitter = new FrameSplitter(2 ** 30, ProtocolError);
   const before = process.memoryUsage().arrayBuffers;
   splitter.push(Buffer.concat([prefix(2 ** 30), Buffer.alloc(10)]));
   t.equal(splitter.next(), undefined);
@@ -48,7 +49,7 @@ t.test('a claimed size is not allocated', async (t) => {
 
 t.test('a size out of bounds is refused from its prefix alone', async (t) => {
   for (const size of [101, 0, -1]) {
-    const splitter = new FrameSplitter(100);
+    const splitter = new FrameSplitter(100, ProtocolError);
     splitter.push(prefix(size));
     t.throws(() => splitter.next(), ProtocolError);
   }
