@@ -66,13 +66,29 @@ const entry = import.meta.resolve('headrace');
 for (const name of ['snappy', 'lz4', 'zstd']) await import(new URL('../storage/records/compression/' + name + '.js', entry));
 `;
 
+const NATIVE_CLIENT = `
+import assert from 'node:assert/strict';
+import { Client, codecs } from 'headrace/client';
+
+const client = new Client(JSON.parse(process.argv[2]).native);
+const options = { topic: 'installed-native', codec: codecs.text };
+const consumer = await client.subscribe({ ...options, subscription: 'installed' });
+await (await client.createProducer(options)).send('hello');
+assert.equal((await consumer.receive({ timeoutMs: 30000 })).value, 'hello');
+await client.close();
+`;
+
 const TYPED = `
+import { Client, codecs } from 'headrace/client';
 import { startBroker } from 'headrace';
 
 const broker = await startBroker({ dataDir: 'data' });
 export const address: string = broker.endpoints.kafka;
 // @ts-expect-error: this would pass if the declarations were missing or said any.
 export const wrong: number = broker.endpoints.amqp;
+const producer = await new Client(broker.endpoints.native).createProducer({ topic: 'typed', codec: codecs.text });
+// @ts-expect-error: the codec decides the type of a value.
+await producer.send(1);
 await broker.stop();
 `;
 
@@ -83,6 +99,7 @@ export function consumerFiles(clientsFrom: string, typeRoot: string): Map<string
     ['tsconfig.json', JSON.stringify({ compilerOptions, files: ['typed.ts'] })],
     ['round-trip.js', roundTrip(clientsFrom)],
     ['client.js', CLIENT],
+    ['native-client.js', NATIVE_CLIENT],
     ['embedded.js', EMBEDDED],
     ['codecs.js', CODECS],
     ['typed.ts', TYPED],

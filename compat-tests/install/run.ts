@@ -55,6 +55,7 @@ async function checkServe(application: string): Promise<void> {
   try {
     const endpoints = await server.ready(async () => existsSync(readyFile) && readFile(readyFile, 'utf8'));
     await node(application, 'client.js', endpoints);
+    await node(application, '--no-addons', 'native-client.js', endpoints);
     assert.deepEqual(await server.stop(), { code: 0, signal: null }, `no clean exit\n${server.output}`);
   } finally {
     await server.kill();
