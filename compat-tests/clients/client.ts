@@ -9,6 +9,13 @@ export interface Client {
   prepare(scratchDir: string): Promise<Command>;
 }
 
+/** What a suite has started beside its main broker. */
+export interface Extras {
+  /** Tells the programs where to find it. */
+  environment: Record<string, string>;
+  stop(): Promise<unknown>;
+}
+
 /** The clients of one protocol, and how to find a broker for them. */
 export interface Suite {
   /** The key of Headrace's endpoint. */
@@ -19,5 +26,7 @@ export interface Suite {
   reference?: PeerName;
   /** The variable in which the programs find the broker's HTTP address, if they need it. */
   httpVariable?: string;
+  /** Starts more brokers from Headrace's CLI `entry`, for checks that need other settings or a restart. */
+  startExtras?(scratchDir: string, entry: string | undefined): Promise<Extras>;
   clients: Client[];
 }

@@ -98,11 +98,17 @@ async function runSuite(suite: Suite, options: Options, signal: AbortSignal): Pr
     return [];
   }
   const scratchDir = await mkdtemp(join(tmpdir(), 'headrace-clients-'));
+  const started: { stop(): Promise<unknown> }[] = [];
   try {
     const programs = await prepareAll(clients, scratchDir);
     const broker = await openBroker(suite, options, scratchDir);
-    return await runAll(programs, broker, signal).finally(() => broker.stop());
+    started.push(broker);
+    const extras = await suite.startExtras?.(scratchDir, options.entry && resolve(options.entry));
+    if (extras) started.push(extras);
+    const environment = { ...broker.environment, ...extras?.environment };
+    return await runAll(programs, { ...broker, environment }, signal);
   } finally {
+    await Promise.all(started.map((each) => each.stop()));
     await rm(scratchDir, { recursive: true, force: true });
   }
 }

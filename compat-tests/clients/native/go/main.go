@@ -7,6 +7,7 @@ import (
 	"os"
 	"reflect"
 	"runtime/debug"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -25,7 +26,7 @@ type check struct {
 }
 
 func main() {
-	checks := append(producerChecks(), consumerChecks()...)
+	checks := slices.Concat(producerChecks(), consumerChecks(), stageChecks())
 	build, _ := debug.ReadBuildInfo()
 	for _, dependency := range build.Deps {
 		if dependency.Path == module {

@@ -9,6 +9,7 @@ public final class PulsarChecks {
     new SubscriptionChecks(broker).addTo(checks);
     new AckChecks(broker).addTo(checks);
     new ReaderChecks(broker).addTo(checks);
+    new StageChecks().addTo(checks);
     checks.runAndExit(PulsarVersion.getVersion(), 4);
   }
 }

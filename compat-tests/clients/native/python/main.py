@@ -3,6 +3,7 @@
 import sys
 from importlib.metadata import version
 
+import stage_checks  # Importing it registers its checks.
 from checks import checks_for
 from harness import exit_now, run_all
 
