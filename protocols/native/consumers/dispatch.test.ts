@@ -32,6 +32,14 @@ t.test('a batch goes whole on any permit, and the debt is paid before the next',
   t.same(entries(peer), [0, 10, 21]);
 });
 
+t.test('a rewind sends a batch under the id that it had, though a lone message followed it', async (t) => {
+  const rig = await ConsumersRig.start();
+  await rig.publishEach([numbers(0, 3), '3']);
+  const peer = await rig.subscribe('exclusive');
+  await peer.ask('redeliver');
+  t.same(entries(peer), [0, 7, 0, 7]);
+});
+
 t.test('a batch is converted once for all its readers, whole or record by record', async (t) => {
   const rig = await ConsumersRig.start();
   const peers = [];

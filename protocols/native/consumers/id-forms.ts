@@ -15,7 +15,9 @@ export function takesWhole(consumer: Consumer, batch: WireBatch, { named, batchI
     if (batchIndex !== undefined) return batch.whole.length > 0;
   }
   if (!consumer.takesBatches) return false;
-  // A batch's id sorts below those of its records, and clients drop what sorts below their last cumulative ack.
-  if (consumer.readsInOrder && consumer.lastRecordOffset >= batch.baseOffset) return false;
+  // A batch's id sorts below those of its records, and clients drop what sorts below their last cumulative ack. So a
+  // batch keeps the form in which it went: one that is split here could come whole after a reconnection, and be dropped.
+  const { readsInOrder, lastRecordOffset } = consumer;
+  if (readsInOrder && lastRecordOffset >= batch.baseOffset && lastRecordOffset < batch.endOffset) return false;
   return batch.whole.length > 0;
 }
