@@ -2,7 +2,9 @@ import fc from 'fast-check';
 import t from 'tap';
 import { FrameSplitter } from './frame-splitter.ts';
 
-class ProtocolError extends Error {}
+class ProtocolError extends Error {
+  override name = 'ProtocolError';
+}
 
 function prefix(size) {
   const bytes = Buffer.alloc(4);

@@ -66,7 +66,7 @@ t.test('bad input', async (t) => {
 
   await t.test('a refused message is answered in its turn, and harms no other', async (t) => {
     const raw = await RawClient.connect(t, url);
-    await raw.produce('refused');
+    await raw.produce('refused', { metadata: [{ key: 'deduplication', value: 'true' }] });
     const bomb = deflateSync(Buffer.alloc(1_000_000));
     const properties = new Array(500_001).fill({ name: '', value: Buffer.of() });
     const crowded = { metadata: { payloadSize: 0, properties }, payload: Buffer.of() };
