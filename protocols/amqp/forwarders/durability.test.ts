@@ -1,6 +1,7 @@
 import { deepStrictEqual } from 'node:assert';
 import t, { type Test } from 'tap';
-import { drain } from '../test-support/hosts-rig.ts';
+import { buildBatch } from '../../../storage/records/batch-builder.ts';
+import { binding, declareExchange, drain } from '../test-support/hosts-rig.ts';
 import { FIRST_RETRY_MS, LONGEST_RETRY_MS, MAX_RECORDS_PER_TURN } from './limits.ts';
 import { ForwardersRig } from './test-support/forwarders-rig.ts';
 
@@ -120,4 +121,17 @@ t.test('a definition that cannot be stored leaves no cursor', async (t) => {
   await rig.store.settle();
   t.equal(rig.forwarder, undefined);
   await checkNothingIsLeftOver(rig);
+});
+
+t.test('a record that waits at a delayed exchange survives a power cut', async (t) => {
+  const rig = await ForwardersRig.start(t);
+  await declareExchange(rig.host, 'later', 'x-delayed-message', { 'x-delayed-type': 'fanout' });
+  await rig.host.bind(binding('later', 'q1'));
+  await rig.define({ exchange: 'later' });
+  const headers = [{ name: 'x-delay', value: Buffer.from('100000') }];
+  const log = await rig.view.topics.log(rig.view.topics.get('t'), 0);
+  await log.append(buildBatch([{ timestampMs: 1, key: null, value: Buffer.from('m'), headers }]), 'fsync');
+  await rig.cutPowerAfter(Number.POSITIVE_INFINITY, () => rig.caughtUp().then(() => rig.syncCursors()));
+  await rig.caughtUp();
+  t.equal(await rig.host.exchange('later').delayedCount(), 1);
 });
