@@ -44,20 +44,23 @@ export class CursorStore implements CursorSink {
     return cursor;
   }
 
-  remove(logId: string, name: string): Promise<void> {
+  /** Resolves once the removal is on disk. */
+  async remove(logId: string, name: string): Promise<void> {
     const cursor = this.#cursors.get(cursorKey(logId, name, 0));
     if (cursor) {
       this.#cursors.delete(cursorKey(logId, name, 0));
       this.#changed.delete(cursor);
       this.#removed.add(cursor);
     }
-    return this.#writes.run(() => {
+    await this.#writes.run(() => {
       const tombstones: StateChange[] = [];
       for (let part = 0; this.#state.get(cursorKey(logId, name, part)); part++) {
         tombstones.push({ key: cursorKey(logId, name, part), value: null });
       }
-      return this.#state.write(tombstones, 'fsync');
+      return this.#state.write(tombstones, 'os');
     });
+    // Outside the turn, so that removals share a sync and no acknowledgement waits behind them.
+    await this.#state.sync();
   }
 
   changed(cursor: DurableCursor): void {

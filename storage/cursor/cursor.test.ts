@@ -1,5 +1,6 @@
 import fc from 'fast-check';
 import t from 'tap';
+import { deferred } from '../deferred.ts';
 import { encodeNumbers, NumberReader } from '../number-list.ts';
 import { batchOf, failing, StorageRig } from '../test-support/storage-rig.ts';
 import { RangeSet } from './range-set.ts';
@@ -132,4 +133,27 @@ t.test('deleting a log removes its cursor', async (t) => {
   await rig.settle();
   cursor.acknowledge(1, 2);
   t.same([...(await (await rig.restart()).stateLog('cursors', 0)).entries()], []);
+});
+
+t.test('a removal waits for the disk, and acknowledgements do not wait behind it', async (t) => {
+  const rig = new StorageRig({ durability: 'os' });
+  const { log, cursor } = await openCursor(rig.open());
+  const cursors = await rig.storage.cursors(0);
+  await fill(log, 2);
+  cursors.open(log, 'doomed').acknowledge(0, 1);
+  await cursor.save();
+  const disk = deferred<void>();
+  rig.before = (operation) => (operation === 'sync' ? disk.promise : undefined);
+  let isRemoved = false;
+  const removal = cursors.remove('log', 'doomed').then(() => {
+    isRemoved = true;
+  });
+  cursor.acknowledge(0, 1);
+  await cursor.save();
+  await rig.settle();
+  t.notOk(isRemoved);
+  disk.resolve();
+  await removal;
+  const reopened = await openCursor(rig.cutPower());
+  t.equal((await rig.storage.cursors(0)).open(reopened.log, 'doomed').acknowledgedCount, 0);
 });
