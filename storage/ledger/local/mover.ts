@@ -146,7 +146,8 @@ export class Mover {
   }
 
   async #remove(files: readonly LedgerFile[]): Promise<void> {
-    for (const { path } of files) {
+    for (const { path, summary } of files) {
+      this.#parts.context.pages.forget(summary.number);
       await this.#parts.context.pool.release(path);
       await this.#parts.settings.disk.remove(path);
     }

@@ -21,4 +21,10 @@ export class PageCache {
     }
     return page;
   }
+
+  /** Drops the pages of a file that is gone. */
+  forget(fileNumber: number): void {
+    const prefix = `${fileNumber}:`;
+    for (const key of this.#pages.keys()) if (key.startsWith(prefix)) this.#pages.delete(key);
+  }
 }
