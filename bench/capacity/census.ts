@@ -1,4 +1,4 @@
-import { readdirSync } from 'node:fs';
+import { readdirSync, readlinkSync, realpathSync } from 'node:fs';
 import { join } from 'node:path';
 import { open } from 'lmdb';
 import { eventually } from '../../compat-tests/support/eventually.ts';
@@ -19,12 +19,13 @@ export interface Census extends DiskUse {
 
 /** How much each may grow, however many queues have come and gone. */
 const MEASURES: { of: keyof Census; title: string; unit: number; allowed: number }[] = [
-  { of: 'files', title: 'files', unit: 1, allowed: 0 },
+  // The cursors' log grows to 1 MiB and is compacted, in up to four small files that are merged in their turn.
+  { of: 'files', title: 'files', unit: 1, allowed: 4 },
   { of: 'descriptors', title: 'open descriptors', unit: 1, allowed: 0 },
   { of: 'keys', title: 'metadata keys', unit: 1, allowed: 0 },
   { of: 'bytes', title: 'disk, kB', unit: KB, allowed: 2000 * KB },
-  { of: 'heapBytes', title: 'heap, kB', unit: KB, allowed: 300 * KB },
-  { of: 'bufferBytes', title: 'buffers, kB', unit: KB, allowed: 300 * KB },
+  { of: 'heapBytes', title: 'heap, kB', unit: KB, allowed: 200 * KB },
+  { of: 'bufferBytes', title: 'buffers, kB', unit: KB, allowed: 200 * KB },
 ];
 
 export function growth(name: string, before: Census, after: Census): Finding[] {
@@ -53,11 +54,18 @@ export class CensusTaker {
     return {
       ...disk,
       keys: await countKeys(join(dataDir, 'metadata')),
-      descriptors: readdirSync(`/proc/${life.pid}/fd`).length,
+      descriptors: countDescriptors(life.pid, dataDir),
       heapBytes: Number(heap),
       bufferBytes: Number(buffers),
     };
   }
+}
+
+/** Those of files in the store are left out, since the files are counted, and are opened only when they are read. */
+function countDescriptors(pid: number, dataDir: string): number {
+  const store = realpathSync(dataDir);
+  const targets = readdirSync(`/proc/${pid}/fd`).map((descriptor) => readlinkSync(`/proc/${pid}/fd/${descriptor}`));
+  return targets.filter((target) => !target.startsWith(store) || target.endsWith('(deleted)')).length;
 }
 
 /** LMDB lets a second process read while the broker runs. */

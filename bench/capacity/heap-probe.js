@@ -1,6 +1,7 @@
 // Preloaded into the broker, with --expose-gc. Each SIGUSR2 prints what is left after a full collection.
+import { json } from 'node:stream/consumers';
 import { setTimeout as delay } from 'node:timers/promises';
-import { getHeapSpaceStatistics } from 'node:v8';
+import { getHeapSnapshot } from 'node:v8';
 
 /** A collection can free objects whose finalizers, on a later turn, let go of more. */
 const COLLECTIONS = 4;
@@ -11,8 +12,19 @@ process.on('SIGUSR2', async () => {
     await delay(20);
     globalThis.gc();
   }
-  // Machine code comes and goes as the compiler pleases, and holds no queue.
-  const spaces = getHeapSpaceStatistics().filter((space) => !space.space_name.startsWith('code'));
-  const heapBytes = spaces.reduce((sum, space) => sum + space.space_used_size, 0);
-  console.log(`heap-probe ${++reportCount} ${heapBytes} ${process.memoryUsage().arrayBuffers}`);
+  const { arrayBuffers } = process.memoryUsage();
+  console.log(`heap-probe ${++reportCount} ${await objectBytes()} ${arrayBuffers}`);
 });
+
+/** Code and its tables grow for as long as the compiler finds work, and hold no queue. Buffers are counted apart. */
+async function objectBytes() {
+  const { snapshot, nodes } = await json(getHeapSnapshot());
+  const { node_fields: fields, node_types: types } = snapshot.meta;
+  const [typeField, sizeField] = [fields.indexOf('type'), fields.indexOf('self_size')];
+  let bytes = 0;
+  for (let node = 0; node < nodes.length; node += fields.length) {
+    const type = types[typeField][nodes[node + typeField]];
+    if (type !== 'code' && type !== 'native') bytes += nodes[node + sizeField];
+  }
+  return bytes;
+}
