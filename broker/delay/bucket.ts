@@ -70,7 +70,8 @@ export class Bucket {
   ) {
     this.definition = definition;
     this.#home = home;
-    this.#identity = { id: definition.id, durable: kind !== 'transient', ownershipKey: home.ownershipKey };
+    const { ownershipKey } = home;
+    this.#identity = { id: definition.id, durable: kind !== 'transient', ownershipKey, uncached: true };
     this.#needsKey = kind === 'new';
     this.#onAppendEnded = onAppendEnded;
   }

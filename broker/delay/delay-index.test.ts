@@ -5,6 +5,7 @@ import { StorageRig } from '../../storage/test-support/storage-rig.ts';
 import { singleNodeOwnership } from '../ownership.ts';
 import { PrivateQueueRegistry } from '../queues/private-queue-registry.ts';
 import { DelayIndex, storedBuckets } from './delay-index.ts';
+import { opensAtMs, spanAt } from './time-buckets.ts';
 
 const HOUR_MS = 3_600_000;
 
@@ -164,4 +165,37 @@ t.test('a power cut at any operation of the store loses no record', async (t) =>
     await rig.close();
   }
   t.ok(cuts > 20, `${cuts} cuts`);
+});
+
+t.test('a steady stream of releases does not keep the next wide bucket from being split', async (t) => {
+  const rig = await new Rig().open();
+  const wideStartMs = spanAt(1, rig.clock.nowMs() + 100_000).startMs;
+  await rig.add('far', wideStartMs + 10 - rig.clock.nowMs());
+  await rig.advance(opensAtMs({ level: 1, startMs: wideStartMs }) - 5 - rig.clock.nowMs());
+  await Promise.all(Array.from({ length: 100 }, (_, n) => rig.add('near', n + 1)));
+  let levelsAtLastRelease: number[] = [];
+  // Each release takes long enough for another record to fall due.
+  rig.beforeRelease = async () => {
+    levelsAtLastRelease = (await storedBuckets(rig.home)).get('index').map(({ level }) => level);
+    rig.clock.advance(1);
+  };
+  await rig.advance(1);
+  t.equal(rig.released.length, 100);
+  t.notOk(levelsAtLastRelease.includes(1));
+  await rig.close();
+});
+
+t.test('an overdue second that overflows the window is released a window at a time', async (t) => {
+  const rig = await new Rig().open();
+  const startMs = spanAt(0, rig.clock.nowMs() + 2048).startMs;
+  await rig.index.stop();
+  // Every thousandth record is due last, and would wait in the window until all the others had passed through it.
+  const dueMs = (n: number) => startMs + (n % 1000 === 0 ? 1000 : 0);
+  await Promise.all(Array.from({ length: 45_000 }, (_, n) => rig.add(String(n), dueMs(n) - rig.clock.nowMs())));
+  rig.clock.advance(5000);
+  rig.index.start();
+  await rig.index.settled();
+  t.equal(new Set(rig.released).size, 45_000);
+  t.ok(rig.released.indexOf('0') < rig.released.indexOf('40001'));
+  await rig.close();
 });

@@ -25,6 +25,14 @@ export interface DelayIndexOptions {
   release(records: readonly StoredRecord[]): Promise<void>;
 }
 
+/** What has been read of one bucket of level 0, earliest first. */
+interface Window {
+  readonly bucket: Bucket;
+  readonly taken: Taken[];
+  /** The bucket had more than would fit. */
+  isPartial: boolean;
+}
+
 /** The stored buckets of a home, by the id of their index. */
 export async function storedBuckets(home: BucketHome): Promise<Map<string, BucketDefinition[]>> {
   const byIndex = new Map<string, BucketDefinition[]>();
@@ -48,8 +56,7 @@ export class DelayIndex {
   readonly #bySpan = new Map<string, Bucket>();
   /** In time order. */
   readonly #buckets: Bucket[] = [];
-  /** What has been read of one bucket of level 0, earliest first. */
-  #window: { readonly bucket: Bucket; readonly taken: Taken[] } | undefined;
+  #window: Window | undefined;
   #state: 'idle' | 'running' | 'erased' = 'idle';
   #working: Promise<void> | undefined;
   #hasNews = false;
@@ -136,7 +143,9 @@ export class DelayIndex {
       this.#hasNews = false;
       if (this.#state !== 'running' || clock.nowMs() < this.#retryAtMs) break;
       try {
-        if ((await this.#releaseDue()) || (await this.#splitNext())) this.#hasNews = true;
+        // A step of each, or a steady stream of releases would leave the next wide bucket whole until it was late.
+        if (await this.#releaseDue()) this.#hasNews = true;
+        if (await this.#splitNext()) this.#hasNews = true;
       } catch (err) {
         logger.error({ err }, 'could not release delayed messages; trying again');
         this.#retryAtMs = clock.nowMs() + RETRY_DELAY_MS;
@@ -156,15 +165,10 @@ export class DelayIndex {
     if (bucket?.definition.level !== 0 || opensAtMs(bucket.definition) > clock.nowMs()) return false;
     if (this.#window?.bucket !== bucket) {
       this.#window?.bucket.putBack(this.#window.taken);
-      this.#window = { bucket, taken: [] };
+      this.#window = { bucket, taken: [], isPartial: false };
     }
     const { taken } = this.#window;
-    let hasRead = true;
-    try {
-      hasRead = await bucket.fill(taken, WINDOW_BYTES);
-    } finally {
-      if (hasRead) taken.sort(byDueTime);
-    }
+    await this.#topUp(this.#window);
     if (this.#state !== 'running') return false;
     const nowMs = clock.nowMs();
     const due = taken.slice(0, MAX_RELEASED_AT_ONCE).filter(({ record }) => record.timestampMs <= nowMs);
@@ -173,6 +177,23 @@ export class DelayIndex {
     await this.#options.release(due.map(({ record }) => record));
     bucket.acknowledge(taken.splice(0, due.length));
     return true;
+  }
+
+  /**
+   * A window that is too small for its bucket, and wholly due, is emptied first. Otherwise it would collect the latest
+   * records of the whole bucket, each of which keeps in memory the stretch of the log that was read with it.
+   */
+  async #topUp(window: Window): Promise<void> {
+    const { bucket, taken } = window;
+    const last = taken.at(-1);
+    if (window.isPartial && last && last.record.timestampMs <= this.#options.clock.nowMs()) return;
+    let hasRead = true;
+    try {
+      hasRead = await bucket.fill(taken, WINDOW_BYTES);
+    } finally {
+      if (hasRead) taken.sort(byDueTime);
+    }
+    window.isPartial = bucket.count > taken.length;
   }
 
   /** Earliest first and one level at a time, which also keeps the buckets few after a long stop. */

@@ -56,9 +56,10 @@ export class PrivateQueueRegistry implements PrivateQueues {
 
   async #open(identity: PrivateQueueIdentity): Promise<OpenQueue> {
     const storage = this.#storage;
+    const { uncached } = identity;
     const log = identity.durable
-      ? await storage.logs.open(logIdOf(identity), { ledgerBytes: DURABLE_LEDGER_BYTES })
-      : await storage.transientLogs.open(logIdOf(identity), { ledgerBytes: TRANSIENT_LEDGER_BYTES });
+      ? await storage.logs.open(logIdOf(identity), { ledgerBytes: DURABLE_LEDGER_BYTES, uncached })
+      : await storage.transientLogs.open(logIdOf(identity), { ledgerBytes: TRANSIENT_LEDGER_BYTES, uncached });
     const cursor = identity.durable
       ? (await storage.cursors(this.#bundleOf(identity))).open(log, CURSOR_NAME)
       : new Cursor();

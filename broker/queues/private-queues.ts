@@ -12,6 +12,8 @@ export interface PrivateQueueIdentity {
   readonly durable: boolean;
   /** Queues with the same value belong to the same broker. */
   readonly ownershipKey: string;
+  /** Its records are seldom read soon after they are written, so they are kept out of the cache of recent batches. */
+  readonly uncached?: boolean;
 }
 
 /** A log with one cursor. Acknowledged records give their space back. */

@@ -28,6 +28,6 @@ export interface LogOptions extends LedgerOptions {
   readonly ledgerBytes: number;
   /** A ledger is closed before the first batch that arrives this long after it was started. */
   readonly ledgerAgeMs?: number;
-  /** Set for a log that is read only when it is opened, so that it takes no room in the cache. */
+  /** Set for a log that is seldom read soon after it is written, so that it takes no room in the cache. */
   readonly uncached?: boolean;
 }

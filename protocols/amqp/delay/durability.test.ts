@@ -59,7 +59,8 @@ t.test('a message that cannot be stored is refused, and one that its queue canno
   rig.store.before = () => undefined;
   await send('kept', 100);
   const queue = rig.host.queue('q');
-  queue.accept = ({ publisher }) => publisher.onStored({}, new Error('broken'));
+  queue.accept = ({ publisher, sequence, bytes }) =>
+    publisher.onStored({ publisher, firstSequence: sequence, count: 1, bytes }, new Error('broken'));
   await advance(100);
   t.equal(await waiting(), 1);
   Reflect.deleteProperty(queue, 'accept');

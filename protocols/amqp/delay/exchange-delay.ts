@@ -4,10 +4,11 @@ import type { Clock } from '../../../storage/clock.ts';
 import type { Logger } from '../../../storage/logger.ts';
 import type { StoredRecord } from '../../../storage/records/record.ts';
 import type { Routable } from '../exchanges/router.ts';
-import { Declined, type Destination, type Publication, sendRecord } from '../queues/destination.ts';
+import type { Destination, Publication } from '../queues/destination.ts';
 import { contentOf, toRecord } from '../queues/stored-message.ts';
 import { Reader } from '../wire/reader.ts';
 import { delayMsOf, withDelayNegated } from './delay-header.ts';
+import { Release } from './release.ts';
 
 /** Holds the `CC` and `BCC` keys as JSON, since `BCC` is gone from the stored properties. */
 const COPY_KEYS_HEADER = 'amqp.k';
@@ -61,13 +62,15 @@ export class ExchangeDelay {
 
   async #release(records: readonly StoredRecord[]): Promise<void> {
     const { clock, logger } = this.#options;
-    const outcomes = await Promise.all(records.map((record) => this.#send(record)));
-    const declined = outcomes.flat().filter((failure) => failure instanceof Declined);
-    if (declined.length > 0) logger.warn({ count: declined.length }, 'full queues declined delayed messages');
-    const errors = outcomes.map((failures) => failures.find((failure) => !(failure instanceof Declined)));
-    const failed = records.filter((_record, place) => errors[place]);
-    if (failed.length === 0) return;
-    logger.error({ err: errors.find(Boolean), count: failed.length }, 'could not store delayed messages; trying again');
+    const release = new Release();
+    for (const record of records) this.#send(record, release);
+    await release.answered();
+    const { declinedCount, errors } = release;
+    if (declinedCount > 0) logger.warn({ count: declinedCount }, 'full queues declined delayed messages');
+    if (errors.size === 0) return;
+    const failed = records.filter((_record, place) => errors.has(place));
+    const [err] = errors.values();
+    logger.error({ err, count: failed.length }, 'could not store delayed messages; trying again');
     // They go back to wait, so that one broken queue does not hold up the messages for the others.
     const timestampMs = clock.nowMs() + RETRY_DELAY_MS;
     await Promise.all(
@@ -77,7 +80,7 @@ export class ExchangeDelay {
     );
   }
 
-  async #send(record: StoredRecord): Promise<Error[]> {
+  #send(record: StoredRecord, release: Release): void {
     const { address, properties: asPublished, body } = contentOf(record);
     const properties = withDelayNegated(asPublished);
     const keys = record.header(COPY_KEYS_HEADER_BYTES);
@@ -89,8 +92,6 @@ export class ExchangeDelay {
       .headers()
       .slice(plain.headers.length)
       .filter(({ name }) => name !== COPY_KEYS_HEADER);
-    const released = { ...plain, headers: [...plain.headers, ...remembered] };
-    const failures = await Promise.all(sendRecord(destinations, released, true));
-    return failures.filter((failure) => failure !== undefined);
+    release.send(destinations, { ...plain, headers: [...plain.headers, ...remembered] });
   }
 }
