@@ -29,6 +29,7 @@ export class PartitionBacklog extends CursorBacklog<TopicRecord> implements Topi
   /** An offset at which the last probe found a record. */
   #probedOffset = -1;
   #isProbing = false;
+  #lastEnd = Number.POSITIVE_INFINITY;
 
   constructor(log: SegmentedLog, cursor: Cursor, cache: ParsedBatchCache) {
     super(
@@ -62,6 +63,14 @@ export class PartitionBacklog extends CursorBacklog<TopicRecord> implements Topi
     return this.isHeld(offset) ? super.recordDelivery(offset) : 1;
   }
 
+  isReady(offset: number): boolean {
+    return !this.isHeld(offset) && this.#cursor.nextUnacknowledged(offset) === offset;
+  }
+
+  stopAt(endOffset: number): void {
+    this.#lastEnd = endOffset;
+  }
+
   acknowledgeRange(start: number, end: number): void {
     this.settleRange(Math.max(start, 0), Math.min(end, this.readableEnd));
   }
@@ -74,7 +83,7 @@ export class PartitionBacklog extends CursorBacklog<TopicRecord> implements Topi
   }
 
   protected override get readableEnd(): number {
-    return this.#log.stableOffset;
+    return Math.min(this.#log.stableOffset, this.#lastEnd);
   }
 
   protected override readyOffsetCount(): number {

@@ -39,6 +39,10 @@ export interface TopicBacklog extends Backlog {
   readonly closed: boolean;
   head(): TopicRecord | Promise<void> | undefined;
   read(offset: number): Promise<TopicRecord | undefined>;
+  /** Whether this offset is neither acknowledged nor held. */
+  isReady(offset: number): boolean;
+  /** Until it is closed, yields nothing from this offset on. No such record may be held. */
+  stopAt(endOffset: number): void;
   /** Acknowledges every offset from `start` to before `end`, whether it is ready or unacknowledged. */
   acknowledgeRange(start: number, end: number): void;
   /**

@@ -1,7 +1,7 @@
 import type { Session } from '../connection/session.ts';
 import { MAX_HELD_INPUT_BYTES } from '../limits.ts';
 import type { MessageCounters } from '../message-counters.ts';
-import { Declined, type Destination, type Publisher, type Run } from '../queues/destination.ts';
+import { Declined, type Destination, type Publisher, Refused, type Run } from '../queues/destination.ts';
 import { toRecord, withBlindKeys } from '../queues/stored-message.ts';
 import { asAmqpError } from '../wire/errors.ts';
 import { PUBLISH_ID, type Publish, publishBytes } from './command.ts';
@@ -27,6 +27,7 @@ export class PublishTracker implements Publisher {
   #firstConfirmed: number | undefined;
   #hasLostMessages = false;
   #declinedCount = 0;
+  #lastRefusal: string | undefined;
   #isSettleScheduled = false;
   readonly #waiters: (() => void)[] = [];
 
@@ -101,12 +102,19 @@ export class PublishTracker implements Publisher {
     for (let sequence = firstToNack; sequence < end; sequence++) this.#failed.add(sequence);
     if (failure instanceof Declined) {
       this.#declinedCount += count;
+      if (failure instanceof Refused) this.#logRefusal(failure);
     } else if (firstToNack === firstSequence) {
       this.#session.logger.error({ err: failure, channel: this.#channelNumber, count }, 'could not store messages');
     } else if (!this.#hasLostMessages) {
       this.#hasLostMessages = true;
       this.#session.fail(asAmqpError(failure), PUBLISH_ID);
     }
+  }
+
+  #logRefusal({ message: reason }: Refused): void {
+    if (reason !== this.#lastRefusal)
+      this.#session.logger.warn({ channel: this.#channelNumber, reason }, 'refused a message');
+    this.#lastRefusal = reason;
   }
 
   /** One sync answers many batches in the same moment, and they should share a confirm. */

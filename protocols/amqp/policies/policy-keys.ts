@@ -1,3 +1,5 @@
+import { isTopicTemplate, PARTITIONER_NAMES, START_POSITIONS } from '../topics/join-settings.ts';
+import { parseKeyRule } from '../topics/topic-key.ts';
 import type { PolicyValue } from '../topology/applied-policy.ts';
 import type { QueueType } from '../topology/arguments.ts';
 
@@ -14,6 +16,7 @@ export interface PolicyKey {
 }
 
 const isText = (value: unknown): boolean => typeof value === 'string';
+const isKeyRule = (value: unknown): boolean => typeof value === 'string' && parseKeyRule(value) !== undefined;
 const isAge = (value: unknown): boolean => typeof value === 'string' && /^\d+[YMDhms]$/.test(value);
 
 function integer(least: number, most = Number.POSITIVE_INFINITY): PolicyKey['accepts'] {
@@ -70,6 +73,12 @@ export const POLICY_KEYS: ReadonlyMap<string, PolicyKey> = new Map(
       merge: operators,
     },
     'stream-max-segment-size-bytes': { accepts: integer(0, MAX_SEGMENT_BYTES), noun: 'segment size', onlyFor: STREAM },
+
+    // Not for streams, whose consumers hold offsets that a change of topic would give another meaning.
+    topic: { accepts: isTopicTemplate, noun: 'topic name', onlyFor: NOT_STREAM },
+    'topic-start': { accepts: oneOf(...START_POSITIONS), noun: 'topic start', onlyFor: NOT_STREAM },
+    'topic-key': { accepts: isKeyRule, noun: 'topic key' },
+    'topic-partitioner': { accepts: oneOf(...PARTITIONER_NAMES), noun: 'topic partitioner' },
 
     'initial-cluster-size': { accepts: integer(0), noun: 'cluster size', onlyFor: STREAM, hasNoEffect: true },
     'max-in-memory-bytes': IN_MEMORY_LIMIT,

@@ -1,6 +1,6 @@
 import { MAX_POLICIES } from '../limits.ts';
 import type { AppliedPolicy } from '../topology/applied-policy.ts';
-import type { Topology } from '../topology/topology.ts';
+import type { ChangeGuard, Topology } from '../topology/topology.ts';
 import { preconditionFailed } from '../wire/errors.ts';
 import { compilePolicy } from './compile-policy.ts';
 import type { CompiledPolicy, Policy, PolicyKind, PolicyRequest, Subject } from './policy.ts';
@@ -51,30 +51,30 @@ export class PolicySet {
     return this.#topology.policies.list(this.#kind).find((policy) => policy.name === name);
   }
 
-  /** Resolves to whether the policy is new. An invalid one fails with an `AmqpError`. */
-  put(request: PolicyRequest): Promise<boolean> {
+  /** Resolves to whether the policy is new. An invalid one fails with an `AmqpError`. `guard` sees only this change. */
+  put(request: PolicyRequest, guard?: ChangeGuard): Promise<boolean> {
     return this.#topology.change(async () => {
       const compiled = compilePolicy(this.#kind, request);
       const isNew = !this.get(request.name);
       if (isNew && this.#topology.policies.list(this.#kind).length >= MAX_POLICIES) {
         throw preconditionFailed(`vhost '${this.#topology.name}' has the most ${this.#kind} allowed, ${MAX_POLICIES}`);
       }
-      await this.#replace(request.name, compiled);
+      await this.#replace(request.name, compiled, guard);
       this.#warnOfIneffectiveKeys(compiled.policy);
       return isNew;
     });
   }
 
   /** Resolves to whether there was such a policy. */
-  delete(name: string): Promise<boolean> {
+  delete(name: string, guard?: ChangeGuard): Promise<boolean> {
     return this.#topology.change(async () => {
       if (!this.get(name)) return false;
-      await this.#replace(name, undefined);
+      await this.#replace(name, undefined, guard);
       return true;
     });
   }
 
-  async #replace(name: string, replacement: CompiledPolicy | undefined): Promise<void> {
+  async #replace(name: string, replacement: CompiledPolicy | undefined, guard: ChangeGuard | undefined): Promise<void> {
     const topology = this.#topology;
     const { store } = topology;
     const table = topology.policies.replacing(this.#kind, name, replacement);
@@ -87,12 +87,14 @@ export class PolicySet {
     const exchanges = changesAmong(topology.exchanges.values(), (exchange) =>
       mayChange('exchange', exchange) ? exchange.policyUnder(table) : exchange.policy,
     );
+    guard?.({ kind: 'policies', queues });
     topology.check({ kind: 'policies', queues });
     if (replacement) await store.putPolicy(this.#kind, replacement.policy);
     else await store.commit([store.deletion(this.#kind, name)]);
     topology.policies = table;
     for (const [exchange, policy] of exchanges) exchange.applyPolicy(policy);
     for (const [queue, policy] of queues) topology.applyQueuePolicy(queue, policy);
+    await Promise.all([...queues.keys()].map((queue) => queue.joined()));
   }
 
   #warnOfIneffectiveKeys({ name, definition }: Policy): void {

@@ -22,6 +22,9 @@ export class Declined extends Error {
   override readonly name = 'Declined';
 }
 
+/** A destination can never take this message. Unlike a full queue, that is worth a line in the log. */
+export class Refused extends Declined {}
+
 /** A queue has declined these records of a batch, and stored the others. */
 export class PartlyDeclined extends Declined {
   readonly indexes: ReadonlySet<number>;

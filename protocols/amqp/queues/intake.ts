@@ -38,20 +38,29 @@ export class Intake {
   }
 
   append(records: readonly NewRecord[], durability: Durability | undefined): Promise<unknown> {
-    const isPlain = !this.#declines && this.#admissions.isIdle && this.#lanes.isPreparedFor(records);
+    const isPlain = !this.declines && this.#admissions.isIdle && this.#lanes.isPreparedFor(records);
     return isPlain ? this.#write(records, durability) : this.#appendInTurn(records, durability);
   }
 
-  get #declines(): boolean {
+  get declines(): boolean {
     const { settings } = this.#queue;
     return settings.overflow !== 'drop-head' && hasLengthLimit(settings);
   }
 
+  /** Whether a message fits, once consumers and expiry have had their chance to make room. */
+  async hasRoom(bytes: number): Promise<boolean> {
+    await this.#outlet.catchUp();
+    while (this.fits(0, 0, bytes) === undefined) await this.#line.measure();
+    return this.fits(0, 0, bytes) === true;
+  }
+
+  async onDeclined(records: readonly NewRecord[]): Promise<void> {
+    if (this.#queue.settings.overflow === 'reject-publish-dlx') await this.#line.deadLetters.sendDeclined(records);
+  }
+
   async #appendInTurn(records: readonly NewRecord[], durability: Durability | undefined): Promise<void> {
     const { writes, declined } = await this.#admissions.run(() => this.#admit(records, durability));
-    if (this.#queue.settings.overflow === 'reject-publish-dlx') {
-      writes.push(this.#line.deadLetters.sendDeclined(records.filter((_, index) => declined.has(index))));
-    }
+    if (declined.size > 0) writes.push(this.onDeclined(records.filter((_, index) => declined.has(index))));
     await Promise.all(writes);
     if (declined.size > 0) throw new PartlyDeclined(`${this.#queue.description} is full`, declined);
   }
@@ -71,8 +80,8 @@ export class Intake {
     };
     for (const [index, record] of records.entries()) {
       const bytes = valueBytesOf(record);
-      while (this.#fits(accepted.length, acceptedBytes, bytes) === undefined) await this.#line.measure();
-      if (!this.#fits(accepted.length, acceptedBytes, bytes)) {
+      while (this.fits(accepted.length, acceptedBytes, bytes) === undefined) await this.#line.measure();
+      if (!this.fits(accepted.length, acceptedBytes, bytes)) {
         writeAccepted();
         // Only messages that have to wait count against a limit, not those that a consumer takes or that expire at once.
         if (this.#outlet.hasWaitingConsumer() || this.#line.expiry.isNeeded) {
@@ -80,8 +89,8 @@ export class Intake {
           await this.#outlet.catchUp();
         }
       }
-      while (this.#fits(accepted.length, acceptedBytes, bytes) === undefined) await this.#line.measure();
-      if (this.#fits(accepted.length, acceptedBytes, bytes)) {
+      while (this.fits(accepted.length, acceptedBytes, bytes) === undefined) await this.#line.measure();
+      if (this.fits(accepted.length, acceptedBytes, bytes)) {
         accepted.push(record);
         acceptedBytes += bytes;
       } else {
@@ -93,8 +102,8 @@ export class Intake {
   }
 
   /** Whether a message fits behind those accepted and not yet written. Undefined if the queue has to be measured. */
-  #fits(acceptedCount: number, acceptedBytes: number, bytes: number): boolean | undefined {
-    if (!this.#declines) return true;
+  fits(acceptedCount: number, acceptedBytes: number, bytes: number): boolean | undefined {
+    if (!this.declines) return true;
     const { maxLength, maxBytes, isQuorum, deadLetter } = this.#queue.settings;
     const readyBytes = maxBytes === UNLIMITED ? 0 : this.#line.readyBytes;
     if (readyBytes === undefined) return undefined;

@@ -14,6 +14,7 @@ import { Intake } from './intake.ts';
 import type { PrivateLanes } from './private-lanes.ts';
 import type { QueueConsumer, QueueContents, QueuedMessage, QueueSizes } from './queue-contents.ts';
 import type { QueueContext } from './queue-context.ts';
+import { QueueLanes, type TopicLanes } from './queue-lanes.ts';
 import { type Handout, ReadyLine } from './ready-line.ts';
 
 /** A consumer's place among the others. */
@@ -58,23 +59,25 @@ class Seat implements Consumer<Handout>, RankedCandidate, Holder {
 
 /** A classic or quorum queue: each message goes to one consumer, and is gone once acknowledged. */
 export class LaneContents implements QueueContents {
+  readonly intake: Intake;
   readonly #queue: QueueContext;
   readonly #line: ReadyLine;
   readonly #picker: ConsumerPicker<Seat>;
   readonly #dispatcher: Dispatcher<Handout>;
-  readonly #intake: Intake;
+  readonly #order: QueueLanes;
   readonly #seats = new Map<QueueConsumer, Seat>();
 
   /** The lanes are open. */
   constructor(queue: QueueContext, lanes: PrivateLanes, hasExpiryNote: boolean) {
     const { hasSingleActiveConsumer, isQuorum } = queue.settings;
     this.#queue = queue;
-    this.#line = new ReadyLine(queue, lanes, hasExpiryNote, () => this.dispatch());
+    this.#order = new QueueLanes(lanes);
+    this.#line = new ReadyLine(queue, this.#order, hasExpiryNote, () => this.dispatch());
     this.#picker = hasSingleActiveConsumer ? new SingleActivePicker(isQuorum) : new PriorityPicker();
     this.#dispatcher = new Dispatcher(this.#line, this.#picker);
-    this.#intake = new Intake(queue, lanes, this.#line, this);
+    this.intake = new Intake(queue, lanes, this.#line, this);
     lanes.onChange = () => {
-      if (lanes.lanes.length > 1) this.#line.expiry.onHeadChanged();
+      if (this.#order.lanes.length > 1) this.#line.expiry.onHeadChanged();
       this.dispatch();
     };
     if (hasExpiryNote) void this.#line.expiry.expect();
@@ -99,10 +102,22 @@ export class LaneContents implements QueueContents {
     this.#line.recheck();
   }
 
+  onTopicLanes(lanes: TopicLanes): void {
+    this.#order.setTopics(lanes);
+    // Any producer can give a record an expiration, and nothing but a look at the head would show it.
+    if (lanes.joined.length + lanes.left.length > 0) this.#line.expiry.isNeeded = true;
+    this.#line.recheck();
+  }
+
+  onTopicRecords(): void {
+    this.#line.expiry.onHeadChanged();
+    this.dispatch();
+  }
+
   append(records: readonly NewRecord[], hasPersistent: boolean, mustSync: boolean): Promise<unknown> {
-    if (mustSync) return this.#intake.append(records, 'fsync');
+    if (mustSync) return this.intake.append(records, 'fsync');
     // A quorum queue treats every message as persistent.
-    return this.#intake.append(records, hasPersistent || this.#queue.settings.isQuorum ? undefined : 'os');
+    return this.intake.append(records, hasPersistent || this.#queue.settings.isQuorum ? undefined : 'os');
   }
 
   async catchUp(): Promise<void> {

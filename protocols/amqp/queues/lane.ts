@@ -11,15 +11,6 @@ export interface Position {
   readonly bytes: number;
 }
 
-/** The body bytes of a backlog's records that are not acknowledged. */
-export interface Tally {
-  /** Undefined until `measure` has run. */
-  readonly bytes: number | undefined;
-  measure(): Promise<void>;
-  subtract(bytes: number): void;
-  reset(bytes: number): void;
-}
-
 /** One backlog of a queue, and how its records read as messages. A queue changes nothing in it but its cursor. */
 export abstract class Lane {
   readonly backlog: Backlog;
@@ -27,12 +18,9 @@ export abstract class Lane {
   claimedEnd = 0;
   /** Records from here on have not yet had to wait for a consumer. */
   waitedEnd = 0;
-  readonly #tally: Tally;
-  #claimedBytes = 0;
 
-  constructor(backlog: Backlog, tally: Tally) {
+  constructor(backlog: Backlog) {
     this.backlog = backlog;
-    this.#tally = tally;
   }
 
   abstract get endOffset(): number;
@@ -42,14 +30,8 @@ export abstract class Lane {
   abstract deadlineOf(record: StoredRecord): number | undefined;
 
   /** Undefined until `measure` has run. */
-  get readyBytes(): number | undefined {
-    const { bytes } = this.#tally;
-    return bytes === undefined ? undefined : bytes - this.#claimedBytes;
-  }
-
-  measure(): Promise<void> {
-    return this.#tally.measure();
-  }
+  abstract get readyBytes(): number | undefined;
+  abstract measure(): Promise<void>;
 
   /** Reads a claimed record again. */
   read(offset: number): Promise<StoredRecord | undefined> {
@@ -60,25 +42,20 @@ export abstract class Lane {
     this.backlog.dropReadAhead();
   }
 
-  claim({ offset, bytes }: Position): void {
+  claim({ offset }: Position): void {
     this.backlog.claim(offset);
-    this.#claimedBytes += bytes;
     if (offset >= this.claimedEnd) this.claimedEnd = offset + 1;
   }
 
-  acknowledge({ offset, bytes }: Position): void {
+  acknowledge({ offset }: Position): void {
     this.backlog.acknowledge(offset);
-    this.#claimedBytes -= bytes;
-    this.#tally.subtract(bytes);
   }
 
-  release({ offset, bytes }: Position): void {
-    this.#claimedBytes -= bytes;
+  release({ offset }: Position): void {
     this.backlog.release(offset);
   }
 
   purge(): Promise<number> {
-    this.#tally.reset(this.#claimedBytes);
     return this.backlog.purge();
   }
 }

@@ -3,7 +3,7 @@ import type { PrivateQueue } from '../../../broker/queues/private-queues.ts';
 import { RecordWindow } from '../../../broker/subscriptions/record-window.ts';
 import type { StoredRecord } from '../../../storage/records/record.ts';
 import type { Content } from '../wire/frames.ts';
-import { Lane } from './lane.ts';
+import { Lane, type Position } from './lane.ts';
 import { contentOf, deadlineOf, type TravelledMessage, travelledMessageOf } from './stored-message.ts';
 
 const REREAD_AHEAD_BYTES = 64 * 1024;
@@ -15,18 +15,27 @@ export class PrivateLane extends Lane {
   readonly #store: PrivateQueue;
   /** Messages are rejected in runs, and each would otherwise read and parse its whole batch. */
   #rereadWindow: RecordWindow | undefined;
+  #claimedBytes = 0;
 
   constructor(store: PrivateQueue, level: number) {
-    const tally = new ByteTally(store);
-    super(store.backlog, tally);
+    super(store.backlog);
     this.level = level;
-    this.tally = tally;
+    this.tally = new ByteTally(store);
     this.#store = store;
     this.waitedEnd = this.endOffset;
   }
 
   get endOffset(): number {
     return this.#store.log.endOffset;
+  }
+
+  get readyBytes(): number | undefined {
+    const { bytes } = this.tally;
+    return bytes === undefined ? undefined : bytes - this.#claimedBytes;
+  }
+
+  measure(): Promise<void> {
+    return this.tally.measure();
   }
 
   contentOf(record: StoredRecord): Content {
@@ -47,6 +56,27 @@ export class PrivateLane extends Lane {
     if (window.find(offset) === undefined) await window.load(offset);
     const found = window.find(offset);
     return typeof found === 'object' ? found : super.read(offset);
+  }
+
+  override claim(position: Position): void {
+    super.claim(position);
+    this.#claimedBytes += position.bytes;
+  }
+
+  override acknowledge(position: Position): void {
+    super.acknowledge(position);
+    this.#claimedBytes -= position.bytes;
+    this.tally.subtract(position.bytes);
+  }
+
+  override release(position: Position): void {
+    this.#claimedBytes -= position.bytes;
+    super.release(position);
+  }
+
+  override purge(): Promise<number> {
+    this.tally.reset(this.#claimedBytes);
+    return super.purge();
   }
 
   override dropReadAhead(): void {

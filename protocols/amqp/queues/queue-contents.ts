@@ -1,6 +1,8 @@
 import type { NewRecord } from '../../../storage/records/record.ts';
 import type { FieldTable } from '../wire/field-value.ts';
 import type { Content } from '../wire/frames.ts';
+import type { Intake } from './intake.ts';
+import type { TopicLanes } from './queue-lanes.ts';
 
 export type Outcome = 'acknowledged' | 'rejected' | 'requeued';
 
@@ -50,6 +52,15 @@ export interface QueueContents {
 
   /** The queue's `policy` has changed. */
   onPolicyChanged?(): void;
+
+  /** Set if the queue can be too full for a message. */
+  readonly intake?: Intake;
+  /** The partitions that a classic or quorum queue reads may have changed. */
+  onTopicLanes?(lanes: TopicLanes): void;
+  /** One of them may have a record ready. */
+  onTopicRecords?(): void;
+  /** The topic that a stream has joined may have changed. */
+  followTopic?(): Promise<void>;
 
   /**
    * Stores the records in order. Only persistent ones wait for a sync, unless `mustSync` asks for one whatever the broker's

@@ -2,7 +2,11 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { PrivateQueueIdentity } from '../../../broker/queues/private-queues.ts';
 import type { MetadataWrite } from '../../../storage/metadata/metadata-store.ts';
 import { MessageCounters } from '../message-counters.ts';
+import { JoinedStream } from '../streams/joined-stream.ts';
 import { configureStream, eraseStream, openStream } from '../streams/stream-queue.ts';
+import { joinSettingsOf } from '../topics/join-settings.ts';
+import type { Joins } from '../topics/joins.ts';
+import { QueueJoin } from '../topics/queue-join.ts';
 import { type AppliedPolicy, NO_POLICY } from '../topology/applied-policy.ts';
 import { type QueueType, queueTypeOf } from '../topology/arguments.ts';
 import type { Binding } from '../topology/binding.ts';
@@ -29,6 +33,7 @@ export interface QueueOwner {
 export interface QueueHome extends QueueSurroundings {
   readonly ownershipKey: string;
   readonly scheduler: AppendScheduler;
+  readonly joins: Joins;
   /** Deletes the queue, unless it is gone already or `confirm`, which is asked at the last moment, declines. */
   deleteQueue(queue: Queue, confirm: () => boolean): Promise<void>;
 }
@@ -46,6 +51,7 @@ export class Queue implements Destination, QueueContext {
   readonly home: QueueHome;
   #settings: QueueSettings;
   #lanes: PrivateLanes | undefined;
+  #join: QueueJoin | undefined;
   #opening: Promise<QueueContents> | undefined;
   #opener: BackgroundOpener | undefined;
   #disuse: DisuseTimer | undefined;
@@ -61,6 +67,8 @@ export class Queue implements Destination, QueueContext {
     this.writer = new QueueWriter(this, home.scheduler);
     this.home = home;
     this.#settings = settingsOf(definition.arguments, NO_POLICY);
+    const links = home.joins.links.take(definition.id);
+    this.#join = links && new QueueJoin(this, links);
   }
 
   get name(): string {
@@ -79,6 +87,10 @@ export class Queue implements Destination, QueueContext {
     return this.identity.durable;
   }
 
+  get isRunning(): boolean {
+    return this.#phase === 'running';
+  }
+
   get isDeleted(): boolean {
     return this.#isDeleted;
   }
@@ -93,6 +105,16 @@ export class Queue implements Destination, QueueContext {
 
   get settings(): QueueSettings {
     return this.#settings;
+  }
+
+  /** Set if the queue is on a topic, or has been. */
+  get join(): QueueJoin | undefined {
+    return this.#join;
+  }
+
+  /** Whether any message is on its way into the queue. */
+  get isReceiving(): boolean {
+    return this.writer.isBusy || this.#join?.writer?.isBusy === true;
   }
 
   get type(): QueueType {
@@ -111,6 +133,9 @@ export class Queue implements Destination, QueueContext {
     const after = settingsOf(this.definition.arguments, policy);
     this.#policy = policy;
     this.#settings = after;
+    const joinSettings = joinSettingsOf(this.name, this.definition.arguments, policy);
+    if (joinSettings) this.#join ??= new QueueJoin(this);
+    this.#join?.configure(joinSettings);
     if (this.#phase !== 'running') return;
     if (after.expiresMs !== before.expiresMs) {
       this.#disuse?.cancel();
@@ -125,9 +150,21 @@ export class Queue implements Destination, QueueContext {
   start(): void {
     this.#phase = 'running';
     this.touch();
+    if (this.type === 'stream') void configureStream(this, this.home);
     if (!this.survivesRestart || this.type === 'stream' || this.#contents) return;
     this.#opener = new BackgroundOpener(this, () => this.open());
-    void this.#opener.openWhenDue();
+    // Other protocols add to a topic without opening its queues, whose limits have to hold all the same.
+    if (this.#join) this.#opener.openSoon();
+    else void this.#opener.openWhenDue();
+  }
+
+  /** Resolves once a new queue, or one whose policy has changed, is sure to get what enters its topic from now on. */
+  async joined(): Promise<void> {
+    const join = this.#join;
+    if (!join) return;
+    if (this.type === 'stream' && join.settings) await this.home.joins.topics.findOrCreate(join.settings.topic);
+    await join.ready();
+    await this.open();
   }
 
   /** Counts as a use of the queue, which puts off its `x-expires`. */
@@ -148,21 +185,19 @@ export class Queue implements Destination, QueueContext {
     this.#opener?.cancel();
     if (this.#opening) await Promise.allSettled([this.#opening]);
     await this.#contents?.stop?.();
+    await this.#join?.stop();
   }
 
   accept(publication: Publication): void {
     this.counters.published++;
-    this.writer.add(publication);
+    if (!this.#join?.accept(publication)) this.writer.add(publication);
   }
 
   /** Deletes the messages, in one metadata commit with `alongside`. */
   async erase(alongside: readonly MetadataWrite[]): Promise<void> {
     await this.stop();
-    if (this.type === 'stream') return eraseStream(this, this.home, alongside);
-    // A note that cannot be read must not keep the queue from being deleted.
-    const note = await readExpiryNote(this).catch(() => undefined);
-    if (note !== undefined) await writeExpiryNote(this, undefined);
-    await (this.#lanes ?? new PrivateLanes(this)).erase(alongside);
+    if (this.#join) await this.#join.erase((links) => this.#eraseOwn([...alongside, ...links]));
+    else await this.#eraseOwn(alongside);
   }
 
   /** Fails with NOT_FOUND if the queue has been deleted. */
@@ -183,6 +218,7 @@ export class Queue implements Destination, QueueContext {
   /** Opens the queue once the messages routed to it so far are in it and have been offered to its consumers. */
   async openCaughtUp(): Promise<QueueContents> {
     await this.writer.settled();
+    if (this.#join) await Promise.all([this.#join.writer?.settled(), this.#join.ready()]);
     const contents = await this.open();
     if (contents.catchUp) await contents.catchUp();
     else if (this.consumers.size > 0 && contents.readyCount > 0) await nextTurn();
@@ -232,11 +268,23 @@ export class Queue implements Destination, QueueContext {
   }
 
   async #open(): Promise<QueueContents> {
-    const contents = this.type === 'stream' ? await openStream(this, this.home) : await this.#openLanes();
+    // Asked before anything else: a later change of topic may be waiting for the messages that wait for this.
+    await this.#join?.ready();
+    const contents = this.type === 'stream' ? await this.#openStream() : await this.#openLanes();
     this.#contents = contents;
+    if (this.#join) contents.onTopicLanes?.(this.#join.lanes);
+    if (contents.followTopic) this.#join?.onTopicChanged();
     this.#opener?.cancel();
     this.#opener = undefined;
     if (this.#phase === 'stopped') await contents.stop?.();
+    return contents;
+  }
+
+  async #openStream(): Promise<QueueContents> {
+    const topic = this.#join?.settings?.topic;
+    if (topic === undefined) return openStream(this, this.home);
+    const contents = new JoinedStream(this, topic);
+    await contents.followTopic();
     return contents;
   }
 
@@ -245,6 +293,14 @@ export class Queue implements Destination, QueueContext {
     this.#lanes ??= new PrivateLanes(this);
     await this.#lanes.open();
     return new LaneContents(this, this.#lanes, hasExpiryNote);
+  }
+
+  async #eraseOwn(alongside: readonly MetadataWrite[]): Promise<void> {
+    if (this.type === 'stream') return eraseStream(this, this.home, alongside);
+    // A note that cannot be read must not keep the queue from being deleted.
+    const note = await readExpiryNote(this).catch(() => undefined);
+    if (note !== undefined) await writeExpiryNote(this, undefined);
+    await (this.#lanes ?? new PrivateLanes(this)).erase(alongside);
   }
 
   #expire(): void {

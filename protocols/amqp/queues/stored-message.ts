@@ -1,6 +1,7 @@
 import { StorageError } from '../../../storage/errors.ts';
 import { encodeNumbers, NumberReader } from '../../../storage/number-list.ts';
 import type { NewRecord, StoredRecord } from '../../../storage/records/record.ts';
+import type { PublishedMessage } from '../topics/topic-mapping.ts';
 import type { Content } from '../wire/frames.ts';
 
 /** The names are short because every record repeats them. */
@@ -37,6 +38,16 @@ export function contentOf(record: StoredRecord): Content {
 /** For a record that `toRecord` made. */
 export function propertiesOf(record: NewRecord): Buffer {
   return record.headers[1]?.value ?? NO_BYTES;
+}
+
+/** For a record that `toRecord` made. */
+export function publishedMessageOf(record: NewRecord): PublishedMessage {
+  const address = record.headers[0]?.value ?? NO_BYTES;
+  return { address, properties: propertiesOf(record), body: record.value ?? NO_BYTES };
+}
+
+export function hasDied({ headers }: NewRecord): boolean {
+  return headers.some(({ name }) => name === HAS_DIED_HEADER);
 }
 
 /** A message with what the broker remembers of its way so far. */

@@ -3,6 +3,7 @@ import type { Channel } from '../channel/channel.ts';
 import type { Session } from '../connection/session.ts';
 import type { BindingDefinition } from '../topology/definitions.ts';
 import { generateName, withoutLineBreaks } from '../topology/names.ts';
+import type { VirtualHost } from '../topology/virtual-host.ts';
 import { AmqpError } from '../wire/errors.ts';
 import { type FieldTable, textOf } from '../wire/field-value.ts';
 import type { Fields, Method, MethodName } from '../wire/methods.ts';
@@ -28,8 +29,7 @@ function onwardRoute(kind: Kind, name: string, args: FieldTable, argument: strin
 }
 
 /** A queue that is joined to a topic both reads it and writes it. */
-function joinedTopic(args: FieldTable): Need[] {
-  const topic = textOf(args.get('x-topic'));
+export function needsToJoin(topic: string | undefined): Need[] {
   return topic === undefined ? [] : (['read', 'write'] as const).map((operation) => [operation, 'topic', topic]);
 }
 
@@ -37,11 +37,11 @@ export function needsToDeclareExchange(name: string, args: FieldTable): Need[] {
   return [['configure', 'exchange', name], ...onwardRoute('exchange', name, args, 'alternate-exchange')];
 }
 
-export function needsToDeclareQueue(name: string, args: FieldTable): Need[] {
+export function needsToDeclareQueue(host: VirtualHost, name: string, args: FieldTable): Need[] {
   return [
     ['configure', 'queue', name],
     ...onwardRoute('queue', name, args, 'x-dead-letter-exchange'),
-    ...joinedTopic(args),
+    ...needsToJoin(host.topicJoinedBy({ name, arguments: args })),
   ];
 }
 
@@ -71,8 +71,8 @@ const RULES: { readonly [Name in MethodName]?: Rule<Name> } = {
   'exchange.bind': exchangeBinding,
   'exchange.unbind': exchangeBinding,
   // A server-named queue has no name yet, so one of the same form stands in for it.
-  'queue.declare': ({ queue, passive, arguments: args }) =>
-    passive ? [] : needsToDeclareQueue(withoutLineBreaks(queue) || generateName('amq.gen'), args),
+  'queue.declare': ({ queue, passive, arguments: args }, { session }) =>
+    passive ? [] : needsToDeclareQueue(session.virtualHost, withoutLineBreaks(queue) || generateName('amq.gen'), args),
   'queue.delete': ({ queue }, channel) => [['configure', 'queue', channel.queueName(queue)]],
   'queue.bind': queueBinding,
   'queue.unbind': queueBinding,

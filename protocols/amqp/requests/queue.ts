@@ -68,7 +68,7 @@ export async function deleteQueue(
   await host.deleteQueue(queue, () => {
     messageCount = queue.contents?.readyCount ?? 0;
     // A message on its way in counts too, or its publisher would be confirmed a message that `if-empty` was to protect.
-    if (fields.ifEmpty && (messageCount > 0 || queue.writer.isBusy))
+    if (fields.ifEmpty && (messageCount > 0 || queue.isReceiving))
       throw preconditionFailed(`${queue.description} not empty`);
     if (fields.ifUnused && queue.consumers.size > 0) throw preconditionFailed(`${queue.description} in use`);
     return true;

@@ -12,7 +12,22 @@ export interface StreamContentsOptions {
   /** Names the queue in refusals. */
   readonly description: string;
   readonly clock: Clock;
-  onPolicyChanged(): void;
+  onPolicyChanged?(): void;
+}
+
+export function checkStreamConsumer(consumer: QueueConsumer, description: string): void {
+  const { prefetch, noAck, arguments: given } = consumer.options;
+  if (given.has('x-priority')) {
+    throw preconditionFailed(`invalid arg 'x-priority' for ${description} of queue type rabbit_stream_queue`);
+  }
+  if (prefetch === 0) throw preconditionFailed(`consumer prefetch count is not set for stream ${description}`);
+  if (noAck) {
+    throw new AmqpError('NOT_IMPLEMENTED', `automatic acknowledgement not supported by stream ${description}`);
+  }
+}
+
+export function unsupportedByStreams(method: string, description: string): AmqpError {
+  return new AmqpError('NOT_IMPLEMENTED', `${method} not supported by stream queues ${description}`);
 }
 
 /** A queue that every consumer reads for itself. Only retention removes messages. */
@@ -41,7 +56,7 @@ export class StreamContents implements QueueContents {
   }
 
   onPolicyChanged(): void {
-    this.#options.onPolicyChanged();
+    this.#options.onPolicyChanged?.();
   }
 
   /** A stream keeps every message as durably as a persistent one, whatever its delivery mode. */
@@ -49,18 +64,13 @@ export class StreamContents implements QueueContents {
     return this.#options.source.log.append(buildBatch(records), mustSync ? 'fsync' : undefined);
   }
 
-  addConsumer(consumer: QueueConsumer): void {
+  /** `offset` takes the place of the one that the consumer has asked for. */
+  addConsumer(consumer: QueueConsumer, offset?: number): void {
     const { source, description, clock } = this.#options;
-    const { prefetch, noAck, arguments: given } = consumer.options;
-    if (given.has('x-priority')) {
-      throw preconditionFailed(`invalid arg 'x-priority' for ${description} of queue type rabbit_stream_queue`);
-    }
-    if (prefetch === 0) throw preconditionFailed(`consumer prefetch count is not set for stream ${description}`);
-    if (noAck) {
-      throw new AmqpError('NOT_IMPLEMENTED', `automatic acknowledgement not supported by stream ${description}`);
-    }
+    const given = consumer.options.arguments;
+    checkStreamConsumer(consumer, description);
     const filter = filterOf(given, description);
-    const start = startOffset(given.get(STREAM_OFFSET), source.log, clock.nowMs(), description);
+    const start = offset ?? startOffset(given.get(STREAM_OFFSET), source.log, clock.nowMs(), description);
     const issueReceipt = (bodyBytes: number): Receipt => this.#issueReceipt(bodyBytes);
     this.#readers.set(consumer, new StreamReader({ source, consumer, start, filter, issueReceipt }));
   }
@@ -79,11 +89,11 @@ export class StreamContents implements QueueContents {
   }
 
   async take(): Promise<never> {
-    throw this.#unsupported('basic.get');
+    throw unsupportedByStreams('basic.get', this.#options.description);
   }
 
   async purge(): Promise<never> {
-    throw this.#unsupported('queue.purge');
+    throw unsupportedByStreams('queue.purge', this.#options.description);
   }
 
   /** A stream stores no outcomes. */
@@ -102,9 +112,5 @@ export class StreamContents implements QueueContents {
         this.#unacknowledgedBytes -= bodyBytes;
       },
     };
-  }
-
-  #unsupported(method: string): AmqpError {
-    return new AmqpError('NOT_IMPLEMENTED', `${method} not supported by stream queues ${this.#options.description}`);
   }
 }

@@ -39,6 +39,7 @@ export class QueueRig {
       messageClock: this.clock,
       queues: this.#registry,
       metadata: storage.metadata,
+      topics: { list: () => [] },
       backpressure: { isFull: false },
       stateLog: (name, bundle) => storage.stateLog(name, bundle),
     };

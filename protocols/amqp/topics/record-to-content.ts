@@ -5,6 +5,7 @@ import { CONTENT_HEAD_BYTES, type Content, FRAME_OVERHEAD_BYTES } from '../wire/
 import { encodeProperties, type Properties } from '../wire/properties.ts';
 import { MAX_TIMESTAMP_SECONDS, untypedField } from './field-text.ts';
 import { hasOverlongName, type MutableTable, namesTable, shrink, tableOf } from './header-table.ts';
+import { NATIVE_DETAILS, type NativeDetails, readNativeDetails } from './native-details.ts';
 import { EXCHANGE, ORIGINAL, PROPERTY_HEADERS, type PropertyName, ROUTING_KEY, TYPES } from './reserved-headers.ts';
 
 /** For the headers that a queue adds to a delivery, such as `x-stream-offset`. */
@@ -31,6 +32,7 @@ interface SortedHeaders {
   exchange?: Buffer;
   routingKey?: Buffer;
   types?: string;
+  native?: NativeDetails;
   readonly properties: Properties;
   /** The application's own, and the reserved ones whose values are not valid. */
   readonly others: RecordHeader[];
@@ -73,6 +75,11 @@ function sortHeaders(headers: readonly RecordHeader[]): SortedHeaders {
     else if (name === TYPES) sorted.types = value?.toString('latin1');
     else if (name !== ORIGINAL) sorted.others.push(header);
   }
+  const [first] = headers;
+  if (first?.name === NATIVE_DETAILS && sorted.types === undefined) {
+    sorted.others.shift();
+    sorted.native = readNativeDetails(first.value ?? NO_BYTES);
+  }
   return sorted;
 }
 
@@ -85,9 +92,10 @@ function addressOf(exchange: Buffer, routingKey: Buffer): Buffer {
   return address;
 }
 
-function fillIn(properties: Properties, { timestampMs }: PlainRecord): void {
+function fillIn(properties: Properties, { timestampMs }: PlainRecord, native: NativeDetails | undefined): void {
+  if (native?.producerName) properties.appId ??= native.producerName;
   properties.deliveryMode ??= PERSISTENT;
-  const seconds = Math.floor(timestampMs / 1000);
+  const seconds = Math.floor((native?.eventTimeMs ?? timestampMs) / 1000);
   if (seconds >= 0 && seconds <= MAX_TIMESTAMP_SECONDS) properties.timestamp ??= BigInt(seconds);
 }
 
@@ -101,11 +109,11 @@ function encodeWithin(properties: Properties, headers: MutableTable): Buffer {
 /** Any record as a message that every AMQP client can decode. It trusts nothing, refuses nothing, and sets no `user-id`. */
 export function contentFromHeaders(record: PlainRecord): Content {
   const { key, value } = record;
-  const { exchange = NO_BYTES, routingKey, types, properties, others } = sortHeaders(record.headers);
+  const { exchange = NO_BYTES, routingKey, types, native, properties, others } = sortHeaders(record.headers);
   const headers = tableOf(others, types ?? '');
   const keyIsRoutingKey = isShortString(key) && (!routingKey || routingKey.equals(key));
   if (types === undefined) {
-    fillIn(properties, record);
+    fillIn(properties, record, native);
     if (key && !keyIsRoutingKey) headers.set(RECORD_KEY, untypedField(key));
   }
   if (!value) headers.set(NULL_VALUE, { type: 't', value: true });

@@ -1,4 +1,6 @@
 import { MAX_TTL_MS } from '../limits.ts';
+import { isTopicName, PARTITIONER_NAMES, START_POSITIONS } from '../topics/join-settings.ts';
+import { parseKeyRule } from '../topics/topic-key.ts';
 import { preconditionFailed } from '../wire/errors.ts';
 import { display, type FieldTable, type FieldValue, integerOf, TYPE_NAMES, textOf } from '../wire/field-value.ts';
 import type { QueueDeclaration } from './definitions.ts';
@@ -13,12 +15,16 @@ interface Rule {
   readonly onlyFor?: readonly string[];
 }
 
-/** The arguments that RabbitMQ knows, by name. Others are kept and never looked at. */
+/** The arguments that RabbitMQ knows, and those that join a topic, by name. Others are kept and never looked at. */
 export type ArgumentRules = ReadonlyMap<string, Rule>;
 
 export const QUEUE_TYPE_ARGUMENT = 'x-queue-type';
 export const DEFAULT_QUEUE_TYPE = 'classic';
 const MAX_PRIORITY = 255;
+const TOPIC_NAME_PROBLEM = `"a topic's name has up to 249 ASCII letters, digits, dots, underscores and hyphens"`;
+const TOPIC_KEY_PROBLEM = '"expected routing-key, message-id, correlation-id, header:NAME or none"';
+/** A stream that has joined a topic keeps what the topic's configs say. */
+const STREAM_RETENTION = ['x-max-age', 'x-max-length-bytes', 'x-stream-max-segment-size-bytes'];
 
 function unacceptableType(field: FieldValue): string {
   return `{unacceptable_type,${TYPE_NAMES[field.type]}}`;
@@ -107,6 +113,12 @@ export const QUEUE_ARGUMENTS = rules({
   'x-stream-max-segment-size-bytes': { check: count, onlyFor: STREAM },
   'x-initial-cluster-size': { check: count, onlyFor: STREAM },
   'x-queue-leader-locator': { check: locator },
+  'x-topic': {
+    check: text((name) => (name === '' || isTopicName(name) ? undefined : TOPIC_NAME_PROBLEM)),
+  },
+  'x-topic-start': { check: oneOf(START_POSITIONS, () => '"expected earliest or latest"'), onlyFor: NOT_STREAM },
+  'x-topic-key': { check: text((rule) => (parseKeyRule(rule) ? undefined : TOPIC_KEY_PROBLEM)) },
+  'x-topic-partitioner': { check: oneOf(PARTITIONER_NAMES, () => '"expected murmur2 or crc32"') },
 });
 
 export const EXCHANGE_ARGUMENTS = rules({ 'alternate-exchange': {} });
@@ -129,10 +141,11 @@ const INEFFECTIVE_ARGUMENTS: ReadonlySet<string> = new Set([
   'x-queue-master-locator',
   'x-ha-policy',
   'x-cancel-on-ha-failover',
+  'x-stream-filter-size-bytes',
 ]);
 
 /** Queue arguments that RabbitMQ neither checks nor compares when a queue is declared. */
-const UNCHECKED_ARGUMENTS = ['x-queue-master-locator', 'x-ha-policy'];
+const UNCHECKED_ARGUMENTS = ['x-queue-master-locator', 'x-ha-policy', 'x-stream-filter-size-bytes'];
 
 /** `description` names the queue or exchange in the refusal. */
 export function checkArguments(known: ArgumentRules, table: FieldTable, description: string): void {
@@ -162,6 +175,10 @@ export function checkQueueType(queue: QueueDeclaration, isExclusive: boolean, de
     }
   }
   if (type === DEFAULT_QUEUE_TYPE) return;
+  const retention = STREAM_RETENTION.find((name) => queue.arguments.has(name));
+  if (type === 'stream' && retention && textOf(queue.arguments.get('x-topic'))) {
+    throw preconditionFailed(`invalid arg '${retention}' for ${description}: "its topic's configs set what is kept"`);
+  }
   const flags = { 'auto-delete': queue.autoDelete, 'exclusive-owner': isExclusive, 'non-durable': !queue.durable };
   for (const [property, isSet] of Object.entries(flags)) {
     if (isSet) throw preconditionFailed(`invalid property '${property}' for ${description}`);

@@ -3,6 +3,7 @@ import type { BrokerView } from '../../handler.ts';
 import { Delays } from '../delay/delays.ts';
 import { PolicyTable } from '../policies/policy-table.ts';
 import type { Queue, QueueHome } from '../queues/queue.ts';
+import type { Joins } from '../topics/joins.ts';
 import { AmqpError } from '../wire/errors.ts';
 import { textOf } from '../wire/field-value.ts';
 import type { AppliedPolicy } from './applied-policy.ts';
@@ -26,6 +27,7 @@ export class Topology {
   readonly name: string;
   readonly store: TopologyStore;
   readonly delays: Delays;
+  readonly joins: Joins;
   readonly exchanges = new Map<string, Exchange>();
   readonly queues = new Map<string, Queue>();
   readonly guards = new Set<ChangeGuard>();
@@ -40,6 +42,7 @@ export class Topology {
     this.name = name;
     this.store = new TopologyStore(broker.metadata, name);
     this.delays = new Delays(home);
+    this.joins = home.joins;
     this.#broker = broker;
   }
 
@@ -66,6 +69,7 @@ export class Topology {
   }
 
   check(change: ProposedChange): void {
+    this.joins.check(change);
     for (const guard of this.guards) guard(change);
   }
 

@@ -9,6 +9,9 @@ import { PolicySet } from '../policies/policy-set.ts';
 import type { AppendScheduler } from '../queues/append-scheduler.ts';
 import type { Destination } from '../queues/destination.ts';
 import { Queue, type QueueHome, type QueueOwner } from '../queues/queue.ts';
+import { checkMayJoin } from '../topics/join-rules.ts';
+import { type JoinSettings, joinSettingsOf } from '../topics/join-settings.ts';
+import { Joins } from '../topics/joins.ts';
 import { AmqpError, preconditionFailed } from '../wire/errors.ts';
 import {
   checkArguments,
@@ -16,6 +19,7 @@ import {
   EXCHANGE_ARGUMENTS,
   ineffectiveArguments,
   QUEUE_ARGUMENTS,
+  queueTypeOf,
 } from './arguments.ts';
 import type { Binding } from './binding.ts';
 import { Bindings } from './bindings.ts';
@@ -54,6 +58,7 @@ export class VirtualHost {
       ownershipKey: `amqp:${name}`,
       broker,
       scheduler,
+      joins: new Joins(broker, name, (guard) => this.addGuard(guard)),
       routeInternally: (exchange, message) => this.routeInternally(exchange, message),
       deleteQueue: (queue, confirm) => this.deleteQueue(queue, confirm),
     };
@@ -72,6 +77,7 @@ export class VirtualHost {
   async load(): Promise<void> {
     const { store } = this.#topology;
     await this.#topology.delays.load();
+    await this.#topology.joins.links.load();
     await this.policies.load();
     await this.operatorPolicies.load();
     for (const definition of [...BUILT_IN_EXCHANGES, ...(await store.list('exchanges'))]) {
@@ -91,6 +97,7 @@ export class VirtualHost {
     await this.settled();
     await this.#topology.delays.stop();
     await Promise.all(this.queues().map((queue) => queue.stop()));
+    await this.#topology.joins.stop();
     // A queue that was expiring may have taken an auto-delete exchange with it.
     await this.settled();
     await this.#topology.delays.stop();
@@ -219,6 +226,12 @@ export class VirtualHost {
     });
   }
 
+  /** The topic that whoever makes this declaration needs access to: the one it names, or that a policy gives a new queue. */
+  topicJoinedBy(declaration: Pick<QueueDeclaration, 'name' | 'arguments'>): string | undefined {
+    const join = this.#joinOf(declaration);
+    return join?.isByPolicy && this.findQueue(declaration.name) ? undefined : join?.topic;
+  }
+
   /** With an owner, the queue is exclusive. */
   declareQueue(asked: QueueDeclaration, owner?: QueueOwner): Promise<{ queue: Queue; isNew: boolean }> {
     const subject = `queue:${asked.name}`;
@@ -229,15 +242,19 @@ export class VirtualHost {
       if (existing) {
         checkEquivalentQueue(existing, declaration, owner);
         existing.touch();
+        await existing.joined();
         return { queue: existing, isNew: false };
       }
       const queue = new Queue({ ...declaration, id: randomUUID() }, owner, this.#home);
       checkArguments(QUEUE_ARGUMENTS, declaration.arguments, queue.description);
       checkQueueType(declaration, owner !== undefined, queue.description);
+      const join = this.#joinOf(declaration);
+      if (join) checkMayJoin(queue, join);
       if (queue.survivesRestart) await this.#topology.store.put('queues', queue.name, queue.definition);
       this.#addQueue(queue);
       queue.start();
       this.#churn.queuesCreated++;
+      await queue.joined();
       return { queue, isNew: true };
     });
   }
@@ -272,6 +289,10 @@ export class VirtualHost {
   /** Warns, once for each feature, that something a client asked for is accepted but not acted on. */
   warnNoEffect(feature: string, firstUse: object): void {
     this.#topology.warnNoEffect(feature, firstUse);
+  }
+
+  #joinOf({ name, arguments: table }: Pick<QueueDeclaration, 'name' | 'arguments'>): JoinSettings | undefined {
+    return joinSettingsOf(name, table, this.#topology.policies.resolve(queueTypeOf(table), name));
   }
 
   #addExchange(exchange: Exchange): void {

@@ -2,7 +2,7 @@ import type { HttpResponse } from '../../../http.ts';
 import { sendTo } from '../../queues/destination.ts';
 import type { Queue } from '../../queues/queue.ts';
 import { generateName } from '../../topology/names.ts';
-import { EMPTY_TABLE } from '../../wire/field-value.ts';
+import { textField } from '../../wire/field-value.ts';
 import type { Call } from '../call.ts';
 import { Fields } from '../fields.ts';
 import type { JsonObject } from '../json.ts';
@@ -47,7 +47,8 @@ async function aliveness(call: Call): Promise<HttpResponse> {
   const host = call.host();
   if (call.broker.hasStoreFailed()) return store(call);
   const name = generateName('amq.gen');
-  const declaration = { name, durable: false, autoDelete: false, arguments: EMPTY_TABLE };
+  // Whatever the policies say, the message must not enter a topic.
+  const declaration = { name, durable: false, autoDelete: false, arguments: new Map([['x-topic', textField('')]]) };
   const { queue } = await host.declareQueue(declaration, { exclusiveQueues: new Set<Queue>() });
   try {
     const message = { routing_key: name, properties: {}, payload: name, payload_encoding: 'string' };

@@ -1,5 +1,8 @@
 import type { Policy, PolicyRequest } from '../../policies/policy.ts';
 import type { PolicySet } from '../../policies/policy-set.ts';
+import { needsToJoin } from '../../requests/permissions.ts';
+import { newcomersUnder } from '../../topics/join-rules.ts';
+import type { ChangeGuard } from '../../topology/topology.ts';
 import type { VirtualHost } from '../../topology/virtual-host.ts';
 import type { Call } from '../call.ts';
 import { found, objectNotFound } from '../errors.ts';
@@ -16,6 +19,15 @@ export function policyFromJson(name: string, fields: Fields): PolicyRequest {
   const { pattern, definition, priority, 'apply-to': applyTo } = fields.require('pattern', 'definition').json;
   checkName('name', name);
   return { name, pattern, definition, priority: priority ?? undefined, applyTo: applyTo ?? undefined };
+}
+
+/** Putting a queue on a topic takes the permissions that `x-topic` does. */
+function topicGuard(call: Call): ChangeGuard {
+  return (change) => {
+    if (change.kind !== 'policies') return;
+    const needs = [...newcomersUnder(change.queues).values()].flatMap(({ topic }) => needsToJoin(topic));
+    call.authoriseAll(call.hostToAdminister(), needs);
+  };
 }
 
 function routesFor(kind: string, noun: string, writer: Role, setOf: (host: VirtualHost) => PolicySet): Route[] {
@@ -38,10 +50,10 @@ function routesFor(kind: string, noun: string, writer: Role, setOf: (host: Virtu
     }),
     route(`PUT /${kind}/{vhost}/{name}`, writer, 'Sets it, and applies it at once', async (call) => {
       const fields = await call.body();
-      return stored(await setToChange(call).put(policyFromJson(call.parameter('name'), fields)));
+      return stored(await setToChange(call).put(policyFromJson(call.parameter('name'), fields), topicGuard(call)));
     }),
     route(`DELETE /${kind}/{vhost}/{name}`, writer, 'Deletes it', async (call) => {
-      if (!(await setToChange(call).delete(call.parameter('name')))) throw objectNotFound();
+      if (!(await setToChange(call).delete(call.parameter('name'), topicGuard(call)))) throw objectNotFound();
       return NO_CONTENT;
     }),
   ];

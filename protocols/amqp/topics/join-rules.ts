@@ -1,0 +1,68 @@
+import type { Queue } from '../queues/queue.ts';
+import type { AppliedPolicy } from '../topology/applied-policy.ts';
+import { type Binding, bindingId } from '../topology/binding.ts';
+import { preconditionFailed } from '../wire/errors.ts';
+import { type JoinSettings, joinSettingsOf } from './join-settings.ts';
+
+/** The queues of one topic. */
+export type Members = ReadonlyMap<Queue, JoinSettings>;
+
+const routeOf = (binding: Binding): string => bindingId({ ...binding, destination: '' });
+const routesOf = (queue: Queue): string[] => [...queue.bindings].map(routeOf).sort();
+
+function differentBindings(queue: Queue, other: Queue, topic: string): Error {
+  return preconditionFailed(
+    `a policy cannot put ${queue.description} and queue '${other.name}' on topic '${topic}' with different bindings: ` +
+      "each would receive the other's messages",
+  );
+}
+
+export function checkMayJoin(queue: Queue, { topic }: JoinSettings): void {
+  if (queue.settings.maxPriority === 0) return;
+  throw preconditionFailed(
+    `${queue.description} cannot join topic '${topic}': it is a priority queue, and a topic is read in order`,
+  );
+}
+
+/** The queues that these policies would move onto a topic. */
+export function newcomersUnder(policies: ReadonlyMap<Queue, AppliedPolicy>): Map<Queue, JoinSettings> {
+  const newcomers = new Map<Queue, JoinSettings>();
+  for (const [queue, policy] of policies) {
+    const settings = joinSettingsOf(queue.name, queue.definition.arguments, policy);
+    if (settings && settings.topic !== queue.join?.settings?.topic) newcomers.set(queue, settings);
+  }
+  return newcomers;
+}
+
+export function checkPolicies(
+  policies: ReadonlyMap<Queue, AppliedPolicy>,
+  membersOf: (topic: string) => Members | undefined,
+): void {
+  const stays = (queue: Queue, topic: string): boolean =>
+    joinSettingsOf(queue.name, queue.definition.arguments, policies.get(queue) ?? queue.policy)?.topic === topic;
+  const firstNewcomers = new Map<string, Queue>();
+  for (const [queue, settings] of newcomersUnder(policies)) {
+    const { topic } = settings;
+    checkMayJoin(queue, settings);
+    const first = firstNewcomers.get(topic);
+    if (!first) firstNewcomers.set(topic, queue);
+    const others = first ? [first] : [...(membersOf(topic)?.keys() ?? [])].filter((other) => stays(other, topic));
+    const routes = routesOf(queue).join();
+    const unlike = others.find((other) => routesOf(other).join() !== routes);
+    if (unlike) throw differentBindings(queue, unlike, topic);
+  }
+}
+
+/**
+ * Queues are bound one at a time, so one may be behind the others. It may catch up, but none may get a binding that the
+ * others lack once they have bindings of their own. Queues that all name the topic themselves have asked to share it.
+ */
+export function checkBinding(binding: Binding, queue: Queue, members: Members): void {
+  const settings = members.get(queue);
+  if (!settings) return;
+  const route = routeOf(binding);
+  const others = [...members].filter(([other]) => other !== queue && other.bindings.size > 0);
+  if (others.some(([other]) => routesOf(other).includes(route))) return;
+  const [unlike] = others.find(([, { isByPolicy }]) => isByPolicy || settings.isByPolicy) ?? [];
+  if (unlike) throw differentBindings(queue, unlike, settings.topic);
+}

@@ -1,0 +1,105 @@
+import type { TopicBacklog, TopicRecord } from '../../../broker/topics/topic-subscriptions.ts';
+import type { Log } from '../../../storage/log/log.ts';
+import { Lane, type Position } from '../queues/lane.ts';
+import type { QueueContext } from '../queues/queue-context.ts';
+import { UNLIMITED } from '../queues/queue-settings.ts';
+import type { TravelledMessage } from '../queues/stored-message.ts';
+import type { Content } from '../wire/frames.ts';
+import { expirationMsOf } from '../wire/property-edits.ts';
+import { ReadyBytes } from './ready-bytes.ts';
+import type { TopicMapping } from './topic-mapping.ts';
+
+export interface TopicLaneOptions {
+  readonly queue: QueueContext;
+  readonly backlog: TopicBacklog;
+  readonly log: Log;
+  readonly mapping: TopicMapping;
+  openReader(offset: number): Promise<TopicBacklog>;
+  onSpent(): void;
+}
+
+/** One partition of the topic that a queue has joined. */
+export class TopicLane extends Lane {
+  declare readonly backlog: TopicBacklog;
+  readonly log: Log;
+  readonly #options: TopicLaneOptions;
+  readonly #bytes: ReadyBytes;
+  #lastEnd = UNLIMITED;
+
+  constructor(options: TopicLaneOptions) {
+    super(options.backlog);
+    this.log = options.log;
+    this.#options = options;
+    this.#bytes = new ReadyBytes(this, options.openReader);
+    this.waitedEnd = this.endOffset;
+  }
+
+  get endOffset(): number {
+    return Math.min(this.log.stableOffset, this.#lastEnd);
+  }
+
+  get isSpent(): boolean {
+    return this.backlog.closed || this.backlog.floor >= this.#lastEnd;
+  }
+
+  /** Counting means reading the backlog, which only a limit justifies. */
+  get readyBytes(): number | undefined {
+    return this.#options.queue.settings.maxBytes === UNLIMITED ? this.#bytes.estimate : this.#bytes.exact;
+  }
+
+  async measure(): Promise<void> {
+    if (this.readyBytes === undefined) await this.#bytes.measure();
+  }
+
+  stopAt(endOffset: number): void {
+    this.#lastEnd = endOffset;
+    this.backlog.stopAt(endOffset);
+  }
+
+  contentOf(record: TopicRecord): Content {
+    return this.#options.mapping.contentOf(record);
+  }
+
+  travelledMessageOf(record: TopicRecord): TravelledMessage {
+    return { content: this.contentOf(record), hasDied: false, usesCopyKeys: true, blindKeys: [] };
+  }
+
+  /** A record is shared, so it cannot hold one queue's time to live: today's applies. */
+  deadlineOf(record: TopicRecord): number | undefined {
+    const expirationMs = expirationMsOf(this.contentOf(record).properties) ?? UNLIMITED;
+    const ttlMs = Math.min(this.#options.queue.settings.messageTtlMs, expirationMs);
+    return ttlMs === UNLIMITED || record.timestampMs < 0 ? undefined : record.timestampMs + ttlMs;
+  }
+
+  /** What went with its topic is gone, which is no failure. */
+  override async read(offset: number): Promise<TopicRecord | undefined> {
+    try {
+      return this.backlog.closed ? undefined : await this.backlog.read(offset);
+    } catch (error) {
+      if (this.log.closed) return undefined;
+      throw error;
+    }
+  }
+
+  override claim(position: Position): void {
+    super.claim(position);
+    this.#bytes.change(position.offset, -position.bytes);
+  }
+
+  override acknowledge(position: Position): void {
+    super.acknowledge(position);
+    if (this.isSpent) this.#options.onSpent();
+  }
+
+  override release(position: Position): void {
+    this.#bytes.change(position.offset, position.bytes);
+    super.release(position);
+  }
+
+  override async purge(): Promise<number> {
+    this.#bytes.forget();
+    const count = await super.purge();
+    if (this.isSpent) this.#options.onSpent();
+    return count;
+  }
+}
