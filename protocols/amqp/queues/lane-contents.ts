@@ -109,11 +109,6 @@ export class LaneContents implements QueueContents {
     this.#line.recheck();
   }
 
-  onTopicRecords(): void {
-    this.#line.expiry.onHeadChanged();
-    this.dispatch();
-  }
-
   append(records: readonly NewRecord[], hasPersistent: boolean, mustSync: boolean): Promise<unknown> {
     if (mustSync) return this.intake.append(records, 'fsync');
     // A quorum queue treats every message as persistent.

@@ -57,8 +57,6 @@ export interface QueueContents {
   readonly intake?: Intake;
   /** The partitions that a classic or quorum queue reads may have changed. */
   onTopicLanes?(lanes: TopicLanes): void;
-  /** One of them may have a record ready. */
-  onTopicRecords?(): void;
   /** The topic that a stream has joined may have changed. */
   followTopic?(): Promise<void>;
 

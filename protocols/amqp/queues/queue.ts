@@ -162,7 +162,7 @@ export class Queue implements Destination, QueueContext {
   async joined(): Promise<void> {
     const join = this.#join;
     if (!join) return;
-    if (this.type === 'stream' && join.settings) await this.home.joins.topics.findOrCreate(join.settings.topic);
+    if (join.settings) await this.home.joins.topics.findOrCreate(join.settings.topic);
     await join.ready();
     await this.open();
   }

@@ -1,5 +1,7 @@
 import { singleNodeOwnership } from '../../../broker/ownership.ts';
 import { PrivateQueueRegistry } from '../../../broker/queues/private-queue-registry.ts';
+import { openSubscriptions } from '../../../broker/topics/test-support/subscriptions-rig.ts';
+import { TopicRegistry } from '../../../broker/topics/topic-registry.ts';
 import { ManualClock } from '../../../storage/test-support/manual-clock.ts';
 import { StorageRig } from '../../../storage/test-support/storage-rig.ts';
 import { sendRecord } from '../queues/destination.ts';
@@ -18,7 +20,9 @@ export class QueueRig {
   /** The time of day. It is new with each life, so that the timers of a dead broker never fire. */
   clock = new ManualClock();
   host;
-  #hosts;
+  topics;
+  subscriptions;
+  hosts;
   #registry;
 
   constructor(storageOptions = {}) {
@@ -32,6 +36,8 @@ export class QueueRig {
     const ownership = singleNodeOwnership('cluster', 1);
     this.clock = new ManualClock(this.clock.nowMs());
     this.#registry = new PrivateQueueRegistry(storage, ownership, livenessClock, logger);
+    this.topics = await TopicRegistry.open(storage, { partitionCount: 2, config: new Map() });
+    this.subscriptions = await openSubscriptions({ storage, logger }, this.topics, { ownership });
     const broker = {
       logger,
       ownership,
@@ -39,17 +45,19 @@ export class QueueRig {
       messageClock: this.clock,
       queues: this.#registry,
       metadata: storage.metadata,
-      topics: { list: () => [] },
+      topics: this.topics,
+      subscriptions: this.subscriptions,
       backpressure: { isFull: false },
       stateLog: (name, bundle) => storage.stateLog(name, bundle),
     };
-    this.#hosts = await VirtualHosts.open(broker, []);
-    this.host = this.#hosts.get('/');
+    this.hosts = await VirtualHosts.open(broker, []);
+    this.host = this.hosts.get('/');
     return this;
   }
 
   async restart() {
-    await this.#hosts.stop();
+    await this.hosts.stop();
+    await this.subscriptions.close();
     await this.#registry.close();
     await this.start(this.store.restart());
   }

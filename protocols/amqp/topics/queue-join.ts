@@ -108,7 +108,7 @@ export class QueueJoin {
 
   #linkOf(stored: StoredLink): TopicLink {
     return new TopicLink(stored, this.#queue, this.#queue.home.joins.topics, (link) => {
-      this.#queue.contents?.onTopicRecords?.();
+      this.#queue.contents?.dispatch();
       if (link.isSpent && this.#changes.isIdle && !this.#hasFailed) this.onTopicChanged();
     });
   }
