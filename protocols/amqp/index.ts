@@ -44,6 +44,7 @@ async function start(broker: BrokerView, options: AmqpOptions): Promise<RunningP
     connections: new Set(),
     alarms: broker.alarms,
     history: new CounterHistory(broker.livenessClock, () => countersOf(server)),
+    uncommittedBytes: 0,
     isStopping: false,
   };
   const stopEvicting = await evictOnDeletion(server);

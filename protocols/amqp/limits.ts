@@ -46,6 +46,8 @@ export const MAX_UNACKNOWLEDGED = 250_000;
 export const CONSUMER_TIMEOUT_MS = 30 * 60_000;
 /** The messages that one connection's transactions may hold. More closes the channel. */
 export const MAX_UNCOMMITTED_BYTES = 128 * MIB;
+/** On all connections together. No back-pressure can free these, as their clients must be heard to commit. */
+export const MAX_BROKER_UNCOMMITTED_BYTES = 4 * MAX_UNCOMMITTED_BYTES;
 /** Unsent output above which a requester's direct replies are dropped, having no queue to wait in. */
 export const MAX_REPLY_BACKLOG_BYTES = 8 * MIB;
 

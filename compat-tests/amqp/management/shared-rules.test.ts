@@ -50,3 +50,12 @@ t.test('a permission and a filter may exclude names with a leading lookahead', a
     ['open'],
   );
 });
+
+t.test('a request cannot ask for a direct reply, which would have nowhere to go', async (t) => {
+  const properties = { reply_to: 'amq.rabbitmq.reply-to' };
+  const message = { routing_key: uniqueName('key'), properties, payload: 'a', payload_encoding: 'string' };
+  t.hasStrict(await api.request('POST', '/exchanges/%2F/amq.default/publish', message), {
+    status: 400,
+    body: { reason: '406 PRECONDITION_FAILED - fast reply consumer does not exist' },
+  });
+});

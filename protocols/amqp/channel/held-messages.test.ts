@@ -1,10 +1,16 @@
 import { once } from 'node:events';
 import t from 'tap';
 import { openTransactional, tx } from '../../../compat-tests/amqp/test-support/transactions.ts';
-import { MAX_BODY_BYTES, MAX_REPLY_BACKLOG_BYTES, MAX_UNCOMMITTED_BYTES } from '../limits.ts';
+import {
+  MAX_BODY_BYTES,
+  MAX_BROKER_UNCOMMITTED_BYTES,
+  MAX_REPLY_BACKLOG_BYTES,
+  MAX_UNCOMMITTED_BYTES,
+} from '../limits.ts';
 import { connect, startHandler, until } from '../test-support/harness.ts';
 import { DIRECT_REPLY_TO } from '../wire/properties.ts';
 import { BodyParts } from './body-parts.ts';
+import { Transaction } from './transaction.ts';
 
 /** A transaction that has acknowledged one message and published another. */
 async function transform(t) {
@@ -109,4 +115,24 @@ t.test('a declined publish is a nack or nothing, and never a log line or a close
     logger.lines.filter(({ level }) => level === 'warn' || level === 'error'),
     [],
   );
+});
+
+t.test('the transactions of all connections share a limit too', async (t) => {
+  const before = MAX_BROKER_UNCOMMITTED_BYTES - 15_000;
+  const broker = { uncommittedBytes: before };
+  const [first, second] = [1, 2].map(() => new Transaction({ uncommittedBytes: 0 }, broker));
+  const none = Buffer.alloc(0);
+  const message = {
+    name: 'publish',
+    method: { address: none },
+    properties: none,
+    body: Buffer.alloc(10_000),
+    bodyBytes: 10_000,
+  };
+  first.publish(message, []);
+  t.throws(() => second.publish(message, []), /on all connections/);
+  first.rollBack();
+  second.publish(message, []);
+  t.equal(second.takePublishes().length, 1);
+  t.equal(broker.uncommittedBytes, before);
 });

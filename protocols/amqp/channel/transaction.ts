@@ -1,5 +1,4 @@
-import type { InputGate } from '../connection/input-gate.ts';
-import { MAX_UNCOMMITTED_BYTES } from '../limits.ts';
+import { MAX_BROKER_UNCOMMITTED_BYTES, MAX_UNCOMMITTED_BYTES } from '../limits.ts';
 import type { Destination } from '../queues/destination.ts';
 import type { Outcome } from '../queues/queue-contents.ts';
 import { preconditionFailed } from '../wire/errors.ts';
@@ -7,6 +6,11 @@ import { heldBytes, type Publish } from './command.ts';
 import type { Delivery } from './unacknowledged.ts';
 
 const POINTER_BYTES = 8;
+
+/** Counts what the transactions of a connection, or of the broker, hold. */
+interface Holder {
+  uncommittedBytes: number;
+}
 
 export interface HeldPublish {
   readonly message: Publish;
@@ -21,14 +25,16 @@ export interface Settlement {
 
 /** What a channel in `tx` mode has published and answered since its last commit or rollback. */
 export class Transaction {
-  readonly #gate: InputGate;
+  readonly #connection: Holder;
+  readonly #broker: Holder;
   #publishes: HeldPublish[] = [];
   #settlements: Settlement[] = [];
   #settledCount = 0;
   #bytes = 0;
 
-  constructor(gate: InputGate) {
-    this.#gate = gate;
+  constructor(connection: Holder, broker: Holder) {
+    this.#connection = connection;
+    this.#broker = broker;
   }
 
   get publishCount(): number {
@@ -42,11 +48,13 @@ export class Transaction {
   /** Only the client can free this memory, so going beyond the limit is refused where other input would pause. */
   publish(message: Publish, destinations: readonly Destination[]): void {
     const bytes = heldBytes(message, 0) + destinations.length * POINTER_BYTES;
-    if (this.#gate.uncommittedBytes + bytes > MAX_UNCOMMITTED_BYTES) {
+    if (this.#connection.uncommittedBytes + bytes > MAX_UNCOMMITTED_BYTES) {
       throw preconditionFailed(`uncommitted messages on this connection exceed ${MAX_UNCOMMITTED_BYTES} bytes`);
     }
-    this.#gate.uncommittedBytes += bytes;
-    this.#bytes += bytes;
+    if (this.#broker.uncommittedBytes + bytes > MAX_BROKER_UNCOMMITTED_BYTES) {
+      throw preconditionFailed(`uncommitted messages on all connections exceed ${MAX_BROKER_UNCOMMITTED_BYTES} bytes`);
+    }
+    this.#count(bytes);
     // Copies, since a view would keep the whole of a socket's chunk.
     const copy = {
       ...message,
@@ -63,8 +71,7 @@ export class Transaction {
 
   takePublishes(): HeldPublish[] {
     const publishes = this.#publishes;
-    this.#gate.uncommittedBytes -= this.#bytes;
-    this.#bytes = 0;
+    this.#count(-this.#bytes);
     this.#publishes = [];
     return publishes;
   }
@@ -80,5 +87,11 @@ export class Transaction {
   rollBack(): Delivery[] {
     this.takePublishes();
     return this.takeSettlements().flatMap(({ deliveries }) => deliveries);
+  }
+
+  #count(bytes: number): void {
+    this.#bytes += bytes;
+    this.#connection.uncommittedBytes += bytes;
+    this.#broker.uncommittedBytes += bytes;
   }
 }

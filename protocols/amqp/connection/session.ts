@@ -29,6 +29,8 @@ export interface Server {
   readonly connections: Set<Session>;
   readonly alarms: Alarms;
   readonly history: CounterHistory;
+  /** Held by the transactions of all connections. */
+  uncommittedBytes: number;
   isStopping: boolean;
 }
 

@@ -4,6 +4,7 @@ import amqplib from 'amqplib';
 import t from 'tap';
 import { ManagementClient } from '../../../compat-tests/amqp/test-support/management-client.ts';
 import { startBroker } from '../../../src/index.ts';
+import { Queue } from '../queues/queue.ts';
 import { ITEMS_PER_TURN } from './limits.ts';
 
 async function start(t, options = {}) {
@@ -157,4 +158,22 @@ t.test('a delayed exchange shows how many messages wait in it', async (t) => {
   await api.post('/exchanges/%2F/later/publish', message);
   t.equal((await api.get('/exchanges/%2F/later')).messages_delayed, 1);
   t.notOk('messages_delayed' in (await api.get('/exchanges/%2F/amq.direct')));
+});
+
+t.test('queues are opened only for a request that shows or sorts by what is in them', async (t) => {
+  const { api } = await start(t);
+  await api.post('/definitions', { queues: [queue('a'), queue('q')] });
+  await publish(api, 'm');
+  const openings = t.capture(Queue.prototype, 'open', Queue.prototype.open);
+  t.same(
+    await api.get('/queues?columns=name,consumers'),
+    ['a', 'q'].map((name) => ({ name, consumers: 0 })),
+  );
+  for (const route of ['/vhosts?columns=name', '/overview?columns=object_totals', '/queues?disable_stats=true'])
+    await api.get(route);
+  t.same(openings(), []);
+  t.same(names(await api.get('/queues?columns=name&sort=messages&sort_reverse=true')), ['q', 'a']);
+  t.equal(openings().length, 2);
+  t.same(await api.get('/queues/%2F/q?columns=state'), { state: 'running' });
+  t.same(await api.get('/overview?columns=queue_totals.messages'), { queue_totals: { messages: 1 } });
 });

@@ -56,8 +56,12 @@ export function splitBlindKeys(properties: Buffer): { properties: Buffer; blindK
   return { properties: withoutHeader(properties, 'BCC'), blindKeys: copyKeys(properties, ['BCC']) };
 }
 
+export function noReplyConsumer(): AmqpError {
+  return preconditionFailed('fast reply consumer does not exist');
+}
+
 function withReplyAddress({ replyConsumer }: Channel, message: Publish): Publish {
-  if (!replyConsumer) throw preconditionFailed('fast reply consumer does not exist');
+  if (!replyConsumer) throw noReplyConsumer();
   return { ...message, properties: withProperties(message.properties, { replyTo: replyConsumer.address }) };
 }
 

@@ -14,7 +14,7 @@ export const transactionHandlers: Handlers = {
     if (channel.publishes.isConfirming) throw preconditionFailed('cannot switch from confirm to tx mode');
     // So that what becomes of earlier messages is not held against the first commit.
     await channel.publishes.settled();
-    channel.transaction ??= new Transaction(channel.session.gate);
+    channel.transaction ??= new Transaction(channel.session.gate, channel.session.server);
     channel.send('tx.select-ok', {});
   },
 

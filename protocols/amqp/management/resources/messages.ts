@@ -4,7 +4,7 @@ import { Declined, sendRecord } from '../../queues/destination.ts';
 import type { Queue } from '../../queues/queue.ts';
 import type { Outcome, QueuedMessage } from '../../queues/queue-contents.ts';
 import { toRecord, withBlindKeys } from '../../queues/stored-message.ts';
-import { routeAndCheck, splitBlindKeys } from '../../requests/publish.ts';
+import { noReplyConsumer, routeAndCheck, splitBlindKeys } from '../../requests/publish.ts';
 import type { VirtualHost } from '../../topology/virtual-host.ts';
 import type { Content } from '../../wire/frames.ts';
 import { checkProperties } from '../../wire/properties.ts';
@@ -41,6 +41,7 @@ async function send(
 ): Promise<boolean> {
   call.authorise(host, 'write', 'exchange', exchange);
   const summary = checkProperties(content.properties);
+  if (summary.wantsDirectReply) throw noReplyConsumer();
   const destinations = routeAndCheck(call.actorIn(host), exchange, {
     routingKey,
     properties: content.properties,

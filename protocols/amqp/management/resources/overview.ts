@@ -8,7 +8,7 @@ import type { Call } from '../call.ts';
 import type { JsonObject } from '../json.ts';
 import { single } from '../listing.ts';
 import { hasRole } from '../login.ts';
-import { depthOf, totalDepth } from '../queue-depth.ts';
+import { depthOf, hostDepthJson } from '../queue-depth.ts';
 import { clientTraffic, sumWithRates, type Totals } from '../rates.ts';
 import { json, NO_CONTENT, type Route, route } from '../route.ts';
 import { visibleSessions } from './connections.ts';
@@ -46,7 +46,7 @@ async function overview(call: Call): Promise<HttpResponse> {
   // Rates are kept by virtual host, since users differ in which ones they see.
   const traffic = hosts.map(({ counters }) => rates.recent(counters, clientTraffic));
   const depths: JsonObject[] = [];
-  for (const host of hosts) depths.push(rates.sinceLastLook(host, await totalDepth(call, host.queues())));
+  for (const host of hosts) depths.push(await hostDepthJson(call, host));
   const listeners = broker.listeners.map(({ protocol, host, port }) => ({
     node,
     protocol,

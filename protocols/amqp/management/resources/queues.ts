@@ -12,7 +12,7 @@ import { tableToJson } from '../field-json.ts';
 import { checkName, type Fields } from '../fields.ts';
 import type { JsonObject } from '../json.ts';
 import { listing, mapInTurns, single } from '../listing.ts';
-import { contentsOf, depthOf } from '../queue-depth.ts';
+import { contentsOf, depthOf, wantsCounts } from '../queue-depth.ts';
 import { queueTraffic } from '../rates.ts';
 import { NO_CONTENT, type Route, route, stored } from '../route.ts';
 import { consumerRows } from './consumers.ts';
@@ -62,7 +62,7 @@ async function contentsJson(call: Call, queue: Queue, contents: QueueContents): 
 /** Undefined if the queue was deleted meanwhile. */
 async function queueJson(call: Call, host: VirtualHost, queue: Queue): Promise<JsonObject | undefined> {
   const isBrief = call.flag('disable_stats') && !call.flag('enable_queue_totals');
-  const contents = isBrief ? undefined : await contentsOf(call, queue);
+  const contents = isBrief || !wantsCounts(call) ? undefined : await contentsOf(call, queue);
   const figures = contents && (await contentsJson(call, queue, contents));
   if (queue.isDeleted) return undefined;
   return {

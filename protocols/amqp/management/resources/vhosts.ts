@@ -6,7 +6,7 @@ import { badRequest, objectNotFound } from '../errors.ts';
 import { Fields } from '../fields.ts';
 import type { JsonObject } from '../json.ts';
 import { listing, single } from '../listing.ts';
-import { totalDepth } from '../queue-depth.ts';
+import { hostDepthJson } from '../queue-depth.ts';
 import { clientTraffic } from '../rates.ts';
 import { NO_CONTENT, type Route, route, stored } from '../route.ts';
 
@@ -37,7 +37,7 @@ async function vhostJson(call: Call, host: VirtualHost): Promise<JsonObject> {
     tracing: false,
     protected_from_deletion: false,
     cluster_state: { [call.nodeName]: 'running' },
-    ...call.rates.sinceLastLook(host, await totalDepth(call, host.queues())),
+    ...(await hostDepthJson(call, host)),
     message_stats: call.rates.messageStats(host.counters, clientTraffic),
   };
 }
