@@ -114,14 +114,3 @@ t.test('a tag cannot be answered twice in one transaction', async (t) => {
   channel.ack(message);
   await t.rejects(tx(channel, 'commit'), /unknown delivery tag 1/);
 });
-
-t.test('a commit succeeds although a queue that it publishes to and acknowledges in has been deleted', async (t) => {
-  const { observer, channel, queue } = await setUp(t, ['input']);
-  const other = await amqp.queue(t, observer);
-  channel.ack(await take(channel, queue));
-  for (const each of [queue, other]) channel.sendToQueue(each, bytes('output'), { persistent: true });
-  await channel.checkQueue(queue);
-  await observer.deleteQueue(queue);
-  await tx(channel, 'commit');
-  t.equal(await readyCount(observer, other), 1);
-});

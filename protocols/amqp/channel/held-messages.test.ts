@@ -39,6 +39,15 @@ t.test('commit-ok waits for the store', async (t) => {
   t.match(await observer.get('out'), { content: Buffer.from('output') });
 });
 
+t.test('a commit succeeds although a queue that it publishes to and acknowledges in has been deleted', async (t) => {
+  const { channel, observer } = await transform(t);
+  channel.sendToQueue('in', Buffer.from('more input'), { persistent: true });
+  await channel.checkQueue('in');
+  await observer.deleteQueue('in');
+  await tx(channel, 'commit');
+  t.match(await observer.get('out'), { content: Buffer.from('output') });
+});
+
 t.test('a commit that cannot be stored fails, and acknowledges nothing', async (t) => {
   const { url, store, channel, connection } = await transform(t);
   store.beforeAppend = () => Promise.reject(new Error('disk on fire'));
