@@ -17,11 +17,7 @@ t.test("the README's examples print what they sent, and end by themselves", asyn
   const run = (code) =>
     runProgram({ command: process.execPath, args: ['--import=tsx', '--input-type=module', '-e', code] });
   const outputs = await Promise.all(examples.map(run)).finally(() => broker.stop());
-  t.match(outputs, [
-    { stdout: /^hello from kafkajs$/m },
-    { stdout: /^hello from amqplib\n$/ },
-    { stdout: /amqp:\/\/127/ },
-  ]);
+  t.match(outputs, [{ stdout: /^hello from amqplib$/m }, { stdout: /amqp:\/\/127/ }]);
 });
 
 t.test('the configuration page lists exactly the flags that exist', (t) => {

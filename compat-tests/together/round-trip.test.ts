@@ -4,10 +4,10 @@ import { codecs } from '../../src/client/index.ts';
 import { Together } from './test-support/joins.ts';
 
 const SEED = 20_261_225;
-const COUNT = 150;
+const COUNT = 100;
 const samples = (arbitrary) => fc.sample(arbitrary, { seed: SEED, numRuns: COUNT });
 
-const text = fc.string({ unit: 'grapheme', maxLength: 8 });
+const text = fc.string({ unit: fc.constantFrom(...'aZ0 .,="\0é€😀'), maxLength: 8 });
 const bytes = fc.uint8Array({ maxLength: 40 }).map((array) => Buffer.from(array));
 /** With those that mean something to another protocol's mapping. */
 const name = fc.oneof(

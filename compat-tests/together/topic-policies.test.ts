@@ -7,7 +7,7 @@ const refusal = (reason) => ({ status: 400, body: { reason } });
 t.test('a policy joins a queue in use and takes it off again, and order is kept across restarts', async (t) => {
   const together = await Together.start(t);
   await together.declare('orders');
-  await together.publish('', 'orders', ['before'], { persistent: true });
+  await together.publish('', 'orders', ['before', 'also before'], { persistent: true });
   await together.putPolicy('^orders$', { topic: 'app.{queue}' });
   await together.publish('', 'orders', ['joined']);
   await together.produce('app.orders', ['kafka']);
@@ -17,7 +17,7 @@ t.test('a policy joins a queue in use and takes it off again, and order is kept 
   await together.produce('app.orders', ['not for the queue']);
   await together.publish('', 'orders', ['left'], { persistent: true });
   await together.restart();
-  t.same(await together.drain('orders'), ['joined', 'kafka', 'left']);
+  t.same(await together.drain('orders'), ['also before', 'joined', 'kafka', 'left']);
   t.equal(await together.recordCount('app.orders'), 3);
 });
 

@@ -49,12 +49,18 @@ export class QueueLanes implements LaneOrder {
     if (!this.#topics) return this.#own.next();
     for (const lanes of this.#topics.left) {
       const lane = oldestOf(lanes);
-      if (lane) return lane;
+      if (lane) return lane instanceof Promise ? lane : this.#unlessOwnIsOlder(lane);
     }
     return this.#own.next() ?? oldestOf(this.#topics.joined);
   }
 
   advance(): void {
     this.#own.advance();
+  }
+
+  /** The queue's own logs hold what came after it left a topic, but may still hold some from before it joined. */
+  #unlessOwnIsOlder(left: Lane): Lane | Promise<void> | undefined {
+    const own = this.#own.next();
+    return own instanceof Promise ? own : oldestOf(own ? [left, own] : [left]);
   }
 }
