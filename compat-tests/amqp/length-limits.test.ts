@@ -3,6 +3,7 @@ import { range } from '../support/target.ts';
 import { awaitMessage, offer, QUEUE_TYPES, queueWithGrave } from './test-support/dead-letters.ts';
 import { useAmqp } from './test-support/fixture.ts';
 import { consume, drain, fill, publish, readyCount, take, untilReady } from './test-support/messages.ts';
+import { openTransactional, tx } from './test-support/transactions.ts';
 
 const amqp = await useAmqp(t);
 const REJECTING = { 'x-overflow': 'reject-publish' };
@@ -108,4 +109,21 @@ t.test('with a time to live of 0, only a message that is over the limit by itsel
   const reasons: unknown[] = [];
   for (const _ of range(4)) reasons.push((await awaitMessage(channel, grave)).properties.headers['x-death'][0].reason);
   t.strictSame(reasons, ['expired', 'expired', 'maxlen', 'expired']);
+});
+
+t.test('a requeue that comes with a new message costs a waiting consumer only what was over the limit', async (t) => {
+  for (const [limit, expected] of [
+    [0, ['new', 'old']],
+    [1, ['new', 'old', 'old*']],
+  ] as const) {
+    const channel = await openTransactional(await amqp.connect(t));
+    const queue = await amqp.queue(t, channel, { maxLength: limit });
+    const inbox = await consume(channel, queue);
+    channel.sendToQueue(queue, Buffer.from('old'));
+    await tx(channel, 'commit');
+    channel.nack(await inbox.at(0));
+    channel.sendToQueue(queue, Buffer.from('new'));
+    await tx(channel, 'commit');
+    t.strictSame((await inbox.received(expected.length)).sort(), expected);
+  }
 });

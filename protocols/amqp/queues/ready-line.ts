@@ -81,8 +81,7 @@ export class ReadyLine implements Supply<Handout>, Settler {
     const isOverLimit = this.#isOverLimit();
     if (isOverLimit === undefined) return this.measure();
     this.#trimsFirst &&= isOverLimit;
-    const mustTrim = isOverLimit && (demand !== 'consumer' || this.#trimsFirst);
-    if (demand === 'nobody' && !mustTrim && !this.expiry.wantsLook) return undefined;
+    if (demand === 'nobody' && !isOverLimit && !this.expiry.wantsLook) return undefined;
 
     const returned = this.#returned?.next();
     const lane = returned?.lane ?? this.#order.next();
@@ -90,6 +89,7 @@ export class ReadyLine implements Supply<Handout>, Settler {
     const record = returned ? this.#returned?.recordOf(returned) : lane.backlog.head();
     if (!record || record instanceof Promise) return record ?? ASK_AGAIN;
 
+    const mustTrim = isOverLimit && (demand !== 'consumer' || (this.#trimsFirst && !isNew(lane, record.offset)));
     const deadlineMs = lane.deadlineOf(record);
     const hasExpired = deadlineMs !== undefined && this.#hasExpired(lane, record.offset, deadlineMs, demand);
     if (hasExpired || mustTrim) {
@@ -131,7 +131,7 @@ export class ReadyLine implements Supply<Handout>, Settler {
 
   /** The limits may be lower, or the line longer at its front. */
   recheck(): void {
-    this.#trimsFirst = true;
+    this.#trimsFirst = this.#isOverLimit() !== false;
     this.expiry.onHeadChanged();
     this.#dispatch();
   }
@@ -179,7 +179,7 @@ export class ReadyLine implements Supply<Handout>, Settler {
   /** The time that a message took to reach the disk is not held against it, so a TTL of 0 reaches a waiting consumer. */
   #hasExpired(lane: Lane, offset: number, deadlineMs: number, demand: Demand): boolean {
     if (!this.expiry.isNeeded) void this.expiry.expect();
-    if (demand === 'consumer' && offset >= lane.waitedEnd && offset >= lane.claimedEnd) return false;
+    if (demand === 'consumer' && isNew(lane, offset)) return false;
     return deadlineMs <= this.#nowMs();
   }
 
@@ -238,6 +238,11 @@ export class ReadyLine implements Supply<Handout>, Settler {
   #nowMs(): number {
     return this.#queue.home.broker.messageClock.nowMs();
   }
+}
+
+/** Whether a message has neither had to wait nor been handed out. */
+function isNew(lane: Lane, offset: number): boolean {
+  return offset >= lane.waitedEnd && offset >= lane.claimedEnd;
 }
 
 function withDeliveryCount(properties: Buffer, count: number): Buffer {

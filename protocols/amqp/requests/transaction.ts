@@ -28,8 +28,11 @@ export const transactionHandlers: Handlers = {
     if (publishes.hasLostMessages) return;
     if (publishes.declinedCount > declinedBefore) throw preconditionFailed('partial tx completion');
     const settlements = transaction.takeSettlements();
-    for (const { deliveries, outcome } of settlements) channel.settle(deliveries, outcome);
     const queues = new Set(settlements.flatMap(({ deliveries }) => deliveries.map(({ queue }) => queue)));
+    // Waiting consumers get the new messages first, or those would count against a length limit that a requeue meets.
+    if (settlements.some(({ outcome }) => outcome === 'requeued'))
+      await Promise.all([...queues].map((queue) => queue.contents?.catchUp?.()));
+    for (const { deliveries, outcome } of settlements) channel.settle(deliveries, outcome);
     await Promise.all([...queues].filter((queue) => queue.survivesRestart).map((queue) => queue.flush()));
     channel.send('tx.commit-ok', {});
   },
