@@ -11,6 +11,8 @@ export interface SubscriptionRecord extends SubscriptionIdentity {
   readonly id: string;
   readonly topicId: string;
   readonly partition: number;
+  /** How many partitions the topic had when it was created. */
+  readonly partitionCount?: number;
   /** Where it stands until its cursor is first stored, with the log's epoch at the time. Creation is thus one write. */
   readonly startOffset: number;
   readonly startEpoch: number;

@@ -160,8 +160,12 @@ export class SubscriptionRegistry implements TopicSubscriptions {
     start: StartPosition,
   ): Promise<DurableSubscription> {
     const log = await this.#options.topics.log(topic, partition);
-    const position = { startOffset: offsetAt(log, start), startEpoch: log.epoch };
-    const record: SubscriptionRecord = { id: randomUUID(), topicId: topic.id, partition, owner, name, ...position };
+    const onFirst = this.#partitions.get(partitionKey(topic.id, 0))?.get(nameOf({ owner, name }));
+    // All that an added partition holds was written after the subscription began on the others.
+    const wasAdded = partition >= (onFirst?.record.partitionCount ?? Number.POSITIVE_INFINITY);
+    const startOffset = offsetAt(log, wasAdded && start === 'latest' ? 'earliest' : start);
+    const place = { topicId: topic.id, partition, partitionCount: topic.partitionCount };
+    const record: SubscriptionRecord = { id: randomUUID(), ...place, owner, name, startOffset, startEpoch: log.epoch };
     await this.#options.storage.metadata.commit([putJson(keyOf(record), record)]);
     // Added whatever has become of the topic: a deletion that is still under way may fail.
     const subscription = this.#add(record);

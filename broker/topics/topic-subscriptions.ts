@@ -64,7 +64,8 @@ export interface SubscriptionIdentity {
 export interface TopicSubscriptions {
   /**
    * Opens a durable subscription on one partition, and first creates it at `start` if it is new. Until that backlog is
-   * closed, every call for it resolves to the same one.
+   * closed, every call for it resolves to the same one. `latest` means `earliest` in a partition that the topic gained
+   * after a subscription of that name began on partition 0.
    */
   open(topic: Topic, partition: number, identity: SubscriptionIdentity, start: StartPosition): Promise<TopicBacklog>;
   /** A position that ends when it is closed, and holds nothing back. */

@@ -61,6 +61,20 @@ t.test('topics', async (t) => {
     await eager.close();
   });
 
+  await t.test('a subscription misses nothing of a partition that was added while it had no consumer', async (t) => {
+    const options = { topic: 'grown', codec };
+    await createTopic('grown', 2);
+    await (await client.subscribe({ ...options, subscription: 'older' })).close();
+    await admin((opened) => opened.createPartitions({ topicPartitions: [{ topic: 'grown', count: 3 }] }));
+    const producer = await client.createProducer({ ...options, routing: () => 2 });
+    await producer.send('first');
+    await restart();
+    const older = await client.subscribe({ ...options, subscription: 'older' });
+    const newer = await client.subscribe({ ...options, subscription: 'newer' });
+    await producer.send('second');
+    t.strictSame(valuesOf([...(await take(older, 1)), ...(await take(newer, 1))]), ['first', 'second']);
+  });
+
   await t.test('a deleted partitioned topic ends its producers', async (t) => {
     const producer = await client.createProducer({ topic: 'wide', codec });
     await admin((opened) => opened.deleteTopics({ topics: ['wide'] }));
