@@ -71,3 +71,15 @@ t.test("a classic queue's single active consumer keeps its place, and cannot be 
   await fill(channel, queue, ['a']);
   t.strictSame(await first.received(1), ['a']);
 });
+
+t.test('a waiting consumer never gets a message before an earlier one of higher priority', async (t) => {
+  const channel = await amqp.channel(t);
+  const queue = await amqp.queue(t, channel, { maxPriority: 3 });
+  const inbox = await consume(channel, queue);
+  const send = (priority: number) =>
+    channel.sendToQueue(queue, Buffer.from(`${priority}`), { priority, persistent: true });
+  send(0);
+  await inbox.at(0);
+  for (const priority of [3, 2, 1, 0]) send(priority);
+  t.strictSame(await inbox.received(5), ['0', '3', '2', '1', '0']);
+});

@@ -15,6 +15,8 @@ const QUORUM_NORMAL_PRIORITY = 4;
 /** Of every three messages that leave a quorum queue, the last may be a normal one although high ones wait. */
 const QUORUM_TURNS = 3;
 
+type LaneOffsets = ReadonlyMap<PrivateLane, number>;
+
 const levelsKey = ({ id }: PrivateQueueIdentity): string => metadataKey('amqp', 'priorities', id);
 
 function identityOf(identity: PrivateQueueIdentity, level: number): PrivateQueueIdentity {
@@ -36,6 +38,8 @@ export class PrivateLanes implements LaneOrder {
   /** The levels above 0 that may have a log, open or not. */
   readonly #levels = new Set<number>();
   readonly #openings = new Set<Promise<void>>();
+  /** Unfinished writes above level 0, each by where the messages begin that came after it in the lower lanes. */
+  readonly #higherWrites = new Map<LaneOffsets, Promise<void>>();
   #turn = 0;
 
   constructor(queue: QueueContext) {
@@ -81,21 +85,32 @@ export class PrivateLanes implements LaneOrder {
     if (this.lanes.length === 1) return tally.append(records, durability);
     let normalEnd = endOffset + tally.incomingCount;
     const groups = new Map<number, NewRecord[]>();
+    const overtaking = new Map<number, LaneOffsets>();
     for (const record of records) {
       const level = this.#levelOf(record);
+      if (level > 0 && !groups.has(level)) overtaking.set(level, this.#endsBelow(level, groups));
       const group = groups.get(level) ?? [];
       groups.set(level, group);
       if (level === 0) normalEnd++;
       group.push(level > 0 && this.#queue.settings.isQuorum ? withNormalEnd(record, normalEnd) : record);
     }
-    return Promise.all([...groups].map(([level, group]) => this.#lane(level).tally.append(group, durability)));
+    const writes = [...groups].map(([level, group]) => {
+      const write = this.#lane(level).tally.append(group, durability);
+      const offsets = overtaking.get(level);
+      if (offsets) {
+        const end = (): void => void this.#higherWrites.delete(offsets);
+        this.#higherWrites.set(offsets, write.then(end, end));
+      }
+      return write;
+    });
+    return Promise.all(writes);
   }
 
   next(): Lane | Promise<void> | undefined {
     for (const lane of this.lanes) {
       if (lane.backlog.readyCount === 0) continue;
       const isSharedTurn = lane.level > 0 && this.#turn === QUORUM_TURNS - 1 && this.#queue.settings.isQuorum;
-      return isSharedTurn ? this.#olderOf(lane, this.#lane(0)) : lane;
+      return isSharedTurn ? this.#olderOf(lane, this.#lane(0)) : this.#unlessOvertaking(lane);
     }
     return undefined;
   }
@@ -113,6 +128,24 @@ export class PrivateLanes implements LaneOrder {
     if (identity.durable && this.#levels.size > 0) writes.push({ type: 'delete', key: levelsKey(identity) });
     const identities = [0, ...this.#levels].map((level) => identityOf(identity, level));
     await home.broker.queues.delete(identities, writes);
+  }
+
+  /** Where each lower lane will end, with what is on its way there and with `groups`. */
+  #endsBelow(level: number, groups: ReadonlyMap<number, readonly NewRecord[]>): LaneOffsets {
+    const endOf = (lane: PrivateLane): number =>
+      lane.endOffset + lane.tally.incomingCount + (groups.get(lane.level)?.length ?? 0);
+    return new Map(this.lanes.filter((lane) => lane.level < level).map((lane) => [lane, endOf(lane)]));
+  }
+
+  /** Logs end their writes in any order, but a message must not leave before an earlier one of higher priority. */
+  #unlessOvertaking(lane: PrivateLane): Lane | Promise<void> {
+    if (this.#higherWrites.size === 0) return lane;
+    const head = lane.backlog.head();
+    if (!head || head instanceof Promise) return head ?? lane;
+    for (const [offsets, write] of this.#higherWrites) {
+      if (head.offset >= (offsets.get(lane) ?? Number.POSITIVE_INFINITY)) return write;
+    }
+    return lane;
   }
 
   #olderOf(high: PrivateLane, normal: PrivateLane): Lane | Promise<void> {
