@@ -45,7 +45,7 @@ export const DOCUMENTED_DIFFERENCES: DocumentedDifference[] = [
       }),
   },
   {
-    statement: 'Messages that a channel gives back to a quorum queue together keep the order of their delivery',
+    statement: 'Messages that a channel gives back together return at once, in the order of their delivery',
     partsAt: SEVERAL_HOLDERS,
   },
   {

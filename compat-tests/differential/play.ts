@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { type ChannelModel, connect } from 'amqplib';
 import { QueueBarrier } from './barrier.ts';
-import { SEVERAL_HOLDERS, withoutDocumentedDifferences } from './documented.ts';
+import { withoutDocumentedDifferences } from './documented.ts';
 import { canonical, type Operation, type Outcome, PREFIX_MARK } from './operations.ts';
 import { WatchedChannel } from './watched-channel.ts';
 
@@ -59,6 +59,7 @@ class Play {
   #events: Outcome = {};
   #isConnected = true;
   #hasQuorumQueues = false;
+  #hasExpiringMessages = false;
 
   constructor(connection: ChannelModel, virtualHost: string, options: PlayOptions) {
     this.#connection = connection;
@@ -74,6 +75,7 @@ class Play {
   async run(operations: Operation[], onStep: () => void): Promise<Outcome[]> {
     const text = JSON.stringify(operations).replaceAll(PREFIX_MARK, this.#prefix);
     this.#hasQuorumQueues = text.includes('"quorum"');
+    this.#hasExpiringMessages = text.includes('"expiration":"0"');
     if (this.#hasQuorumQueues) {
       this.#declared.queues.add(`${this.#prefix}marker`);
       await this.#barrier.waitForQuorumWritesThrough(`${this.#prefix}marker`);
@@ -148,13 +150,23 @@ class Play {
     const existing = this.#channels.get(number);
     if (existing?.isOpen) return existing;
     const record = (where: string, what: unknown): void => this.#record(`channel ${number} ${where}`, what);
-    const channel = await WatchedChannel.open(this.#connection, record, () => this.#outcomes.length);
+    const channel = await WatchedChannel.open(this.#connection, {
+      record,
+      currentStep: () => this.#outcomes.length,
+      betweenGets: () => this.#awaitExpiries(),
+      hasQuorumQueues: this.#hasQuorumQueues,
+    });
     this.#channels.set(number, channel);
     return channel;
   }
 
+  /** A get can uncover a message that has expired, whose dead letter would race with the next get. */
+  async #awaitExpiries(): Promise<void> {
+    if (this.#hasExpiringMessages)
+      for (let pass = 0; pass <= this.#options.quietPasses; pass++) await this.#barrier.pass();
+  }
+
   #record(where: string, what: unknown): void {
-    if (what === SEVERAL_HOLDERS && !this.#hasQuorumQueues) return;
     this.#events[where] = [...(this.#events[where] ?? []), what];
   }
 

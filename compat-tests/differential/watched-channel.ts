@@ -16,6 +16,14 @@ const UNKNOWN_TAG = 9999;
 
 export type Recorder = (where: string, what: unknown) => void;
 
+interface Surroundings {
+  record: Recorder;
+  currentStep: () => number;
+  betweenGets: () => Promise<void>;
+  /** A classic queue takes back all that a closed channel held at once. */
+  hasQuorumQueues: boolean;
+}
+
 interface Held {
   message: Message;
   step: number;
@@ -29,6 +37,7 @@ export class WatchedChannel {
   readonly #channel: RawChannel;
   readonly #record: Recorder;
   readonly #currentStep: () => number;
+  readonly #betweenGets: () => Promise<void>;
   readonly #unconfirmed = new Set<number>();
   #nextPublish: number | undefined;
   #held: Held[] = [];
@@ -36,17 +45,18 @@ export class WatchedChannel {
   #consumers: string[] = [];
   #lastDeliveryTag = 0;
 
-  static async open(connection: ChannelModel, record: Recorder, currentStep: () => number): Promise<WatchedChannel> {
-    return new WatchedChannel((await connection.createChannel()) as RawChannel, record, currentStep);
+  static async open(connection: ChannelModel, surroundings: Surroundings): Promise<WatchedChannel> {
+    return new WatchedChannel((await connection.createChannel()) as RawChannel, surroundings);
   }
 
-  private constructor(channel: RawChannel, record: Recorder, currentStep: () => number) {
+  private constructor(channel: RawChannel, { record, currentStep, betweenGets, hasQuorumQueues }: Surroundings) {
+    this.#betweenGets = betweenGets;
     this.#channel = channel;
     this.#record = record;
     this.#currentStep = currentStep;
     channel.on('close', () => {
       this.isOpen = false;
-      this.#noteGivingBack(this.#unsettled);
+      if (hasQuorumQueues) this.#noteGivingBack(this.#unsettled);
     });
     channel.on('error', ({ message, classId, methodId }: Error & { classId?: number; methodId?: number }) =>
       record('close', `${message} for ${classId}.${methodId}`),
@@ -118,7 +128,7 @@ export class WatchedChannel {
       case 'basic.get':
         return void (await this.#get(action.queue, action.options));
       case 'get until empty':
-        while (await this.#get(action.queue, { noAck: true }));
+        while (await this.#get(action.queue, { noAck: true })) await this.#betweenGets();
         return undefined;
       case 'basic.consume':
         return this.#consume(action.queue, action.tag, action.options);
@@ -201,7 +211,7 @@ export class WatchedChannel {
     else this.#channel.reject(message, requeue);
   }
 
-  /** A quorum queue of RabbitMQ's takes each `get` for a consumer of its own. */
+  /** RabbitMQ takes each `get` for a consumer of its own. */
   #noteGivingBack(deliveries: Held[]): void {
     const holders = new Set(deliveries.map((held) => (held.consumer === 'get' ? held : held.consumer)));
     if (holders.size > 1) this.#record('holders', SEVERAL_HOLDERS);
