@@ -199,3 +199,22 @@ t.test('an overdue second that overflows the window is released a window at a ti
   t.ok(rig.released.indexOf('0') < rig.released.indexOf('40001'));
   await rig.close();
 });
+
+t.test('catching up does not split buckets faster than it releases them', async (t) => {
+  const rig = await new Rig().open();
+  await rig.index.stop();
+  const nearCount = 20;
+  await Promise.all(Array.from({ length: nearCount }, (_, n) => rig.add('near', 1 + n * 100)));
+  await Promise.all(Array.from({ length: 300 }, (_, n) => rig.add('far', 100_000 + n * 1000)));
+  const bucketsBefore = await rig.bucketCount();
+  let mostBuckets = 0;
+  rig.beforeRelease = async () => {
+    mostBuckets = Math.max(mostBuckets, await rig.bucketCount());
+  };
+  rig.clock.advance(HOUR_MS);
+  rig.index.start();
+  await rig.index.settled();
+  t.equal(rig.released.length, nearCount + 300);
+  t.ok(mostBuckets <= bucketsBefore, `${mostBuckets} buckets, from ${bucketsBefore}`);
+  await rig.close();
+});

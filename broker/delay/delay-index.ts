@@ -143,9 +143,7 @@ export class DelayIndex {
       this.#hasNews = false;
       if (this.#state !== 'running' || clock.nowMs() < this.#retryAtMs) break;
       try {
-        // A step of each, or a steady stream of releases would leave the next wide bucket whole until it was late.
-        if (await this.#releaseDue()) this.#hasNews = true;
-        if (await this.#splitNext()) this.#hasNews = true;
+        if (await this.#step()) this.#hasNews = true;
       } catch (err) {
         logger.error({ err }, 'could not release delayed messages; trying again');
         this.#retryAtMs = clock.nowMs() + RETRY_DELAY_MS;
@@ -156,6 +154,17 @@ export class DelayIndex {
     if (this.#state === 'running' && Number.isFinite(nextMs)) {
       this.#timer = clock.setTimer(nextMs - clock.nowMs(), this.#wake);
     }
+  }
+
+  /**
+   * A split that can still be in time takes turns with releases, or a steady stream of them would make it late. One
+   * that is late already waits for them, or catching up would make buckets faster than it emptied them.
+   */
+  async #step(): Promise<boolean> {
+    if (!(await this.#releaseDue())) return this.#splitNext();
+    const next = this.#nextToSplit();
+    if (next && next.definition.startMs > this.#options.clock.nowMs()) await this.#splitNext();
+    return true;
   }
 
   /** Only the first bucket releases, so no record overtakes one that a wider bucket still holds. */
