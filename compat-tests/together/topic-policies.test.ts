@@ -1,3 +1,5 @@
+import { once } from 'node:events';
+import amqplib from 'amqplib';
 import t from 'tap';
 import { Together } from './test-support/joins.ts';
 
@@ -102,6 +104,9 @@ t.test('at the backlog limit publishers are refused, unless the queue is transie
   await together.declare('slow', { 'x-topic': 'limited' });
   await publish('slow', 3);
   t.notOk(await isAccepted('slow'));
+  const connection = await amqplib.connect(together.broker.endpoints.amqp);
+  (await connection.createChannel()).sendToQueue('slow', Buffer.from('with no confirm to refuse it in'));
+  t.match(await once(connection, 'error'), [{ code: 506, message: /backlog limit/ }]);
   await together.drain('slow');
   t.same(await publish('slow', 3), [true, true, true]);
   t.notOk(await isAccepted('transient'));

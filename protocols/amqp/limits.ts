@@ -57,3 +57,6 @@ export const MAX_WAITING_DEAD_LETTERS = 16_384;
 export const MAX_DEAD_LETTERS_IN_FLIGHT = 256;
 /** Between attempts at a queue's own work, such as dead-lettering, after one has failed. */
 export const QUEUE_RETRY_MS = 1000;
+
+/** The topics that one queue has left and not read to the end. Each keeps a subscription on every partition. */
+export const MAX_LEFT_TOPICS = 16;

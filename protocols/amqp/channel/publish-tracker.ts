@@ -28,6 +28,7 @@ export class PublishTracker implements Publisher {
   #hasLostMessages = false;
   #declinedCount = 0;
   #lastRefusal: string | undefined;
+  #lastFailure: Error | undefined;
   #isSettleScheduled = false;
   readonly #waiters: (() => void)[] = [];
 
@@ -104,7 +105,10 @@ export class PublishTracker implements Publisher {
       this.#declinedCount += count;
       if (failure instanceof Refused) this.#logRefusal(failure);
     } else if (firstToNack === firstSequence) {
-      this.#session.logger.error({ err: failure, channel: this.#channelNumber, count }, 'could not store messages');
+      // A topic answers for a batch message by message.
+      if (failure === this.#lastFailure) return;
+      this.#lastFailure = failure;
+      this.#session.logger.error({ err: failure, channel: this.#channelNumber }, 'could not store messages');
     } else if (!this.#hasLostMessages) {
       this.#hasLostMessages = true;
       this.#session.fail(asAmqpError(failure), PUBLISH_ID);

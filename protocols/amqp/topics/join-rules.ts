@@ -1,3 +1,4 @@
+import { MAX_LEFT_TOPICS } from '../limits.ts';
 import type { Queue } from '../queues/queue.ts';
 import type { AppliedPolicy } from '../topology/applied-policy.ts';
 import { type Binding, bindingId } from '../topology/binding.ts';
@@ -18,10 +19,12 @@ function differentBindings(queue: Queue, other: Queue, topic: string): Error {
 }
 
 export function checkMayJoin(queue: Queue, { topic }: JoinSettings): void {
-  if (queue.settings.maxPriority === 0) return;
-  throw preconditionFailed(
-    `${queue.description} cannot join topic '${topic}': it is a priority queue, and a topic is read in order`,
-  );
+  const refusal = (reason: string): Error =>
+    preconditionFailed(`${queue.description} cannot join topic '${topic}': ${reason}`);
+  if (queue.settings.maxPriority > 0) throw refusal('it is a priority queue, and a topic is read in order');
+  if ((queue.join?.lanes.left.length ?? 0) >= MAX_LEFT_TOPICS - 1) {
+    throw refusal('it has unacknowledged messages in too many topics that it has left');
+  }
 }
 
 /** The queues that these policies would move onto a topic. */

@@ -1,5 +1,6 @@
 import t from 'tap';
 import { metadataKey } from '../../../storage/metadata/keys.ts';
+import { MAX_LEFT_TOPICS } from '../limits.ts';
 import { deadLetteringTo, QueueRig } from '../test-support/queue-rig.ts';
 
 const putPolicy = (rig, topic) => rig.host.policies.put({ name: 'joins', pattern: '^q$', definition: { topic } });
@@ -75,6 +76,34 @@ t.test('whenever the power is cut in a deletion, subscriptions last exactly as l
       },
     );
   }
+});
+
+t.test('a queue can be owed messages by only so many topics', async (t) => {
+  const rig = await new QueueRig().start();
+  await rig.declare('q');
+  for (let index = 0; index < MAX_LEFT_TOPICS; index++) {
+    await putPolicy(rig, `topic-${index}`);
+    await rig.publish('q', ['message']);
+  }
+  await t.rejects(putPolicy(rig, 'another'), /too many topics that it has left/);
+  t.equal(await (await rig.open('q')).purge(), MAX_LEFT_TOPICS);
+  await rig.settle();
+  t.equal(subscriptionCount(rig), 2);
+  await t.resolves(putPolicy(rig, 'another'));
+});
+
+t.test('a restart keeps what was acknowledged, and marks only what was delivered', async (t) => {
+  const rig = await new QueueRig().start();
+  await rig.declare('q', { 'x-topic': 'topic' });
+  await rig.publish('q', ['acknowledged', 'held', 'ready']);
+  const contents = await rig.open('q');
+  (await contents.take()).receipt.settle('acknowledged');
+  await contents.take();
+  await rig.restart();
+  t.same(
+    (await rig.takeAll('q')).map(({ body, redelivered }) => `${body} ${redelivered}`),
+    ['held true', 'ready false'],
+  );
 });
 
 t.test('a transient queue has no subscription', async (t) => {
