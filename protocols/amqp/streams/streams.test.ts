@@ -6,7 +6,9 @@ import { refusal } from '../../../compat-tests/amqp/test-support/refusals.ts';
 import { startBroker } from '../../../src/index.ts';
 import type { BrokerView } from '../../handler.ts';
 import { connect, until } from '../test-support/harness.ts';
+import { QueueRig } from '../test-support/queue-rig.ts';
 import { NO_POLICY } from '../topology/applied-policy.ts';
+import { TopologyStore } from '../topology/topology-store.ts';
 import { textField } from '../wire/field-value.ts';
 import { retentionConfig } from './retention.ts';
 import { STREAM_NAMESPACE } from './stream-queue.ts';
@@ -149,4 +151,21 @@ t.test('a stream keeps everything by default, and extreme limits stay within wha
     'retention.bytes': '1',
     'segment.bytes': '2147483647',
   });
+});
+
+t.test('a start applies a policy that was stored just before a crash', async (t) => {
+  const rig = await new QueueRig().start();
+  await (await rig.declare('events', { 'x-queue-type': 'stream' })).open();
+  const policy = { name: 'age', pattern: '', applyTo: 'streams', priority: 0, definition: { 'max-age': '5s' } };
+  await new TopologyStore(rig.store.metadata, '/').putPolicy('policies', policy);
+  await rig.cutPower();
+  await rig.settle();
+  t.equal(rig.topics.all()[0].settings.retentionMs, 5000);
+});
+
+t.test('a filter size is accepted with a warning, since filters are exact', async (t) => {
+  const rig = await new QueueRig().start();
+  const warnings = t.capture(rig.store.logger, 'warn');
+  await rig.declare('events', { 'x-queue-type': 'stream', 'x-stream-filter-size-bytes': 32 });
+  t.match(warnings(), [{ args: [{ feature: 'x-stream-filter-size-bytes' }, /has no effect/] }]);
 });
