@@ -127,3 +127,14 @@ t.test('a requeue that comes with a new message costs a waiting consumer only wh
     t.strictSame((await inbox.received(expected.length)).sort(), expected);
   }
 });
+
+for (const type of QUEUE_TYPES) {
+  const expected = type === 'quorum' ? ['a*', 'b*'] : ['b*'];
+  t.test(`${type}: of two messages that come back to a limit of one, a consumer gets ${expected.length}`, async (t) => {
+    const { channel, queue } = await queueWithGrave(t, amqp, { 'x-queue-type': type, 'x-max-length': 1 });
+    const inbox = await consume(channel, queue);
+    await fill(channel, queue, ['a', 'b']);
+    channel.nack(await inbox.at(1), true);
+    t.strictSame(await inbox.received(2 + expected.length), ['a', 'b', ...expected]);
+  });
+}

@@ -131,7 +131,8 @@ export class ReadyLine implements Supply<Handout>, Settler {
 
   /** The limits may be lower, or the line longer at its front. */
   recheck(): void {
-    this.#trimsFirst = this.#isOverLimit() !== false;
+    // A quorum queue serves its consumers before it applies its limits, even to what comes back.
+    this.#trimsFirst = !this.#queue.settings.isQuorum && this.#isOverLimit() !== false;
     this.expiry.onHeadChanged();
     this.#dispatch();
   }

@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Channel } from '../channel/channel.ts';
 import { Transaction } from '../channel/transaction.ts';
 import { preconditionFailed } from '../wire/errors.ts';
@@ -26,7 +27,11 @@ export const transactionHandlers: Handlers = {
     // Messages first: a crash or a refusal must not leave the input acknowledged and what was made of it lost.
     await publishes.settled();
     if (publishes.hasLostMessages) return;
-    if (publishes.declinedCount > declinedBefore) throw preconditionFailed('partial tx completion');
+    if (publishes.declinedCount > declinedBefore) {
+      // The other messages are still offered to this channel's consumers.
+      await nextTurn();
+      throw preconditionFailed('partial tx completion');
+    }
     const settlements = transaction.takeSettlements();
     const queues = new Set(settlements.flatMap(({ deliveries }) => deliveries.map(({ queue }) => queue)));
     // Waiting consumers get the new messages first, or those would count against a length limit that a requeue meets.
