@@ -29,7 +29,7 @@ t.test('the leak check fails on each kind of thing left behind', async (t) => {
   const before = { files: 5, descriptors: 20, keys: 9, bytes: 1e6, heapBytes: 1e7, bufferBytes: 1e6 };
   const missed = (change: object) => growth('Round', before, { ...before, ...change }).filter(isMissed).length;
   t.equal(missed({}), 0);
-  const leaks = { files: 10, descriptors: 21, keys: 10, bytes: 4e6, heapBytes: 1.04e7, bufferBytes: 1.4e6 };
+  const leaks = { files: 10, descriptors: 21, keys: 10, bytes: 4e6, heapBytes: 1.04e7, bufferBytes: 3e6 };
   for (const [measure, value] of Object.entries(leaks)) t.equal(missed({ [measure]: value }), 1, measure);
 });
 

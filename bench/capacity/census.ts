@@ -25,7 +25,8 @@ const MEASURES: { of: keyof Census; title: string; unit: number; allowed: number
   { of: 'keys', title: 'metadata keys', unit: 1, allowed: 0 },
   { of: 'bytes', title: 'disk, kB', unit: KB, allowed: 2000 * KB },
   { of: 'heapBytes', title: 'heap, kB', unit: KB, allowed: 200 * KB },
-  { of: 'bufferBytes', title: 'buffers, kB', unit: KB, allowed: 200 * KB },
+  // The pool of spare 256 KiB buffers grows with the busiest moment so far. A message left for each queue is more.
+  { of: 'bufferBytes', title: 'buffers, kB', unit: KB, allowed: 1100 * KB },
 ];
 
 export function growth(name: string, before: Census, after: Census): Finding[] {
