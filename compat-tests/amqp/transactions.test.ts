@@ -92,6 +92,15 @@ t.test('a message that a full queue declines fails the commit', async (t) => {
   t.strictSame(await drain(observer, queue), documentedDifference({ headrace: ['input*'], reference: [] }));
 });
 
+t.test("a commit that fails in part still delivers the rest to the channel's own consumer", async (t) => {
+  const { observer, channel, queue } = await setUp(t, []);
+  const full = await amqp.queue(t, observer, { maxLength: 0, arguments: { 'x-overflow': 'reject-publish' } });
+  const inbox = await consume(channel, queue);
+  for (const name of [queue, full]) channel.sendToQueue(name, bytes('m'));
+  await t.rejects(tx(channel, 'commit'), /partial tx completion/);
+  t.strictSame(await inbox.received(1), ['m']);
+});
+
 t.test('tx needs its select, and excludes confirms', async (t) => {
   const cases = [
     [[], 'TxCommit', '90.20', 'channel is not transactional'],

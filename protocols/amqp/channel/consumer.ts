@@ -61,6 +61,11 @@ export class ChannelConsumer implements QueueConsumer, Waiter {
     this.#contents.dispatch();
   }
 
+  /** Resolves once its queue has handed out what it can for now. */
+  async catchUp(): Promise<void> {
+    await this.#contents.catchUp?.();
+  }
+
   /** One of this consumer's deliveries has been answered. */
   onSettled(): void {
     if (this.#isAtPrefetch) this.wake();

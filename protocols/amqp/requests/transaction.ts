@@ -1,4 +1,3 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Channel } from '../channel/channel.ts';
 import { Transaction } from '../channel/transaction.ts';
 import { preconditionFailed } from '../wire/errors.ts';
@@ -29,7 +28,7 @@ export const transactionHandlers: Handlers = {
     if (publishes.hasLostMessages) return;
     if (publishes.declinedCount > declinedBefore) {
       // The other messages are still offered to this channel's consumers.
-      await nextTurn();
+      await Promise.all([...channel.consumers.values()].map((consumer) => consumer.catchUp()));
       throw preconditionFailed('partial tx completion');
     }
     const settlements = transaction.takeSettlements();
