@@ -111,3 +111,14 @@ t.test('a get takes no room in a later global prefetch, where in RabbitMQ it doe
   await fill(channel, queue, ['d']);
   t.equal(await readyCount(channel, queue), documentedDifference({ headrace: 2, reference: 3 }));
 });
+
+t.test('a global prefetch that is reached holds back a no-ack consumer only in RabbitMQ', async (t) => {
+  const channel = await amqp.channel(t);
+  const queue = await amqp.queue(t, channel);
+  await channel.prefetch(1, true);
+  await fill(channel, queue, ['a']);
+  await (await consume(channel, queue)).at(0);
+  await consume(channel, queue, { noAck: true });
+  await fill(channel, queue, ['b']);
+  t.equal(await readyCount(channel, queue), documentedDifference({ headrace: 0, reference: 1 }));
+});

@@ -11,6 +11,8 @@ export interface Circumstances {
 
 /** Is recorded when one method gives back the deliveries of more than one consumer or `get`. */
 export const SEVERAL_HOLDERS = "gave back several holders' messages";
+/** Is recorded when a full queue fails a commit that has acks, nacks or rejects. */
+export const FAILED_WITH_ANSWERS = 'failed a commit that has answers';
 
 interface DocumentedDifference {
   /** As docs/compatibility.md words it. */
@@ -56,7 +58,10 @@ export const DOCUMENTED_DIFFERENCES: DocumentedDifference[] = [
     statement: 'A commit succeeds even if a queue that it publishes to has been deleted',
     partsAt: 'failed to deliver message: {not_found',
   },
+  { statement: 'A commit that a full queue fails acknowledges nothing', partsAt: FAILED_WITH_ANSWERS },
   // These cannot be hidden, so they are not brought about.
+  { statement: "In `x-death`, a message's own routing key always comes first" },
+  { statement: 'A global prefetch does not hold back a no-ack consumer' },
   { statement: 'A global prefetch never counts a `get`' },
   { statement: 'A message that overtakes the head of a priority queue expires on time' },
 ];

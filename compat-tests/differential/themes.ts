@@ -85,7 +85,10 @@ function routing(dice: Dice): Theme {
     address() {
       const [exchange, keys] = dice.chance(85) ? [dice.pick(EXCHANGES), KEYS] : ['', [...QUEUES, '@nowhere']];
       const copies = { ...dice.maybe(20, { CC: [dice.pick(keys)] }), ...dice.maybe(20, { BCC: [dice.pick(keys)] }) };
-      return { exchange, key: dice.pick(keys), options: { headers: headers(dice), ...copies } };
+      const key = dice.pick(keys);
+      // RabbitMQ would reorder the keys in x-death: see documented.ts.
+      const usable = copies.CC && String(copies.BCC) === key ? { CC: copies.CC } : copies;
+      return { exchange, key, options: { headers: headers(dice), ...usable } };
     },
     actions: [
       [8, bind],
@@ -229,6 +232,8 @@ function prefetch(dice: Dice): Theme {
   return {
     ...theme,
     onlyAcks: true,
+    // RabbitMQ holds back no-ack consumers too: see documented.ts.
+    consumerOptions: () => ({ noAck: false }),
     actions: [[8, () => ({ method: 'basic.qos', count: dice.below(4), global: true })]],
   };
 }

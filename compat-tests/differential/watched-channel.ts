@@ -1,5 +1,5 @@
 import type { Channel, ChannelModel, Message } from 'amqplib';
-import { SEVERAL_HOLDERS } from './documented.ts';
+import { FAILED_WITH_ANSWERS, SEVERAL_HOLDERS } from './documented.ts';
 import type { Action, SettleMethod, Table } from './operations.ts';
 
 /** amqplib has no calls for transactions, nor for confirms on an open channel, but it can encode them. */
@@ -61,6 +61,9 @@ export class WatchedChannel {
     channel.on('error', ({ message, classId, methodId }: Error & { classId?: number; methodId?: number }) =>
       record('close', `${message} for ${classId}.${methodId}`),
     );
+    channel.on('error', ({ message }: Error) => {
+      if (message.includes('partial tx') && this.#settledInTransaction?.length) record('commit', FAILED_WITH_ANSWERS);
+    });
     channel.on('return', (message) => record('publishes', { returned: describe(message) }));
     channel.on('cancel', ({ consumerTag }) => this.#forget(consumerTag));
     for (const verdict of ['ack', 'nack']) {
