@@ -18,13 +18,15 @@ process.on('SIGUSR2', async () => {
 
 /** Code and its tables grow for as long as the compiler finds work, and hold no queue. Buffers are counted apart. */
 async function objectBytes() {
-  const { snapshot, nodes } = await json(getHeapSnapshot());
+  const { snapshot, nodes, strings } = await json(getHeapSnapshot());
   const { node_fields: fields, node_types: types } = snapshot.meta;
-  const [typeField, sizeField] = [fields.indexOf('type'), fields.indexOf('self_size')];
+  const [typeField, nameField, sizeField] = ['type', 'name', 'self_size'].map((field) => fields.indexOf(field));
   let bytes = 0;
   for (let node = 0; node < nodes.length; node += fields.length) {
     const type = types[typeField][nodes[node + typeField]];
-    if (type !== 'code' && type !== 'native') bytes += nodes[node + sizeField];
+    // V8 lists the code that depends on each shape of object in one of these.
+    const isCode = type === 'code' || strings[nodes[node + nameField]] === 'system / WeakArrayList';
+    if (!isCode && type !== 'native') bytes += nodes[node + sizeField];
   }
   return bytes;
 }
