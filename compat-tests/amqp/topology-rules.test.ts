@@ -15,6 +15,10 @@ t.test("a redeclare must agree on a queue's known arguments, but not on the widt
     t.equal(await redeclare({ '!': width, value: 100 }), 'accepted');
   t.match(await redeclare(101), /^406 .*inequivalent arg 'x-message-ttl' .* received '101' but current is '100'$/);
   t.match(await redeclare(undefined), /^406 .*inequivalent arg 'x-message-ttl' .* received none/);
+  const asQuorum = refusal(connection, (other) =>
+    other.assertQueue(queue, { arguments: { 'x-queue-type': 'quorum' } }),
+  );
+  t.match(await asQuorum, /^406 .*inequivalent arg 'x-message-ttl'/, 'the type is named last');
 });
 
 t.test("a redeclare passes over another queue type's argument, and a classic type that is spelt out", async (t) => {

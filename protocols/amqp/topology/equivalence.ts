@@ -58,5 +58,7 @@ export function checkEquivalentQueue(queue: Queue, received: QueueDeclaration, o
   const names = [...QUEUE_ARGUMENTS].flatMap(([name, { onlyFor }]) =>
     onlyFor?.includes(queue.type) === false ? [] : name,
   );
+  // Of several differences, it names a classic queue's type last.
+  if (queue.type === 'classic') names.push(...names.splice(names.indexOf(QUEUE_TYPE_ARGUMENT), 1));
   checkSameArguments(description, names, received.arguments, definition.arguments);
 }
