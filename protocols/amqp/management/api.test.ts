@@ -177,15 +177,3 @@ t.test('queues are opened only for a request that shows or sorts by what is in t
   t.same(await api.get('/queues/%2F/q?columns=state'), { state: 'running' });
   t.same(await api.get('/overview?columns=queue_totals.messages'), { queue_totals: { messages: 1 } });
 });
-
-t.test('a policy for queues that do not exist yet is no way round the permissions on a topic', async (t) => {
-  const { api } = await start(t);
-  await api.put('/users/u', { password: 'p', tags: 'policymaker' });
-  const permit = (pattern) => api.put('/permissions/%2F/u', { configure: '.*', write: pattern, read: pattern });
-  const join = async (topic) =>
-    (await api.as('u', 'p').request('PUT', '/policies/%2F/p', { pattern: '^ret$', definition: { topic } })).status;
-  await permit('^(?!secret)');
-  t.same([await join('secret'), await join('sec{queue}'), await join('open')], [401, 401, 201]);
-  await permit('.*');
-  t.equal(await join('sec{queue}'), 204);
-});

@@ -1,18 +1,14 @@
-import { EVERY_NAME } from '../../../../broker/users/name-pattern.ts';
 import type { Policy, PolicyRequest } from '../../policies/policy.ts';
 import type { PolicySet } from '../../policies/policy-set.ts';
 import { needsToJoin } from '../../requests/permissions.ts';
 import { newcomersUnder } from '../../topics/join-rules.ts';
-import { isTopicName, isTopicTemplate } from '../../topics/join-settings.ts';
 import type { ChangeGuard } from '../../topology/topology.ts';
 import type { VirtualHost } from '../../topology/virtual-host.ts';
 import type { Call } from '../call.ts';
-import { valueAt } from '../columns.ts';
-import { found, notAuthorised, objectNotFound } from '../errors.ts';
+import { found, objectNotFound } from '../errors.ts';
 import { checkName, type Fields } from '../fields.ts';
 import type { JsonObject } from '../json.ts';
 import { listing, single } from '../listing.ts';
-import { hasRole } from '../login.ts';
 import { NO_CONTENT, type Role, type Route, route, stored } from '../route.ts';
 
 export function policyJson({ name, pattern, applyTo, definition, priority }: Policy): JsonObject {
@@ -34,18 +30,6 @@ function topicGuard(call: Call): ChangeGuard {
   };
 }
 
-/** The guard sees only the queues that exist, and a policymaker could declare one afterwards. */
-function authoriseLaterJoins(call: Call, host: VirtualHost, topic: unknown): void {
-  if (typeof topic !== 'string' || !isTopicTemplate(topic) || hasRole(call.caller, 'administrator')) return;
-  if (isTopicName(topic)) {
-    call.authoriseAll(host, needsToJoin(topic));
-    return;
-  }
-  const permission = call.broker.users.permission(call.caller.principal.name, host.name);
-  if (permission && EVERY_NAME.has(permission.read) && EVERY_NAME.has(permission.write)) return;
-  throw notAuthorised("a policy that names topics after queues needs the read and write permissions '.*'");
-}
-
 function routesFor(kind: string, noun: string, writer: Role, setOf: (host: VirtualHost) => PolicySet): Route[] {
   const list: Route['handle'] = (call) => {
     const rows = call.hosts().flatMap((host) => {
@@ -56,6 +40,7 @@ function routesFor(kind: string, noun: string, writer: Role, setOf: (host: Virtu
     });
     return listing(call, rows);
   };
+  const setToChange = (call: Call): PolicySet => setOf(call.hostToAdminister());
   return [
     route(`GET /${kind}`, 'management', `Every ${noun}`, list),
     route(`GET /${kind}/{vhost}`, 'management', 'Those of one virtual host', list),
@@ -65,14 +50,10 @@ function routesFor(kind: string, noun: string, writer: Role, setOf: (host: Virtu
     }),
     route(`PUT /${kind}/{vhost}/{name}`, writer, 'Sets it, and applies it at once', async (call) => {
       const fields = await call.body();
-      const host = call.hostToAdminister();
-      const request = policyFromJson(call.parameter('name'), fields);
-      authoriseLaterJoins(call, host, valueAt(request.definition, ['topic']));
-      return stored(await setOf(host).put(request, topicGuard(call)));
+      return stored(await setToChange(call).put(policyFromJson(call.parameter('name'), fields), topicGuard(call)));
     }),
     route(`DELETE /${kind}/{vhost}/{name}`, writer, 'Deletes it', async (call) => {
-      if (!(await setOf(call.hostToAdminister()).delete(call.parameter('name'), topicGuard(call))))
-        throw objectNotFound();
+      if (!(await setToChange(call).delete(call.parameter('name'), topicGuard(call)))) throw objectNotFound();
       return NO_CONTENT;
     }),
   ];
