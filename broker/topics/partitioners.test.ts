@@ -19,3 +19,10 @@ t.test('crc32 is the unsigned checksum of zlib, as librdkafka takes it', async (
     t.equal(PARTITIONERS.crc32(Buffer.from('123456789'), count), standardCheckValue % count);
   }
 });
+
+t.test('both agree with where librdkafka put these keys among 1,009 partitions', async (t) => {
+  const keys = ['a', 'ab', 'abc', 'abcd', 'order-12345', 'ключ', '日本語のキー', 'x'.repeat(255)];
+  const places = (partitioner) => keys.map((key) => partitioner(Buffer.from(key), 1009));
+  t.strictSame(places(PARTITIONERS.crc32), [137, 747, 34, 308, 69, 403, 673, 501], 'its default');
+  t.strictSame(places(PARTITIONERS.murmur2), [496, 419, 370, 735, 334, 316, 88, 482], 'murmur2_random');
+});
