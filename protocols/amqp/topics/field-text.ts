@@ -93,7 +93,7 @@ function parseScalar(type: string, text: string): FieldValue | undefined {
 }
 
 /** Whether every client can decode it. */
-function isHarmless(field: FieldValue): boolean {
+export function isHarmless(field: FieldValue): boolean {
   switch (field.type) {
     case 'S':
       return isUtf8(field.value);

@@ -42,7 +42,7 @@ const isShortString = (bytes: Buffer | null): bytes is Buffer =>
   bytes !== null && bytes.length <= 0xff && isUtf8(bytes);
 
 /** Returns whether the text is valid for the property. No text is, for `user-id`. */
-function setProperty(properties: Properties, name: PropertyName, text: string): boolean {
+export function setProperty(properties: Properties, name: PropertyName, text: string): boolean {
   const isWithin = (min: number, max: number): boolean => /^\d+$/.test(text) && +text >= min && +text <= max;
   switch (name) {
     case 'userId':

@@ -186,6 +186,9 @@ t.test('whatever a publisher may send comes back exactly', async (t) => {
     'a long name that is not UTF-8': table(undecodable),
     'such a name in a nested table': table(entry('a', Buffer.concat([Buffer.from('F'), table(undecodable)]))),
     'not a number': table(entry('a', Buffer.from('647ff8000000000123', 'hex'))),
+    'a negative zero': table(entry('a', Buffer.from('648000000000000000', 'hex'))),
+    'a true that is not 1': table(entry('a', 't\x02')),
+    'a time after the year 9999': table(entry('a', Buffer.from('547f00000000000000', 'hex'))),
     'a large table': table(entry('a', Buffer.concat([Buffer.from('S'), table(Buffer.alloc(50_000, 'a'))]))),
   };
   for (const [name, bytes] of Object.entries(oddTables)) {
@@ -325,4 +328,13 @@ t.test('readers of one batch share a conversion', async (t) => {
     first.map(({ body }) => String(body)),
     ['body', 'second'],
   );
+});
+
+t.test('conversions count against the cache of batches', async (t) => {
+  const cache = new ParsedBatchCache(128 * 1024);
+  const batch = buildBatch(Array.from({ length: 8 }, () => foreign([['large', 'x'.repeat(5000)]])));
+  const parsed = cache.get('log', batch);
+  t.ok(cache.get('log', batch) === parsed, 'it fits until it is converted');
+  for (const record of parsed.records) mapping.contentOf(record);
+  t.ok(cache.get('log', batch) !== parsed);
 });

@@ -1,7 +1,9 @@
+import { isUtf8 } from 'node:buffer';
 import type { ParsedBatch, TopicRecord } from '../../../broker/topics/topic-subscriptions.ts';
 import type { NewRecord, RecordHeader, StoredRecord } from '../../../storage/records/record.ts';
 import type { Content } from '../wire/frames.ts';
 import { decodeProperties, type Properties } from '../wire/properties.ts';
+import { survivesAsHeaders } from './exactness.ts';
 import { headersOf, typesOf } from './header-table.ts';
 import { contentFromHeaders } from './record-to-content.ts';
 import { EXCHANGE, ORIGINAL, PROPERTY_HEADERS, ROUTING_KEY, TYPES } from './reserved-headers.ts';
@@ -9,7 +11,8 @@ import { Seal } from './seal.ts';
 import type { KeyRule } from './topic-key.ts';
 
 const ORIGINAL_BYTES = Buffer.from(ORIGINAL);
-const NO_BYTES = Buffer.alloc(0);
+/** Roughly what a converted message takes beyond its bytes: an object, its buffers and its entry in a map. */
+const CONTENT_OVERHEAD_BYTES = 320;
 
 /** A message whose properties have passed `checkProperties`, and whose `user-id` is its publisher's. */
 export interface PublishedMessage extends Omit<Content, 'body'> {
@@ -42,13 +45,12 @@ export class TopicMapping {
   /** The record is stamped `nowMs`, so that a publisher's clock cannot have retention delete it early. */
   toRecord({ address, properties, body }: PublishedMessage, keyRule: KeyRule, nowMs: number): NewRecord {
     const exchangeEnd = 1 + address.readUInt8(0);
+    const exchange = address.subarray(1, exchangeEnd);
     const routingKey = address.subarray(exchangeEnd + 1);
     const decoded = decodeProperties(properties);
-    const headers = describe(address.subarray(1, exchangeEnd), routingKey, decoded);
+    const headers = describe(exchange, routingKey, decoded);
     const key = keyRule(routingKey, decoded);
-    // Reading it back finds every case that the headers do not carry, with no second list of rules to keep in step.
-    const readBack = contentFromHeaders({ timestampMs: nowMs, key, value: NO_BYTES, headers });
-    if (!readBack.properties.equals(properties) || !readBack.address.equals(address)) {
+    if (!isUtf8(exchange) || !isUtf8(routingKey) || !survivesAsHeaders(properties, decoded)) {
       headers.push({ name: ORIGINAL, value: this.#seal.close(address, properties, [body].flat()) });
     }
     return { timestampMs: nowMs, key, value: body, headers };
@@ -58,8 +60,11 @@ export class TopicMapping {
   contentOf(record: TopicRecord): Content {
     const contents = converted.get(record.batch) ?? new Map<number, Content>();
     if (contents.size === 0) converted.set(record.batch, contents);
-    const content = contents.get(record.offset) ?? this.convert(record);
+    const known = contents.get(record.offset);
+    if (known) return known;
+    const content = this.convert(record);
     contents.set(record.offset, content);
+    record.batch.charge(CONTENT_OVERHEAD_BYTES + content.address.length + content.properties.length);
     return content;
   }
 
