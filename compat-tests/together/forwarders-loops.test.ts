@@ -78,3 +78,14 @@ for (const exchange of ['later', 'to-dying']) {
     t.strictSame(await lengths(fixture, 'a'), [1]);
   });
 }
+
+t.test('a message that a client publishes again, trail and all, is kept', async (t) => {
+  const fixture = await start(t);
+  await forward(fixture, 'a', ['a']);
+  await fixture.send('a', [{ value: 'first' }]);
+  const [{ properties }] = await fixture.receive('seen-a', 1);
+  fixture.channel.sendToQueue('in-a', Buffer.from('again'), properties);
+  await fixture.channel.waitForConfirms();
+  await untilStill(fixture);
+  t.strictSame(await lengths(fixture, 'a'), [2]);
+});

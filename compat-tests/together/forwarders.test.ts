@@ -1,4 +1,4 @@
-import type { Message } from 'kafkajs';
+import kafkajs, { type Message } from 'kafkajs';
 import t, { type Test } from 'tap';
 import { path } from '../amqp/test-support/management-client.ts';
 import { range } from '../support/target.ts';
@@ -196,4 +196,24 @@ t.test('an export carries forwarders, and an import starts them after every bind
   t.strictSame(bodies(await receive('q', keys.length)), keys.toReversed());
   const bad = { parameters: [{ ...exported.parameters[0], value: { topic: 'orders' } }] };
   t.match((await api.request('POST', '/definitions', bad)).body.reason, /parameters\[0\] 'f'.*nothing was imported/);
+});
+
+t.test('a record that a joined topic refuses is named, and holds its partition until an operator acts', async (t) => {
+  const { send, define, receive, api, admin, fanout } = await start(t);
+  const cleanup = (value: string) => [{ name: 'cleanup.policy', value }];
+  await admin.createTopics({ topics: [{ topic: 'latest', configEntries: cleanup('compact') }] });
+  await fanout('x', 'joined', { 'x-topic': 'latest' });
+  await define('f', { topic: 'orders', exchange: 'x' });
+  const stopsAt = (offset: number) =>
+    api.until('/forwarders/%2F/f', ({ state, reason }) => state === 'retrying' && reason.includes(`offset ${offset} `));
+  await send('orders', [{ key: 'k', value: 'keyed' }, ...values('skipped', 'kept')]);
+  t.match(await stopsAt(1), { backlog: 2, reason: /of partition 0 is refused: topic 'latest' is compacted/ });
+  await admin.deleteTopicRecords({ topic: 'orders', partitions: [{ partition: 0, offset: '2' }] });
+  await stopsAt(2);
+  await admin.alterConfigs({
+    resources: [{ type: kafkajs.ConfigResourceTypes.TOPIC, name: 'latest', configEntries: cleanup('delete') }],
+  });
+  await api.until('/forwarders/%2F/f', ({ state, backlog }) => state === 'running' && backlog === 0);
+  t.strictSame(bodies(await receive('joined', 2)), ['keyed', 'kept']);
+  t.strictSame(bodies(await receive('q', 3)), ['keyed', 'skipped', 'kept'], 'another queue gets each once');
 });

@@ -1,3 +1,5 @@
+import { once } from 'node:events';
+import amqplib from 'amqplib';
 import t from 'tap';
 import { eventually } from '../support/eventually.ts';
 import { Together } from './test-support/joins.ts';
@@ -121,6 +123,24 @@ t.test("the topic's own rules refuse single messages", async (t) => {
   const texts = ['a'.repeat(150), 'b'.repeat(401), 'c'.repeat(150), 'd'.repeat(150)];
   t.same(await together.publish('', 'rules', texts, { messageId: 'key' }), [true, false, true, true]);
   t.same(await together.drain('rules'), [texts[0], texts[2], texts[3]]);
+});
+
+t.test('without confirms, a message that the topic refuses closes its channel and no other', async (t) => {
+  await together.createTopic('strict', 1, { 'cleanup.policy': 'compact', 'max.message.bytes': 400 });
+  await together.declare('strict', { 'x-topic': 'strict', 'x-topic-key': 'message-id' });
+  const connection = await amqplib.connect(together.broker.endpoints.amqp);
+  t.teardown(() => connection.close());
+  const refusals = [
+    ['no key', undefined, /is compacted/],
+    ['x'.repeat(401), 'key', /max\.message\.bytes/],
+  ];
+  for (const [text, messageId, message] of refusals) {
+    const plain = await connection.createChannel();
+    plain.sendToQueue('strict', Buffer.from('before'), { messageId: 'key' });
+    plain.sendToQueue('strict', Buffer.from(text), { messageId });
+    t.match(await once(plain, 'error'), [{ code: 406, classId: 60, methodId: 40, message }]);
+    t.same(await together.drain('strict'), ['before']);
+  }
 });
 
 t.test('a stream reads its topic by offset', async (t) => {

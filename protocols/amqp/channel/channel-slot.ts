@@ -114,11 +114,11 @@ export class ChannelSlot {
   #open(): void {
     if (this.#channel) throw new AmqpError('CHANNEL_ERROR', "second 'channel.open' seen");
     this.#session.server.virtualHosts.churn.channelsOpened++;
-    const channel: Channel = new Channel(this.#number, this.#session, (work) => {
+    const channel: Channel = new Channel(this.#number, this.#session, (work, method = NO_METHOD) => {
       const run = (): void => {
         if (this.#channel === channel) work();
       };
-      if (!this.#session.isClosing) this.#submit({ name: 'task', run, ...NO_METHOD }, 0);
+      if (!this.#session.isClosing) this.#submit({ name: 'task', run, ...method }, 0);
     });
     this.#channel = channel;
     channel.send('channel.open-ok', { reserved: Buffer.alloc(0) });

@@ -3,7 +3,7 @@ import { countDelivery, MessageCounters } from '../message-counters.ts';
 import type { Queue } from '../queues/queue.ts';
 import type { Outcome, QueuedMessage, Receipt } from '../queues/queue-contents.ts';
 import { generateName, withoutLineBreaks } from '../topology/names.ts';
-import { AmqpError, preconditionFailed } from '../wire/errors.ts';
+import { AmqpError, type MethodId, preconditionFailed } from '../wire/errors.ts';
 import type { Fields, MethodName } from '../wire/methods.ts';
 import type { ChannelConsumer } from './consumer.ts';
 import { DeliveryTimeouts } from './delivery-timeouts.ts';
@@ -19,8 +19,8 @@ const MIN_QUEUES_BEFORE_PRUNING = 64;
 export class Channel {
   readonly number: number;
   readonly session: Session;
-  /** Runs `work` after the commands received so far, unless the channel has closed by then. */
-  readonly inTurn: (work: () => void) => void;
+  /** Runs `work` after the commands received so far, unless the channel has closed by then. A failure names `method`. */
+  readonly inTurn: (work: () => void, method?: MethodId) => void;
   readonly counters = new MessageCounters();
   readonly publishes: PublishTracker;
   readonly unacknowledged = new Unacknowledged();
@@ -37,7 +37,7 @@ export class Channel {
   readonly #acknowledgedIn = new Set<Queue>();
   #pruneAtSize = MIN_QUEUES_BEFORE_PRUNING;
 
-  constructor(number: number, session: Session, inTurn: (work: () => void) => void) {
+  constructor(number: number, session: Session, inTurn: Channel['inTurn']) {
     this.inTurn = inTurn;
     // In turn, so that the acknowledgements before it count.
     const onTimeoutDue = (): void => inTurn(() => this.#checkTimeouts());
@@ -45,7 +45,7 @@ export class Channel {
     this.#timeouts = new DeliveryTimeouts(broker.livenessClock, consumerTimeoutMs, onTimeoutDue);
     this.number = number;
     this.session = session;
-    this.publishes = new PublishTracker(number, session, this.counters);
+    this.publishes = new PublishTracker(number, session, this.counters, inTurn);
     this.sharedPrefetch = new SharedPrefetch(session.server.maxUnacknowledged, () => this.#warnOfCeiling());
   }
 

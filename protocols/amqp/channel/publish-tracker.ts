@@ -3,8 +3,10 @@ import { MAX_HELD_INPUT_BYTES } from '../limits.ts';
 import type { MessageCounters } from '../message-counters.ts';
 import { Declined, type Destination, type Publisher, Refused, type Run } from '../queues/destination.ts';
 import { toRecord, withBlindKeys } from '../queues/stored-message.ts';
-import { asAmqpError } from '../wire/errors.ts';
+import { asAmqpError, type MethodId, preconditionFailed } from '../wire/errors.ts';
 import { PUBLISH_ID, type Publish, publishBytes } from './command.ts';
+
+type InTurn = (work: () => void, method: MethodId) => void;
 
 /** Roughly what a message takes, beyond its bytes, until it is stored. */
 const MESSAGE_OVERHEAD_BYTES = 128;
@@ -17,6 +19,7 @@ export class PublishTracker implements Publisher {
   readonly #channelNumber: number;
   readonly #session: Session;
   readonly #counters: MessageCounters;
+  readonly #inTurn: InTurn;
   /** For each unsettled message, from `#firstUnsettled` on, the number of queues that have yet to answer. */
   readonly #unanswered: number[] = [];
   #firstUnsettled = 0;
@@ -32,7 +35,8 @@ export class PublishTracker implements Publisher {
   #isSettleScheduled = false;
   readonly #waiters: (() => void)[] = [];
 
-  constructor(channelNumber: number, session: Session, counters: MessageCounters) {
+  constructor(channelNumber: number, session: Session, counters: MessageCounters, inTurn: InTurn) {
+    this.#inTurn = inTurn;
     this.#counters = counters;
     this.#channelNumber = channelNumber;
     this.#session = session;
@@ -75,7 +79,7 @@ export class PublishTracker implements Publisher {
     const plain = toRecord(publish.method.address, publish.properties, publish.body, messageClock.nowMs());
     const record = blindKeys ? withBlindKeys(plain, blindKeys) : plain;
     const bytes = publishBytes(publish) + MESSAGE_OVERHEAD_BYTES;
-    const publication = { record, bytes, summary: publish.summary, publisher: this, sequence };
+    const publication = { record, bytes, summary: publish.summary, publisher: this, sequence, isFromClient: true };
     this.#unstoredBytes += bytes * queues.length;
     gate.hold(bytes * queues.length);
     for (const queue of queues) queue.accept(publication);
@@ -103,7 +107,7 @@ export class PublishTracker implements Publisher {
     for (let sequence = firstToNack; sequence < end; sequence++) this.#failed.add(sequence);
     if (failure instanceof Declined) {
       this.#declinedCount += count;
-      if (failure instanceof Refused) this.#logRefusal(failure);
+      if (failure instanceof Refused) this.#onRefused(failure, firstToNack === firstSequence);
     } else if (firstToNack === firstSequence) {
       // A topic answers for a batch message by message.
       if (failure === this.#lastFailure) return;
@@ -115,10 +119,14 @@ export class PublishTracker implements Publisher {
     }
   }
 
-  #logRefusal({ message: reason }: Refused): void {
+  #onRefused({ message: reason }: Refused, isNacked: boolean): void {
     if (reason !== this.#lastRefusal)
       this.#session.logger.warn({ channel: this.#channelNumber, reason }, 'refused a message');
     this.#lastRefusal = reason;
+    if (isNacked) return;
+    this.#inTurn(() => {
+      throw preconditionFailed(reason);
+    }, PUBLISH_ID);
   }
 
   /** One sync answers many batches in the same moment, and they should share a confirm. */

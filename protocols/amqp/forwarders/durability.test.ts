@@ -1,7 +1,7 @@
 import { deepStrictEqual } from 'node:assert';
 import t, { type Test } from 'tap';
 import { buildBatch } from '../../../storage/records/batch-builder.ts';
-import { binding, declareExchange, drain } from '../test-support/hosts-rig.ts';
+import { binding, declareExchange, declareQueue, drain } from '../test-support/hosts-rig.ts';
 import { FIRST_RETRY_MS, LONGEST_RETRY_MS, MAX_RECORDS_PER_TURN } from './limits.ts';
 import { ForwardersRig } from './test-support/forwarders-rig.ts';
 
@@ -134,4 +134,16 @@ t.test('a record that waits at a delayed exchange survives a power cut', async (
   await rig.cutPowerAfter(Number.POSITIVE_INFINITY, () => rig.caughtUp().then(() => rig.syncCursors()));
   await rig.caughtUp();
   t.equal(await rig.host.exchange('later').delayedCount(), 1);
+});
+
+t.test('loops that are cut are counted in the log, ever less often', async (t) => {
+  const rig = await ForwardersRig.start(t);
+  await declareQueue(rig.host, 'joined');
+  await rig.host.policies.put({ name: 'join', pattern: '^joined$', definition: { topic: 't' } });
+  await rig.host.bind(binding('x', 'joined'));
+  await rig.define();
+  await rig.produce(0, Array(12).fill('m'));
+  await rig.caughtUp();
+  const lines = rig.store.logger.lines.filter(({ message }) => message.includes('to cut a loop'));
+  t.match(lines, { length: 2, 0: { fields: { topic: 't', count: 1 } }, 1: { fields: { queue: 'joined', count: 10 } } });
 });

@@ -3,7 +3,7 @@ import type { Topic } from '../../../broker/topics/topics.ts';
 import type { Timer } from '../../../storage/clock.ts';
 import type { BrokerView } from '../../handler.ts';
 import { BATCH_BYTES } from '../limits.ts';
-import { type Destination, sendRecord } from '../queues/destination.ts';
+import { type Destination, Refused, sendRecord } from '../queues/destination.ts';
 import { toRecord } from '../queues/stored-message.ts';
 import { loadSealSecret } from '../topics/seal.ts';
 import { TopicMapping } from '../topics/topic-mapping.ts';
@@ -167,13 +167,19 @@ export class PartitionFeed {
     return { offset: head.offset, bytes, destinations, answers: Promise.all(sendRecord(destinations, record, true)) };
   }
 
+  /** Trying again will not help until an operator acts, who has to know which record it is. */
+  #explain(failure: Error | undefined, offset: number): Error | undefined {
+    if (!(failure instanceof Refused)) return failure;
+    return new Refused(`the record at offset ${offset} of partition ${this.#partition} is refused: ${failure.message}`);
+  }
+
   /** Throws the first failure. A destination that missed a record gets the later ones again, so that it ends in order. */
   async #settle(backlog: TopicBacklog, sendings: readonly Sending[]): Promise<void> {
     const behind = new Set<Destination>();
     let firstFailure: Error | undefined;
     for (const { offset, destinations, answers } of sendings) {
       const failures = await answers;
-      firstFailure ??= failures.find(Boolean);
+      firstFailure ??= this.#explain(failures.find(Boolean), offset);
       for (const [index, destination] of destinations.entries()) if (failures[index]) behind.add(destination);
       const served = destinations.filter((destination) => !behind.has(destination));
       const earlier = this.#reached.get(offset) ?? new Set();

@@ -22,7 +22,7 @@ export class Declined extends Error {
   override readonly name = 'Declined';
 }
 
-/** A destination can never take this message. Unlike a full queue, that is worth a line in the log. */
+/** A destination can never take this message. Unlike a full queue, that is logged, and its publisher is always told. */
 export class Refused extends Declined {}
 
 /** A queue has declined these records of a batch, and stored the others. */
@@ -46,6 +46,8 @@ export interface Publication {
   readonly sequence: number;
   /** Its source forgets it on the answer, so it has to be on disk by then, whatever the broker's durability. */
   readonly mustSync?: boolean;
+  /** A client has just published it, so it is a new message whatever its headers say of its past. */
+  readonly isFromClient?: boolean;
 }
 
 /** Consecutive messages of one publisher, with the sum of their `bytes`. */

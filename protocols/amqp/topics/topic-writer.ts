@@ -7,6 +7,7 @@ import { BATCH_BYTES } from '../limits.ts';
 import { Declined, type Publication, Refused } from '../queues/destination.ts';
 import type { Intake } from '../queues/intake.ts';
 import type { Queue } from '../queues/queue.ts';
+import { warn } from '../queues/queue-context.ts';
 import { publishedMessageOf } from '../queues/stored-message.ts';
 import type { HostTopics } from './host-topics.ts';
 import type { JoinSettings } from './join-settings.ts';
@@ -46,6 +47,8 @@ export class TopicWriter {
   readonly #unsettled = new Set<Round>();
   readonly #batches: PartitionBatches;
   #isWriting = false;
+  #cutCount = 0;
+  #nextReportedCut = 1;
 
   constructor(topics: HostTopics, name: string) {
     this.#topics = topics;
@@ -106,10 +109,11 @@ export class TopicWriter {
           const topic = await this.#topics.findOrCreate(this.#name);
           target = { topic, mapping: await this.#topics.mappingOf(topic) };
         }
-        const { record, mustSync = false } = entry[0].publication;
+        const { record, mustSync = false, isFromClient } = entry[0].publication;
         const message = publishedMessageOf(record);
         const limits = limitsOn(entry);
-        if (hasBeenIn(message.properties, target.topic.id)) {
+        if (!isFromClient && hasBeenIn(message.properties, target.topic.id)) {
+          this.#onLoopCut(entry[0].queue);
           answer(undefined);
         } else if (limits && !(await this.#hasRoom(limits, valueBytesOf(record)))) {
           const declined = new Declined(`${entry[0].queue.description} is full`);
@@ -127,6 +131,14 @@ export class TopicWriter {
       }
     }
     await this.#batches.send();
+  }
+
+  /** A ring that was built on purpose cuts every message, so ever fewer are logged. */
+  #onLoopCut(queue: Queue): void {
+    if (++this.#cutCount < this.#nextReportedCut) return;
+    this.#nextReportedCut *= 10;
+    const fields = { topic: this.#name, count: this.#cutCount };
+    warn(queue, 'keeping forwarded messages out of a topic, to cut a loop', fields);
   }
 
   async #subscribed(entry: Entry): Promise<void> {
