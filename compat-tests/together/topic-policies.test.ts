@@ -69,6 +69,43 @@ t.test('a policy must not mix queues with different bindings, or join a priority
   t.same(await together.drain('a3'), ['once']);
 });
 
+t.test('bindings are alike when they match the same messages, and unbinding cannot make them differ', async (t) => {
+  const together = await Together.start(t);
+  const { channel } = together;
+  await channel.assertExchange('hash', 'x-consistent-hash');
+  for (const queue of ['fan1', 'fan2', 'shard1', 'shard2']) await together.declare(queue);
+  for (const queue of ['shard1', 'shard2']) await channel.bindQueue(queue, 'hash', '1');
+  t.match(await together.putPolicy('^shard', { topic: 'all' }), refusal(/different bindings/));
+  // As pika binds when it is given no key.
+  for (const queue of ['fan1', 'fan2']) await channel.bindQueue(queue, 'amq.fanout', queue);
+  t.match(await together.putPolicy('^fan', { topic: 'all' }), { status: 201 });
+
+  await channel.bindQueue('fan1', 'amq.fanout', 'spare');
+  await t.resolves(channel.unbindQueue('fan1', 'amq.fanout', 'spare'));
+  await t.rejects((await together.newChannel()).unbindQueue('fan1', 'amq.fanout', 'fan1'), /different bindings/);
+  await channel.deleteQueue('fan2');
+  await t.resolves(channel.unbindQueue('fan1', 'amq.fanout', 'fan1'));
+});
+
+t.test('a policy names no topic after a temporary queue', async (t) => {
+  const together = await Together.start(t);
+  await together.declare('earlier', {}, { exclusive: true });
+  await together.putPolicy('', { topic: '{queue}' });
+  const { queue: serverNamed } = await together.declare('');
+  await together.declare('exclusive', {}, { exclusive: true, maxPriority: 2 });
+  await together.declare('auto-delete', {}, { autoDelete: true });
+  await together.declare('expiring', { 'x-expires': 60_000 });
+  await together.declare('asked', { 'x-topic': 'asked' }, { exclusive: true });
+  await together.declare('lasting');
+  await together.publish('', serverNamed, ['reply']);
+  t.same(await together.drain(serverNamed), ['reply']);
+  t.same((await together.admin.listTopics()).sort(), ['asked', 'lasting']);
+
+  await together.putPolicy('^earlier$', { topic: 'lasting' });
+  await together.produce('lasting', ['news']);
+  t.same(await together.drain('earlier'), ['news'], 'it can still be given a topic by name');
+});
+
 t.test('a catch-all policy gives any queue a legal topic, and leaves the aliveness test alone', async (t) => {
   const together = await Together.start(t);
   await together.putPolicy('', { topic: '{queue}' });

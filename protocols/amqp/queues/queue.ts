@@ -4,7 +4,7 @@ import type { MetadataWrite } from '../../../storage/metadata/metadata-store.ts'
 import { MessageCounters } from '../message-counters.ts';
 import { JoinedStream } from '../streams/joined-stream.ts';
 import { configureStream, eraseStream, openStream } from '../streams/stream-queue.ts';
-import { joinSettingsOf } from '../topics/join-settings.ts';
+import { type JoinSettings, joinSettingsOf } from '../topics/join-settings.ts';
 import type { Joins } from '../topics/joins.ts';
 import { QueueJoin } from '../topics/queue-join.ts';
 import { type AppliedPolicy, NO_POLICY } from '../topology/applied-policy.ts';
@@ -127,13 +127,18 @@ export class Queue implements Destination, QueueContext {
     return consumerTimeoutMs === UNLIMITED ? undefined : consumerTimeoutMs;
   }
 
+  joinSettingsUnder(policy: AppliedPolicy): JoinSettings | undefined {
+    const { name, arguments: table, autoDelete } = this.definition;
+    return joinSettingsOf({ name, arguments: table, autoDelete, exclusive: this.owner !== undefined }, policy);
+  }
+
   /** Called before the queue is first used, and whenever its policies change. */
   applyPolicy(policy: AppliedPolicy): void {
     const before = this.#settings;
     const after = settingsOf(this.definition.arguments, policy);
     this.#policy = policy;
     this.#settings = after;
-    const joinSettings = joinSettingsOf(this.name, this.definition.arguments, policy);
+    const joinSettings = this.joinSettingsUnder(policy);
     if (joinSettings) this.#join ??= new QueueJoin(this);
     this.#join?.configure(joinSettings);
     if (this.#phase !== 'running') return;

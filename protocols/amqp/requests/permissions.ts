@@ -1,6 +1,7 @@
 import type { Operation } from '../../../broker/users/users.ts';
 import type { Channel } from '../channel/channel.ts';
 import type { Session } from '../connection/session.ts';
+import type { Candidate } from '../topics/join-settings.ts';
 import type { BindingDefinition } from '../topology/definitions.ts';
 import { generateName, withoutLineBreaks } from '../topology/names.ts';
 import type { VirtualHost } from '../topology/virtual-host.ts';
@@ -37,11 +38,12 @@ export function needsToDeclareExchange(name: string, args: FieldTable): Need[] {
   return [['configure', 'exchange', name], ...onwardRoute('exchange', name, args, 'alternate-exchange')];
 }
 
-export function needsToDeclareQueue(host: VirtualHost, name: string, args: FieldTable): Need[] {
+export function needsToDeclareQueue(host: VirtualHost, queue: Candidate): Need[] {
+  const { name, arguments: args } = queue;
   return [
     ['configure', 'queue', name],
     ...onwardRoute('queue', name, args, 'x-dead-letter-exchange'),
-    ...needsToJoin(host.topicJoinedBy({ name, arguments: args })),
+    ...needsToJoin(host.topicJoinedBy(queue)),
   ];
 }
 
@@ -71,8 +73,15 @@ const RULES: { readonly [Name in MethodName]?: Rule<Name> } = {
   'exchange.bind': exchangeBinding,
   'exchange.unbind': exchangeBinding,
   // A server-named queue has no name yet, so one of the same form stands in for it.
-  'queue.declare': ({ queue, passive, arguments: args }, { session }) =>
-    passive ? [] : needsToDeclareQueue(session.virtualHost, withoutLineBreaks(queue) || generateName('amq.gen'), args),
+  'queue.declare': ({ queue, passive, autoDelete, exclusive, arguments: args }, { session }) =>
+    passive
+      ? []
+      : needsToDeclareQueue(session.virtualHost, {
+          name: withoutLineBreaks(queue) || generateName('amq.gen'),
+          arguments: args,
+          autoDelete,
+          exclusive,
+        }),
   'queue.delete': ({ queue }, channel) => [['configure', 'queue', channel.queueName(queue)]],
   'queue.bind': queueBinding,
   'queue.unbind': queueBinding,

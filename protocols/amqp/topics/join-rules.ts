@@ -1,15 +1,29 @@
+import { consistentHash } from '../exchanges/consistent-hash.ts';
+import { fanout } from '../exchanges/fanout.ts';
+import { headers } from '../exchanges/headers.ts';
 import { MAX_LEFT_TOPICS } from '../limits.ts';
 import type { Queue } from '../queues/queue.ts';
 import type { AppliedPolicy } from '../topology/applied-policy.ts';
 import { type Binding, bindingId } from '../topology/binding.ts';
 import { preconditionFailed } from '../wire/errors.ts';
-import { type JoinSettings, joinSettingsOf } from './join-settings.ts';
+import { EMPTY_TABLE } from '../wire/field-value.ts';
+import type { JoinSettings } from './join-settings.ts';
 
 /** The queues of one topic. */
 export type Members = ReadonlyMap<Queue, JoinSettings>;
 
-const routeOf = (binding: Binding): string => bindingId({ ...binding, destination: '' });
-const routesOf = (queue: Queue): string[] => [...queue.bindings].map(routeOf).sort();
+/** The same for two queues' bindings if they match the same messages. */
+function routeOf(binding: Binding): string {
+  const { type } = binding.exchange;
+  // It gives each message to one of its queues, so no two bindings are alike.
+  if (type === consistentHash) return binding.id;
+  // Some clients fill in the queue's name for a key that these types ignore.
+  const routingKey = type === fanout || type === headers ? '' : binding.routingKey;
+  const table = type === headers ? binding.arguments : EMPTY_TABLE;
+  return bindingId({ ...binding, destination: '', routingKey, arguments: table });
+}
+
+const routesOf = (queue: Queue): string[] => [...new Set([...queue.bindings].map(routeOf))].sort();
 
 function differentBindings(queue: Queue, other: Queue, topic: string): Error {
   return preconditionFailed(
@@ -31,7 +45,7 @@ export function checkMayJoin(queue: Queue, { topic }: JoinSettings): void {
 export function newcomersUnder(policies: ReadonlyMap<Queue, AppliedPolicy>): Map<Queue, JoinSettings> {
   const newcomers = new Map<Queue, JoinSettings>();
   for (const [queue, policy] of policies) {
-    const settings = joinSettingsOf(queue.name, queue.definition.arguments, policy);
+    const settings = queue.joinSettingsUnder(policy);
     if (settings && settings.topic !== queue.join?.settings?.topic) newcomers.set(queue, settings);
   }
   return newcomers;
@@ -42,7 +56,7 @@ export function checkPolicies(
   membersOf: (topic: string) => Members | undefined,
 ): void {
   const stays = (queue: Queue, topic: string): boolean =>
-    joinSettingsOf(queue.name, queue.definition.arguments, policies.get(queue) ?? queue.policy)?.topic === topic;
+    queue.joinSettingsUnder(policies.get(queue) ?? queue.policy)?.topic === topic;
   const firstNewcomers = new Map<string, Queue>();
   for (const [queue, settings] of newcomersUnder(policies)) {
     const { topic } = settings;
@@ -68,4 +82,15 @@ export function checkBinding(binding: Binding, queue: Queue, members: Members): 
   if (others.some(([other]) => routesOf(other).includes(route))) return;
   const [unlike] = others.find(([, { isByPolicy }]) => isByPolicy || settings.isByPolicy) ?? [];
   if (unlike) throw differentBindings(queue, unlike, settings.topic);
+}
+
+/** While another queue of the topic has the same binding, this one would go on getting the messages that it gave up. */
+export function checkUnbinding(binding: Binding, queue: Queue, members: Members): void {
+  const settings = members.get(queue);
+  const route = routeOf(binding);
+  if (!settings || [...queue.bindings].some((each) => each !== binding && routeOf(each) === route)) return;
+  for (const [other, { isByPolicy }] of members) {
+    if (other === queue || !(isByPolicy || settings.isByPolicy)) continue;
+    if (routesOf(other).includes(route)) throw differentBindings(queue, other, settings.topic);
+  }
 }

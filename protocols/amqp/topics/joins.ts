@@ -3,7 +3,7 @@ import type { BrokerView } from '../../handler.ts';
 import { Queue } from '../queues/queue.ts';
 import type { ChangeGuard, ProposedChange } from '../topology/topology.ts';
 import { HostTopics } from './host-topics.ts';
-import { checkBinding, checkPolicies } from './join-rules.ts';
+import { checkBinding, checkPolicies, checkUnbinding } from './join-rules.ts';
 import type { JoinSettings } from './join-settings.ts';
 import { LinkStore } from './link-store.ts';
 import { TopicWriter } from './topic-writer.ts';
@@ -72,10 +72,11 @@ export class Joins {
   }
 
   #guardBindings(change: ProposedChange): void {
-    if (change.kind !== 'bind' || !(change.binding.target instanceof Queue)) return;
+    if (change.kind === 'policies' || !(change.binding.target instanceof Queue)) return;
     const queue = change.binding.target;
     const group = this.#groups.get(queue.join?.settings?.topic ?? '');
-    if (group) checkBinding(change.binding, queue, group.members);
+    const check = change.kind === 'bind' ? checkBinding : checkUnbinding;
+    if (group) check(change.binding, queue, group.members);
   }
 
   #watchTopics(): void {

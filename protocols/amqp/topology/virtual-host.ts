@@ -10,7 +10,7 @@ import type { AppendScheduler } from '../queues/append-scheduler.ts';
 import type { Destination } from '../queues/destination.ts';
 import { Queue, type QueueHome, type QueueOwner } from '../queues/queue.ts';
 import { checkMayJoin } from '../topics/join-rules.ts';
-import { type JoinSettings, joinSettingsOf } from '../topics/join-settings.ts';
+import { type Candidate, type JoinSettings, joinSettingsOf } from '../topics/join-settings.ts';
 import { Joins } from '../topics/joins.ts';
 import { AmqpError, preconditionFailed } from '../wire/errors.ts';
 import {
@@ -227,7 +227,7 @@ export class VirtualHost {
   }
 
   /** The topic that whoever makes this declaration needs access to: the one it names, or that a policy gives a new queue. */
-  topicJoinedBy(declaration: Pick<QueueDeclaration, 'name' | 'arguments'>): string | undefined {
+  topicJoinedBy(declaration: Candidate): string | undefined {
     const join = this.#joinOf(declaration);
     return join?.isByPolicy && this.findQueue(declaration.name) ? undefined : join?.topic;
   }
@@ -248,7 +248,7 @@ export class VirtualHost {
       const queue = new Queue({ ...declaration, id: randomUUID() }, owner, this.#home);
       checkArguments(QUEUE_ARGUMENTS, declaration.arguments, queue.description);
       checkQueueType(declaration, owner !== undefined, queue.description);
-      const join = this.#joinOf(declaration);
+      const join = this.#joinOf({ ...declaration, exclusive: owner !== undefined });
       if (join) checkMayJoin(queue, join);
       if (queue.survivesRestart) await this.#topology.store.put('queues', queue.name, queue.definition);
       this.#addQueue(queue);
@@ -291,8 +291,8 @@ export class VirtualHost {
     this.#topology.warnNoEffect(feature, firstUse);
   }
 
-  #joinOf({ name, arguments: table }: Pick<QueueDeclaration, 'name' | 'arguments'>): JoinSettings | undefined {
-    return joinSettingsOf(name, table, this.#topology.policies.resolve(queueTypeOf(table), name));
+  #joinOf(queue: Candidate): JoinSettings | undefined {
+    return joinSettingsOf(queue, this.#topology.policies.resolve(queueTypeOf(queue.arguments), queue.name));
   }
 
   #addExchange(exchange: Exchange): void {

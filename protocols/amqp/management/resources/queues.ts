@@ -108,7 +108,7 @@ async function declare(call: Call): Promise<HttpResponse> {
   const host = call.host();
   const declaration = queueFromJson(call.parameter('name'), fields);
   checkNotReserved('queue', declaration.name);
-  call.authoriseAll(host, needsToDeclareQueue(host, declaration.name, declaration.arguments));
+  call.authoriseAll(host, needsToDeclareQueue(host, { ...declaration, exclusive: false }));
   return stored((await host.declareQueue(declaration)).isNew);
 }
 
