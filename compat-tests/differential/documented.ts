@@ -13,6 +13,8 @@ export interface Circumstances {
 export const SEVERAL_HOLDERS = "gave back several holders' messages";
 /** Is recorded when a full queue fails a commit that has acks, nacks or rejects. */
 export const FAILED_WITH_ANSWERS = 'failed a commit that has answers';
+/** Is recorded, if there are priority queues, when a commit has a message of higher priority than the one before it. */
+export const RISING_PRIORITIES = 'committed rising priorities';
 
 interface DocumentedDifference {
   /** As docs/compatibility.md words it. */
@@ -59,6 +61,7 @@ export const DOCUMENTED_DIFFERENCES: DocumentedDifference[] = [
     partsAt: 'failed to deliver message: {not_found',
   },
   { statement: 'A commit that a full queue fails acknowledges nothing', partsAt: FAILED_WITH_ANSWERS },
+  { statement: 'Messages that reach a priority queue together may leave by priority', partsAt: RISING_PRIORITIES },
   // These cannot be hidden, so they are not brought about.
   { statement: "In `x-death`, a message's own routing key always comes first" },
   { statement: 'A global prefetch does not hold back a no-ack consumer' },

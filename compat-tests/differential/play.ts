@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { type ChannelModel, connect } from 'amqplib';
 import { QueueBarrier } from './barrier.ts';
-import { withoutDocumentedDifferences } from './documented.ts';
+import { RISING_PRIORITIES, withoutDocumentedDifferences } from './documented.ts';
 import { canonical, type Operation, type Outcome, PREFIX_MARK } from './operations.ts';
 import { WatchedChannel } from './watched-channel.ts';
 
@@ -59,6 +59,7 @@ class Play {
   #events: Outcome = {};
   #isConnected = true;
   #hasQuorumQueues = false;
+  #hasPriorityQueues = false;
   #hasExpiringMessages = false;
 
   constructor(connection: ChannelModel, virtualHost: string, options: PlayOptions) {
@@ -75,6 +76,7 @@ class Play {
   async run(operations: Operation[], onStep: () => void): Promise<Outcome[]> {
     const text = JSON.stringify(operations).replaceAll(PREFIX_MARK, this.#prefix);
     this.#hasQuorumQueues = text.includes('"quorum"');
+    this.#hasPriorityQueues = text.includes('x-max-priority');
     this.#hasExpiringMessages = text.includes('"expiration":"0"');
     if (this.#hasQuorumQueues) {
       this.#declared.queues.add(`${this.#prefix}marker`);
@@ -167,6 +169,7 @@ class Play {
   }
 
   #record(where: string, what: unknown): void {
+    if (what === RISING_PRIORITIES && !this.#hasPriorityQueues) return;
     this.#events[where] = [...(this.#events[where] ?? []), what];
   }
 

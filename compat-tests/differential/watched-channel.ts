@@ -1,5 +1,5 @@
 import type { Channel, ChannelModel, Message } from 'amqplib';
-import { FAILED_WITH_ANSWERS, SEVERAL_HOLDERS } from './documented.ts';
+import { FAILED_WITH_ANSWERS, RISING_PRIORITIES, SEVERAL_HOLDERS } from './documented.ts';
 import type { Action, SettleMethod, Table } from './operations.ts';
 
 /** amqplib has no calls for transactions, nor for confirms on an open channel, but it can encode them. */
@@ -42,6 +42,7 @@ export class WatchedChannel {
   #nextPublish: number | undefined;
   #held: Held[] = [];
   #settledInTransaction: Held[] | undefined;
+  #prioritiesInTransaction: number[] = [];
   #consumers: string[] = [];
   #lastDeliveryTag = 0;
 
@@ -126,6 +127,7 @@ export class WatchedChannel {
       case 'queue.purge':
         return channel.purgeQueue(action.queue);
       case 'basic.publish':
+        if (this.#settledInTransaction) this.#prioritiesInTransaction.push(Number(action.options.priority ?? 0));
         if (this.#nextPublish) this.#unconfirmed.add(this.#nextPublish++);
         return void channel.publish(action.exchange, action.key, Buffer.from(action.body), action.options);
       case 'basic.get':
@@ -161,6 +163,9 @@ export class WatchedChannel {
   }
 
   async #sendRaw(method: keyof typeof RAW_METHODS): Promise<unknown> {
+    const priorities = method === 'tx.select' ? [] : this.#prioritiesInTransaction.splice(0);
+    if (method === 'tx.commit' && priorities.some((priority, index) => priority > (priorities[index - 1] ?? priority)))
+      this.#record('commit', RISING_PRIORITIES);
     const reply = await this.#channel.rpc(RAW_METHODS[method], { nowait: false }, RAW_METHODS[method] + 1);
     if (method === 'confirm.select') this.#nextPublish ??= 1;
     else if (method === 'tx.select') this.#settledInTransaction ??= [];
