@@ -41,23 +41,25 @@ interface SortedHeaders {
 const isShortString = (bytes: Buffer | null): bytes is Buffer =>
   bytes !== null && bytes.length <= 0xff && isUtf8(bytes);
 
+const isWithin = (text: string, min: number, max: number): boolean =>
+  /^\d+$/.test(text) && +text >= min && +text <= max;
+
 /** Returns whether the text is valid for the property. No text is, for `user-id`. */
 export function setProperty(properties: Properties, name: PropertyName, text: string): boolean {
-  const isWithin = (min: number, max: number): boolean => /^\d+$/.test(text) && +text >= min && +text <= max;
   switch (name) {
     case 'userId':
       return false;
     case 'deliveryMode':
     case 'priority':
-      if (name === 'priority' ? !isWithin(0, 0xff) : !isWithin(1, PERSISTENT)) return false;
+      if (name === 'priority' ? !isWithin(text, 0, 0xff) : !isWithin(text, 1, PERSISTENT)) return false;
       properties[name] = Number(text);
       return true;
     case 'timestamp':
-      if (!isWithin(0, Number(MAX_TIMESTAMP_SECONDS))) return false;
+      if (!isWithin(text, 0, Number(MAX_TIMESTAMP_SECONDS))) return false;
       properties.timestamp = BigInt(text);
       return true;
     default:
-      if (name === 'expiration' && !isWithin(0, MAX_TTL_MS)) return false;
+      if (name === 'expiration' && !isWithin(text, 0, MAX_TTL_MS)) return false;
       properties[name] = text;
       return true;
   }
