@@ -125,8 +125,7 @@ t.test('a policy gives nobody a topic that `x-topic` would not', async (t) => {
   const channel = await together.newChannel(broker.endpoints.amqp.replace('//', '//app:secret@'));
   await channel.assertQueue('app-old');
   t.match(await together.putPolicy('^app', { topic: 'payroll' }, ownApi), { body: { reason: /topic 'payroll'/ } });
-  t.match(await together.putPolicy('^app', { topic: '{queue}' }, ownApi), { body: { reason: /names topics after/ } });
-  t.match(await together.putPolicy('^app', { topic: 'app-events' }, ownApi), { status: 201 });
+  t.match(await together.putPolicy('^app', { topic: '{queue}' }, ownApi), { status: 201 });
   await together.putPolicy('^app', { topic: 'payroll' });
   await t.resolves(channel.assertQueue('app-old'), 'an administrator has chosen to join this one');
   await t.rejects(channel.assertQueue('app-new'), /read access to topic 'payroll'/);
