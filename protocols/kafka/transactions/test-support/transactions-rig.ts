@@ -89,6 +89,7 @@ export class TransactionsRig {
       messageClock: clock,
       livenessClock: clock,
       topics: this.topics,
+      subscriptions: { isOverLimit: () => false },
       ownership: singleNodeOwnership('cluster', 2),
       stateLog: (name, bundle) => storage.stateLog(name, bundle),
     };
