@@ -121,7 +121,12 @@ export class AlarmMonitor implements Alarms {
     const fields = resource === 'disk' ? { resource, freeBytes: this.#freeBytes, freeLimitBytes } : { resource };
     if (isRaised) this.raised.add(resource);
     else this.raised.delete(resource);
-    logger.warn(fields, isRaised ? 'alarm raised: AMQP publishers are blocked until it clears' : 'alarm cleared');
+    logger.warn(
+      fields,
+      isRaised
+        ? 'alarm raised: AMQP publishers, and for the disk native producers, wait until it clears'
+        : 'alarm cleared',
+    );
     for (const listener of this.#listeners) listener();
   }
 }

@@ -58,7 +58,7 @@ export const SETTINGS = {
     type: types.size(0),
     default: '256MiB',
     argument: 'size',
-    help: 'with less free space than this, AMQP publishers are blocked',
+    help: 'with less free space than this, AMQP and native producers are held back',
   },
   maxConnections: {
     type: types.integer(1, 10_000_000),
