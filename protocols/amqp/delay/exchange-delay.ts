@@ -66,7 +66,8 @@ export class ExchangeDelay {
     for (const record of records) this.#send(record, release);
     await release.answered();
     const { declinedCount, errors } = release;
-    if (declinedCount > 0) logger.warn({ count: declinedCount }, 'full queues declined delayed messages');
+    if (declinedCount > 0)
+      logger.warn({ count: declinedCount }, 'dropped delayed messages that a full queue or a topic declined');
     if (errors.size === 0) return;
     const failed = records.filter((_record, place) => errors.has(place));
     const [err] = errors.values();
