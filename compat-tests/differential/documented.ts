@@ -9,12 +9,14 @@ export interface Circumstances {
   earlier: readonly Outcome[];
 }
 
-/** Is recorded when one method gives back the deliveries of more than one consumer or `get`. */
-export const SEVERAL_HOLDERS = "gave back several holders' messages";
+/** Is recorded when one method settles the deliveries of more than one consumer or `get`. */
+export const SEVERAL_HOLDERS = "settled several holders' messages";
 /** Is recorded when a full queue fails a commit that has acks, nacks or rejects. */
 export const FAILED_WITH_ANSWERS = 'failed a commit that has answers';
-/** Is recorded, if there are priority queues, when a commit has a message of higher priority than the one before it. */
-export const RISING_PRIORITIES = 'committed rising priorities';
+/** Is recorded, if there are priority queues, when a commit or a nack sends on a message of higher priority than the one before. */
+export const RISING_PRIORITIES = 'sent on rising priorities';
+/** Is recorded when a commit has a requeue and any other answer. */
+export const REQUEUE_AMONG_ANSWERS = 'committed a requeue among other answers';
 
 interface DocumentedDifference {
   /** As docs/compatibility.md words it. */
@@ -23,6 +25,8 @@ interface DocumentedDifference {
   hide?(outcome: Outcome, circumstances: Circumstances): Outcome;
   /** Once the reference's outcome has this text, the brokers' states may part. Until they do, the comparison goes on. */
   partsAt?: string;
+  /** The same, for what no text marks. */
+  partsWhen?(outcome: Outcome): boolean;
 }
 
 type Fields = Record<string, unknown> & { headers?: Record<string, unknown> };
@@ -49,7 +53,7 @@ export const DOCUMENTED_DIFFERENCES: DocumentedDifference[] = [
       }),
   },
   {
-    statement: 'Messages that a channel gives back together return at once, in the order of their delivery',
+    statement: 'Messages that a channel acknowledges or gives back together are settled at once',
     partsAt: SEVERAL_HOLDERS,
   },
   {
@@ -61,7 +65,12 @@ export const DOCUMENTED_DIFFERENCES: DocumentedDifference[] = [
     partsAt: 'failed to deliver message: {not_found',
   },
   { statement: 'A commit that a full queue fails acknowledges nothing', partsAt: FAILED_WITH_ANSWERS },
-  { statement: 'Messages that reach a priority queue together may leave by priority', partsAt: RISING_PRIORITIES },
+  {
+    statement: 'Messages that reach a priority queue together may leave by priority',
+    partsAt: RISING_PRIORITIES,
+    partsWhen: deliversRisingDeadLetters,
+  },
+  { statement: "A commit's acks and requeues take effect together", partsAt: REQUEUE_AMONG_ANSWERS },
   // These cannot be hidden, so they are not brought about.
   { statement: "In `x-death`, a message's own routing key always comes first" },
   { statement: 'A global prefetch does not hold back a no-ack consumer' },
@@ -71,11 +80,27 @@ export const DOCUMENTED_DIFFERENCES: DocumentedDifference[] = [
 
 export function mayHaveParted(reference: readonly Outcome[]): boolean {
   const text = JSON.stringify(reference);
-  return DOCUMENTED_DIFFERENCES.some(({ partsAt }) => partsAt && text.includes(partsAt));
+  return DOCUMENTED_DIFFERENCES.some(
+    ({ partsAt, partsWhen }) => (partsAt && text.includes(partsAt)) || (partsWhen && reference.some(partsWhen)),
+  );
 }
 
 export function withoutDocumentedDifferences(outcome: Outcome, circumstances: Circumstances): Outcome {
   return DOCUMENTED_DIFFERENCES.reduce((rest, { hide }) => hide?.(rest, circumstances) ?? rest, outcome);
+}
+
+export function rises(priorities: readonly number[]): boolean {
+  return priorities.some((each, index) => each > (priorities[index - 1] ?? each));
+}
+
+/** A limit or an expiry can send several dead letters on in one step. */
+function deliversRisingDeadLetters(outcome: Outcome): boolean {
+  return Object.values(outcome).some((events) => {
+    const letters = events
+      .map((event) => Object(event) as Fields)
+      .filter((event) => event.consumerTag && event.headers?.['x-death']);
+    return rises(letters.map(({ priority }) => Number(priority ?? 0)));
+  });
 }
 
 function mapEvents(outcome: Outcome, change: (event: Fields, place: string) => Fields): Outcome {

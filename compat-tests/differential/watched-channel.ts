@@ -1,5 +1,5 @@
 import type { Channel, ChannelModel, Message } from 'amqplib';
-import { FAILED_WITH_ANSWERS, RISING_PRIORITIES, SEVERAL_HOLDERS } from './documented.ts';
+import { FAILED_WITH_ANSWERS, REQUEUE_AMONG_ANSWERS, RISING_PRIORITIES, rises, SEVERAL_HOLDERS } from './documented.ts';
 import type { Action, SettleMethod, Table } from './operations.ts';
 
 /** amqplib has no calls for transactions, nor for confirms on an open channel, but it can encode them. */
@@ -43,6 +43,8 @@ export class WatchedChannel {
   #held: Held[] = [];
   #settledInTransaction: Held[] | undefined;
   #prioritiesInTransaction: number[] = [];
+  /** For each answer since the last commit, whether it requeues. */
+  readonly #requeuesInTransaction: boolean[] = [];
   #consumers: string[] = [];
   #lastDeliveryTag = 0;
 
@@ -57,7 +59,7 @@ export class WatchedChannel {
     this.#currentStep = currentStep;
     channel.on('close', () => {
       this.isOpen = false;
-      if (hasQuorumQueues) this.#noteGivingBack(this.#unsettled);
+      if (hasQuorumQueues) this.#noteHolders(this.#unsettled);
     });
     channel.on('error', ({ message, classId, methodId }: Error & { classId?: number; methodId?: number }) =>
       record('close', `${message} for ${classId}.${methodId}`),
@@ -152,7 +154,7 @@ export class WatchedChannel {
       case 'ack an unknown tag':
         return channel.ack({ fields: { deliveryTag: UNKNOWN_TAG } } as Message);
       case 'basic.recover':
-        this.#noteGivingBack(this.#held);
+        this.#noteHolders(this.#held);
         this.#held = [];
         return channel.recover();
       case 'channel.close':
@@ -164,8 +166,10 @@ export class WatchedChannel {
 
   async #sendRaw(method: keyof typeof RAW_METHODS): Promise<unknown> {
     const priorities = method === 'tx.select' ? [] : this.#prioritiesInTransaction.splice(0);
-    if (method === 'tx.commit' && priorities.some((priority, index) => priority > (priorities[index - 1] ?? priority)))
-      this.#record('commit', RISING_PRIORITIES);
+    if (method === 'tx.commit' && rises(priorities)) this.#record('commit', RISING_PRIORITIES);
+    const requeues = method === 'tx.select' ? [] : this.#requeuesInTransaction.splice(0);
+    if (method === 'tx.commit' && requeues.length > 1 && requeues.includes(true))
+      this.#record('commit', REQUEUE_AMONG_ANSWERS);
     const reply = await this.#channel.rpc(RAW_METHODS[method], { nowait: false }, RAW_METHODS[method] + 1);
     if (method === 'confirm.select') this.#nextPublish ??= 1;
     else if (method === 'tx.select') this.#settledInTransaction ??= [];
@@ -213,14 +217,19 @@ export class WatchedChannel {
     this.#held = this.#held.filter((held) => !settled.includes(held));
     this.#settledInTransaction?.push(...settled);
     const { message } = settled.reduce((a, b) => (tagOf(a) > tagOf(b) ? a : b));
-    if (method !== 'basic.ack') this.#noteGivingBack(settled);
+    this.#noteHolders(settled);
+    if (this.#settledInTransaction) this.#requeuesInTransaction.push(method !== 'basic.ack' && Boolean(requeue));
+    if (method === 'basic.nack' && !requeue) {
+      const inOrder = settled.toSorted((a, b) => tagOf(a) - tagOf(b));
+      if (rises(inOrder.map((held) => held.message.properties.priority ?? 0))) this.#record('nack', RISING_PRIORITIES);
+    }
     if (method === 'basic.ack') this.#channel.ack(message, multiple);
     else if (method === 'basic.nack') this.#channel.nack(message, multiple, requeue);
     else this.#channel.reject(message, requeue);
   }
 
   /** RabbitMQ takes each `get` for a consumer of its own. */
-  #noteGivingBack(deliveries: Held[]): void {
+  #noteHolders(deliveries: Held[]): void {
     const holders = new Set(deliveries.map((held) => (held.consumer === 'get' ? held : held.consumer)));
     if (holders.size > 1) this.#record('holders', SEVERAL_HOLDERS);
   }
