@@ -124,16 +124,16 @@ t.test('a tag cannot be answered twice in one transaction', async (t) => {
   await t.rejects(tx(channel, 'commit'), /unknown delivery tag 1/);
 });
 
-t.test("a commit's messages meet the consumers before its acks make room", async (t) => {
+t.test("a commit's messages meet the consumers before its rejects make room", async (t) => {
   const { observer, channel } = await setUp(t);
   const dead = await amqp.queue(t, observer);
   const queue = await amqp.queue(t, observer, { messageTtl: 0, deadLetterExchange: '', deadLetterRoutingKey: dead });
   await channel.prefetch(1);
   const inbox = await consume(channel, queue);
   await fill(observer, queue, ['held']);
-  channel.ack(await inbox.at(0));
+  channel.reject(await inbox.at(0), false);
   channel.sendToQueue(queue, bytes('finds no room'));
   await tx(channel, 'commit');
-  await untilReady(observer, dead, 1);
-  t.strictSame(await drain(observer, dead), ['finds no room']);
+  await untilReady(observer, dead, 2);
+  t.strictSame(await drain(observer, dead), ['finds no room', 'held']);
 });

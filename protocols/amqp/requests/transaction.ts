@@ -22,8 +22,7 @@ export const transactionHandlers: Handlers = {
     const transaction = transactionOf(channel);
     const { publishes } = channel;
     const declinedBefore = publishes.declinedCount;
-    const published = transaction.takePublishes();
-    for (const { message, destinations } of published) sendOn(channel, message, destinations);
+    for (const { message, destinations } of transaction.takePublishes()) sendOn(channel, message, destinations);
     // Messages first: a crash or a refusal must not leave the input acknowledged and what was made of it lost.
     await publishes.settled();
     if (publishes.hasLostMessages) return;
@@ -34,8 +33,9 @@ export const transactionHandlers: Handlers = {
     }
     const settlements = transaction.takeSettlements();
     const queues = new Set(settlements.flatMap(({ deliveries }) => deliveries.map(({ queue }) => queue)));
-    // The new messages meet the consumers as they are before the answers: a TTL of 0 and a length limit depend on it.
-    if (published.length > 0) await Promise.all([...queues].map((queue) => queue.contents?.catchUp?.()));
+    // As in RabbitMQ, the new messages meet the consumers before a reject does, which a TTL of 0 or a length limit shows.
+    if (settlements.some(({ outcome }) => outcome !== 'acknowledged'))
+      await Promise.all([...queues].map((queue) => queue.contents?.catchUp?.()));
     for (const { deliveries, outcome } of settlements) channel.settle(deliveries, outcome);
     await Promise.all([...queues].filter((queue) => queue.survivesRestart).map((queue) => queue.flush()));
     channel.send('tx.commit-ok', {});
