@@ -1,6 +1,5 @@
 import { rename, rm, writeFile } from 'node:fs/promises';
 import { resolve } from 'node:path';
-import { setFlagsFromString } from 'node:v8';
 import { createLogger } from '../logging.ts';
 import { type Endpoints, launchBroker } from '../start-broker.ts';
 import { StartupError } from '../startup-error.ts';
@@ -19,7 +18,6 @@ export async function serve(settings: ServeSettings): Promise<void> {
   const stopRequested = nextStopSignal();
 
   const broker = await launchBroker(settings, logger);
-  limitHeapGrowth();
   try {
     if (readyFile) await changeReadyFile(readyFile, broker.endpoints);
     const store = dataDir === undefined ? { inMemory: true } : { dataDir: resolve(dataDir), durability };
@@ -30,15 +28,6 @@ export async function serve(settings: ServeSettings): Promise<void> {
     await broker.stop();
   }
   logger.info({}, 'stopped');
-}
-
-/**
- * Given much memory, V8 lets a heap grow to four times what is live before it collects, and dead messages keep their
- * buffers until then. Twice is enough. It comes after the start because a changed flag voids Node's cached code.
- */
-function limitHeapGrowth(): void {
-  if (process.execArgv.some((flag) => /^--heap.growing.percent/.test(flag))) return;
-  setFlagsFromString('--heap-growing-percent=100');
 }
 
 /** A second signal ends the process at once, which loses nothing that was acknowledged. */
