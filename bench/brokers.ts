@@ -20,6 +20,8 @@ export type BrokerName = (typeof BROKER_NAMES)[number];
 
 export interface RunningBroker {
   endpoint: string;
+  /** Set by a broker that serves more than one protocol. */
+  endpoints?: Record<Protocol, string>;
   pid: number;
   dataDir: string;
   spawnedAtMs: number;
@@ -84,7 +86,7 @@ async function startHeadrace(protocol: Protocol, durability: Durability, nodeFla
     const { pid, spawnedAtMs } = server;
     // Node writes a profile only on a clean exit.
     const stop = (): Promise<void> => server.stop().then(removeHome);
-    return { endpoint: endpoints[protocol], pid, dataDir, spawnedAtMs, output: () => server.output, stop };
+    return { endpoint: endpoints[protocol], endpoints, pid, dataDir, spawnedAtMs, output: () => server.output, stop };
   } catch (error) {
     await removeHome();
     throw error;

@@ -78,7 +78,7 @@ export async function measure(brokerPid: number, work: () => Promise<Work>): Pro
   resetPeak(brokerPid);
   const compilersBefore = compilerTicks(brokerPid);
   const before = { broker: cpuTicks(brokerPid), client: cpuTicks(process.pid), ms: performance.now() };
-  const { messages, reportedSeconds } = await work();
+  const { messages, reportedSeconds, latency } = await work();
   const elapsedSeconds = (performance.now() - before.ms) / 1000;
   const clientSeconds = (cpuTicks(process.pid) - before.client) / TICKS_PER_SECOND;
   // Work that a broker puts off until after the acknowledgement is still part of what a message costs.
@@ -91,5 +91,6 @@ export async function measure(brokerPid: number, work: () => Promise<Work>): Pro
     compilerShare: sum(compiling) / Math.max(1, brokerTicks),
     peakResidentBytes: peakResidentBytes(brokerPid),
     clientCores: clientSeconds / elapsedSeconds,
+    latency,
   };
 }

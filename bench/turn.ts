@@ -85,6 +85,8 @@ function runRow(stage: Stage, row: Row, seconds: number): Promise<Sample> {
     await requireDiskSpace(running.dataDir, limits.maxBytes * DISK_BYTES_PER_SENT_BYTE);
     return row.workload({
       endpoint: running.endpoint,
+      endpoints: running.endpoints ?? { [turn.protocol]: running.endpoint },
+      dataDir: running.dataDir,
       declaration: turn.broker.declaration(row.durability),
       limits,
       signal,

@@ -1,8 +1,16 @@
 export type Protocol = 'kafka' | 'amqp';
 export type Durability = 'os' | 'fsync';
 
+/** From when a message was due to be sent until it was delivered. */
+export interface Latency {
+  p50Ms: number;
+  p99Ms: number;
+  p999Ms: number;
+}
+
 export interface Work {
   messages: number;
+  latency?: Latency;
   /** The time that an outside tool reports, which leaves out its own start-up. */
   reportedSeconds?: number;
 }
@@ -14,6 +22,7 @@ export interface Sample {
   compilerShare: number;
   peakResidentBytes: number;
   clientCores: number;
+  latency?: Latency;
 }
 
 /** Until its compiler is below this share, a JVM runs at a fraction of its real speed. */
@@ -37,6 +46,10 @@ export interface Limits {
 
 export interface Run {
   endpoint: string;
+  /** Every protocol that this broker serves, for rows that cross from one to another. */
+  endpoints: Partial<Record<Protocol, string>>;
+  /** Where the broker keeps its data, for rows that empty the page cache of it. */
+  dataDir: string;
   declaration: Declaration;
   limits: Limits;
   signal: AbortSignal;
