@@ -98,7 +98,7 @@ export async function launchHeadrace(
   home: string,
   nodeFlags: string[],
   settings: string[] = [],
-): Promise<{ server: ServerProcess; endpoints: Record<Protocol, string>; dataDir: string }> {
+): Promise<{ server: ServerProcess; endpoints: Record<Protocol | 'native', string>; dataDir: string }> {
   const [dataDir, readyFile] = [join(home, 'data'), join(home, 'ready.json')];
   await rm(readyFile, { force: true });
   const ports = ['--kafka-port', '0', '--amqp-port', '0', '--native-port', '0', '--http-port', '0'];

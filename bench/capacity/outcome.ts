@@ -1,13 +1,11 @@
 import type { Broker } from '../brokers.ts';
 import { table } from '../report.ts';
+import type { Played } from './play.ts';
 import { type Finding, format, isMissed } from './scenario.ts';
 
 /** What one broker made of one scenario. */
-export interface Outcome {
+export interface Outcome extends Played {
   broker: Pick<Broker, 'name' | 'title'>;
-  findings: Finding[];
-  /** Why the scenario did not reach its end. */
-  failure?: string;
 }
 
 function misses({ broker, findings }: Outcome): Finding[] {

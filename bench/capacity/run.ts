@@ -1,64 +1,43 @@
 // `npm run bench:capacity`: how much a broker can hold. The tables go to stdout and progress to stderr.
-import { once } from 'node:events';
-import { Command, Option } from 'commander';
+import { Option } from 'commander';
 import { interruptSignal } from '../../compat-tests/support/interrupt.ts';
 import { runScript } from '../../compat-tests/support/programs.ts';
 import { type Broker, type BrokerName, headrace, RABBITMQ } from '../brokers.ts';
 import { describeSetUp } from '../facts.ts';
-import { collect, pattern, positiveNumber } from '../options.ts';
 import { table } from '../report.ts';
 import { backlog } from './backlog.ts';
+import { ExitCode, type ScenarioOptions, scenarioCommand, sizeOf } from './command-line.ts';
 import { delayed } from './delayed.ts';
 import { hasFailed, type Outcome, renderScenario } from './outcome.ts';
+import { play } from './play.ts';
 import { replyQueues } from './reply-queues.ts';
-import { type Finding, format, type Scenario } from './scenario.ts';
+import type { Note, Scenario } from './scenario.ts';
 import { headraceSubject, rabbitMqSubject } from './subject.ts';
 
 const SCENARIOS = [backlog, replyQueues, delayed];
-const ExitCode = { failed: 1, usage: 2, interrupted: 130 } as const;
 
-interface Options {
-  only?: RegExp;
+interface Options extends ScenarioOptions {
   broker?: BrokerName;
-  scale: number;
-  nodeFlag: string[];
 }
 
 function parseOptions(): Options {
-  const names = SCENARIOS.map(({ name }) => name).join(', ');
-  return new Command('npm run bench:capacity --')
+  return scenarioCommand('npm run bench:capacity --', SCENARIOS)
     .description('Measures how much a broker can hold, prints Markdown tables, and fails if a limit is passed.')
-    .option('--only <pattern>', `run the scenarios whose names match this regular expression: ${names}`, pattern)
     .addOption(new Option('--broker <name>', 'run one broker alone').choices(['headrace', 'rabbitmq']))
-    .option('--scale <factor>', 'multiply the size of each scenario, as in 0.1', positiveNumber, 1)
-    .option('--node-flag <flag>', "a flag for Headrace's Node, as in --node-flag=--cpu-prof; repeatable", collect, [])
     .parse()
     .opts<Options>();
 }
 
-function sizeOf(scenario: Scenario, { scale }: Options): number {
-  return Math.max(1, Math.round(scenario.fullSize * scale));
-}
-
-async function play(scenario: Scenario, broker: Broker, options: Options, interrupted: AbortSignal): Promise<Outcome> {
+async function playOn(
+  broker: Broker,
+  scenario: Scenario,
+  options: Options,
+  interrupted: AbortSignal,
+): Promise<Outcome> {
   const nodeFlags = [...options.nodeFlag, ...(scenario.nodeFlags ?? [])];
   const subject = await (broker.name === 'headrace' ? headraceSubject(nodeFlags) : rabbitMqSubject());
-  const findings: Finding[] = [];
-  const note = (finding: Finding): void => {
-    findings.push(finding);
-    console.error(`${broker.title}: ${scenario.name}: ${finding.title}: ${format(finding.value)}`);
-  };
-  try {
-    // What is left of an interrupted scenario fails once the broker is stopped.
-    interrupted.throwIfAborted();
-    await Promise.race([scenario.run(subject, sizeOf(scenario, options), note), once(interrupted, 'abort')]);
-    return { broker, findings };
-  } catch (error) {
-    console.error(error, `\n${subject.output()}`);
-    return { broker, findings, failure: error instanceof Error ? error.message : String(error) };
-  } finally {
-    await subject.stop();
-  }
+  const run = (note: Note): Promise<void> => scenario.run(subject, sizeOf(scenario, options.scale), note);
+  return { broker, ...(await play(`${broker.title}: ${scenario.name}`, subject, run, interrupted)) };
 }
 
 await runScript(async () => {
@@ -80,10 +59,10 @@ await runScript(async () => {
   for (const { scenario, brokers } of plan) {
     const outcomes: Outcome[] = [];
     for (const broker of brokers) {
-      outcomes.push(await play(scenario, broker, options, interrupted));
+      outcomes.push(await playOn(broker, scenario, options, interrupted));
       if (interrupted.aborted) process.exit(ExitCode.interrupted);
     }
-    console.log(`\n${renderScenario(scenario.title(sizeOf(scenario, options)), outcomes)}`);
+    console.log(`\n${renderScenario(scenario.title(sizeOf(scenario, options.scale)), outcomes)}`);
     if (outcomes.some(hasFailed)) exitCode = ExitCode.failed;
   }
   return exitCode;

@@ -17,6 +17,8 @@ export interface Finding {
   limit?: number;
 }
 
+export type Note<F extends Finding = Finding> = (finding: F) => void;
+
 export interface Scenario {
   /** Matched by `--only`. */
   name: string;
@@ -25,7 +27,7 @@ export interface Scenario {
   runsOnPeer?: true;
   nodeFlags?: string[];
   /** Rejects if a message is lost, damaged, early or out of order. */
-  run(subject: Subject, size: number, note: (finding: Finding) => void): Promise<void>;
+  run(subject: Subject, size: number, note: Note): Promise<void>;
 }
 
 export function isMissed({ value, limit }: Finding): boolean {

@@ -21,7 +21,7 @@ export interface Life {
   spawnedAtMs: number;
 }
 
-/** A broker with default settings, whose data outlives its process. */
+/** A broker whose data outlives its process. */
 export interface Subject {
   readonly dataDir: string;
   life: Life;
@@ -32,16 +32,25 @@ export interface Subject {
   stop(): Promise<void>;
 }
 
-export async function headraceSubject(nodeFlags: string[]): Promise<Subject> {
+export interface HeadraceLife extends Life {
+  endpoints: Record<'kafka' | 'amqp' | 'native', string>;
+}
+
+export interface HeadraceSubject extends Subject {
+  life: HeadraceLife;
+}
+
+/** `settings` are flags of `headrace serve`. */
+export async function headraceSubject(nodeFlags: string[], settings: string[] = []): Promise<HeadraceSubject> {
   const home = await mkdtemp(join(tmpdir(), 'headrace-bench-'));
   const removeHome = (): Promise<void> => rm(home, { recursive: true, force: true });
-  let launched = await launchHeadrace(home, nodeFlags).catch(async (error: unknown) => {
+  let launched = await launchHeadrace(home, nodeFlags, settings).catch(async (error: unknown) => {
     await removeHome();
     throw error;
   });
-  const life = (): Life => {
+  const life = (): HeadraceLife => {
     const { server, endpoints } = launched;
-    return { url: endpoints.amqp, pid: server.pid, spawnedAtMs: server.spawnedAtMs };
+    return { url: endpoints.amqp, endpoints, pid: server.pid, spawnedAtMs: server.spawnedAtMs };
   };
   return {
     dataDir: launched.dataDir,
@@ -50,7 +59,7 @@ export async function headraceSubject(nodeFlags: string[]): Promise<Subject> {
     async restart(ending) {
       const { code, signal } = await (ending === 'SIGKILL' ? launched.server.kill() : launched.server.stop());
       if (ending === 'SIGTERM' && code !== 0) throw new Error(`Headrace did not stop cleanly: ${signal ?? code}`);
-      launched = await launchHeadrace(home, nodeFlags);
+      launched = await launchHeadrace(home, nodeFlags, settings);
       this.life = life();
     },
     stop: () => launched.server.stop().then(removeHome),

@@ -1,0 +1,3 @@
+import type { GrowthScenario } from './scenario.ts';
+
+export const SCENARIOS: GrowthScenario[] = [];
