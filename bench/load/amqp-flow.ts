@@ -11,7 +11,8 @@ const NUMBER_BYTES = 4;
 
 /**
  * The bookkeeping of one publisher and the consumer of its queues, with no I/O. Message n goes to queue n modulo the
- * number of queues. Its body is n, followed by the random bytes of slot n modulo the number of slots.
+ * number of queues. Its body is n, followed by the random bytes of slot n modulo the number of slots. In a fan-out
+ * there are several consumers, each of which is due a copy of every message.
  */
 export class Flow {
   readonly slotCount: number;
@@ -19,20 +20,26 @@ export class Flow {
   readonly #messageBytes: number;
   readonly #bodies: Buffer;
   readonly #arrivals: Arrivals;
+  readonly #deliveredByCopy: number[];
   /** RabbitMQ confirms out of order when the messages went to different queues. */
   readonly #confirmedEarly = new Set<number>();
   #confirmedThrough = 0;
   #published = 0;
-  #delivered = 0;
   #shouldSend: ((sentBytes: number) => boolean) | undefined;
 
-  constructor(queueCount: number, messageBytes: number) {
+  constructor(queueCount: number, messageBytes: number, copies = 1) {
     // A whole number of rounds, so that each slot always goes to the same queue.
     this.slotCount = Math.ceil(MIN_SLOTS / queueCount) * queueCount;
     this.#queueCount = queueCount;
     this.#messageBytes = messageBytes;
     this.#bodies = randomBytes(this.slotCount * messageBytes);
-    this.#arrivals = new Arrivals(queueCount);
+    this.#arrivals = new Arrivals(queueCount * copies);
+    this.#deliveredByCopy = new Array<number>(copies).fill(0);
+  }
+
+  /** To the slowest consumer. */
+  get #delivered(): number {
+    return Math.min(...this.#deliveredByCopy);
   }
 
   get published(): number {
@@ -82,7 +89,7 @@ export class Flow {
     while (this.#confirmedEarly.delete(this.#confirmedThrough + 1)) this.#confirmedThrough++;
   }
 
-  deliver(bytes: Buffer, start: number, end: number): void {
+  deliver(bytes: Buffer, start: number, end: number, copy = 0): void {
     const messageNumber = bytes.readUInt32BE(start);
     const slot = (messageNumber % this.slotCount) * this.#messageBytes;
     const order = this.#bodies.compare(
@@ -92,11 +99,13 @@ export class Flow {
       slot + NUMBER_BYTES,
       slot + this.#messageBytes,
     );
-    this.#arrivals.record(messageNumber % this.#queueCount, Math.floor(messageNumber / this.#queueCount), order === 0);
-    this.#delivered++;
+    const stream = copy * this.#queueCount + (messageNumber % this.#queueCount);
+    this.#arrivals.record(stream, Math.floor(messageNumber / this.#queueCount), order === 0);
+    this.#deliveredByCopy[copy] = (this.#deliveredByCopy[copy] as number) + 1;
   }
 
   verify(): void {
-    this.#arrivals.verify((queue) => Math.floor((this.#published + this.#queueCount - 1 - queue) / this.#queueCount));
+    const queues = this.#queueCount;
+    this.#arrivals.verify((stream) => Math.floor((this.#published + queues - 1 - (stream % queues)) / queues));
   }
 }

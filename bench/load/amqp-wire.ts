@@ -48,11 +48,11 @@ function method(channel: number, id: number, ...fields: Buffer[]): Buffer {
   return frame(FrameType.method, channel, int32(id), ...fields);
 }
 
-/** A persistent message through the default exchange. The body ends one byte before the result does. */
-export function publishFrames(queue: string, body: Buffer): Buffer {
+/** A persistent message, by default through the default exchange. The body ends one byte before the result does. */
+export function publishFrames(routingKey: string, body: Buffer, exchange = ''): Buffer {
   const [deliveryModeFlag, persistent] = [int16(0x1000), int8(2)];
   return Buffer.concat([
-    method(CHANNEL, Method.publish, int16(0), shortText(''), shortText(queue), int8(0)),
+    method(CHANNEL, Method.publish, int16(0), shortText(exchange), shortText(routingKey), int8(0)),
     frame(FrameType.header, CHANNEL, int16(BASIC_CLASS), int16(0), int64(body.length), deliveryModeFlag, persistent),
     frame(FrameType.body, CHANNEL, body),
   ]);

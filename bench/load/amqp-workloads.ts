@@ -1,7 +1,7 @@
 import { randomBytes, randomUUID } from 'node:crypto';
 import { type ConfirmChannel, connect } from 'amqplib';
-import type { Run, Workload } from '../workload.ts';
-import type { ConnectPair } from './amqp-clients.ts';
+import type { Run, Sample, Workload } from '../workload.ts';
+import { type ClientPair, type ConnectPair, connectEnds, rawConsumer, rawPublisher } from './amqp-clients.ts';
 import { Flow } from './amqp-flow.ts';
 import { ArrivalError } from './arrivals.ts';
 import { range } from './bytes.ts';
@@ -25,16 +25,40 @@ export function amqpFlow({ messageBytes, queues: queueCount }: AmqpShape, connec
           return { flow, clients: await connectPair(run.endpoint, share, flow) };
         }),
       );
-      const sample = await run.measure(async () => {
-        for (const { flow } of pairs) flow.start({ ...run.limits, maxBytes: run.limits.maxBytes / pairCount });
-        await Promise.all(pairs.map(({ flow, clients }) => clients.run().catch((cause) => explain(flow, cause))));
-        return { messages: pairs.reduce((sum, { flow }) => sum + flow.published, 0) };
-      });
-      await Promise.all(pairs.map(({ clients }) => clients.close()));
-      for (const { flow } of pairs) flow.verify();
+      const sample = await measureFlows(run, pairs);
       await expectEmpty(queues, channel);
       return sample;
     });
+}
+
+/** One publisher, a fanout exchange, and a consumer connection for each queue. A message counts once, with all its copies. */
+export function amqpFanOut({ messageBytes, queues: queueCount }: AmqpShape): Workload {
+  return (run) =>
+    withQueues(run, queueCount, async (queues, channel) => {
+      const { exchange } = await channel.assertExchange(`${queues[0]}-fanout`, 'fanout', { durable: true });
+      for (const queue of queues) await channel.bindQueue(queue, exchange, '');
+      const flow = new Flow(1, messageBytes, queueCount);
+      const consumers = queues.map((queue, copy) => rawConsumer(run.endpoint, [queue], flow, copy));
+      const clients = await connectEnds(flow, rawPublisher(run.endpoint, [''], flow, exchange), consumers);
+      // A broker may store every copy.
+      const limits = { ...run.limits, maxBytes: run.limits.maxBytes / queueCount };
+      const sample = await measureFlows({ ...run, limits }, [{ flow, clients }]);
+      await expectEmpty(queues, channel);
+      await channel.deleteExchange(exchange);
+      return sample;
+    });
+}
+
+/** Runs the flows side by side, closes their clients and checks what arrived. */
+export async function measureFlows(run: Run, pairs: { flow: Flow; clients: ClientPair }[]): Promise<Sample> {
+  const sample = await run.measure(async () => {
+    for (const { flow } of pairs) flow.start({ ...run.limits, maxBytes: run.limits.maxBytes / pairs.length });
+    await Promise.all(pairs.map(({ flow, clients }) => clients.run().catch((cause) => explain(flow, cause))));
+    return { messages: pairs.reduce((sum, { flow }) => sum + flow.published, 0) };
+  });
+  await Promise.all(pairs.map(({ clients }) => clients.close()));
+  for (const { flow } of pairs) flow.verify();
+  return sample;
 }
 
 function explain(flow: Flow, cause: unknown): never {
@@ -42,7 +66,7 @@ function explain(flow: Flow, cause: unknown): never {
 }
 
 /** With the consumers gone, a message whose ack was dropped is back in its queue. */
-async function expectEmpty(queues: string[], channel: ConfirmChannel): Promise<void> {
+export async function expectEmpty(queues: string[], channel: ConfirmChannel): Promise<void> {
   for (const queue of queues) {
     const { messageCount } = await channel.checkQueue(queue);
     if (messageCount > 0) throw new ArrivalError(`${messageCount} acknowledged messages are still in ${queue}`);
@@ -50,7 +74,7 @@ async function expectEmpty(queues: string[], channel: ConfirmChannel): Promise<v
 }
 
 /** Runs `use` on new durable queues. After a failure they stay, since the broker is about to be thrown away. */
-async function withQueues<T>(
+export async function withQueues<T>(
   { endpoint, declaration }: Pick<Run, 'endpoint' | 'declaration'>,
   count: number,
   use: (queues: string[], channel: ConfirmChannel) => Promise<T>,
