@@ -5,12 +5,12 @@ import t from 'tap';
 import { BatchField, Codec, codecOf, maxTimestampOf, stampBatch, writeInt64 } from './batch.ts';
 import { buildBatch } from './batch-builder.ts';
 import { checksumOf, writeChecksum } from './batch-checksum.ts';
-import { parseBatchHeader } from './batch-header.ts';
 import { filterBatch, recompress } from './batch-rebuild.ts';
 import { validateBatch } from './batch-validation.ts';
 import { deleteHorizonOf, withDeleteHorizon } from './delete-horizon.ts';
 import { buildMarker, isAbortMarker } from './marker.ts';
 import { readAnyRecords, readRecords } from './record-reader.ts';
+import { parseBatchHeader } from './test-support/batch-header.ts';
 import { anyRecords, plainRecord, verdictOn } from './test-support/batches.ts';
 
 const recordsOf = async (batch) =>

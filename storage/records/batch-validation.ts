@@ -1,24 +1,29 @@
 import {
+  attributesOf,
   BATCH_HEADER_BYTES,
   BATCH_LENGTH_OVERHEAD_BYTES,
   BATCH_MAGIC,
   BatchAttribute,
   BatchField,
+  baseOffsetOf,
   Codec,
+  maxTimestampOf,
   NO_PRODUCER_ID,
   NO_TIMESTAMP,
+  offsetSpanOf,
+  producerIdOf,
+  readInt64,
+  recordCountOf,
   writeInt64,
 } from './batch.ts';
 import { checksumOf, writeChecksum } from './batch-checksum.ts';
-import { type BatchHeader, parseBatchHeader } from './batch-header.ts';
 import { decompressRecords } from './compression/decompress.ts';
-import { InvalidBatchError } from './invalid-batch-error.ts';
-import { NULL_LENGTH, RecordScanner } from './record-scanner.ts';
+import { InvalidBatchError, invalid, tooMany } from './invalid-batch-error.ts';
+import { checkRecords } from './record-validation.ts';
 
 export const DEFAULT_MAX_DECOMPRESSED_BYTES = 64 * 1024 * 1024;
-/** A batch is checked in one go and read into an object for each record and header, however few bytes those take. */
+/** A batch is checked in one go and read into an object for each record, however few bytes that takes. */
 const MAX_RECORDS_PER_BATCH = 1_000_000;
-const MAX_HEADERS_PER_BATCH = 4_000_000;
 
 export interface BatchRules {
   /** By default `DEFAULT_MAX_DECOMPRESSED_BYTES`, and never more than `MAX_DECOMPRESSED_BYTES`. */
@@ -31,14 +36,6 @@ export interface BatchRules {
   readonly maxTimestampMs?: number;
 }
 
-function invalid(message: string): InvalidBatchError {
-  return new InvalidBatchError('invalid', message);
-}
-
-function tooMany(items: string, limit: number): InvalidBatchError {
-  return new InvalidBatchError('too-large', `the batch has more than ${limit} ${items}`);
-}
-
 /** Older formats keep their magic in the same place but have shorter headers, so it is checked before the length. */
 function checkMagic(batch: Buffer): void {
   const magic = batch[BatchField.magic];
@@ -49,18 +46,23 @@ function checkMagic(batch: Buffer): void {
   );
 }
 
-function checkIntegrity(batch: Buffer, header: BatchHeader): void {
-  const claimedBytes = header.length + BATCH_LENGTH_OVERHEAD_BYTES;
+function checkIntegrity(batch: Buffer): void {
+  if (batch.length < BATCH_HEADER_BYTES) {
+    throw new InvalidBatchError('corrupt', `${batch.length} bytes are too few for a batch's header`);
+  }
+  const claimedBytes = batch.readInt32BE(BatchField.length) + BATCH_LENGTH_OVERHEAD_BYTES;
   if (claimedBytes < BATCH_HEADER_BYTES || claimedBytes > batch.length) {
     throw new InvalidBatchError('corrupt', `the batch claims ${claimedBytes} bytes and has ${batch.length}`);
   }
   if (claimedBytes < batch.length) {
     throw invalid(`${batch.length - claimedBytes} bytes follow the batch, and exactly one batch is allowed`);
   }
-  if (checksumOf(batch) !== header.checksum) throw new InvalidBatchError('corrupt', 'the batch fails its checksum');
+  if (checksumOf(batch) !== batch.readUInt32BE(BatchField.checksum)) {
+    throw new InvalidBatchError('corrupt', 'the batch fails its checksum');
+  }
 }
 
-function checkAttributes({ attributes }: BatchHeader, rules: BatchRules): void {
+function checkAttributes(attributes: number, rules: BatchRules): void {
   const codec = attributes & BatchAttribute.codecMask;
   if (codec > Codec.zstd) throw new InvalidBatchError('unsupported-codec', `there is no codec ${codec}`);
   if (attributes & BatchAttribute.control) throw invalid('clients may not write control batches');
@@ -70,72 +72,46 @@ function checkAttributes({ attributes }: BatchHeader, rules: BatchRules): void {
   }
 }
 
-function checkOffsets({ baseOffset, lastOffsetDelta, recordCount }: BatchHeader): void {
-  if (baseOffset !== 0n) throw invalid(`the batch's base offset is ${baseOffset}, not 0`);
+function checkOffsets(batch: Buffer): void {
+  if (baseOffsetOf(batch) !== 0) {
+    throw invalid(`the batch's base offset is ${batch.readBigInt64BE(BatchField.baseOffset)}, not 0`);
+  }
+  const recordCount = recordCountOf(batch);
   if (recordCount < 1) throw invalid(`the batch counts ${recordCount} records, and needs at least one`);
-  if (lastOffsetDelta !== recordCount - 1) {
-    throw invalid(`the batch counts ${recordCount} records but spans ${lastOffsetDelta + 1} offsets`);
+  if (offsetSpanOf(batch) !== recordCount) {
+    throw invalid(`the batch counts ${recordCount} records but spans ${offsetSpanOf(batch)} offsets`);
   }
   if (recordCount > MAX_RECORDS_PER_BATCH) throw tooMany('records', MAX_RECORDS_PER_BATCH);
 }
 
-function checkProducer({ attributes, producerId, producerEpoch, baseSequence }: BatchHeader): void {
-  const id = Number(producerId);
+function checkProducer(batch: Buffer, attributes: number): void {
+  const id = producerIdOf(batch);
   // Without an id the epoch and sequence mean nothing, and clients fill them differently.
   if (id === NO_PRODUCER_ID) {
     if (attributes & BatchAttribute.transactional) throw invalid('a transactional batch needs a producer id');
     return;
   }
-  if (id < 0 || !Number.isSafeInteger(id)) throw invalid(`the producer id ${producerId} is out of range`);
+  if (id < 0 || !Number.isSafeInteger(id)) {
+    throw invalid(`the producer id ${batch.readBigInt64BE(BatchField.producerId)} is out of range`);
+  }
+  const producerEpoch = batch.readInt16BE(BatchField.producerEpoch);
+  const baseSequence = batch.readInt32BE(BatchField.baseSequence);
   if (producerEpoch < 0) throw invalid(`producer ${id} sent the negative epoch ${producerEpoch}`);
   if (baseSequence < 0) throw invalid(`producer ${id} sent the negative sequence ${baseSequence}`);
 }
 
-/** The scanner stands after the record's timestamp. Returns the number of its headers. */
-function checkRecord(scanner: RecordScanner, index: number, requireKey: boolean, headersLeft: number): number {
-  const offsetDelta = scanner.varint();
-  if (offsetDelta !== index) throw invalid(`record ${index} has the offset delta ${offsetDelta}`);
-  if (scanner.skipField() === NULL_LENGTH && requireKey) {
-    throw invalid(`record ${index} has no key, which a compacted topic needs`);
-  }
-  scanner.skipField();
-  const headerCount = scanner.varint();
-  if (headerCount < 0) throw invalid(`record ${index} counts ${headerCount} headers`);
-  if (headerCount > headersLeft) throw tooMany('headers', MAX_HEADERS_PER_BATCH);
-  for (let left = headerCount; left > 0; left--) {
-    if (scanner.skipField() === NULL_LENGTH) throw invalid(`record ${index} has a header with no name`);
-    scanner.skipField();
-  }
-  if (scanner.position < scanner.end) throw invalid(`record ${index} is longer than its fields`);
-  return headerCount;
-}
-
-/** Returns the records' largest timestamp. */
-function checkRecords(records: Buffer, start: number, header: BatchHeader, requireKeys: boolean): number {
-  const scanner = new RecordScanner(records, start, records.length);
-  const { recordCount } = header;
-  let largestDeltaMs = Number.NEGATIVE_INFINITY;
-  let headersLeft = MAX_HEADERS_PER_BATCH;
-  for (let index = 0; index < recordCount; index++) {
-    if (scanner.position === records.length) throw invalid(`the batch counts ${recordCount} records and has ${index}`);
-    scanner.enterRecord();
-    largestDeltaMs = Math.max(largestDeltaMs, scanner.varlong());
-    headersLeft -= checkRecord(scanner, index, requireKeys, headersLeft);
-  }
-  if (scanner.position < records.length) throw invalid(`the batch has more than the ${recordCount} records it counts`);
-  return Math.max(Number(header.baseTimestamp) + largestDeltaMs, NO_TIMESTAMP);
-}
-
-function settleTimestamp(batch: Buffer, header: BatchHeader, largestMs: number, rules: BatchRules): void {
+function settleTimestamp(batch: Buffer, largestDeltaMs: number, rules: BatchRules): void {
+  const largestMs = Math.max(readInt64(batch, BatchField.baseTimestamp) + largestDeltaMs, NO_TIMESTAMP);
+  const attributes = attributesOf(batch);
   const { logAppendTimeMs, maxTimestampMs = Number.POSITIVE_INFINITY } = rules;
   if (logAppendTimeMs !== undefined) {
-    batch.writeUInt16BE(header.attributes | BatchAttribute.logAppendTime, BatchField.attributes);
+    batch.writeUInt16BE(attributes | BatchAttribute.logAppendTime, BatchField.attributes);
   } else if (largestMs > maxTimestampMs) {
     const message = `a record's timestamp ${largestMs} is after the latest allowed, ${maxTimestampMs}`;
     throw new InvalidBatchError('timestamp', message);
-  } else if (header.attributes & BatchAttribute.logAppendTime) {
-    batch.writeUInt16BE(header.attributes & ~BatchAttribute.logAppendTime, BatchField.attributes);
-  } else if (largestMs === Number(header.maxTimestamp)) {
+  } else if (attributes & BatchAttribute.logAppendTime) {
+    batch.writeUInt16BE(attributes & ~BatchAttribute.logAppendTime, BatchField.attributes);
+  } else if (largestMs === maxTimestampOf(batch)) {
     return;
   }
   // Some clients get the largest timestamp wrong, and retention and lookups by time rely on it.
@@ -151,14 +127,17 @@ function settleTimestamp(batch: Buffer, header: BatchHeader, largestMs: number, 
  */
 export function validateBatch(batch: Buffer, rules: BatchRules): void | Promise<void> {
   checkMagic(batch);
-  const header = parseBatchHeader(batch);
-  checkIntegrity(batch, header);
-  checkAttributes(header, rules);
-  checkOffsets(header);
-  checkProducer(header);
-  const finish = (records: Buffer, start: number): void =>
-    settleTimestamp(batch, header, checkRecords(records, start, header, rules.requireKeys === true), rules);
-  if ((header.attributes & BatchAttribute.codecMask) === Codec.none) return finish(batch, BATCH_HEADER_BYTES);
-  const maxBytes = rules.maxDecompressedBytes ?? DEFAULT_MAX_DECOMPRESSED_BYTES;
-  return decompressRecords(batch, maxBytes).then((records) => finish(records, 0));
+  checkIntegrity(batch);
+  const attributes = attributesOf(batch);
+  checkAttributes(attributes, rules);
+  checkOffsets(batch);
+  checkProducer(batch, attributes);
+  if ((attributes & BatchAttribute.codecMask) !== Codec.none) return validateCompressed(batch, rules);
+  const largestDeltaMs = checkRecords(batch, BATCH_HEADER_BYTES, recordCountOf(batch), rules.requireKeys === true);
+  return settleTimestamp(batch, largestDeltaMs, rules);
+}
+
+async function validateCompressed(batch: Buffer, rules: BatchRules): Promise<void> {
+  const records = await decompressRecords(batch, rules.maxDecompressedBytes ?? DEFAULT_MAX_DECOMPRESSED_BYTES);
+  settleTimestamp(batch, checkRecords(records, 0, recordCountOf(batch), rules.requireKeys === true), rules);
 }

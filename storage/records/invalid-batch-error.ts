@@ -19,3 +19,11 @@ export class InvalidBatchError extends Error {
     this.reason = reason;
   }
 }
+
+export function invalid(message: string): InvalidBatchError {
+  return new InvalidBatchError('invalid', message);
+}
+
+export function tooMany(items: string, limit: number): InvalidBatchError {
+  return new InvalidBatchError('too-large', `the batch has more than ${limit} ${items}`);
+}
