@@ -1,12 +1,14 @@
 import t from 'tap';
 import { headrace, peers } from './brokers.ts';
 import { CONFIRM_WINDOW, Flow } from './load/amqp-flow.ts';
-import { Receipts } from './load/kafka-receipts.ts';
+import { EarlyArrivals, Receipts } from './load/kafka-receipts.ts';
 import { randomBatch } from './load/kafka-wire.ts';
+import { requireColdRead } from './load/page-cache.ts';
 import { compare } from './report.ts';
 import { ROWS } from './rows.ts';
 import { schedule } from './schedule.ts';
 import { summarise } from './statistics.ts';
+import { shareOf, startSending } from './workload.ts';
 
 t.test('a summary is the median and the range', async (t) => {
   t.same(summarise([100, 9, 20]), { median: 20, min: 9, max: 100 }, 'sorted as numbers');
@@ -55,6 +57,46 @@ t.test('the Kafka arrival check', async (t) => {
   t.throws(() => read(stored(0), damaged), /not what was sent/, 'a changed bit');
   t.throws(() => read(stored(0), stored(2, 10)), /not what was sent/, 'a batch at the offset of another');
   t.throws(() => receipts.add(0, 10, batches[0]), /was not free/, 'an offset acknowledged twice');
+});
+
+t.test('the check of batches that arrive before their receipts', async (t) => {
+  const batch = randomBatch(100, 10);
+  const receipts = new Receipts(1, 10);
+  for (const offset of [0, 10]) receipts.add(0, offset, batch);
+  const follow = (offsets, change = (_bytes, _offset) => {}) => {
+    const arrivals = new EarlyArrivals();
+    for (const offset of offsets) {
+      const bytes = Buffer.from(batch);
+      bytes.writeBigInt64BE(BigInt(offset));
+      change(bytes, offset);
+      arrivals.add(0, bytes);
+      // A connection reuses its buffer.
+      bytes.fill(0);
+    }
+    arrivals.verify(receipts.startReading());
+  };
+  const damageSecond = (bytes, offset) => offset === 10 && bytes.fill(0, 500, 520);
+
+  t.doesNotThrow(() => follow([0, 10]));
+  t.throws(() => follow([0]), /2 items were sent and 1 arrived/, 'a lost tail');
+  t.throws(() => follow([0, 0]), /item 0 arrived when 1 was due/, 'a duplicate');
+  t.throws(() => follow([0, 10], damageSecond), /item 1 is not what was sent/, 'damage under a known checksum');
+});
+
+t.test('a read that the page cache served does not pass as cold', async (t) => {
+  t.doesNotThrow(() => requireColdRead(950, 1000));
+  t.throws(() => requireColdRead(500, 1000), /only 50% of it came from the disk/);
+});
+
+t.test('a slow run goes on until it has sent enough, within a cap', async (t) => {
+  const limits = { seconds: 1, maxBytes: 2000, extension: { minBytes: 200, maxSeconds: 5 } };
+  let nowMs = 0;
+  const shouldSend = startSending(shareOf(limits, 2), () => nowMs);
+  t.same([999, 1000].map(shouldSend), [true, false], 'at first only the most bytes stop it');
+  nowMs = 1000;
+  t.same([99, 100].map(shouldSend), [true, false], 'after its time, the least do');
+  nowMs = 5000;
+  t.same([0, 1].map(shouldSend), [true, false], 'at the cap it stops once it has sent anything');
 });
 
 /** A flow that has published one window, and will publish no more. */

@@ -47,6 +47,12 @@ function statusBytes(pid: number, field: 'VmRSS' | 'VmHWM'): number {
   return Number(kibibytes) * 1024;
 }
 
+function diskBytes(pid: number): { read: number; written: number } {
+  const counters = readFileSync(`/proc/${pid}/io`, 'latin1');
+  const counter = (name: string): number => Number(new RegExp(`^${name}: (\\d+)`, 'm').exec(counters)?.[1]);
+  return { read: counter('read_bytes'), written: counter('write_bytes') };
+}
+
 export function residentBytes(pid: number): number {
   return statusBytes(pid, 'VmRSS');
 }
@@ -77,6 +83,7 @@ export async function untilQuiet(pid: number): Promise<void> {
 export async function measure(brokerPid: number, work: () => Promise<Work>): Promise<Sample> {
   resetPeak(brokerPid);
   const compilersBefore = compilerTicks(brokerPid);
+  const diskBefore = diskBytes(brokerPid);
   const before = { broker: cpuTicks(brokerPid), client: cpuTicks(process.pid), ms: performance.now() };
   const { messages, reportedSeconds, latency } = await work();
   const elapsedSeconds = (performance.now() - before.ms) / 1000;
@@ -85,12 +92,16 @@ export async function measure(brokerPid: number, work: () => Promise<Work>): Pro
   await untilQuiet(brokerPid);
   const brokerTicks = cpuTicks(brokerPid) - before.broker;
   const compiling = [...compilerTicks(brokerPid)].map(([thread, ticks]) => ticks - (compilersBefore.get(thread) ?? 0));
+  const disk = diskBytes(brokerPid);
   return {
     messagesPerSecond: messages / (reportedSeconds ?? elapsedSeconds),
     cpuMicrosecondsPerMessage: ((brokerTicks / TICKS_PER_SECOND) * 1e6) / messages,
     compilerShare: sum(compiling) / Math.max(1, brokerTicks),
     peakResidentBytes: peakResidentBytes(brokerPid),
     clientCores: clientSeconds / elapsedSeconds,
+    messages,
+    diskReadBytes: disk.read - diskBefore.read,
+    diskWrittenBytes: disk.written - diskBefore.written,
     latency,
   };
 }

@@ -22,6 +22,11 @@ export interface Sample {
   compilerShare: number;
   peakResidentBytes: number;
   clientCores: number;
+  messages: number;
+  /** What the broker made the kernel fetch from the disk, as opposed to the page cache. */
+  diskReadBytes: number;
+  /** What the broker gave the kernel to write to the disk. */
+  diskWrittenBytes: number;
   latency?: Latency;
 }
 
@@ -38,10 +43,12 @@ export interface Declaration {
   queueArguments?: Record<string, string>;
 }
 
-/** Sending stops at whichever of these comes first. */
+/** Sending stops at `seconds` or `maxBytes`, whichever comes first. */
 export interface Limits {
   seconds: number;
   maxBytes: number;
+  /** Keeps a slow run going past `seconds` until it has sent `minBytes`, but not past `maxSeconds`. */
+  extension?: { minBytes: number; maxSeconds: number };
 }
 
 export interface Run {
@@ -60,9 +67,24 @@ export interface Run {
 /** Sets up, measures, checks that every message arrived, and deletes what it made. It cannot tell brokers apart. */
 export type Workload = (run: Run) => Promise<Sample>;
 
+/** The limits of each of several senders that make up one run. */
+export function shareOf({ seconds, maxBytes, extension }: Limits, senders: number): Limits {
+  return {
+    seconds,
+    maxBytes: maxBytes / senders,
+    extension: extension && { ...extension, minBytes: extension.minBytes / senders },
+  };
+}
+
 /** Starts the clock, and returns a test of whether a sender that has sent so many bytes should go on. */
-export function startSending({ seconds, maxBytes }: Limits): (sentBytes: number) => boolean {
-  const deadlineMs = performance.now() + seconds * 1000;
+export function startSending(
+  { seconds, maxBytes, extension }: Limits,
+  nowMs = (): number => performance.now(),
+): (sentBytes: number) => boolean {
+  const { minBytes = 0, maxSeconds = seconds } = extension ?? {};
+  const startMs = nowMs();
+  const [deadlineMs, extendedDeadlineMs] = [startMs + seconds * 1000, startMs + Math.max(seconds, maxSeconds) * 1000];
   // However short the run, something is sent, so that no figure divides by zero.
-  return (sentBytes) => sentBytes === 0 || (sentBytes < maxBytes && performance.now() < deadlineMs);
+  return (sentBytes) =>
+    sentBytes === 0 || (sentBytes < maxBytes && nowMs() < (sentBytes < minBytes ? extendedDeadlineMs : deadlineMs));
 }

@@ -1,4 +1,4 @@
-import { type Limits, startSending } from '../workload.ts';
+import { type Limits, shareOf, startSending } from '../workload.ts';
 import { range } from './bytes.ts';
 import { Receipts } from './kafka-receipts.ts';
 import { type Topic, writerShares } from './kafka-topic.ts';
@@ -25,9 +25,9 @@ export function prepareProducers(topic: Topic, messageBytes: number): (limits: L
     return { bytes, batches: new Map(batches.map(({ partition, batch }) => [partition, batch])) };
   };
   const cycles = writerShares(topic).map((share) => range(REQUESTS_IN_CYCLE).map((id) => encode(id, share)));
-  return async ({ seconds, maxBytes }) => {
+  return async (limits) => {
     const receipts = new Receipts(topic.partitionCount, recordCount);
-    const share = { seconds, maxBytes: maxBytes / cycles.length };
+    const share = shareOf(limits, cycles.length);
     await Promise.all(cycles.map((cycle) => produce(topic.endpoint, cycle, share, receipts)));
     return receipts;
   };

@@ -111,9 +111,9 @@ export function parseProduceResponse(response: Buffer): ProduceResult[] {
   });
 }
 
-/** A fetch that never waits. `offsets` is keyed by partition. */
-export function fetchRequest(topic: string, offsets: ReadonlyMap<number, number>): Buffer {
-  const [consumer, maxWaitMs, minBytes, readUncommitted] = [int32(-1), int32(0), int32(1), int8(0)];
+/** `offsets` is keyed by partition. The broker waits up to `waitMs` for a first byte. */
+export function fetchRequest(topic: string, offsets: ReadonlyMap<number, number>, waitMs = 0): Buffer {
+  const [consumer, maxWaitMs, minBytes, readUncommitted] = [int32(-1), int32(waitMs), int32(1), int8(0)];
   const partitions = [...offsets].flatMap(([index, offset]) => [
     int32(index),
     int64(offset),

@@ -1,18 +1,16 @@
-import { execFile } from 'node:child_process';
-import { promisify } from 'node:util';
-import { installKafka, kafkaToolCommand } from '../../compat-tests/peers/kafka.ts';
-import type { Work, Workload } from '../workload.ts';
-import { ArrivalError } from './arrivals.ts';
+import type { Run, Workload } from '../workload.ts';
 import { readTopic } from './kafka-consumer.ts';
 import { prepareProducers, produceOne } from './kafka-producer.ts';
-import type { ReadCheck, Receipts } from './kafka-receipts.ts';
+import { EarlyArrivals, type Receipts } from './kafka-receipts.ts';
+import { followTopic } from './kafka-tail.ts';
 import { type Topic, withTopic } from './kafka-topic.ts';
-import { BatchField } from './kafka-wire.ts';
+import { evictFromPageCache, requireColdRead } from './page-cache.ts';
 
+const MIB = 1024 * 1024;
 /** Larger than a broker's own cache is likely to be, though the operating system's will hold it. */
-const BACKLOG_BYTES = 512 * 1024 * 1024;
-/** The tool runs for a count, not a time, so `--seconds` is turned into a count at about the rate it reaches. */
-const PERF_TEST_RECORDS_PER_SECOND = 250_000;
+const CACHED_BACKLOG_BYTES = 512 * MIB;
+/** It is read only once, so it has to be large enough to time. */
+const COLD_BACKLOG_BYTES = 1024 * MIB;
 
 export interface KafkaShape {
   messageBytes: number;
@@ -33,11 +31,27 @@ export function kafkaProduce({ messageBytes, partitions }: KafkaShape): Workload
     });
 }
 
-export function kafkaConsumeBacklog({ messageBytes, partitions }: KafkaShape): Workload {
+/** Consumers wait at the end of the log while producers write flat out. A message counts once it is delivered. */
+export function kafkaConsumeTail({ messageBytes, partitions }: KafkaShape): Workload {
   return (run) =>
     withTopic(run, partitions, async (topic) => {
-      const backlog = { seconds: Number.POSITIVE_INFINITY, maxBytes: Math.min(BACKLOG_BYTES, run.limits.maxBytes) };
-      const receipts = await prepareProducers(topic, messageBytes)(backlog);
+      const produce = prepareProducers(topic, messageBytes);
+      const arrivals = new EarlyArrivals();
+      let receipts!: Receipts;
+      const sample = await run.measure(async () => {
+        const produced = produce(run.limits);
+        [receipts] = await Promise.all([produced, followTopic(topic, arrivals, produced)]);
+        return { messages: receipts.messages };
+      });
+      arrivals.verify(receipts.startReading());
+      return sample;
+    });
+}
+
+export function kafkaConsumeCachedBacklog({ messageBytes, partitions }: KafkaShape): Workload {
+  return (run) =>
+    withTopic(run, partitions, async (topic) => {
+      const receipts = await fillBacklog(run, topic, messageBytes, CACHED_BACKLOG_BYTES);
       return run.measure(async () => {
         const deadlineMs = performance.now() + run.limits.seconds * 1000;
         let messages = 0;
@@ -50,48 +64,23 @@ export function kafkaConsumeBacklog({ messageBytes, partitions }: KafkaShape): W
     });
 }
 
-/** Kafka's own `kafka-producer-perf-test`, with the Java producer's defaults. */
-export function kafkaPerfTest({ messageBytes, partitions }: KafkaShape): Workload {
-  return async (run) => {
-    await installKafka();
-    const { seconds, maxBytes } = run.limits;
-    const records = Math.ceil(Math.min(seconds * PERF_TEST_RECORDS_PER_SECOND, maxBytes / messageBytes));
-    return withTopic(run, partitions, async (topic) => {
-      const sample = await run.measure(() => runPerfTest(topic, records, messageBytes, run.signal));
-      await readTopic(topic, expectRecords(records));
+export function kafkaConsumeColdBacklog({ messageBytes, partitions }: KafkaShape): Workload {
+  return (run) =>
+    withTopic(run, partitions, async (topic) => {
+      const receipts = await fillBacklog(run, topic, messageBytes, COLD_BACKLOG_BYTES);
+      await evictFromPageCache(run.dataDir);
+      const sample = await run.measure(async () => {
+        await readTopic(topic, receipts.startReading());
+        return { messages: receipts.messages };
+      });
+      requireColdRead(sample.diskReadBytes, receipts.messages * messageBytes);
       return sample;
     });
-  };
 }
 
-async function runPerfTest(topic: Topic, records: number, recordBytes: number, signal: AbortSignal): Promise<Work> {
-  const flags = {
-    'bootstrap-server': topic.endpoint,
-    topic: topic.name,
-    'num-records': records,
-    'record-size': recordBytes,
-    throughput: -1,
-  };
-  const toolArgs = Object.entries(flags).flatMap(([flag, value]) => [`--${flag}`, String(value)]);
-  const { command, args } = kafkaToolCommand('org.apache.kafka.tools.ProducerPerformance', toolArgs);
-  const { stdout, stderr } = await promisify(execFile)(command, args, { signal, killSignal: 'SIGKILL' });
-  // Only the closing line has percentiles.
-  const rate = /^\d+ records sent, ([\d.]+) records\/sec.*99\.9th/m.exec(stdout)?.[1];
-  if (rate === undefined) throw new Error(`kafka-producer-perf-test printed no result\n${stdout}${stderr}`);
-  return { messages: records, reportedSeconds: records / Number(rate) };
-}
-
-/** The tool keeps no copy of what it sent, so its records can only be counted. */
-function expectRecords(sent: number): ReadCheck {
-  let arrived = 0;
-  return {
-    onBatch: (_partition, batch) => {
-      arrived += batch.readInt32BE(BatchField.recordCount);
-    },
-    verify: () => {
-      if (arrived !== sent) throw new ArrivalError(`${sent} records were sent and ${arrived} arrived`);
-    },
-  };
+export function fillBacklog({ limits }: Run, topic: Topic, messageBytes: number, bytes: number): Promise<Receipts> {
+  const backlog = { seconds: Number.POSITIVE_INFINITY, maxBytes: Math.min(bytes, limits.maxBytes) };
+  return prepareProducers(topic, messageBytes)(backlog);
 }
 
 /** Creates a topic, sends one message, and returns the time of its acknowledgement. */
