@@ -15,18 +15,28 @@ interface EncodedRequest {
   batches: Map<number, Buffer>;
 }
 
+/** Where producers get their batches, which all have the same number of records. */
+export interface BatchSource {
+  recordCount: number;
+  next(): Buffer;
+}
+
 /** Encodes every request now, and returns a function that sends them over and over. */
 export function prepareProducers(topic: Topic, messageBytes: number): (limits: Limits) => Promise<Receipts> {
   const recordCount = recordsPerBatch(messageBytes);
+  return prepareProducersOf(topic, { recordCount, next: () => randomBatch(messageBytes, recordCount) });
+}
+
+export function prepareProducersOf(topic: Topic, source: BatchSource): (limits: Limits) => Promise<Receipts> {
   // Like a busy Java producer's, a request carries one batch for each of the connection's partitions.
   const encode = (correlationId: number, partitions: number[]): EncodedRequest => {
-    const batches = partitions.map((partition) => ({ partition, batch: randomBatch(messageBytes, recordCount) }));
+    const batches = partitions.map((partition) => ({ partition, batch: source.next() }));
     const bytes = produceRequest(correlationId, topic.name, batches);
     return { bytes, batches: new Map(batches.map(({ partition, batch }) => [partition, batch])) };
   };
   const cycles = writerShares(topic).map((share) => range(REQUESTS_IN_CYCLE).map((id) => encode(id, share)));
   return async (limits) => {
-    const receipts = new Receipts(topic.partitionCount, recordCount);
+    const receipts = new Receipts(topic.partitionCount, source.recordCount);
     const share = shareOf(limits, cycles.length);
     await Promise.all(cycles.map((cycle) => produce(topic.endpoint, cycle, share, receipts)));
     return receipts;

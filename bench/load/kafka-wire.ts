@@ -5,7 +5,7 @@ import { int8, int16, int32, int64, range, readCounter, sized } from './bytes.ts
 import { RawConnection } from './raw-connection.ts';
 
 /** The Java producer's default `batch.size`. */
-const BATCH_BYTES = 16 * 1024;
+export const BATCH_BYTES = 16 * 1024;
 const BATCH_HEADER_BYTES = 61;
 /** The Java consumer's default `max.partition.fetch.bytes`. */
 const PARTITION_FETCH_BYTES = 1024 * 1024;
@@ -70,15 +70,28 @@ export function recordsPerBatch(messageBytes: number): number {
   return Math.max(1, Math.floor((BATCH_BYTES - BATCH_HEADER_BYTES) / largestRecordBytes));
 }
 
-/** An uncompressed batch of random values from a producer with no id. */
+export interface Codec {
+  id: number;
+  compress(records: Buffer): Buffer;
+}
+
+export const NO_CODEC: Codec = { id: 0, compress: (records) => records };
+
+/** An uncompressed batch of random values. */
 export function randomBatch(messageBytes: number, recordCount: number): Buffer {
   const values = randomBytes(messageBytes * recordCount);
   const value = (index: number): Buffer => values.subarray(index * messageBytes, (index + 1) * messageBytes);
-  const [attributes, lastOffsetDelta, timestamp] = [int16(0), int32(recordCount - 1), int64(Date.now())];
+  return encodeBatch(range(recordCount).map(value), NO_CODEC);
+}
+
+/** A batch from a producer with no id. */
+export function encodeBatch(values: Buffer[], codec: Codec): Buffer {
+  const recordCount = values.length;
+  const [attributes, lastOffsetDelta, timestamp] = [int16(codec.id), int32(recordCount - 1), int64(Date.now())];
   const noProducer = [int64(-1), int16(-1), int32(-1)];
-  const records = range(recordCount).map((index) => encodeRecord(index, value(index)));
+  const records = Buffer.concat(values.map((value, index) => encodeRecord(index, value)));
   const header = [attributes, lastOffsetDelta, timestamp, timestamp, ...noProducer, int32(recordCount)];
-  const checked = Buffer.concat([...header, ...records]);
+  const checked = Buffer.concat([...header, codec.compress(records)]);
   const [baseOffset, leaderEpoch, magic] = [int64(0), int32(-1), int8(2)];
   return Buffer.concat([baseOffset, sized(leaderEpoch, magic, int32(crc32c(checked) | 0), checked)]);
 }
