@@ -1,6 +1,7 @@
 import { AMQP_ROWS } from './rows/amqp.ts';
 import { CODEC_ROWS } from './rows/codecs.ts';
 import { KAFKA_ROWS } from './rows/kafka.ts';
+import { LATENCY_ROWS } from './rows/latency.ts';
 import type { Row } from './rows/row.ts';
 import type { Declaration, Durability, Protocol } from './workload.ts';
 
@@ -18,4 +19,4 @@ export const PEER_DURABILITY: Record<Protocol, Record<Durability, Declaration & 
   },
 };
 
-export const ROWS: readonly Row[] = [...KAFKA_ROWS, ...CODEC_ROWS, ...AMQP_ROWS];
+export const ROWS: readonly Row[] = [...KAFKA_ROWS, ...CODEC_ROWS, ...AMQP_ROWS, ...LATENCY_ROWS];
