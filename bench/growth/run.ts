@@ -4,18 +4,24 @@ import { runScript } from '../../compat-tests/support/programs.ts';
 import { headrace } from '../brokers.ts';
 import { ExitCode, type ScenarioOptions, scenarioCommand, sizeOf } from '../capacity/command-line.ts';
 import { play } from '../capacity/play.ts';
+import type { Note } from '../capacity/scenario.ts';
 import { headraceSubject } from '../capacity/subject.ts';
+import { positiveNumber } from '../options.ts';
 import { hasFailed, renderScenario, type SizeOutcome } from './outcome.ts';
-import type { GrowthFinding, GrowthScenario } from './scenario.ts';
+import type { GrowthFinding, GrowthScenario, RunOptions } from './scenario.ts';
 import { SCENARIOS } from './scenarios.ts';
 
-interface Options extends ScenarioOptions {
+/** One period of the broker's slowest routines: the retention sweep, and its look at each silent connection. */
+const IDLE_SECONDS = 30;
+
+interface Options extends ScenarioOptions, RunOptions {
   skipTenth?: true;
 }
 
 function parseOptions(): Options {
   return scenarioCommand('npm run bench:growth --', SCENARIOS)
     .description('Measures Headrace at a size and at a tenth of it, prints Markdown tables, and fails over a limit.')
+    .option('--idle-seconds <seconds>', 'how long an idle broker is watched', positiveNumber, IDLE_SECONDS)
     .option('--skip-tenth', 'run each scenario at one size, as when profiling')
     .parse()
     .opts<Options>();
@@ -27,7 +33,8 @@ async function playSizes(scenario: GrowthScenario, options: Options, interrupted
   for (const size of scales.map((scale) => sizeOf(scenario, scale))) {
     const subject = await headraceSubject(options.nodeFlag, scenario.settings);
     const label = `${scenario.name}: ${scenario.sizeTitle(size)}`;
-    const played = await play<GrowthFinding>(label, subject, (note) => scenario.run(subject, size, note), interrupted);
+    const run = (note: Note<GrowthFinding>): Promise<void> => scenario.run(subject, size, note, options);
+    const played = await play(label, subject, run, interrupted);
     if (interrupted.aborted) process.exit(ExitCode.interrupted);
     outcomes.push({ size, ...played });
   }

@@ -7,6 +7,11 @@ export interface GrowthFinding extends Finding {
   maxGrowth?: number;
 }
 
+export interface RunOptions {
+  /** How long the broker is watched while it has nothing to do. */
+  idleSeconds: number;
+}
+
 /** Played at a tenth of its size and then in full, each time on a new broker. Findings of one title share a row. */
 export interface GrowthScenario {
   /** Matched by `--only`. */
@@ -21,5 +26,5 @@ export interface GrowthScenario {
   /** Skips the tenth. */
   fullSizeOnly?: true;
   /** Rejects if a message is lost, damaged or out of order. */
-  run(subject: HeadraceSubject, size: number, note: Note<GrowthFinding>): Promise<void>;
+  run(subject: HeadraceSubject, size: number, note: Note<GrowthFinding>, options: RunOptions): Promise<void>;
 }

@@ -1,3 +1,7 @@
+import { connections } from './connections.ts';
+import { longLog } from './long-log.ts';
 import type { GrowthScenario } from './scenario.ts';
+import { subscriptions } from './subscriptions.ts';
+import { topics } from './topics.ts';
 
-export const SCENARIOS: GrowthScenario[] = [];
+export const SCENARIOS: GrowthScenario[] = [topics, connections, subscriptions, longLog];

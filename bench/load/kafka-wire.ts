@@ -96,11 +96,11 @@ export function encodeBatch(values: Buffer[], codec: Codec): Buffer {
   return Buffer.concat([baseOffset, sized(leaderEpoch, magic, int32(crc32c(checked) | 0), checked)]);
 }
 
-function text(value: string): Buffer {
+export function text(value: string): Buffer {
   return Buffer.concat([int16(Buffer.byteLength(value)), Buffer.from(value)]);
 }
 
-function request(api: { key: number; version: number }, correlationId: number, body: Buffer[]): Buffer {
+export function request(api: { key: number; version: number }, correlationId: number, body: Buffer[]): Buffer {
   return sized(int16(api.key), int16(api.version), int32(correlationId), text('bench'), ...body);
 }
 
