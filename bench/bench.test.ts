@@ -2,12 +2,14 @@ import t from 'tap';
 import { headrace, peers } from './brokers.ts';
 import { CONFIRM_WINDOW, Flow } from './load/amqp-flow.ts';
 import { EarlyArrivals, Receipts } from './load/kafka-receipts.ts';
+import { parseConsumerOutput } from './load/kafka-tools.ts';
 import { randomBatch } from './load/kafka-wire.ts';
 import { requireColdRead } from './load/page-cache.ts';
 import { compare } from './report.ts';
 import { ROWS } from './rows.ts';
-import { schedule } from './schedule.ts';
+import { planComparisons, schedule } from './schedule.ts';
 import { summarise } from './statistics.ts';
+import { row } from './test-support/figures.ts';
 import { shareOf, startSending } from './workload.ts';
 
 t.test('a summary is the median and the range', async (t) => {
@@ -31,6 +33,49 @@ t.test('the brokers take turns at going first', async (t) => {
     turns.map(({ broker, rows }) => `${broker.name} ${[...new Set(rows.map((row) => row.durability))]}`),
     ['headrace os', 'headrace fsync', 'kafka os,fsync', 'kafka os,fsync', 'headrace os', 'headrace fsync'],
   );
+});
+
+t.test('a row with a baseline brings it along, and no peer runs either for its sake', async (t) => {
+  const rows = [row('plain'), row('base', { protocol: 'amqp' }), row('crossing', { baseline: 'base' })];
+  const planned = (chosen, keep = (_broker) => true) => {
+    const brokersOf = (protocol) => [headrace([]), peers(1024)[protocol]].filter(keep);
+    const turns = [
+      ...schedule(
+        planComparisons(rows, ({ name }) => chosen.includes(name), brokersOf),
+        1,
+      ),
+    ];
+    return turns.map((turn) => `${turn.broker.name}: ${turn.rows.map(({ name }) => name)}`);
+  };
+  t.same(planned(['crossing']), ['headrace: crossing', 'headrace: base']);
+  t.same(planned(['plain', 'base', 'crossing']), [
+    'headrace: plain,crossing',
+    'kafka: plain',
+    'headrace: base',
+    'rabbitmq: base',
+  ]);
+  t.same(
+    planned(['crossing'], ({ name }) => name !== 'headrace'),
+    [],
+  );
+});
+
+t.test('rows have distinct names, and every baseline is one of them', async (t) => {
+  const names = ROWS.map(({ name }) => name);
+  t.same([...new Set(names)], names);
+  t.same(
+    ROWS.filter(({ baseline }) => baseline !== undefined && !names.includes(baseline)),
+    [],
+  );
+});
+
+t.test("the count of Kafka's consumer tool is checked", async (t) => {
+  const output = (count) =>
+    'start.time, end.time, data.consumed.in.nMsg, rebalance.time.ms, fetch.time.ms\n' +
+    `2026-01-01 10:00:00:000, 2026-01-01 10:00:03:000, ${count}, 500, 2500\n`;
+  t.same(parseConsumerOutput(output(70), 70), { messages: 70, reportedSeconds: 2.5 });
+  t.throws(() => parseConsumerOutput(output(69), 70), /70 records were sent and 69 arrived/);
+  t.throws(() => parseConsumerOutput('Exception', 70), /printed no result/);
 });
 
 t.test('the Kafka arrival check', async (t) => {

@@ -12,8 +12,13 @@ import type { Declaration, Durability, Protocol } from './workload.ts';
 
 const HEADRACE_ENTRY = fileURLToPath(new URL('../dist/src/cli/main.js', import.meta.url));
 
-/** These make a deleted topic's files go at once and not a minute later, which bounds disk use. */
-export const KAFKA_PROPERTIES = { 'log.segment.delete.delay.ms': 100, 'log.initial.task.delay.ms': 100 };
+export const KAFKA_PROPERTIES = {
+  // These make a deleted topic's files go at once and not a minute later, which bounds disk use.
+  'log.segment.delete.delay.ms': 100,
+  'log.initial.task.delay.ms': 100,
+  // A lone consumer has nobody to wait for.
+  'group.initial.rebalance.delay.ms': 0,
+};
 
 export const BROKER_NAMES = ['headrace', 'kafka', 'rabbitmq'] as const;
 export type BrokerName = (typeof BROKER_NAMES)[number];

@@ -1,14 +1,16 @@
 import { readFileSync } from 'node:fs';
 import { availableParallelism, cpus, loadavg, machine, release, tmpdir, totalmem } from 'node:os';
+import { fileURLToPath } from 'node:url';
 import { KAFKA_VERSION } from '../compat-tests/peers/kafka.ts';
 import { RABBITMQ_VERSION } from '../compat-tests/peers/rabbitmq.ts';
 import { runProgram } from '../compat-tests/support/programs.ts';
 import { type Broker, type BrokerName, KAFKA_PROPERTIES } from './brokers.ts';
-import type { Options } from './options.ts';
+import type { Settings } from './options.ts';
+import type { Fact } from './results.ts';
 
 const PACKAGE_FILE = new URL('../package.json', import.meta.url);
 
-type BrokerOptions = Pick<Options, 'nodeFlag'> & Partial<Pick<Options, 'kafkaHeapMb'>>;
+type BrokerOptions = Pick<Settings, 'nodeFlag'> & Partial<Pick<Settings, 'kafkaHeapMb'>>;
 
 const DESCRIBE: Record<BrokerName, (options: BrokerOptions) => Promise<string>> = {
   headrace: async ({ nodeFlag }) => {
@@ -24,12 +26,22 @@ const DESCRIBE: Record<BrokerName, (options: BrokerOptions) => Promise<string>> 
 };
 
 /** What a reader needs in order to judge or repeat a run. Call it first, so that the load average is not the run's own. */
-export async function gatherFacts(brokers: Broker[], options: Options): Promise<[string, string][]> {
+export async function gatherFacts(brokers: Broker[], settings: Settings): Promise<Fact[]> {
+  const { runs, seconds, maxSeconds, minMib, maxMib, warmUp, maxJvmWarmUp } = settings;
+  const extension = maxSeconds > seconds ? `; up to ${maxSeconds} s until ${minMib} MiB are sent` : '';
   return [
-    ...(await describeSetUp(brokers, options)),
-    ['Runs', `${options.runs} of each row, each ending after ${options.seconds} s or ${options.maxMib} MiB`],
-    ['Warm-up', `${options.warmUp} s, and up to ${options.maxJvmWarmUp} s more while a JVM is still compiling`],
+    ...(await describeSetUp(brokers, settings)),
+    ['Runs', `${runs} of each row, each ending after ${seconds} s or ${maxMib} MiB${extension}`],
+    ['Warm-up', `${warmUp} s, and up to ${maxJvmWarmUp} s more while a JVM is still compiling`],
   ];
+}
+
+/** The commit being measured, marked if files differ from it. */
+export async function describeRevision(): Promise<string> {
+  const repository = fileURLToPath(new URL('.', PACKAGE_FILE));
+  const described = outputLines('git', '-C', repository, 'describe', '--always', '--dirty', '--exclude=*');
+  // A copy from an archive has no history.
+  return (await described.catch(() => []))[0] ?? 'unknown';
 }
 
 export async function describeSetUp(brokers: Broker[], options: BrokerOptions): Promise<[string, string][]> {

@@ -10,6 +10,7 @@ const QUIET_TICKS = 1;
 const MAX_QUIET_WAIT_MS = 2000;
 /** The kernel cuts a thread's name to 15 characters. */
 const JVM_COMPILER_THREAD = /\(C[12] CompilerThre\)/;
+const JVM_COLLECTOR_THREAD = /\((GC Thread|G1 )/;
 
 /** User time, system time, and the same for children that have been waited for. */
 function statTicks(stat: string): number[] {
@@ -26,19 +27,25 @@ function cpuTicks(pid: number): number {
   return sum(statTicks(readFileSync(`/proc/${pid}/stat`, 'latin1')));
 }
 
-/** The time that each of a JVM's compiler threads has used, by thread id. Other processes have none. */
-function compilerTicks(pid: number): Map<string, number> {
+/** The time that each thread with a matching name has used, by thread id. */
+function threadTicks(pid: number, name: RegExp): Map<string, number> {
   const threads = new Map<string, number>();
   for (const thread of readdirSync(`/proc/${pid}/task`)) {
     try {
       const stat = readFileSync(`/proc/${pid}/task/${thread}/stat`, 'latin1');
-      if (JVM_COMPILER_THREAD.test(stat)) threads.set(thread, sum(statTicks(stat).slice(0, 2)));
+      if (name.test(stat)) threads.set(thread, sum(statTicks(stat).slice(0, 2)));
     } catch (error) {
       const threadEnded = ['ENOENT', 'ESRCH'].includes((error as NodeJS.ErrnoException).code ?? '');
       if (!threadEnded) throw error;
     }
   }
   return threads;
+}
+
+/** Returns a function that tells how much time such threads have used since now. */
+function watchThreads(pid: number, name: RegExp): () => number {
+  const before = threadTicks(pid, name);
+  return () => sum([...threadTicks(pid, name)].map(([thread, ticks]) => ticks - (before.get(thread) ?? 0)));
 }
 
 function statusBytes(pid: number, field: 'VmRSS' | 'VmHWM'): number {
@@ -82,21 +89,24 @@ export async function untilQuiet(pid: number): Promise<void> {
 
 export async function measure(brokerPid: number, work: () => Promise<Work>): Promise<Sample> {
   resetPeak(brokerPid);
-  const compilersBefore = compilerTicks(brokerPid);
+  const compilerTicks = watchThreads(brokerPid, JVM_COMPILER_THREAD);
+  const collectorTicks = watchThreads(brokerPid, JVM_COLLECTOR_THREAD);
   const diskBefore = diskBytes(brokerPid);
   const before = { broker: cpuTicks(brokerPid), client: cpuTicks(process.pid), ms: performance.now() };
   const { messages, reportedSeconds, latency } = await work();
   const elapsedSeconds = (performance.now() - before.ms) / 1000;
   const clientSeconds = (cpuTicks(process.pid) - before.client) / TICKS_PER_SECOND;
+  const compilerSeconds = compilerTicks() / TICKS_PER_SECOND;
   // Work that a broker puts off until after the acknowledgement is still part of what a message costs.
   await untilQuiet(brokerPid);
-  const brokerTicks = cpuTicks(brokerPid) - before.broker;
-  const compiling = [...compilerTicks(brokerPid)].map(([thread, ticks]) => ticks - (compilersBefore.get(thread) ?? 0));
+  // A JVM that had run for hours would not be compiling.
+  const brokerTicks = cpuTicks(brokerPid) - before.broker - compilerTicks();
   const disk = diskBytes(brokerPid);
   return {
     messagesPerSecond: messages / (reportedSeconds ?? elapsedSeconds),
     cpuMicrosecondsPerMessage: ((brokerTicks / TICKS_PER_SECOND) * 1e6) / messages,
-    compilerShare: sum(compiling) / Math.max(1, brokerTicks),
+    compilerCores: compilerSeconds / elapsedSeconds,
+    collectorShare: collectorTicks() / Math.max(1, brokerTicks),
     peakResidentBytes: peakResidentBytes(brokerPid),
     clientCores: clientSeconds / elapsedSeconds,
     messages,

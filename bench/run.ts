@@ -1,48 +1,84 @@
 // `npm run bench`: compares Headrace with Kafka and RabbitMQ. The tables go to stdout and progress to stderr.
+import { fileURLToPath } from 'node:url';
+import { isDeepStrictEqual } from 'node:util';
 import { interruptSignal } from '../compat-tests/support/interrupt.ts';
 import { runScript } from '../compat-tests/support/programs.ts';
 import { headrace, peers } from './brokers.ts';
-import { gatherFacts } from './facts.ts';
+import { ExitCode } from './capacity/command-line.ts';
+import { describeRevision, gatherFacts } from './facts.ts';
+import { runGrowth } from './growth-run.ts';
 import { type Options, parseOptions } from './options.ts';
-import { renderReport } from './report.ts';
+import { writePages } from './publish/pages.ts';
+import { renderSections } from './publish/sections.ts';
+import { discard, emptyResults, failures, loadJson, type Results, saveJson } from './results.ts';
+import { completeTurns, isPending } from './rounds.ts';
 import { ROWS } from './rows.ts';
-import { type Comparison, schedule } from './schedule.ts';
-import { type TurnResult, takeTurn } from './turn.ts';
+import { type Comparison, planComparisons, schedule, type Turn } from './schedule.ts';
+import { takeTurn } from './turn.ts';
+import { isMet, judge } from './verdicts.ts';
 
-const EXIT_USAGE = 2;
-const EXIT_INTERRUPTED = 130;
+const REPOSITORY = fileURLToPath(new URL('..', import.meta.url));
 
-function chooseComparisons(options: Options): Comparison[] {
-  const ours = headrace(options.nodeFlag);
-  const theirs = peers(options.kafkaHeapMb);
-  return (['kafka', 'amqp'] as const)
-    .map((protocol) => ({
-      protocol,
-      brokers: [ours, theirs[protocol]].filter(({ name }) => name === (options.broker ?? name)),
-      rows: ROWS.filter((row) => row.protocol === protocol && (options.only?.test(row.name) ?? true)),
-    }))
-    .filter(({ brokers, rows }) => brokers.length > 0 && rows.length > 0);
+function chooseComparisons({ only, broker, settings }: Options): Comparison[] {
+  const [ours, theirs] = [headrace(settings.nodeFlag), peers(settings.kafkaHeapMb)];
+  return planComparisons(
+    ROWS,
+    ({ name }) => only?.test(name) ?? true,
+    (protocol) => [ours, theirs[protocol]].filter(({ name }) => name === (broker ?? name)),
+  );
 }
 
-async function compareBrokers(comparisons: Comparison[], options: Options): Promise<number> {
-  const brokers = [...new Set(comparisons.flatMap((comparison) => comparison.brokers))];
+/** Returns false if it was interrupted. */
+async function measureRest(turns: Turn[], results: Results, replaced: string[], options: Options): Promise<boolean> {
+  const { settings } = results;
+  const brokers = [...new Set(turns.map(({ broker }) => broker))];
   for (const broker of brokers) await broker.install();
-  const facts = await gatherFacts(brokers, options);
+  // The load average and the rest stay as the first sitting found them.
+  const known = new Set(results.facts.map(([name]) => name));
+  results.facts.push(...(await gatherFacts(brokers, settings)).filter(([name]) => !known.has(name)));
+  results.sittings.push({ startedAt: new Date().toISOString(), revision: await describeRevision(), replaced });
+  const save = (): void => saveJson(options.results, results);
+  save();
+  console.error(`Saving figures as they come. To continue or report again, add: --results ${options.results}`);
   const interrupted = interruptSignal();
-  const results: TurnResult[] = [];
   try {
-    for (const turn of schedule(comparisons, options.runs)) results.push(await takeTurn(turn, options, interrupted));
+    await completeTurns(turns, results, (turn, recorder) => takeTurn(turn, settings, recorder, interrupted), save);
+    if (options.write) results.growth ??= await runGrowth(settings.nodeFlag, interrupted);
+    save();
+    return true;
   } catch (error) {
-    if (interrupted.aborted) return EXIT_INTERRUPTED;
+    if (interrupted.aborted) return false;
     throw error;
   }
-  console.log(renderReport(facts, comparisons, results));
-  return 0;
+}
+
+async function benchmark(comparisons: Comparison[], options: Options): Promise<number> {
+  const { settings, again, reportOnly, write } = options;
+  const saved = loadJson<Results>(options.results);
+  if (!saved && (again || reportOnly)) return refuse('--again and --report-only need the --results of an earlier run');
+  if (saved && !reportOnly && !isDeepStrictEqual(saved.settings, settings)) {
+    return refuse(`${options.results} was measured with other settings: ${JSON.stringify(saved.settings)}`);
+  }
+  const results = saved ?? emptyResults(settings);
+  const replaced = again ? discard(results, again) : [];
+  if (again && replaced.length === 0) return refuse('Nothing in --results matches --again');
+
+  const turns = [...schedule(comparisons, results.settings.runs)];
+  const isIncomplete = (): boolean =>
+    turns.some((turn) => isPending(turn, results)) || Boolean(write && !results.growth);
+  if (!reportOnly && isIncomplete() && !(await measureRest(turns, results, replaced, options)))
+    return ExitCode.interrupted;
+
+  console.log(Object.values(renderSections(ROWS, results)).filter(Boolean).join('\n\n'));
+  if (write && isIncomplete()) return refuse(`The pages were not written, because ${options.results} is incomplete`);
+  if (write) writePages(REPOSITORY, ROWS, results);
+  const passed = failures(results).length === 0 && judge(ROWS, results).every(isMet) && results.growth?.met !== false;
+  return passed ? 0 : ExitCode.failed;
 }
 
 function refuse(reason: string): number {
   console.error(reason);
-  return EXIT_USAGE;
+  return ExitCode.usage;
 }
 
 await runScript(async () => {
@@ -54,5 +90,5 @@ await runScript(async () => {
     return 0;
   }
   if (process.platform !== 'linux') return refuse('The benchmark reads CPU and memory from /proc: run it on Linux');
-  return compareBrokers(comparisons, options);
+  return benchmark(comparisons, options);
 });

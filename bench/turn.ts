@@ -5,10 +5,11 @@ import type { RunningBroker } from './brokers.ts';
 import { firstAmqpAcknowledgementMs } from './load/amqp-workloads.ts';
 import { firstKafkaAcknowledgementMs } from './load/kafka-workloads.ts';
 import { measure, residentBytes, untilQuiet } from './meter.ts';
-import type { Options } from './options.ts';
+import type { Settings } from './options.ts';
+import type { Footprint, Outcome } from './results.ts';
 import type { Row } from './rows.ts';
 import type { Turn } from './schedule.ts';
-import { isWarm, type Sample } from './workload.ts';
+import { isWarm, type Limits, type Sample } from './workload.ts';
 
 const FIRST_ACKNOWLEDGEMENT = { kafka: firstKafkaAcknowledgementMs, amqp: firstAmqpAcknowledgementMs };
 const FIRST_MESSAGE_BYTES = 100;
@@ -19,69 +20,93 @@ const PATIENCE_SECONDS = 120;
 const DISK_BYTES_PER_SENT_BYTE = 3;
 const MIB = 1024 * 1024;
 
-export interface TurnResult {
-  turn: Turn;
-  startMs: number;
-  idleResidentBytes: number;
-  samples: Map<Row, Sample>;
+export interface Recorder {
+  footprint(footprint: Footprint): void;
+  outcome(row: Row, outcome: Outcome): void;
 }
 
 interface Stage {
   turn: Turn;
   running: RunningBroker;
-  options: Options;
+  settings: Settings;
   interrupted: AbortSignal;
 }
 
-/** Starts a broker, warms it up, runs the turn's rows and, whatever happens, stops it and removes its data. */
-export async function takeTurn(turn: Turn, options: Options, interrupted: AbortSignal): Promise<TurnResult> {
+/**
+ * Starts a broker, warms it up, runs the turn's rows until one fails and, whatever happens, stops it and removes its
+ * data. A failure before the first row is recorded against every row. Only an interrupt rejects.
+ */
+export async function takeTurn(
+  turn: Turn,
+  settings: Settings,
+  recorder: Recorder,
+  interrupted: AbortSignal,
+): Promise<void> {
   interrupted.throwIfAborted();
-  const running = await turn.broker.start(turn.protocol, turn.durability);
-  const stage = { turn, running, options, interrupted };
+  let running: RunningBroker | undefined;
+  let atStake = turn.rows;
   try {
-    const footprint = await bounded(stage, 'start', 0, () => measureFootprint(stage));
-    await warmUp(stage);
-    return { turn, ...footprint, samples: await runRows(stage) };
+    running = await turn.broker.start(turn.protocol, turn.durability);
+    const stage = { turn, running, settings, interrupted };
+    recorder.footprint(await bounded(stage, 'start', 0, () => measureFootprint(stage)));
+    if (turn.rows.length > 0) await warmUp(stage);
+    const jvmWarmUp = { leftMs: settings.maxJvmWarmUp * 1000 };
+    for (const row of turn.rows) {
+      atStake = [row];
+      recorder.outcome(row, { sample: await runUntilWarm(stage, row, jvmWarmUp) });
+    }
+  } catch (error) {
+    interrupted.throwIfAborted();
+    console.error(error);
+    for (const row of atStake) recorder.outcome(row, { failure: rootCause(error) });
   } finally {
-    await running.stop();
+    await running?.stop();
   }
 }
 
-async function measureFootprint({ turn, running }: Stage): Promise<{ startMs: number; idleResidentBytes: number }> {
+function rootCause(error: unknown): string {
+  if (!(error instanceof Error)) return String(error);
+  return error.cause === undefined ? (error.message.split('\n')[0] ?? '') : rootCause(error.cause);
+}
+
+async function measureFootprint({ turn, running }: Stage): Promise<Footprint> {
   const acknowledgedAtMs = await FIRST_ACKNOWLEDGEMENT[turn.protocol](running.endpoint, FIRST_MESSAGE_BYTES);
   await delay(IDLE_MS);
   return { startMs: acknowledgedAtMs - running.spawnedAtMs, idleResidentBytes: residentBytes(running.pid) };
 }
 
 async function warmUp(stage: Stage): Promise<void> {
-  const { turn, options } = stage;
-  if (options.warmUp === 0) return;
-  for (const row of turn.warmUpRows) await runRow(stage, row, options.warmUp / turn.warmUpRows.length);
+  const { turn, settings } = stage;
+  if (settings.warmUp === 0) return;
+  const limits = { seconds: settings.warmUp / turn.warmUpRows.length, maxBytes: settings.maxMib * MIB };
+  for (const row of turn.warmUpRows) await runRow(stage, row, limits, async () => {});
 }
 
 /**
  * How long a JVM needs depends on the machine, and each row takes it down new paths. So a run in which the compiler was
  * busy counts as more warm-up and is repeated, whatever its result was.
  */
-async function runRows(stage: Stage): Promise<Map<Row, Sample>> {
-  const samples = new Map<Row, Sample>();
-  let warmUpLeftMs = stage.options.maxJvmWarmUp * 1000;
-  for (const row of stage.turn.rows) {
-    while (!samples.has(row)) {
-      const startedAtMs = performance.now();
-      const sample = await runRow(stage, row, stage.options.seconds);
-      showProgress(stage, row, sample);
-      if (isWarm(sample) || warmUpLeftMs <= 0) samples.set(row, sample);
-      else warmUpLeftMs -= performance.now() - startedAtMs;
-    }
+async function runUntilWarm(stage: Stage, row: Row, allowance: { leftMs: number }): Promise<Sample> {
+  const { seconds, maxSeconds, minMib, maxMib } = stage.settings;
+  const limits = { seconds, maxBytes: maxMib * MIB, extension: { minBytes: minMib * MIB, maxSeconds } };
+  for (;;) {
+    const startedAtMs = performance.now();
+    const sample = await runRow(stage, row, limits, settle);
+    const tookMs = performance.now() - startedAtMs;
+    showProgress(stage, row, sample, tookMs);
+    if (isWarm(sample) || allowance.leftMs <= 0) return sample;
+    allowance.leftMs -= tookMs;
   }
-  return samples;
 }
 
-function runRow(stage: Stage, row: Row, seconds: number): Promise<Sample> {
-  const { turn, running, options } = stage;
-  const limits = { seconds, maxBytes: options.maxMib * MIB };
-  return bounded(stage, row.name, seconds, async (signal) => {
+function runRow(
+  stage: Stage,
+  row: Row,
+  limits: Limits,
+  prepare: (running: RunningBroker) => Promise<void>,
+): Promise<Sample> {
+  const { turn, running } = stage;
+  return bounded(stage, row.name, Math.max(limits.seconds, limits.extension?.maxSeconds ?? 0), async (signal) => {
     await requireDiskSpace(running.dataDir, limits.maxBytes * DISK_BYTES_PER_SENT_BYTE);
     return row.workload({
       endpoint: running.endpoint,
@@ -91,7 +116,7 @@ function runRow(stage: Stage, row: Row, seconds: number): Promise<Sample> {
       limits,
       signal,
       measure: async (work) => {
-        await settle(running);
+        await prepare(running);
         return measure(running.pid, work);
       },
     });
@@ -134,9 +159,15 @@ async function bounded<T>(
   }
 }
 
-function showProgress({ turn, options }: Stage, row: Row, sample: Sample): void {
-  const rate = Math.round(sample.messagesPerSecond).toLocaleString('en-US');
-  const figures = `${rate} messages/s, ${sample.cpuMicrosecondsPerMessage.toFixed(2)} µs each`;
-  const note = isWarm(sample) ? '' : ` (not warm: ${Math.round(sample.compilerShare * 100)}% went to compiling)`;
-  console.error(`[${turn.round}/${options.runs}] ${turn.broker.title}: ${row.name}: ${figures}${note}`);
+function showProgress({ turn, settings }: Stage, row: Row, sample: Sample, tookMs: number): void {
+  const figures = [
+    `${Math.round(sample.messagesPerSecond).toLocaleString('en-US')} messages/s`,
+    `${sample.cpuMicrosecondsPerMessage.toFixed(2)} µs each`,
+    ...(sample.latency ? [`p99 ${sample.latency.p99Ms.toFixed(2)} ms`] : []),
+    `took ${(tookMs / 1000).toFixed(1)} s`,
+  ].join(', ');
+  const note = isWarm(sample)
+    ? ''
+    : ` (not warm: ${Math.round(sample.compilerCores * 100)}% of a core went to compiling)`;
+  console.error(`[${turn.round}/${settings.runs}] ${turn.broker.title}: ${row.name}: ${figures}${note}`);
 }

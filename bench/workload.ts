@@ -18,8 +18,10 @@ export interface Work {
 export interface Sample {
   messagesPerSecond: number;
   cpuMicrosecondsPerMessage: number;
-  /** The part of the broker's CPU time that went to a JVM's compiler threads. */
-  compilerShare: number;
+  /** How many cores a JVM's compiler threads kept busy. Their time is not in the CPU per message. */
+  compilerCores: number;
+  /** The part of the broker's CPU time that went to a JVM's garbage collector. */
+  collectorShare: number;
   peakResidentBytes: number;
   clientCores: number;
   messages: number;
@@ -30,11 +32,11 @@ export interface Sample {
   latency?: Latency;
 }
 
-/** Until its compiler is below this share, a JVM runs at a fraction of its real speed. */
-const WARM_COMPILER_SHARE = 0.1;
+/** Until its compiler is below this, a JVM runs at a fraction of its real speed. */
+const WARM_COMPILER_CORES = 0.1;
 
-export function isWarm({ compilerShare }: Sample): boolean {
-  return compilerShare <= WARM_COMPILER_SHARE;
+export function isWarm({ compilerCores }: Sample): boolean {
+  return compilerCores <= WARM_COMPILER_CORES;
 }
 
 /** What is set on a row's topic or queues. Only peers need any, since Headrace's durability is a flag of the broker. */

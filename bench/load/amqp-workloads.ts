@@ -1,6 +1,6 @@
 import { randomBytes, randomUUID } from 'node:crypto';
 import { type ConfirmChannel, connect } from 'amqplib';
-import type { Run, Sample, Workload } from '../workload.ts';
+import { type Run, type Sample, shareOf, type Workload } from '../workload.ts';
 import { type ClientPair, type ConnectPair, connectEnds, rawConsumer, rawPublisher } from './amqp-clients.ts';
 import { Flow } from './amqp-flow.ts';
 import { ArrivalError } from './arrivals.ts';
@@ -41,7 +41,7 @@ export function amqpFanOut({ messageBytes, queues: queueCount }: AmqpShape): Wor
       const consumers = queues.map((queue, copy) => rawConsumer(run.endpoint, [queue], flow, copy));
       const clients = await connectEnds(flow, rawPublisher(run.endpoint, [''], flow, exchange), consumers);
       // A broker may store every copy.
-      const limits = { ...run.limits, maxBytes: run.limits.maxBytes / queueCount };
+      const limits = shareOf(run.limits, queueCount);
       const sample = await measureFlows({ ...run, limits }, [{ flow, clients }]);
       await expectEmpty(queues, channel);
       await channel.deleteExchange(exchange);
@@ -52,7 +52,7 @@ export function amqpFanOut({ messageBytes, queues: queueCount }: AmqpShape): Wor
 /** Runs the flows side by side, closes their clients and checks what arrived. */
 export async function measureFlows(run: Run, pairs: { flow: Flow; clients: ClientPair }[]): Promise<Sample> {
   const sample = await run.measure(async () => {
-    for (const { flow } of pairs) flow.start({ ...run.limits, maxBytes: run.limits.maxBytes / pairs.length });
+    for (const { flow } of pairs) flow.start(shareOf(run.limits, pairs.length));
     await Promise.all(pairs.map(({ flow, clients }) => clients.run().catch((cause) => explain(flow, cause))));
     return { messages: pairs.reduce((sum, { flow }) => sum + flow.published, 0) };
   });

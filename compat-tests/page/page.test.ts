@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import t from 'tap';
-import { PAGE, requestsTable, withTable } from './tables.ts';
+import { withTable } from './marked-section.ts';
+import { PAGE, requestsTable } from './tables.ts';
 
 t.test('the compatibility page lists exactly the requests that are served', async (t) => {
   const page = readFileSync(PAGE, 'utf8');

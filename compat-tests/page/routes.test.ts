@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import t from 'tap';
+import { withTable } from './marked-section.ts';
 import { MANAGEMENT_PAGE, routesTable } from './routes.ts';
-import { withTable } from './tables.ts';
 
 t.test('the management page lists exactly the routes that are served', async (t) => {
   const page = readFileSync(MANAGEMENT_PAGE, 'utf8');

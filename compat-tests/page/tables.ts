@@ -11,10 +11,3 @@ export async function requestsTable(): Promise<string> {
   const rows = cells.slice(0, half).map((cell, index) => `| ${cell} | ${cells[half + index] ?? '| |'} |`);
   return ['| Key | Request | Versions | Key | Request | Versions |', '|---|---|---|---|---|---|', ...rows].join('\n');
 }
-
-/** Replaces what stands between the page's two comments of this name. */
-export function withTable(page: string, name: string, table: string): string {
-  const section = new RegExp(`<!-- ${name} -->.*<!-- /${name} -->`, 's');
-  if (!section.test(page)) throw new Error(`the page has no section "${name}"`);
-  return page.replace(section, () => `<!-- ${name} -->\n${table.trim()}\n<!-- /${name} -->`);
-}

@@ -4,7 +4,8 @@ import { mkdtemp, readdir, readFile, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { basename, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { PAGE, requestsTable, withTable } from './tables.ts';
+import { withTable } from './marked-section.ts';
+import { PAGE, requestsTable } from './tables.ts';
 
 const scratchDir = await mkdtemp(join(tmpdir(), 'headrace-page-'));
 try {
