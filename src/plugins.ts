@@ -3,6 +3,7 @@ import { resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import type { BrokerView, ProtocolHandler, RunningProtocol } from '../protocols/handler.ts';
 import type { ProtocolEntry, ProtocolFactory } from './config/protocol-entries.ts';
+import { importModule } from './import-module.ts';
 import { viewForPlugin } from './plugin-view.ts';
 import { StartupError } from './startup-error.ts';
 
@@ -15,7 +16,7 @@ function failure(problem: string, cause: unknown): StartupError {
 
 async function handlerFrom(path: string, options: unknown): Promise<ProtocolHandler> {
   if (!existsSync(path)) throw new StartupError(`the protocol module ${path} does not exist; give the path of a file`);
-  const module: { default?: ProtocolFactory } = await import(pathToFileURL(path).href).catch((cause) => {
+  const module = await importModule<{ default?: ProtocolFactory }>(pathToFileURL(path).href).catch((cause) => {
     throw failure(`cannot load the protocol module ${path}`, cause);
   });
   if (typeof module.default !== 'function') {

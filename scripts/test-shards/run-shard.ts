@@ -5,7 +5,7 @@ import { pathToFileURL } from 'node:url';
 import root from 'tap';
 import { enterFile } from './file-test.ts';
 
-const FOLDERS = ['src', 'protocols', 'broker', 'storage', 'compat-tests', 'bench'];
+const FOLDERS = ['src', 'protocols', 'broker', 'storage', 'compat-tests', 'bench', 'scripts'];
 /** There is a numbered file beside this one for each. */
 const SHARD_COUNT = 3;
 const FILE_TIMEOUT_MS = 180_000;

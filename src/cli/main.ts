@@ -62,4 +62,5 @@ serveCommand.action(async (flags: { config?: string }) => {
   await serve(settings).catch(exitIfExplained(ExitCode.failure));
 });
 
-await program.parseAsync();
+// Not awaited, because the bundle is CommonJS. A rejection still ends the process, with its stack.
+void program.parseAsync();

@@ -16,7 +16,8 @@ export function isWildcard(ip: string): boolean {
 }
 
 export function authorityOf({ host, port }: Address): string {
-  return `${isIPv6(host) ? `[${host}]` : host}:${port}`;
+  // The pattern behind `isIPv6` takes milliseconds to compile, which a start on IPv4 is spared.
+  return `${host.includes(':') && isIPv6(host) ? `[${host}]` : host}:${port}`;
 }
 
 /** Resolved once, so that the address that is checked is the one that is bound. */
