@@ -3,6 +3,7 @@ import { CODEC_ROWS } from './rows/codecs.ts';
 import { KAFKA_ROWS } from './rows/kafka.ts';
 import { LATENCY_ROWS } from './rows/latency.ts';
 import type { Row } from './rows/row.ts';
+import { TOGETHER_ROWS } from './rows/together.ts';
 import type { Declaration, Durability, Protocol } from './workload.ts';
 
 export type { Row };
@@ -19,4 +20,4 @@ export const PEER_DURABILITY: Record<Protocol, Record<Durability, Declaration & 
   },
 };
 
-export const ROWS: readonly Row[] = [...KAFKA_ROWS, ...CODEC_ROWS, ...AMQP_ROWS, ...LATENCY_ROWS];
+export const ROWS: readonly Row[] = [...KAFKA_ROWS, ...CODEC_ROWS, ...AMQP_ROWS, ...TOGETHER_ROWS, ...LATENCY_ROWS];

@@ -2,7 +2,7 @@ import t from 'tap';
 import { Flow } from './amqp-flow.ts';
 
 t.test('a fan-out is checked copy by copy', async (t) => {
-  const flow = new Flow(1, 100, 2);
+  const flow = new Flow(1, 100, { copies: 2 });
   flow.start({ seconds: Number.POSITIVE_INFINITY, maxBytes: 1 });
   flow.claim();
   flow.confirm(flow.published, true);

@@ -16,6 +16,8 @@ const NUMBER_BYTES = 4;
  */
 export class Flow {
   readonly slotCount: number;
+  /** Messages are claimed in multiples of this, for a publisher that sends batches. */
+  readonly messagesPerSend: number;
   readonly #queueCount: number;
   readonly #messageBytes: number;
   readonly #bodies: Buffer;
@@ -27,9 +29,11 @@ export class Flow {
   #published = 0;
   #shouldSend: ((sentBytes: number) => boolean) | undefined;
 
-  constructor(queueCount: number, messageBytes: number, copies = 1) {
+  constructor(queueCount: number, messageBytes: number, { copies = 1, messagesPerSend = 1 } = {}) {
     // A whole number of rounds, so that each slot always goes to the same queue.
-    this.slotCount = Math.ceil(MIN_SLOTS / queueCount) * queueCount;
+    const round = queueCount * messagesPerSend;
+    this.slotCount = Math.ceil(MIN_SLOTS / round) * round;
+    this.messagesPerSend = messagesPerSend;
     this.#queueCount = queueCount;
     this.#messageBytes = messageBytes;
     this.#bodies = randomBytes(this.slotCount * messageBytes);
@@ -72,12 +76,13 @@ export class Flow {
   claim(): number {
     const first = this.#published;
     if (!this.#shouldSend?.(first * this.#messageBytes)) return first;
-    this.#published = Math.min(
+    const allowed = Math.min(
       this.#confirmedThrough + this.#confirmedEarly.size + CONFIRM_WINDOW,
       // Until a message is confirmed the socket may still be reading its slot.
       this.#confirmedThrough + this.slotCount,
       this.#delivered + MAX_UNDELIVERED,
     );
+    this.#published = allowed - (allowed % this.messagesPerSend);
     return first;
   }
 

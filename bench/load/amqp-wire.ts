@@ -73,7 +73,7 @@ export function delayedPublishFrames(exchange: string, routingKey: string, body:
 export const DELAY_BEFORE_BODY = 4 + 1 + FRAME_END.length + FRAME_HEADER_BYTES;
 
 /** A fixed count, so that every broker gets the same acks however it groups its writes. Keep it below the prefetch. */
-const DELIVERIES_PER_ACK = 100;
+export const DELIVERIES_PER_ACK = 100;
 const ACK_MULTIPLE = method(CHANNEL, Method.ack, int64(0), int8(1));
 const ACK_TAG_POSITION = FRAME_HEADER_BYTES + 4;
 

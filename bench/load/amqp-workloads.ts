@@ -37,7 +37,7 @@ export function amqpFanOut({ messageBytes, queues: queueCount }: AmqpShape): Wor
     withQueues(run, queueCount, async (queues, channel) => {
       const { exchange } = await channel.assertExchange(`${queues[0]}-fanout`, 'fanout', { durable: true });
       for (const queue of queues) await channel.bindQueue(queue, exchange, '');
-      const flow = new Flow(1, messageBytes, queueCount);
+      const flow = new Flow(1, messageBytes, { copies: queueCount });
       const consumers = queues.map((queue, copy) => rawConsumer(run.endpoint, [queue], flow, copy));
       const clients = await connectEnds(flow, rawPublisher(run.endpoint, [''], flow, exchange), consumers);
       // A broker may store every copy.

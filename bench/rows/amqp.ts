@@ -1,4 +1,5 @@
 import { connectAmqplibPair, connectRawPair } from '../load/amqp-clients.ts';
+import { amqpPerfTest } from '../load/amqp-perf-test.ts';
 import { type AmqpShape, amqpFanOut, amqpFlow } from '../load/amqp-workloads.ts';
 import type { Durability, Workload } from '../workload.ts';
 import { count, KIB, type Row, size, type Target } from './row.ts';
@@ -16,6 +17,7 @@ export const AMQP_ROWS: readonly Row[] = [
   fanOutRow(100),
   fanOutRow(KIB),
   amqp('amqplib', 'os', { messageBytes: 100, queues: 1 }, (shape) => amqpFlow(shape, connectAmqplibPair)),
+  amqp('PerfTest', 'os', { messageBytes: KIB, queues: 1 }, amqpPerfTest),
   ...flowRows('fsync'),
 ];
 
