@@ -1,97 +1,52 @@
-// Joins the product into one file, and points the package's entries at it. Node loads that many times faster than
-// hundreds of modules. The compiler's output stays in place for its declarations, and for worker threads.
+// Writes the bundle, and points the package's entries at it. Node loads it many times faster than hundreds of modules.
+// The compiler's output stays in place for its declarations, and for worker threads.
 import { execFileSync } from 'node:child_process';
-import { copyFileSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
-import { dirname, join, posix, relative, resolve, sep } from 'node:path';
-import { fileURLToPath } from 'node:url';
-import { build } from 'esbuild';
+import { copyFileSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
+import { dirname, join, posix, resolve } from 'node:path';
+import { buildChunks } from './chunks.js';
 
-const ROOT = fileURLToPath(new URL('../..', import.meta.url));
-const BUNDLE = 'bundle/headrace.cjs';
-const CODE_CACHE = 'bundle/code-cache.cjs';
-const IMPORT_MODULE = 'bundle/import-module.cjs';
-const COMMAND = 'src/cli/main';
-const LIBRARIES = ['src/index', 'src/client/index'];
+const COMMAND = 'src/cli/main.ts';
+const LIBRARIES = ['src/index.ts', 'src/client/index.ts'];
+const CODE_CACHE = 'code-cache.cjs';
+const COPIED_FILES = [CODE_CACHE, 'import-module.cjs'];
 
-const PRELUDE = `'use strict';
-const compiledUrl = (path) => new URL('../' + path, require('node:url').pathToFileURL(__filename)).href;`;
+const pathFrom = (entry, name) => posix.relative(posix.dirname(entry), `bundle/${name}`);
 
-/** Each module keeps the URL of its compiled file, so that it finds packages and workers as it does unbundled. */
-const keepModuleUrls = {
-  name: 'keep-module-urls',
-  setup(bundler) {
-    bundler.onLoad({ filter: /\.ts$/ }, ({ path }) => {
-      const compiled = relative(ROOT, path).replaceAll(sep, '/').replace(/\.ts$/, '.js');
-      const contents = readFileSync(path, 'utf8').replaceAll('import.meta.url', `compiledUrl('${compiled}')`);
-      return { contents, loader: 'ts' };
-    });
-  },
-};
+const commandLines = ({ entry, name }) => [
+  '#!/usr/bin/env node',
+  "import { createRequire } from 'node:module';",
+  'const require = createRequire(import.meta.url);',
+  `require('${pathFrom(entry, CODE_CACHE)}').requireWithCache(require.resolve('${pathFrom(entry, name)}'));`,
+];
 
-const leaveImportsToNode = {
-  name: 'leave-imports-to-node',
-  setup(bundler) {
-    const path = `./${posix.basename(IMPORT_MODULE)}`;
-    bundler.onResolve({ filter: /\/import-module\.ts$/ }, () => ({ path, external: true }));
-  },
-};
+/** An application may have a module loader of its own, as test runners do, so it gets a plain `require`. */
+const libraryLines = ({ entry, name, exports }) => [
+  "import { createRequire } from 'node:module';",
+  `export const { ${exports.join(', ')} } = createRequire(import.meta.url)('${pathFrom(entry, name)}');`,
+];
 
-/** All entries share the bundle, so that no class exists twice. A module in it runs only once it is imported. */
-async function writeBundle(dist) {
-  const entries = [COMMAND, ...LIBRARIES].map((entry) => `exports['${entry}'] = () => require('./${entry}.ts');`);
-  const { warnings } = await build({
-    absWorkingDir: ROOT,
-    stdin: { contents: entries.join('\n'), resolveDir: ROOT },
-    outfile: join(dist, BUNDLE),
-    bundle: true,
-    packages: 'external',
-    platform: 'node',
-    format: 'cjs',
-    target: 'node20',
-    supported: { 'dynamic-import': false },
-    banner: { js: PRELUDE },
-    plugins: [keepModuleUrls, leaveImportsToNode],
-    logOverride: { 'empty-import-meta': 'error', 'unsupported-dynamic-import': 'error' },
-  });
-  if (warnings.length > 0) throw new Error('The bundle may not behave as the source does: see the warnings above');
-}
-
-async function exportsOf(entry) {
-  const options = { absWorkingDir: ROOT, entryPoints: [`${entry}.ts`], format: 'esm', metafile: true, write: false };
-  return Object.values((await build(options)).metafile.outputs)[0].exports;
-}
-
-function writeEntry(dist, entry, lines) {
-  const path = join(dist, `${entry}.js`);
+function writeEntry(dist, chunk) {
+  const path = join(dist, chunk.entry.replace(/\.ts$/, '.js'));
+  const lines = chunk.entry === COMMAND ? commandLines(chunk) : libraryLines(chunk);
   mkdirSync(dirname(path), { recursive: true });
   writeFileSync(path, `${lines.join('\n')}\n`);
 }
 
-const pathFrom = (entry, file) => posix.relative(posix.dirname(entry), file);
+/** Resolves to the chunks, each with its file's name and the modules in it. */
+export async function bundle(dist) {
+  const entries = [COMMAND, ...LIBRARIES];
+  const chunks = await buildChunks(entries);
+  const folder = resolve(dist, 'bundle');
+  rmSync(folder, { recursive: true, force: true });
+  mkdirSync(folder, { recursive: true });
+  for (const { name, code } of chunks) writeFileSync(join(folder, name), code);
+  for (const name of COPIED_FILES) copyFileSync(new URL(name, import.meta.url), join(folder, name));
 
-export async function bundle(directory) {
-  const dist = resolve(directory);
-  await writeBundle(dist);
-  for (const file of [CODE_CACHE, IMPORT_MODULE]) {
-    copyFileSync(new URL(posix.basename(file), import.meta.url), join(dist, file));
-  }
   // V8 takes a cache only under the flags that made it.
   const env = { ...process.env, NODE_OPTIONS: undefined };
-  execFileSync(process.execPath, [join(dist, CODE_CACHE), join(dist, BUNDLE)], { env, stdio: 'inherit' });
+  const paths = [CODE_CACHE, ...chunks.map(({ name }) => name)].map((name) => join(folder, name));
+  execFileSync(process.execPath, paths, { env, stdio: 'inherit' });
 
-  writeEntry(dist, COMMAND, [
-    '#!/usr/bin/env node',
-    "import { createRequire } from 'node:module';",
-    'const require = createRequire(import.meta.url);',
-    `const { requireWithCache } = require('${pathFrom(COMMAND, CODE_CACHE)}');`,
-    `requireWithCache(require.resolve('${pathFrom(COMMAND, BUNDLE)}')).exports['${COMMAND}']();`,
-  ]);
-  // An application may have a module loader of its own, as test runners do, so it gets a plain `require`.
-  for (const entry of LIBRARIES) {
-    writeEntry(dist, entry, [
-      "import { createRequire } from 'node:module';",
-      `const bundle = createRequire(import.meta.url)('${pathFrom(entry, BUNDLE)}');`,
-      `export const { ${(await exportsOf(entry)).join(', ')} } = bundle['${entry}']();`,
-    ]);
-  }
+  for (const chunk of chunks) if (entries.includes(chunk.entry)) writeEntry(dist, chunk);
+  return chunks;
 }

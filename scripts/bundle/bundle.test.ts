@@ -1,4 +1,4 @@
-import { copyFileSync, cpSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { copyFileSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 import amqp from 'amqplib';
@@ -13,28 +13,25 @@ import { bundle } from './bundle.js';
 const PACKAGES_OF_A_START = ['@node-rs/crc32', 'binary-parser', 'commander', 'fs-native-extensions', 'lmdb', 'pino'];
 const LAZY_MODULES = /^src\/client\/|management\/(api\.ts|resources\/)|compression\/(gzip|lz4|snappy|zstd)\.ts/;
 
-/** Runs the command, and notes each file that it loads and each module of the bundle that it runs. */
+/** Runs the command, and notes every script that V8 is given. */
 const WATCHED_COMMAND = `
 import { writeFileSync } from 'node:fs';
 import { Session } from 'node:inspector';
 
+const files = [];
 const session = new Session();
 session.connect();
-session.post('Profiler.enable');
-session.post('Profiler.startPreciseCoverage', { callCount: true });
-process.on('exit', () => session.post('Profiler.takePreciseCoverage', (error, { result }) => {
-  const called = result.flatMap(({ functions }) => functions).filter(({ ranges }) => ranges[0].count > 0);
-  const modules = called.map(({ functionName }) => functionName).filter((name) => name.endsWith('.ts'));
-  writeFileSync(new URL('loaded.json', import.meta.url), JSON.stringify({ files: result.map(({ url }) => url), modules }));
-}));
-await import('./uncached/src/cli/main.js');
+session.on('Debugger.scriptParsed', ({ params }) => files.push(params.url));
+session.post('Debugger.enable');
+process.on('exit', () => writeFileSync(new URL('loaded.json', import.meta.url), JSON.stringify(files)));
+await import('./dist/src/cli/main.js');
 `;
 
 const MANIFEST = fileURLToPath(new URL('../../package.json', import.meta.url));
 const root = t.testdir({ 'watched.js': WATCHED_COMMAND });
 // With the manifest beside it, `headrace` means this build.
 copyFileSync(MANIFEST, join(root, 'package.json'));
-await bundle(join(root, 'dist'));
+const chunks = await bundle(join(root, 'dist'));
 
 const entry = join(root, 'dist/src/cli/main.js');
 const built = (path: string) => import(pathToFileURL(join(root, 'dist', path)).href);
@@ -55,13 +52,11 @@ async function sendFirstMessages({ endpoints }: HeadraceProcess): Promise<void> 
 }
 
 t.test('a start and its first messages load nothing heavy', async (t) => {
-  // V8 counts calls only in code that it compiled while counting.
-  cpSync(join(root, 'dist'), join(root, 'uncached'), { recursive: true });
-  rmSync(join(root, 'uncached/bundle/headrace.cjs.cache'));
   const broker = await spawnHeadrace({ entry: join(root, 'watched.js'), dataDir: join(root, 'watched-data') });
   await sendFirstMessages(broker).finally(() => broker.stop());
 
-  const { files, modules } = JSON.parse(readFileSync(join(root, 'loaded.json'), 'utf8')) as Record<string, string[]>;
+  const files: string[] = JSON.parse(readFileSync(join(root, 'loaded.json'), 'utf8'));
+  const modules = chunks.flatMap((chunk) => (files.some((url) => url.endsWith(chunk.name)) ? chunk.modules : []));
   const dependencies = Object.keys(JSON.parse(readFileSync(MANIFEST, 'utf8')).dependencies);
   const packages = dependencies.filter((name) => files.some((url) => url.includes(`/node_modules/${name}/`)));
   t.ok(packages.includes('lmdb') && modules.includes('src/open-core.ts'), 'what loads is seen');

@@ -1,10 +1,11 @@
-// Loads a CommonJS file with the bytecode that the build made for it. Copied beside the bundle, so it needs only Node.
+// Loads the bundle's chunks with the bytecode that the build made. It is copied beside them, and never writes there
+// unless it is run as a program.
 'use strict';
 const { isAscii } = require('node:buffer');
 const { createHash } = require('node:crypto');
 const { closeSync, fstatSync, openSync, readSync, writeFileSync } = require('node:fs');
 const Module = require('node:module');
-const { dirname } = require('node:path');
+const { dirname, join } = require('node:path');
 const { Script } = require('node:vm');
 
 const DIGEST_BYTES = 32;
@@ -63,15 +64,21 @@ function compile(path) {
   return script;
 }
 
-/** As `require(path)`, and a later `require(path)` gets the same module. Writes nothing. */
+function requireFrom(path) {
+  const plain = Module.createRequire(path);
+  const isChunk = (id) => /^\.\/.*-[A-Z\d]{8}\.cjs$/.test(id);
+  return (id) => (isChunk(id) ? requireWithCache(join(dirname(path), id)).exports : plain(id));
+}
+
+/** As `require(path)`, for it and the chunks that it requires. A plain `require` gets the same modules. */
 function requireWithCache(path) {
+  if (require.cache[path]) return require.cache[path];
   const script = compile(path);
-  const loaded = new Module(path);
-  loaded.filename = path;
-  script.runInThisContext()(loaded.exports, Module.createRequire(path), loaded, path, dirname(path));
+  const loaded = Object.assign(new Module(path), { filename: path, usedCache: script.cachedDataRejected === false });
+  script.runInThisContext()(loaded.exports, requireFrom(path), loaded, path, dirname(path));
   loaded.loaded = true;
   require.cache[path] = loaded;
-  return { exports: loaded.exports, usedCache: script.cachedDataRejected === false };
+  return loaded;
 }
 
 /** Compiles every function, and runs none. It changes V8's flags, so it needs a process of its own. */
@@ -88,4 +95,4 @@ function writeCache(path) {
 
 module.exports = { requireWithCache };
 
-if (require.main === module) writeCache(process.argv[2]);
+if (require.main === module) for (const path of process.argv.slice(2)) writeCache(path);
