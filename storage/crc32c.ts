@@ -1,5 +1,6 @@
 import { createRequire } from 'node:module';
-import { CASTAGNOLI, portableCrc, ZLIB } from './portable-crc.ts';
+import { type Crc, foldedCrc32c, MIN_FOLDED_BYTES } from './checksum/folded-crc32c.ts';
+import { CASTAGNOLI, portableCrc, ZLIB } from './checksum/portable-crc.ts';
 
 function loadAddon(): typeof import('@node-rs/crc32') | undefined {
   try {
@@ -12,8 +13,20 @@ function loadAddon(): typeof import('@node-rs/crc32') | undefined {
 
 const addon = loadAddon();
 
-/** CRC-32C in hardware. Pass an earlier result as `seed` to continue it. A call costs about as much as 1 KiB of input. */
-export const crc32c: (bytes: Buffer, seed?: number) => number = addon?.crc32c ?? portableCrc(CASTAGNOLI);
+const portable = portableCrc(CASTAGNOLI);
+const plain: Crc = addon?.crc32c ?? portable;
+let folded: Crc | undefined;
+
+/** A call into the addon costs as much as this many bytes do in JavaScript. */
+const MIN_ADDON_BYTES = 96;
+
+/** Pass an earlier result as `seed` to continue it. */
+export function crc32c(bytes: Buffer, seed = 0): number {
+  if (bytes.length < MIN_ADDON_BYTES) return portable(bytes, seed);
+  if (bytes.length < MIN_FOLDED_BYTES) return plain(bytes, seed);
+  folded ??= foldedCrc32c(plain) ?? plain;
+  return folded(bytes, seed);
+}
 
 /** The CRC-32 of zlib, which has another polynomial. */
 export const crc32: (bytes: Buffer) => number = addon?.crc32 ?? portableCrc(ZLIB);
