@@ -79,6 +79,11 @@ export interface RunningProtocol {
 export interface ProtocolHandler {
   /** Names the protocol in logs, in `broker.endpoints` and in the ready file. */
   readonly name: string;
+  /**
+   * The handler copies what it needs of a `data` chunk before the event returns, and calls `resume()` to start reading.
+   * The broker can then read into one buffer again and again.
+   */
+  readonly borrowsInput?: boolean;
   /** What clients are given to connect, from an authority such as `127.0.0.1:9092`. */
   endpoint(authority: string): string;
   start(broker: BrokerView): Promise<RunningProtocol>;

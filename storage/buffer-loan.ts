@@ -1,30 +1,19 @@
-const MIN_SLAB_BYTES = 256 * 1024;
-const MAX_SLAB_BYTES = 2 * 1024 * 1024;
-const MAX_SPARE_BYTES = 16 * 1024 * 1024;
+import { MAX_SLAB_BYTES, Slab } from './slab.ts';
 
-/** One for the process: the latest slab to come back goes out first, while it is still in the processor's cache. */
-const spareSlabs: Buffer[] = [];
-let spareBytes = 0;
-
-function takeSlab(minBytes: number): Buffer {
-  const slabBytes = Math.max(MIN_SLAB_BYTES, 2 ** Math.ceil(Math.log2(minBytes)));
-  const index = spareSlabs.findLastIndex((slab) => slab.length === slabBytes);
-  if (index < 0) return Buffer.allocUnsafeSlow(slabBytes);
-  spareBytes -= slabBytes;
-  return spareSlabs.splice(index, 1)[0] as Buffer;
-}
+const MIN_TAKEN_BYTES = 256 * 1024;
 
 /**
- * Memory for a read whose result is needed only until a known moment, such as its being sent. V8 collects the whole heap
- * after every few dozen megabytes of fresh buffers, which would cost a fast reader more than the reading does.
- * A loan that is never given back is ordinary garbage.
+ * Memory for a read whose result is needed only until a known moment, such as its being sent. A loan that is never given
+ * back is ordinary garbage.
  */
 export class BufferLoan {
-  readonly #slabs: Buffer[] = [];
+  readonly #slabs: Slab[] = [];
+  /** What `take` cuts from. */
+  #open: Buffer | undefined;
   #usedBytes = 0;
   #heldBytes = 0;
 
-  /** The memory that it keeps from other use, which is more than was taken. */
+  /** The memory that `take` keeps from other use, which is more than was taken. */
   get heldBytes(): number {
     return this.#heldBytes;
   }
@@ -35,24 +24,26 @@ export class BufferLoan {
       this.#heldBytes += bytes;
       return Buffer.allocUnsafeSlow(bytes);
     }
-    let slab = this.#slabs.at(-1);
-    if (!slab || slab.length - this.#usedBytes < bytes) {
-      slab = takeSlab(bytes);
+    if (!this.#open || this.#open.length - this.#usedBytes < bytes) {
+      const slab = Slab.take(Math.max(MIN_TAKEN_BYTES, 2 ** Math.ceil(Math.log2(bytes))));
       this.#slabs.push(slab);
-      this.#heldBytes += slab.length;
+      this.#open = slab.bytes;
+      this.#heldBytes += slab.bytes.length;
       this.#usedBytes = 0;
     }
     this.#usedBytes += bytes;
-    return slab.subarray(this.#usedBytes - bytes, this.#usedBytes);
+    return this.#open.subarray(this.#usedBytes - bytes, this.#usedBytes);
   }
 
-  /** Nothing that was taken may be used after this. */
+  /** Keeps someone else's slab as it is until the loan is given back. */
+  share(slab: Slab): void {
+    if (this.#slabs.at(-1) !== slab) this.#slabs.push(slab.hold());
+  }
+
+  /** Nothing that was taken or shared may be used after this. */
   giveBack(): void {
     this.#heldBytes = 0;
-    for (const slab of this.#slabs.splice(0)) {
-      spareSlabs.push(slab);
-      spareBytes += slab.length;
-    }
-    while (spareBytes > MAX_SPARE_BYTES) spareBytes -= (spareSlabs.shift() as Buffer).length;
+    this.#open = undefined;
+    for (const slab of this.#slabs.splice(0)) slab.release();
   }
 }

@@ -55,5 +55,10 @@ async function start(broker: BrokerView, options: KafkaOptions): Promise<Running
 }
 
 export function kafkaProtocol(options: KafkaOptions): ProtocolHandler {
-  return { name: 'kafka', endpoint: (authority) => authority, start: (broker) => start(broker, options) };
+  return {
+    name: 'kafka',
+    borrowsInput: true,
+    endpoint: (authority) => authority,
+    start: (broker) => start(broker, options),
+  };
 }

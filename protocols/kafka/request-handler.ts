@@ -34,6 +34,8 @@ export interface RequestHandler<A extends Api = Api> {
    * behind unfinished ones that have called `startNext`, and is held back while the store is behind.
    */
   readonly pipelined: boolean;
+  /** Nothing uses the request's buffers once it has its outcome, the outcome included, so their memory can be reused. */
+  readonly borrowsFrame: boolean;
   /** Refusals belong in the response. A throw or a rejection ends the connection with a log line. */
   handle(request: RequestOf<A>, context: RequestContext): Outcome<A> | Promise<Outcome<A>>;
 }
@@ -42,7 +44,7 @@ export interface RequestHandler<A extends Api = Api> {
 export function defineHandler<A extends Api>(
   api: A,
   handle: (request: RequestOf<A>, context: RequestContext) => NoInfer<Outcome<A> | Promise<Outcome<A>>>,
-  options: { readonly pipelined?: boolean } = {},
+  { pipelined = false, borrowsFrame = false } = {},
 ): RequestHandler {
-  return { api, pipelined: options.pipelined ?? false, handle } as unknown as RequestHandler;
+  return { api, pipelined, borrowsFrame, handle } as unknown as RequestHandler;
 }

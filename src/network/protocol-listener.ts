@@ -1,6 +1,7 @@
 import { createServer, type Server, type Socket } from 'node:net';
 import type { BrokerView, ClientConnection, ProtocolHandler, RunningProtocol } from '../../protocols/handler.ts';
 import { authorityOf, isLoopback, plainAddress } from './addresses.ts';
+import { lendingSocket } from './lending-socket.ts';
 import { type ListenOptions, listen } from './listen.ts';
 
 /** How long clients have, at shutdown, to read what was sent and hang up. */
@@ -25,7 +26,10 @@ export class ProtocolListener {
     this.handler = handler;
     this.#options = options;
     const socketOptions = { noDelay: true, keepAlive: true, keepAliveInitialDelay: KEEP_ALIVE_DELAY_MS };
-    this.#server = createServer(socketOptions, (socket) => this.#track(socket));
+    const lends = handler.borrowsInput === true;
+    this.#server = createServer({ ...socketOptions, pauseOnConnect: lends }, (socket) =>
+      this.#track(lends ? lendingSocket(socket) : socket),
+    );
   }
 
   get port(): number {

@@ -14,7 +14,8 @@ export interface LedgerWriter {
   /**
    * Appends one entry, the concatenation of `parts`. Entries are numbered from 0 in call order, and appends settle in
    * that order. Once this resolves, the entry and all before it in this ledger are as durable as asked, and readable.
-   * After one append fails every later one does. The store may keep `parts`, so the caller must not change them.
+   * After one append fails every later one does. The caller may reuse `parts` once the append has succeeded, and no
+   * sooner, so a store copies what it needs for longer.
    */
   append(parts: readonly Buffer[], durability: Durability): Promise<void>;
   /** Resolves once every entry appended so far is on disk. */

@@ -1,4 +1,6 @@
+import type { BufferLoan } from '../buffer-loan.ts';
 import { baseOffsetOf, endOffsetOf } from '../records/batch.ts';
+import { Slab } from '../slab.ts';
 import { firstIndexWhere } from '../sorted.ts';
 
 /** What a cached batch costs beyond its bytes: its node, its Buffer object and the allocator's share. */
@@ -6,7 +8,9 @@ const NODE_OVERHEAD_BYTES = 256;
 
 /** A view keeps its whole allocation alive, so that is what it costs, once for neighbours that share it. */
 interface Allocation {
-  readonly bytes: number;
+  readonly memory: ArrayBufferLike;
+  /** Held for as long as it has nodes. */
+  readonly slab: Slab | undefined;
   nodeCount: number;
 }
 
@@ -36,13 +40,16 @@ export class BatchCache {
 
   link(batch: Buffer, tail: CachedTail): CacheNode {
     const older = this.#newest;
-    const { buffer } = batch;
-    const allocation = older?.batch.buffer === buffer ? older.allocation : { bytes: buffer.byteLength, nodeCount: 0 };
+    const memory = batch.buffer;
+    const allocation =
+      older?.allocation.memory === memory
+        ? older.allocation
+        : { memory, slab: Slab.under(batch)?.hold(), nodeCount: 0 };
     const node: CacheNode = { batch, endOffset: endOffsetOf(batch), allocation, tail, older, newer: undefined };
     if (older) older.newer = node;
     else this.#oldest = node;
     this.#newest = node;
-    this.#sizeBytes += NODE_OVERHEAD_BYTES + (allocation.nodeCount++ === 0 ? allocation.bytes : 0);
+    this.#sizeBytes += NODE_OVERHEAD_BYTES + (allocation.nodeCount++ === 0 ? memory.byteLength : 0);
     return node;
   }
 
@@ -51,7 +58,13 @@ export class BatchCache {
     else this.#oldest = node.newer;
     if (node.newer) node.newer.older = node.older;
     else this.#newest = node.older;
-    this.#sizeBytes -= NODE_OVERHEAD_BYTES + (--node.allocation.nodeCount === 0 ? node.allocation.bytes : 0);
+    // A dead node in the old generation would otherwise keep every later one alive until the next full collection.
+    node.older = undefined;
+    node.newer = undefined;
+    this.#sizeBytes -= NODE_OVERHEAD_BYTES;
+    if (--node.allocation.nodeCount > 0) return;
+    this.#sizeBytes -= node.allocation.memory.byteLength;
+    node.allocation.slab?.release();
   }
 
   shrink(): void {
@@ -88,7 +101,7 @@ export class CachedTail {
   }
 
   /** As `Log.read`, or undefined if `offset` is older than the cache. */
-  read(offset: number, maxBytes: number): Buffer[] | undefined {
+  read(offset: number, maxBytes: number, loan?: BufferLoan): Buffer[] | undefined {
     const nodes = this.#nodes;
     const oldest = nodes[this.#first];
     if (!oldest || offset < baseOffsetOf(oldest.batch)) return undefined;
@@ -96,10 +109,14 @@ export class CachedTail {
     const batches: Buffer[] = [];
     let bytes = 0;
     for (let index = from; index < nodes.length; index++) {
-      const { batch } = nodes[index] as CacheNode;
+      const { batch, allocation } = nodes[index] as CacheNode;
       bytes += batch.length;
       if (bytes > maxBytes && batches.length > 0) break;
       batches.push(batch);
+      if (!allocation.slab) continue;
+      // A reader with no loan may keep the batch for good.
+      if (loan) loan.share(allocation.slab);
+      else allocation.slab.hold();
     }
     return batches;
   }

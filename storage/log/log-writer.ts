@@ -1,6 +1,7 @@
 import type { Durability } from '../ledger/ledger-store.ts';
 import { maxTimestampOf, stampBatch } from '../records/batch.ts';
 import { SerialQueue } from '../serial-queue.ts';
+import { Slab } from '../slab.ts';
 import { loadLedgerState } from './checkpoint.ts';
 import { LedgerAppender } from './ledger-appender.ts';
 import type { LedgerChain, LedgerSummary } from './ledger-chain.ts';
@@ -185,6 +186,8 @@ export class LogWriter {
         if (!active.failed)
           this.#services.logger.error({ ledger: active.summary.ledgerId, err: error }, 'write failed');
         active.failed = true;
+        // The store may have given up on a write that is still under way.
+        Slab.under(append.batch)?.hold();
         this.#fail(append, error);
       },
     );

@@ -59,7 +59,8 @@ export interface Log {
 
   /**
    * Takes over a valid batch, stamps it with its offset and the epoch, and stores it. Offsets are given out in call
-   * order, and successful appends resolve in that order. `durability` defaults to the broker's.
+   * order, and successful appends resolve in that order. `durability` defaults to the broker's. If the batch lies in a
+   * `Slab`, the caller holds that until the append settles.
    *
    * A batch with a producer id is checked first. A repeat of one of that producer's last five batches is not stored
    * again and resolves as the first copy did; otherwise it may fail with `OUT_OF_ORDER_SEQUENCE` or
@@ -80,7 +81,7 @@ export interface Log {
   read(offset: number, maxBytes: number, loan?: BufferLoan): Promise<Buffer[]>;
 
   /** What `read` would give, if that needs no I/O. Otherwise, and where `read` would fail, undefined. */
-  readCached(offset: number, maxBytes: number): Buffer[] | undefined;
+  readCached(offset: number, maxBytes: number, loan?: BufferLoan): Buffer[] | undefined;
 
   /** Resolves once everything appended so far is on disk, whatever durability it was appended with. */
   sync(): Promise<void>;

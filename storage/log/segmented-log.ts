@@ -91,15 +91,15 @@ export class SegmentedLog implements Log {
   async read(offset: number, maxBytes: number, loan?: BufferLoan): Promise<Buffer[]> {
     this.#checkReadable(offset);
     const batches =
-      this.readCached(offset, maxBytes) ?? (await this.#unlessClosed(this.#reader.read(offset, maxBytes, loan)));
+      this.readCached(offset, maxBytes, loan) ?? (await this.#unlessClosed(this.#reader.read(offset, maxBytes, loan)));
     if (batches.length === 0) this.#checkReadable(offset);
     return batches;
   }
 
-  readCached(offset: number, maxBytes: number): Buffer[] | undefined {
+  readCached(offset: number, maxBytes: number, loan?: BufferLoan): Buffer[] | undefined {
     const { endOffset } = this;
     if (this.#closed || offset < this.startOffset || offset > endOffset) return undefined;
-    return offset === endOffset ? [] : this.#tail.read(offset, maxBytes);
+    return offset === endOffset ? [] : this.#tail.read(offset, maxBytes, loan);
   }
 
   async abortedBetween(fromOffset: number, toOffset: number): Promise<AbortedTransaction[]> {

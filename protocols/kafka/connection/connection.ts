@@ -1,5 +1,4 @@
 import type { Principal } from '../../../broker/access.ts';
-import { FrameSplitter } from '../../frame-splitter.ts';
 import type { BrokerView, ClientConnection } from '../../handler.ts';
 import {
   IDLE_TIMEOUT_MS,
@@ -13,6 +12,7 @@ import { NO_RESPONSE, type RequestContext } from '../request-handler.ts';
 import { ProtocolError } from '../wire/protocol-error.ts';
 import type { Api, ResponseOf } from '../wire/schema.ts';
 import { CloseSignal } from './close-signal.ts';
+import { FrameReceiver } from './frame-receiver.ts';
 import { IdleTimer } from './idle-timer.ts';
 import { ResponseQueue, type ResponseSlot } from './response-queue.ts';
 import type { ParsedRequest, Router } from './router.ts';
@@ -26,7 +26,7 @@ export class Connection {
   readonly #broker: BrokerView;
   readonly #router: Router;
   readonly #onDone: () => void;
-  readonly #frames = new FrameSplitter(MAX_REQUEST_BYTES, ProtocolError);
+  readonly #frames = new FrameReceiver(MAX_REQUEST_BYTES);
   readonly #closeSignal = new CloseSignal();
   readonly #responses: ResponseQueue;
   readonly #idleTimer: IdleTimer;
@@ -114,9 +114,9 @@ export class Connection {
 
   #parseNext(): ParsedRequest | undefined {
     const frame = this.#frames.next();
-    if (frame) return this.#router.parse(frame);
+    if (frame) return this.#router.parse(frame.bytes, frame.slab);
     if (!this.#socketClosed) return undefined;
-    if (this.#frames.hasLeftovers) throw new ProtocolError('the client left in the middle of a frame');
+    if (this.#frames.bufferedBytes > 0) throw new ProtocolError('the client left in the middle of a frame');
     this.#end();
     return undefined;
   }
@@ -160,6 +160,7 @@ export class Connection {
     try {
       const outcome = await request.handler.handle(request.body, context);
       this.#responses.fill(slot, encode(request, outcome));
+      if (request.handler.borrowsFrame) request.slab?.release();
     } catch (error) {
       this.#fail(error, request.handler.api.name);
     }

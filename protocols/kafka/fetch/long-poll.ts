@@ -90,7 +90,7 @@ export class LongPoll {
         else if (this.#sizeBytes > 0 && roomBytes < BATCH_HEADER_BYTES) this.#markFull(read, BATCH_HEADER_BYTES);
         else {
           const wantedBytes = read.emptiedBatch ? Math.max(roomBytes, MIN_STRIDE_BYTES) : roomBytes;
-          const cached = log.readCached(read.nextOffset, wantedBytes);
+          const cached = log.readCached(read.nextOffset, wantedBytes, this.#copies);
           if (cached) this.#take(read, cached, roomBytes, readableEnd);
           else await this.#takeFromDisk(read, wantedBytes, roomBytes, readableEnd);
         }

@@ -224,5 +224,8 @@ async function produce(
 }
 
 export function produceHandler(transactions: TransactionCoordinator): RequestHandler {
-  return defineHandler(Produce, (request, context) => produce(request, context, transactions), { pipelined: true });
+  return defineHandler(Produce, (request, context) => produce(request, context, transactions), {
+    pipelined: true,
+    borrowsFrame: true,
+  });
 }

@@ -4,8 +4,8 @@ import type { LedgerId } from '../ledger-store.ts';
 /** checksum u32, payload length u32, kind u8, ledger id u48, entry number u48. */
 export const RECORD_HEADER_BYTES = 21;
 
-/** Below this size a copy costs less than a checksum call and a write vector for each part. */
-const COPY_BELOW_BYTES = 2048;
+/** Leading parts join the header up to this size, since a copy costs less than a checksum call and a write vector. */
+const MAX_HEAD_BYTES = 2048;
 
 export const RecordKind = {
   Entry: 1,
@@ -41,19 +41,27 @@ export function encodeRecord(
 ): EncodedRecord {
   const payloadBytes = totalBytes(payload);
   const bytes = RECORD_HEADER_BYTES + payloadBytes;
-  const copied = payloadBytes < COPY_BELOW_BYTES;
-  const head = Buffer.allocUnsafe(copied ? bytes : RECORD_HEADER_BYTES);
+  let headBytes = RECORD_HEADER_BYTES;
+  let copiedCount = 0;
+  for (const part of payload) {
+    if (headBytes + part.length > MAX_HEAD_BYTES) break;
+    headBytes += part.length;
+    copiedCount++;
+  }
+  const head = Buffer.allocUnsafe(headBytes);
   head.writeUInt32BE(payloadBytes, 4);
-  head.writeUInt8(kind, 8);
+  head[8] = kind;
   head.writeUIntBE(ledgerId, 9, 6);
   head.writeUIntBE(entry, 15, 6);
-  if (copied) {
-    let position = RECORD_HEADER_BYTES;
-    for (const part of payload) position += part.copy(head, position);
+  for (let index = 0, position = RECORD_HEADER_BYTES; index < copiedCount; index++) {
+    const part = payload[index] as Buffer;
+    head.set(part, position);
+    position += part.length;
   }
   const parts: Buffer[] = [head];
   let checksum = crc32c(head.subarray(4));
-  for (const part of copied ? [] : payload) {
+  for (let index = copiedCount; index < payload.length; index++) {
+    const part = payload[index] as Buffer;
     if (part.length === 0) continue;
     checksum = crc32c(part, checksum);
     parts.push(part);
