@@ -36,7 +36,8 @@ export const DEFAULT_SETTINGS: Settings = {
   maxMib: 2048,
   warmUp: 2,
   maxJvmWarmUp: 90,
-  kafkaHeapMb: 1024,
+  // What `npm run bench:kafka-heap` finds.
+  kafkaHeapMb: 384,
   nodeFlag: [],
 };
 

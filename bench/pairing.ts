@@ -30,7 +30,9 @@ export function pair(row: Row, results: Results): Pairing {
     results.runs.some((run) => run.row === rowName && run.broker === broker && 'failure' in run);
   return {
     row,
-    against: baseline ? `Headrace, ${baseline}` : `${peer.title}, ${PEER_DURABILITY[protocol][durability].label}`,
+    against: baseline
+      ? `Headrace, ${baseline.split(', ')[0]}`
+      : `${peer.title}, ${PEER_DURABILITY[protocol][durability].label}`,
     ours: samplesOf(results, name, 'headrace'),
     theirs: samplesOf(results, theirRow, theirBroker),
     failed: hasFailed(name, 'headrace') || hasFailed(theirRow, theirBroker),

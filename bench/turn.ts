@@ -9,7 +9,7 @@ import type { Settings } from './options.ts';
 import type { Footprint, Outcome } from './results.ts';
 import type { Row } from './rows.ts';
 import type { Turn } from './schedule.ts';
-import { isWarm, type Limits, type Sample } from './workload.ts';
+import { isWarm, type Limits, longestSeconds, type Sample } from './workload.ts';
 
 const FIRST_ACKNOWLEDGEMENT = { kafka: firstKafkaAcknowledgementMs, amqp: firstAmqpAcknowledgementMs };
 const FIRST_MESSAGE_BYTES = 100;
@@ -106,7 +106,7 @@ function runRow(
   prepare: (running: RunningBroker) => Promise<void>,
 ): Promise<Sample> {
   const { turn, running } = stage;
-  return bounded(stage, row.name, Math.max(limits.seconds, limits.extension?.maxSeconds ?? 0), async (signal) => {
+  return bounded(stage, row.name, longestSeconds(limits), async (signal) => {
     await requireDiskSpace(running.dataDir, limits.maxBytes * DISK_BYTES_PER_SENT_BYTE);
     return row.workload({
       endpoint: running.endpoint,

@@ -69,6 +69,10 @@ export interface Run {
 /** Sets up, measures, checks that every message arrived, and deletes what it made. It cannot tell brokers apart. */
 export type Workload = (run: Run) => Promise<Sample>;
 
+export function longestSeconds({ seconds, extension }: Limits): number {
+  return Math.max(seconds, extension?.maxSeconds ?? 0);
+}
+
 /** The limits of each of several senders that make up one run. */
 export function shareOf({ seconds, maxBytes, extension }: Limits, senders: number): Limits {
   return {
@@ -79,13 +83,11 @@ export function shareOf({ seconds, maxBytes, extension }: Limits, senders: numbe
 }
 
 /** Starts the clock, and returns a test of whether a sender that has sent so many bytes should go on. */
-export function startSending(
-  { seconds, maxBytes, extension }: Limits,
-  nowMs = (): number => performance.now(),
-): (sentBytes: number) => boolean {
-  const { minBytes = 0, maxSeconds = seconds } = extension ?? {};
+export function startSending(limits: Limits, nowMs = (): number => performance.now()): (sentBytes: number) => boolean {
+  const { seconds, maxBytes, extension } = limits;
+  const minBytes = extension?.minBytes ?? 0;
   const startMs = nowMs();
-  const [deadlineMs, extendedDeadlineMs] = [startMs + seconds * 1000, startMs + Math.max(seconds, maxSeconds) * 1000];
+  const [deadlineMs, extendedDeadlineMs] = [startMs + seconds * 1000, startMs + longestSeconds(limits) * 1000];
   // However short the run, something is sent, so that no figure divides by zero.
   return (sentBytes) =>
     sentBytes === 0 || (sentBytes < maxBytes && nowMs() < (sentBytes < minBytes ? extendedDeadlineMs : deadlineMs));

@@ -1,4 +1,4 @@
-import type { Run, Sample, Workload } from '../workload.ts';
+import { longestSeconds, type Run, type Sample, type Workload } from '../workload.ts';
 import { expectEmpty, withQueues } from './amqp-workloads.ts';
 import { withTopic } from './kafka-topic.ts';
 import { connectPacedAmqp } from './latency-amqp.ts';
@@ -15,7 +15,8 @@ export interface PacedShape {
 }
 
 async function measurePaced(run: Run, flow: PacedFlow, clients: PacedClients): Promise<Sample> {
-  const { seconds } = run.limits;
+  // At a fixed rate the bytes come slowly, and a tail shows only once the journal has turned over.
+  const seconds = longestSeconds(run.limits);
   await runPaced(flow, clients, Math.min(seconds, MAX_LEAD_IN_SECONDS));
   const sample = await run.measure(async () => {
     const result = await runPaced(flow, clients, seconds);
