@@ -7,7 +7,7 @@ const WIDTH = 920;
 const LINE_HEIGHT = 18;
 const TOP = 62;
 const BOTTOM = 30;
-const Column = { work: 12, axisStart: 400, axisEnd: 710, result: 772, target: 786 } as const;
+const Column = { work: 12, axisStart: 400, axisEnd: 712, result: 772, target: 786 } as const;
 /** Doublings either side of the target. A point beyond them is drawn at the edge, beside its true figure. */
 const MAX_DOUBLINGS = 4;
 
