@@ -54,7 +54,7 @@ function statusBytes(pid: number, field: 'VmRSS' | 'VmHWM'): number {
   return Number(kibibytes) * 1024;
 }
 
-function diskBytes(pid: number): { read: number; written: number } {
+export function diskBytes(pid: number): { read: number; written: number } {
   const counters = readFileSync(`/proc/${pid}/io`, 'latin1');
   const counter = (name: string): number => Number(new RegExp(`^${name}: (\\d+)`, 'm').exec(counters)?.[1]);
   return { read: counter('read_bytes'), written: counter('write_bytes') };

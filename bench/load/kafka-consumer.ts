@@ -42,7 +42,7 @@ function advance(unfinished: Map<number, number>, result: FetchResult, check: Re
   let next = from;
   for (const batch of wholeBatches(records)) {
     check.onBatch(partition, batch);
-    next = readCounter(batch, BatchField.baseOffset) + batch.readInt32BE(BatchField.recordCount);
+    next = readCounter(batch, BatchField.baseOffset) + batch.readInt32BE(BatchField.lastOffsetDelta) + 1;
   }
   if (next >= highWatermark) return unfinished.delete(partition);
   unfinished.set(partition, next);

@@ -17,7 +17,7 @@ const ACKS_ALL = -1;
 const PRODUCE_TIMEOUT_MS = 30_000;
 
 /** A broker stamps the fields before the checksum, and must keep the rest. */
-export const BatchField = { baseOffset: 0, length: 8, checksum: 17, recordCount: 57 } as const;
+export const BatchField = { baseOffset: 0, length: 8, checksum: 17, lastOffsetDelta: 23, recordCount: 57 } as const;
 
 export interface PartitionBatch {
   partition: number;
@@ -58,9 +58,10 @@ function varint(value: number): Buffer {
   return Buffer.from([...bytes, rest]);
 }
 
-/** No key and no headers. */
-function encodeRecord(offsetDelta: number, value: Buffer): Buffer {
-  const fields = [int8(0), varint(0), varint(offsetDelta), varint(-1), varint(value.length), value, varint(0)];
+/** No headers. */
+function encodeRecord(offsetDelta: number, value: Buffer, key?: Buffer): Buffer {
+  const keyField = key ? [varint(key.length), key] : [varint(-1)];
+  const fields = [int8(0), varint(0), varint(offsetDelta), ...keyField, varint(value.length), value, varint(0)];
   const body = Buffer.concat(fields);
   return Buffer.concat([varint(body.length), body]);
 }
@@ -85,11 +86,11 @@ export function randomBatch(messageBytes: number, recordCount: number): Buffer {
 }
 
 /** A batch from a producer with no id. */
-export function encodeBatch(values: Buffer[], codec: Codec): Buffer {
+export function encodeBatch(values: Buffer[], codec: Codec, keys: Buffer[] = []): Buffer {
   const recordCount = values.length;
   const [attributes, lastOffsetDelta, timestamp] = [int16(codec.id), int32(recordCount - 1), int64(Date.now())];
   const noProducer = [int64(-1), int16(-1), int32(-1)];
-  const records = Buffer.concat(values.map((value, index) => encodeRecord(index, value)));
+  const records = Buffer.concat(values.map((value, index) => encodeRecord(index, value, keys[index])));
   const header = [attributes, lastOffsetDelta, timestamp, timestamp, ...noProducer, int32(recordCount)];
   const checked = Buffer.concat([...header, codec.compress(records)]);
   const [baseOffset, leaderEpoch, magic] = [int64(0), int32(-1), int8(2)];
@@ -151,6 +152,21 @@ export function parseFetchResponse(response: Buffer): FetchResult[] {
       records: response.subarray(recordsAt, position),
     };
   });
+}
+
+/** After a change to its records. */
+export function resealBatch(batch: Buffer): void {
+  batch.writeUInt32BE(crc32c(batch.subarray(BatchField.checksum + 4)), BatchField.checksum);
+}
+
+export function isSealed(batch: Buffer): boolean {
+  return batch.readUInt32BE(BatchField.checksum) === crc32c(batch.subarray(BatchField.checksum + 4));
+}
+
+/** Where a record's value ends, in an uncompressed batch of up to 64 records that are alike and have no headers. */
+export function valueEnd(batch: Buffer, index: number): number {
+  const recordBytes = (batch.length - BATCH_HEADER_BYTES) / batch.readInt32BE(BatchField.recordCount);
+  return BATCH_HEADER_BYTES + recordBytes * (index + 1) - 1;
 }
 
 /** A fetch may end in part of a batch, which is left out. */

@@ -80,6 +80,13 @@ export class PacedFlow {
     this.#lagsMs = new Float64Array(count);
   }
 
+  /** Ends the stretch with the messages that are due by now. */
+  cutShort(nowMs: number): void {
+    this.release(nowMs);
+    this.#latenciesMs = this.#latenciesMs.subarray(0, this.#released - this.#first);
+    this.#lagsMs = this.#lagsMs.subarray(0, this.#released - this.#first);
+  }
+
   /** Releases every message that is due, however many earlier ones are unanswered. */
   release(nowMs: number): void {
     for (let dueMs = this.nextDueMs; dueMs <= nowMs; dueMs = this.nextDueMs) {

@@ -1,4 +1,3 @@
-import { crc32c } from '@node-rs/crc32';
 import { ArrivalError } from './arrivals.ts';
 import { range, readCounter } from './bytes.ts';
 import type { Topic } from './kafka-topic.ts';
@@ -11,7 +10,8 @@ import {
   parseProduceResponse,
   produceRequest,
   randomBatch,
-  recordsPerBatch,
+  resealBatch,
+  valueEnd,
   wholeBatches,
 } from './kafka-wire.ts';
 import type { PacedFlow } from './latency-flow.ts';
@@ -21,8 +21,9 @@ import type { RawConnection } from './raw-connection.ts';
 /** The Java clients' defaults for `max.in.flight.requests.per.connection` and `fetch.max.wait.ms`. */
 const REQUESTS_IN_FLIGHT = 5;
 const FETCH_WAIT_MS = 500;
+/** Four times the default `batch.size`, with which a Kafka that syncs each batch can fall behind the schedule for good. */
+const MAX_BATCH_RECORDS = 64;
 const MAX_PRODUCE_RESPONSE_BYTES = 1024;
-const FIRST_RECORD = BatchField.recordCount + 4;
 /** A fetch of one partition ends with its offset and its limit. */
 const FETCH_OFFSET_FROM_END = 8 + 4;
 
@@ -33,36 +34,29 @@ interface EncodedRequest {
   recordCount: number;
 }
 
-/**
- * Where a record's value ends: just before its count of headers. A batch's records are of one length while their offset
- * deltas take one byte, so for up to 64 of them.
- */
-function valueEnd(batch: Buffer, recordCount: number, index: number): number {
-  return FIRST_RECORD + ((batch.length - FIRST_RECORD) / recordCount) * (index + 1) - 1;
-}
-
 /** As the Java producer with `linger.ms=0`: whatever is due goes as one batch, once fewer than five are unanswered. */
 function connectProducer({ endpoint, name }: Topic, flow: PacedFlow): { connection: RawConnection; send(): void } {
-  const maxRecords = Math.min(recordsPerBatch(flow.messageBytes), 64);
   const encode = (correlationId: number, recordCount: number): EncodedRequest => {
     const batch = randomBatch(flow.messageBytes, recordCount);
     const bytes = produceRequest(correlationId, name, [{ partition: 0, batch }]);
     return { bytes, batch: bytes.subarray(-batch.length), recordCount };
   };
   // One of each size for each place in the window. A request's bytes are free again once it has been answered.
-  const requests = range(REQUESTS_IN_FLIGHT).map((id) => range(maxRecords).map((index) => encode(id, index + 1)));
+  const requests = range(REQUESTS_IN_FLIGHT).map((id) =>
+    range(MAX_BATCH_RECORDS).map((index) => encode(id, index + 1)),
+  );
   const inFlight: EncodedRequest[] = [];
   let [requestCount, sent, acknowledged] = [0, 0, 0];
 
   const send = (): void => {
     while (sent < flow.released && inFlight.length < REQUESTS_IN_FLIGHT) {
-      const recordCount = Math.min(flow.released - sent, maxRecords);
+      const recordCount = Math.min(flow.released - sent, MAX_BATCH_RECORDS);
       const request = requests[requestCount++ % REQUESTS_IN_FLIGHT]?.[recordCount - 1] as EncodedRequest;
       const { bytes, batch } = request;
       for (let index = 0; index < recordCount; index++) {
-        flow.writeBody(sent++, batch, valueEnd(batch, recordCount, index) - flow.messageBytes);
+        flow.writeBody(sent++, batch, valueEnd(batch, index) - flow.messageBytes);
       }
-      batch.writeUInt32BE(crc32c(batch.subarray(BatchField.checksum + 4)), BatchField.checksum);
+      resealBatch(batch);
       inFlight.push(request);
       connection.write(bytes);
     }
@@ -94,7 +88,7 @@ function connectConsumer({ endpoint, name }: Topic, flow: PacedFlow): RawConnect
       if (baseOffset !== offset) throw new ArrivalError(`Offset ${baseOffset} arrived when ${offset} was due`);
       const recordCount = batch.readInt32BE(BatchField.recordCount);
       for (let index = 0; index < recordCount; index++) {
-        const end = valueEnd(batch, recordCount, index);
+        const end = valueEnd(batch, index);
         flow.deliver(batch, end - flow.messageBytes, end, nowMs);
       }
       offset += recordCount;

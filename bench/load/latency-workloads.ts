@@ -7,7 +7,7 @@ import { connectPacedKafka } from './latency-kafka.ts';
 import { type PacedClients, runPaced } from './latency-pacer.ts';
 
 /** Unmeasured, on the same connections: a first message opens files, and small requests take paths of their own. */
-const MAX_LEAD_IN_SECONDS = 2;
+const MAX_LEAD_IN_SECONDS = 4;
 
 export interface PacedShape {
   messagesPerSecond: number;

@@ -65,6 +65,18 @@ t.test('each stretch of the schedule is judged alone', async (t) => {
   t.equal(flow.released, 2000);
 });
 
+t.test('a stretch that is cut short keeps every message that was due', async (t) => {
+  const flow = new PacedFlow(1000, MESSAGE_BYTES);
+  flow.schedule(0, 60);
+  flow.cutShort(9);
+  flow.release(5000);
+  t.equal(flow.released, 10);
+  flow.acknowledge(10);
+  for (let next = 0; next < 10; next++) flow.deliver(bodyOf(flow, next), 0, MESSAGE_BYTES, 20);
+  t.match(flow.result(), { messages: 10, latency: { p50Ms: 15, p99Ms: 20 } });
+  t.match(simulate({}, flow), { messages: 1000, latency: { p999Ms: 1 } }, 'the next goes on from there');
+});
+
 t.test('the arrival check', async (t) => {
   const run = (numbers, { change = (body) => body, acknowledged = 3 } = {}) => {
     const flow = new PacedFlow(3, MESSAGE_BYTES);
