@@ -14,6 +14,10 @@ import { ProducerTable } from './producer-table.ts';
 const MIN_TAIL_BYTES_FOR_FINAL_CHECKPOINT = 256 * 1024;
 /** Entry numbers are stored in 32 bits. */
 const MAX_ENTRIES_PER_LEDGER = 2 ** 30;
+/** A ledger is synced with this share of its room left, and again whenever this share of that is left. */
+const SYNC_AHEAD_SHARE = 1 / 6;
+/** Less than this adds little to the sync that closes the ledger. */
+const MIN_SYNC_AHEAD_BYTES = 64 * 1024;
 
 interface Append {
   readonly batch: Buffer;
@@ -27,6 +31,8 @@ interface ActiveLedger {
   readonly appender: LedgerAppender;
   lastWrite: Promise<void>;
   failed: boolean;
+  /** The room that was left at the last sync ahead of closing. */
+  roomAtSyncBytes: number;
 }
 
 export interface LogWriterListener {
@@ -164,6 +170,7 @@ export class LogWriter {
     const baseOffset = appender.state.index.totals.endOffset;
     stampBatch(batch, baseOffset, this.#chain.epoch);
     active.lastWrite = appender.appendBatch(batch, this.#services.clock.nowMs(), append.durability);
+    if (append.durability === 'os') this.#syncAhead(active);
     const { entryCount } = appender;
     const { totals } = appender.state.index;
     const { oldestTransactionOffset } = this.#producers;
@@ -174,6 +181,17 @@ export class LogWriter {
       this.#listener.stored(batch);
       return { baseOffset, maxTimestampMs: maxTimestampOf(batch) };
     });
+  }
+
+  /** Appends wait while a full ledger is synced and closed, so most of it is synced beforehand, while they go on. */
+  #syncAhead(active: ActiveLedger): void {
+    const { ledgerBytes } = this.options;
+    const roomBytes = ledgerBytes - active.appender.state.index.totals.sizeBytes;
+    const dueBytes = Math.min(active.roomAtSyncBytes, ledgerBytes) * SYNC_AHEAD_SHARE;
+    if (roomBytes >= dueBytes || dueBytes < MIN_SYNC_AHEAD_BYTES) return;
+    active.roomAtSyncBytes = roomBytes;
+    // A failed sync stops the store, and so fails the next append.
+    active.appender.sync().catch(() => {});
   }
 
   #settle(active: ActiveLedger, append: Append, finish: () => AppendResult): void {
@@ -206,7 +224,13 @@ export class LogWriter {
     const state = { index: new LedgerIndex(summary.baseOffset), producers: this.#producers };
     const writer = await store.create(summary.ledgerId, this.options);
     const appender = new LedgerAppender(writer, store.maxEntryBytes, state);
-    this.#active = { summary, appender, lastWrite: Promise.resolve(), failed: false };
+    this.#active = {
+      summary,
+      appender,
+      lastWrite: Promise.resolve(),
+      failed: false,
+      roomAtSyncBytes: Number.POSITIVE_INFINITY,
+    };
     return this.#active;
   }
 
