@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { crc32c } from '../../crc32c.ts';
 import type { LedgerId } from '../ledger-store.ts';
 import type { FileSummary } from './checkpoint.ts';
@@ -13,6 +14,8 @@ const PAGE_CHECKSUM_BYTES = 4;
 export const PAGE_BYTES = PAGE_ROW_BYTES + PAGE_CHECKSUM_BYTES;
 
 const MAX_ID_RANGES = 8;
+/** An index is encoded too seldom for its code to be optimised, so a full one takes several milliseconds. */
+const SLOTS_PER_TURN = 2048;
 
 export interface RunRow {
   /** Its place in the table. */
@@ -87,7 +90,7 @@ function coveringRanges(ids: readonly number[]): [number, number][] {
   return [...ranges, [first, last]];
 }
 
-export function encodeIndex(storeId: number, file: FileSummary, runs: readonly Run[]): Buffer {
+export async function encodeIndex(storeId: number, file: FileSummary, runs: readonly Run[]): Promise<Buffer> {
   const tables = tablesOf(file);
   const index = Buffer.alloc(tables.slots.end - file.dataEnd);
   let slotRow = 0;
@@ -102,6 +105,7 @@ export function encodeIndex(storeId: number, file: FileSummary, runs: readonly R
       const slotAt = tables.slots.rowPosition(slotRow++) - file.dataEnd;
       index.writeUInt32BE(slot.position, slotAt);
       index.writeUInt32BE(slot.bytes, slotAt + 4);
+      if (slotRow % SLOTS_PER_TURN === 0) await nextTurn();
     }
   }
   for (const table of [tables.runs, tables.slots]) {

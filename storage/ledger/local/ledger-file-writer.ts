@@ -38,7 +38,7 @@ export async function adoptJournalFile(
   const runs = [...source.runs.values()].sort((a, b) => a.ledgerId - b.ledgerId);
   if (!(await settings.disk.link(source.path, target.path))) return undefined;
   const summary = summarise(target.number, source.end, runs);
-  const index = encodeIndex(target.storeId, summary, runs);
+  const index = await encodeIndex(target.storeId, summary, runs);
   await source.handle.write([index], source.end);
   await source.handle.truncate(source.end + index.length);
   await target.sync(source.handle);
@@ -56,7 +56,7 @@ export async function writeLedgerFile(
     await handle.write([encodeFileHeader(RECORDS_MAGIC, { storeId: target.storeId, generation: 0 })], 0);
     const { runs, dataEnd } = await copyRuns(sources, handle, settings.copyBytes);
     const summary = summarise(target.number, dataEnd, runs);
-    await handle.write([encodeIndex(target.storeId, summary, runs)], dataEnd);
+    await handle.write([await encodeIndex(target.storeId, summary, runs)], dataEnd);
     await target.sync(handle);
     return summary;
   } finally {
