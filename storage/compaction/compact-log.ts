@@ -1,6 +1,7 @@
+import { BufferLoan } from '../buffer-loan.ts';
 import type { Clock } from '../clock.ts';
 import type { LedgerMerge } from '../log/ledger-merge.ts';
-import { SCAN_BYTES } from '../log/ledger-scanner.ts';
+import { backgroundScanBytes } from '../log/ledger-scanner.ts';
 import type { SegmentedLog } from '../log/segmented-log.ts';
 import { baseOffsetOf, endOffsetOf } from '../records/batch.ts';
 import { forEachRecord } from '../records/batch-rebuild.ts';
@@ -24,9 +25,10 @@ async function mapKeys(run: CompactionRun, target: number): Promise<{ keys: KeyT
   const { log } = run;
   const from = firstDirtyOffset(log);
   const keys = new KeyTable(Math.min(run.maxKeys, Math.max(target - from, 0)));
+  const loan = new BufferLoan();
   let endOffset = target;
   for (let next = from; next < endOffset; ) {
-    const batches = await log.read(next, SCAN_BYTES);
+    const batches = await log.read(next, backgroundScanBytes(), loan);
     const aborted = await abortedAmong(log, batches);
     for (const batch of batches) {
       if (baseOffsetOf(batch) >= endOffset) break;
@@ -38,6 +40,7 @@ async function mapKeys(run: CompactionRun, target: number): Promise<{ keys: KeyT
     }
     const last = batches.at(-1);
     next = last ? endOffsetOf(last) : endOffset;
+    loan.giveBack();
   }
   return { keys, endOffset };
 }

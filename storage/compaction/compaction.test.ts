@@ -1,4 +1,5 @@
 import t from 'tap';
+import { background } from '../background-pacer.ts';
 import { PRODUCER_EXPIRY_MS } from '../log/producer-table.ts';
 import { Codec, codecOf } from '../records/batch.ts';
 import { LogCleaner } from './log-cleaner.ts';
@@ -160,4 +161,19 @@ t.test('a failed run is reported, and the next succeeds', async (t) => {
   }
   t.match(rig.logger.lines, [{ message: 'could not compact a log' }, { message: 'compacted a log' }]);
   t.equal(await rig.outline(), '1:a=2');
+});
+
+t.test('beside live traffic a run takes small steps, to the same end', async (t) => {
+  const rig = await openRig({ maxEntryBytes: 50_000, cacheBytes: 0 });
+  const value = (index) => String(index % 10).repeat(90_000);
+  await rig.ledger(...Array.from({ length: 11 }, (_, index) => `${index % 4}=${value(index)}`));
+  t.intercept(background, 'isPacing', { value: true });
+  let reads = 0;
+  rig.before = (operation) => void (operation === 'read' && reads++);
+  const cleaner = new LogCleaner(rig.clock, rig.logger);
+  await cleaner.visit(rig.log, () => POLICY);
+  await cleaner.drained();
+  t.ok(reads >= 8, 'a megabyte is mapped and copied in four reads or more each');
+  const texts = (await rig.records()).map(({ text }) => text);
+  t.ok(texts.join() === [7, 8, 9, 10].map((index) => `${index % 4}=${value(index)}`).join());
 });

@@ -1,4 +1,5 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
+import { setTimeout as delay, setImmediate as nextTurn } from 'node:timers/promises';
+import { background } from '../background-pacer.ts';
 import type { Clock } from '../clock.ts';
 import { isStorageError, StorageError } from '../errors.ts';
 import type { SegmentedLog } from '../log/segmented-log.ts';
@@ -9,6 +10,9 @@ import { type CompactionPolicy, compactionTarget, rollDueMs } from './schedule.t
 
 /** How long compaction works before clients get a turn. */
 const TURN_MS = 2;
+/** Beside live traffic it rests between turns, and a turn lasts this share of the rest before it. */
+const PACED_TURN_SHARE = 1 / 4;
+const REST_MS = 1;
 
 /** A log's policy as it is now, or undefined once it is not to be compacted. Another object ends the run under way. */
 export type CurrentPolicy = () => CompactionPolicy | undefined;
@@ -77,7 +81,10 @@ export class LogCleaner {
   }
 
   async #giveTurn(): Promise<void> {
-    await nextTurn();
-    this.#turnEndsMs = performance.now() + TURN_MS;
+    const { isPacing } = background;
+    const restStartMs = performance.now();
+    await (isPacing ? delay(REST_MS) : nextTurn());
+    const nowMs = performance.now();
+    this.#turnEndsMs = nowMs + (isPacing ? Math.min((nowMs - restStartMs) * PACED_TURN_SHARE, TURN_MS) : TURN_MS);
   }
 }

@@ -1,9 +1,10 @@
+import { BufferLoan } from '../buffer-loan.ts';
 import { type LedgerState, loadLedgerState } from './checkpoint.ts';
 import { EntryKind } from './entry.ts';
 import { LedgerAppender } from './ledger-appender.ts';
 import type { LedgerSummary } from './ledger-chain.ts';
 import { LedgerIndex } from './ledger-index.ts';
-import { LedgerScanner } from './ledger-scanner.ts';
+import { backgroundScanBytes, LedgerScanner } from './ledger-scanner.ts';
 import type { AbortedTransaction } from './log.ts';
 import type { LogServices } from './log-services.ts';
 import { ProducerTable } from './producer-table.ts';
@@ -15,7 +16,7 @@ const MAX_SOURCES = 256;
 export type BatchFilter = (batch: Buffer) => readonly Buffer[];
 
 export interface LedgerMerge {
-  /** What `BatchFilter` would give for each of these. It is given every batch, in order. */
+  /** What `BatchFilter` would give for each of these. It is given every batch, in order, and may hold on to none. */
   filter(batches: readonly Buffer[]): Promise<(readonly Buffer[])[]>;
   /** Called after each source's batches, with the transactions that its markers aborted. */
   filterAborted(aborted: readonly AbortedTransaction[]): readonly AbortedTransaction[];
@@ -48,7 +49,10 @@ async function copyBatches(
   merge: LedgerMerge,
   appender: LedgerAppender,
 ): Promise<LedgerState> {
-  for await (const items of new LedgerScanner(store, source.ledgerId, 0, source.entryCount)) {
+  const scanner = new LedgerScanner(store, source.ledgerId, 0, source.entryCount);
+  const loan = new BufferLoan();
+  while (!scanner.done) {
+    const items = await scanner.next(backgroundScanBytes(), loan);
     const batches = items.filter(({ kind }) => kind === EntryKind.batch);
     const kept = await merge.filter(batches.map(({ payload }) => payload));
     await Promise.all(
@@ -56,6 +60,7 @@ async function copyBatches(
         (kept[index] ?? []).map((batch) => appender.appendBatch(batch, appendTimeMs, 'os')),
       ),
     );
+    if (scanner.isBetweenItems) loan.giveBack();
   }
   return loadLedgerState(store, source);
 }

@@ -1,3 +1,4 @@
+import { background } from '../background-pacer.ts';
 import type { BufferLoan } from '../buffer-loan.ts';
 import { StorageError } from '../errors.ts';
 import type { LedgerId, LedgerStore } from '../ledger/ledger-store.ts';
@@ -5,6 +6,13 @@ import { decodeEnvelope, ENVELOPE_BYTES } from './entry.ts';
 
 /** How much a scan that has no other limit reads at a time. */
 export const SCAN_BYTES = 1024 * 1024;
+/** What is read is checked, and what is kept is written and synced, each in one piece that live traffic waits for. */
+const PACED_SCAN_BYTES = 256 * 1024;
+
+/** How much a scan that nobody waits for is to read next. */
+export function backgroundScanBytes(): number {
+  return background.isPacing ? PACED_SCAN_BYTES : SCAN_BYTES;
+}
 
 /** A whole batch or checkpoint. */
 export interface LedgerItem {
@@ -31,6 +39,11 @@ export class LedgerScanner {
 
   get done(): boolean {
     return this.#nextEntry >= this.#entryCount;
+  }
+
+  /** Whether it holds no fragment, and so no part of a loan. */
+  get isBetweenItems(): boolean {
+    return this.#fragments.length === 0;
   }
 
   /** Reads about `maxBytes` more, and returns the items that this completes. */

@@ -1,5 +1,6 @@
 import fc from 'fast-check';
 import t from 'tap';
+import { background } from '../background-pacer.ts';
 import { baseOffsetOf } from '../records/batch.ts';
 import { batchOf, failing, readAll, StorageRig } from '../test-support/storage-rig.ts';
 import { applyRetention } from './retention.ts';
@@ -208,4 +209,30 @@ t.test('a kill at any step of a rewrite or a deletion leaves the old state or th
     t.same([rig.ledgers.sizeBytes, keys.flat()], [0, []], `killed after ${steps} steps`);
   }
   t.same([...outcomes], ['0:a,1:b,2:c', '1:b', '']);
+});
+
+t.test('a ledger that is nearly full is synced a few times, and appends do not wait for that', async (t) => {
+  const rig = new StorageRig({ durability: 'os' });
+  const log = await openLog(rig.open(), { ledgerBytes: 6 << 20 });
+  const syncedAtKib = [];
+  rig.before = (operation) => {
+    if (operation !== 'sync') return undefined;
+    syncedAtKib.push(log.ledgers[0].totals.sizeBytes >> 10);
+    return new Promise(() => {});
+  };
+  while (log.ledgers.length < 2) await log.append(batchOf(['x'.repeat(16_000)]));
+  t.equal(syncedAtKib.length, 2);
+  t.ok(syncedAtKib[0] > 5000 && syncedAtKib[1] > 5900, 'with a sixth left, and with a sixth of that');
+});
+
+t.test('an append counts as live traffic only if a reader waits for it', async (t) => {
+  const noted = t.capture(background, 'noteAppend');
+  const log = await openLog(new StorageRig().open());
+  await log.append(batchOf(['unread']));
+  log.watch(() => {});
+  await log.append(batchOf(['awaited']));
+  t.same(
+    noted().map(({ args }) => args[1]),
+    [false, true],
+  );
 });

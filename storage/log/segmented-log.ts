@@ -1,3 +1,4 @@
+import { background } from '../background-pacer.ts';
 import type { BufferLoan } from '../buffer-loan.ts';
 import { StorageError } from '../errors.ts';
 import type { Durability } from '../ledger/ledger-store.ts';
@@ -35,6 +36,7 @@ export class SegmentedLog implements Log {
     this.#writer = new LogWriter(chain, services, options, {
       stored: (batch) => {
         if (!options.uncached) this.#tail.add(batch);
+        background.noteAppend(batch.length, this.#watchers.size > 0);
         this.#notify();
       },
       recovered: () => {

@@ -18,8 +18,8 @@ import { compressRecords } from './compression/compress.ts';
 import { decompressRecords } from './compression/decompress.ts';
 import { NULL_LENGTH, RecordScanner } from './record-scanner.ts';
 
-/** A few milliseconds' worth of looking up keys. */
-const RECORDS_PER_TURN = 2048;
+/** A fraction of a millisecond's worth of looking up keys. */
+const RECORDS_PER_TURN = 256;
 
 /** What decides whether a record outlives compaction. */
 export interface KeyedRecord {
