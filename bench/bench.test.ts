@@ -60,6 +60,12 @@ t.test('a row with a baseline brings it along, and no peer runs either for its s
   );
 });
 
+t.test('rows with targets run before the others', async (t) => {
+  const rows = [row('shown'), row('judged', { targets: [{ measure: 'throughput', atLeast: 1 }] })];
+  const [turn] = schedule([{ protocol: 'kafka', brokers: [headrace([])], rows }], 1);
+  t.same(turn.rows, rows.toReversed());
+});
+
 t.test('rows have distinct names, and every baseline is one of them', async (t) => {
   const names = ROWS.map(({ name }) => name);
   t.same([...new Set(names)], names);

@@ -35,7 +35,7 @@ export const DEFAULT_SETTINGS: Settings = {
   minMib: 256,
   maxMib: 2048,
   warmUp: 2,
-  maxJvmWarmUp: 90,
+  maxJvmWarmUp: 120,
   // What `npm run bench:kafka-heap` finds.
   kafkaHeapMb: 384,
   nodeFlag: [],

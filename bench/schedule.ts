@@ -54,7 +54,9 @@ function* turns({ protocol, rows: chosen, oursOnly = [] }: Comparison, broker: B
   const canRun = (row: Row): boolean => isOurs(broker) || (row.baseline === undefined && !oursOnly.includes(row));
   for (const durabilities of broker.processes) {
     const isServed = (row: Row): boolean => row.protocol === protocol && durabilities.includes(row.durability);
-    const rows = chosen.filter((row) => isServed(row) && canRun(row));
+    const served = chosen.filter((row) => isServed(row) && canRun(row));
+    // The time for warming a JVM is limited, so the rows that are judged have the first call on it.
+    const rows = [...served.filter(({ targets }) => targets), ...served.filter(({ targets }) => !targets)];
     const warmUpRows = ROWS.filter((row) => row.warmsUp && isServed(row) && (isOurs(broker) || !row.baseline));
     const [durability] = durabilities;
     if (durability && rows.length > 0) yield { round, broker, protocol, durability, warmUpRows, rows };

@@ -22,19 +22,27 @@ export interface BatchSource {
 }
 
 /** Encodes every request now, and returns a function that sends them over and over. */
-export function prepareProducers(topic: Topic, messageBytes: number): (limits: Limits) => Promise<Receipts> {
+export function prepareProducers(
+  topic: Topic,
+  messageBytes: number,
+  shares = writerShares(topic),
+): (limits: Limits) => Promise<Receipts> {
   const recordCount = recordsPerBatch(messageBytes);
-  return prepareProducersOf(topic, { recordCount, next: () => randomBatch(messageBytes, recordCount) });
+  return prepareProducersOf(topic, { recordCount, next: () => randomBatch(messageBytes, recordCount) }, shares);
 }
 
-export function prepareProducersOf(topic: Topic, source: BatchSource): (limits: Limits) => Promise<Receipts> {
+export function prepareProducersOf(
+  topic: Topic,
+  source: BatchSource,
+  shares = writerShares(topic),
+): (limits: Limits) => Promise<Receipts> {
   // Like a busy Java producer's, a request carries one batch for each of the connection's partitions.
   const encode = (correlationId: number, partitions: number[]): EncodedRequest => {
     const batches = partitions.map((partition) => ({ partition, batch: source.next() }));
     const bytes = produceRequest(correlationId, topic.name, batches);
     return { bytes, batches: new Map(batches.map(({ partition, batch }) => [partition, batch])) };
   };
-  const cycles = writerShares(topic).map((share) => range(REQUESTS_IN_CYCLE).map((id) => encode(id, share)));
+  const cycles = shares.map((share) => range(REQUESTS_IN_CYCLE).map((id) => encode(id, share)));
   return async (limits) => {
     const receipts = new Receipts(topic.partitionCount, source.recordCount);
     const share = shareOf(limits, cycles.length);

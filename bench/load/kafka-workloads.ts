@@ -1,9 +1,10 @@
 import type { Run, Workload } from '../workload.ts';
+import { range } from './bytes.ts';
 import { readTopic } from './kafka-consumer.ts';
 import { prepareProducers, produceOne } from './kafka-producer.ts';
 import { EarlyArrivals, type Receipts } from './kafka-receipts.ts';
 import { followTopic } from './kafka-tail.ts';
-import { type Topic, withTopic } from './kafka-topic.ts';
+import { type Topic, withTopic, writerShares } from './kafka-topic.ts';
 import { evictFromPageCache, requireColdRead } from './page-cache.ts';
 
 const MIB = 1024 * 1024;
@@ -80,7 +81,9 @@ export function kafkaConsumeColdBacklog({ messageBytes, partitions }: KafkaShape
 
 export function fillBacklog({ limits }: Run, topic: Topic, messageBytes: number, bytes: number): Promise<Receipts> {
   const backlog = { seconds: Number.POSITIVE_INFINITY, maxBytes: Math.min(bytes, limits.maxBytes) };
-  return prepareProducers(topic, messageBytes)(backlog);
+  // Filling is not measured, and goes fastest when each request carries a batch for every partition.
+  const shares = writerShares(topic).map(() => range(topic.partitionCount));
+  return prepareProducers(topic, messageBytes, shares)(backlog);
 }
 
 /** Creates a topic, sends one message, and returns the time of its acknowledgement. */
