@@ -38,7 +38,7 @@ t.test('an edit that keeps the length of the source takes effect', async (t) => 
 t.test('another release of Node, or other flags, compile the source', async (t) => {
   const path = cachedModule(t);
   t.same(load(path, { prelude: "Object.defineProperty(process, 'version', { value: 'v20.0.0-other' });" }), UNCACHED);
-  t.same(load(path, { flags: ['--no-lazy-feedback-allocation'] }), UNCACHED);
+  t.same(load(path, { flags: ['--no-opt'] }), UNCACHED);
 });
 
 t.test('a damaged, empty or missing cache is passed over, and none is written', async (t) => {
