@@ -1,11 +1,13 @@
 import type { Durability } from '../../storage/ledger/ledger-store.ts';
 import { buildBatch } from '../../storage/records/batch-builder.ts';
-import type { NewRecord } from '../../storage/records/record.ts';
+import { type NewRecord, SelfWritingRecord } from '../../storage/records/record.ts';
 import { firstIndexWhere } from '../../storage/sorted.ts';
 import type { PrivateQueue } from './private-queues.ts';
 import { RangeMeasurer, withRunningTotal } from './running-totals.ts';
 
-export function valueBytesOf({ value }: Pick<NewRecord, 'value'>): number {
+export function valueBytesOf(record: Pick<NewRecord, 'value'>): number {
+  if (record instanceof SelfWritingRecord) return record.valueBytes;
+  const { value } = record;
   if (value === null || value instanceof Uint8Array) return value?.length ?? 0;
   return value.reduce((sum, part) => sum + part.length, 0);
 }

@@ -20,11 +20,22 @@ export interface Backlog {
    * promise that nobody has seen it.
    */
   recordDelivery(offset: number): number;
+  /**
+   * Straight after a claim of the record before `start`: up to where the offsets from `start` on are the next ready ones,
+   * have never been delivered, and may be delivered with no wait.
+   */
+  freshRunEnd(start: number): number;
+  /** A record below `freshRunEnd`. Undefined if it would have to be read, or the log has a gap there. */
+  freshAt(offset: number): StoredRecord | undefined;
+  /** As `claim` and `recordDelivery`, for offsets that `freshAt` has just returned. */
+  deliverRun(start: number, end: number): void;
   /** Reads an unacknowledged record again, so that its holder need not keep it. Undefined if the log has dropped it. */
   read(offset: number): Promise<StoredRecord | undefined>;
 
   /** Stored in the background, within moments; see `flush`. An offset that is not unacknowledged is ignored. */
   acknowledge(offset: number): void;
+  /** As `acknowledge`, for each offset from `start` to before `end`. */
+  acknowledgeRun(start: number, end: number): void;
   /** Puts an unacknowledged record back in its old place. */
   release(offset: number): void;
   /** Drops every ready record. Resolves to their number, once that is durable. */

@@ -21,7 +21,7 @@ export abstract class CursorBacklog<Item extends StoredRecord> implements Backlo
   readonly #cursor: Cursor;
   readonly #openWindow: (maxBytes: number) => ReadAhead<Item>;
   readonly #onAcknowledged: () => void;
-  readonly #unacknowledged = new Set<number>();
+  readonly #unacknowledged = new RangeSet();
   readonly #released = new RangeSet();
   readonly #freshWindow: ReadAhead<Item>;
   readonly #releasedWindow: ReadAhead<Item>;
@@ -74,11 +74,27 @@ export abstract class CursorBacklog<Item extends StoredRecord> implements Backlo
   claim(offset: number): void {
     if (offset >= this.#nextFresh) this.#nextFresh = offset + 1;
     else this.#released.delete(offset, offset + 1);
-    this.#unacknowledged.add(offset);
+    this.#unacknowledged.add(offset, offset + 1);
   }
 
   recordDelivery(offset: number): number {
     return this.#cursor.recordDelivery(offset);
+  }
+
+  freshRunEnd(start: number): number {
+    if (this.#closed || this.#wait || this.#released.size > 0 || start !== this.#nextFresh) return start;
+    return Math.min(this.readableEnd, this.#cursor.firstDeliveriesEnd(start));
+  }
+
+  freshAt(offset: number): Item | undefined {
+    const found = this.#freshWindow.find(offset);
+    return typeof found === 'number' ? undefined : found;
+  }
+
+  deliverRun(start: number, end: number): void {
+    this.#nextFresh = end;
+    this.#unacknowledged.add(start, end);
+    this.#cursor.recordFirstDeliveries(end);
   }
 
   async read(offset: number): Promise<Item | undefined> {
@@ -92,11 +108,20 @@ export abstract class CursorBacklog<Item extends StoredRecord> implements Backlo
   }
 
   acknowledge(offset: number): void {
-    if (this.#unacknowledged.delete(offset)) this.#settle(offset, offset + 1);
+    if (this.#letGo(offset)) this.#settle(offset, offset + 1);
+  }
+
+  acknowledgeRun(start: number, end: number): void {
+    if (this.#unacknowledged.nextMissing(start) < end) {
+      for (let offset = start; offset < end; offset++) this.acknowledge(offset);
+      return;
+    }
+    this.#unacknowledged.delete(start, end);
+    this.#settle(start, end);
   }
 
   release(offset: number): void {
-    if (!this.#unacknowledged.delete(offset)) return;
+    if (!this.#letGo(offset)) return;
     this.#released.add(offset, offset + 1);
     this.#notify();
   }
@@ -171,9 +196,7 @@ export abstract class CursorBacklog<Item extends StoredRecord> implements Backlo
   /** Acknowledges the offsets whether they are ready or held. */
   protected settleRange(start: number, end: number): void {
     if (this.#closed || start >= end) return;
-    const held = this.#unacknowledged;
-    if (end - start <= held.size) for (let offset = start; offset < end; offset++) held.delete(offset);
-    else for (const offset of held) if (offset >= start && offset < end) held.delete(offset);
+    this.#unacknowledged.delete(start, end);
     this.#skipGap(start, end);
   }
 
@@ -184,6 +207,13 @@ export abstract class CursorBacklog<Item extends StoredRecord> implements Backlo
     this.#nextFresh = offset;
     this.dropReadAhead();
     this.#notify();
+  }
+
+  /** Returns whether the offset was held. */
+  #letGo(offset: number): boolean {
+    const { size } = this.#unacknowledged;
+    this.#unacknowledged.delete(offset, offset + 1);
+    return this.#unacknowledged.size < size;
   }
 
   #skipGap(start: number, end: number): void {

@@ -86,6 +86,8 @@ export class Dispatcher<Item> {
       if (consumer) {
         this.#picker.advance();
         consumer.deliver(next);
+        const moreCount = this.#picker.size === 1 && !this.#caughtUp ? (consumer.takeMore?.(left - 1) ?? 0) : 0;
+        left -= moreCount;
       } else {
         this.#takers.shift()?.resolve(next);
       }

@@ -2,6 +2,11 @@ export interface Consumer<Item> {
   /** Asked before every delivery. After it turns true again, call `Dispatcher.dispatch`. */
   hasCredit(): boolean;
   deliver(item: Item): void;
+  /**
+   * For a supply's only consumer, straight after `deliver`: takes up to so many of the items that follow in one step, and
+   * returns their number. Whatever it leaves comes through `deliver`.
+   */
+  takeMore?(maxCount: number): number;
   /** The supply could not be read, and the consumer has been removed. */
   fail(error: Error): void;
 }

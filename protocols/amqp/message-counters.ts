@@ -20,10 +20,11 @@ export function countDelivery(
   isPushed: boolean,
   noAck: boolean,
   redelivered: boolean,
+  count: number,
 ): void {
-  if (isPushed && noAck) counters.deliveredNoAck++;
-  else if (isPushed) counters.delivered++;
-  else if (noAck) counters.gotNoAck++;
-  else counters.got++;
-  if (redelivered) counters.redelivered++;
+  if (isPushed && noAck) counters.deliveredNoAck += count;
+  else if (isPushed) counters.delivered += count;
+  else if (noAck) counters.gotNoAck += count;
+  else counters.got += count;
+  if (redelivered) counters.redelivered += count;
 }

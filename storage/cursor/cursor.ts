@@ -85,6 +85,17 @@ export class Cursor {
     return earlier;
   }
 
+  /** Up to where the offsets from `start` on could now be delivered in order, each for the first time and with no wait. */
+  firstDeliveriesEnd(start: number): number {
+    if (start !== this.deliveredEnd) return start;
+    return this.acknowledged.nextPresent(start) ?? Number.MAX_SAFE_INTEGER;
+  }
+
+  /** Counts a delivery of each offset that `firstDeliveriesEnd` allowed, up to `end`. */
+  recordFirstDeliveries(end: number): void {
+    this.deliveredEnd = end;
+  }
+
   /** Resolves once the changes so far are as durable as the broker's appends. */
   async save(): Promise<void> {}
 

@@ -69,8 +69,9 @@ export class DurableCursor extends Cursor {
 
   override acknowledge(start: number, end: number): void {
     super.acknowledge(start, end);
+    const isReported = this.#unsavedAcknowledged.size > 0;
     this.#unsavedAcknowledged.add(start, end);
-    this.#sink.changed(this);
+    if (!isReported) this.#sink.changed(this);
   }
 
   override beforeDelivering(offset: number): Promise<void> | undefined {
@@ -80,6 +81,10 @@ export class DurableCursor extends Cursor {
       this.#renewal.catch(() => undefined);
     }
     return offset < this.#grantedLimit ? undefined : this.#renewal;
+  }
+
+  override firstDeliveriesEnd(start: number): number {
+    return Math.min(super.firstDeliveriesEnd(start), this.#grantedLimit);
   }
 
   override recordDelivery(offset: number): number {

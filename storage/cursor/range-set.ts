@@ -19,6 +19,7 @@ export class RangeSet {
   /** None is empty, and their bounds rise from one to the next too. */
   #chunks: Bounds[] = [];
   #size = 0;
+  #end = 0;
   #boundCount = 0;
 
   constructor(rangesPerChunk = RANGES_PER_CHUNK) {
@@ -35,12 +36,12 @@ export class RangeSet {
   }
 
   get first(): number | undefined {
-    return this.#chunks[0]?.[0];
+    return this.#size === 0 ? undefined : this.#chunks[0]?.[0];
   }
 
   /** One more than the highest integer, or 0 for an empty set. */
   get end(): number {
-    return this.#chunks.at(-1)?.at(-1) ?? 0;
+    return this.#end;
   }
 
   has(value: number): boolean {
@@ -49,6 +50,13 @@ export class RangeSet {
 
   /** The lowest integer from `value` on that is not in the set. */
   nextMissing(value: number): number {
+    if (value >= this.#end || this.#size === 0) return value;
+    const lowest = this.#chunks[0] as Bounds;
+    if (value < (lowest[1] as number)) return value < (lowest[0] as number) ? value : (lowest[1] as number);
+    return this.#searchMissing(value);
+  }
+
+  #searchMissing(value: number): number {
     const bounds = this.#chunks[this.#chunkAfter(value)] ?? NO_BOUNDS;
     const passed = boundsUpTo(bounds, value);
     return passed % 2 === 1 ? (bounds[passed] as number) : value;
@@ -56,6 +64,7 @@ export class RangeSet {
 
   /** The lowest integer from `value` on that is in the set. */
   nextPresent(value: number): number | undefined {
+    if (value >= this.#end) return undefined;
     const bounds = this.#chunks[this.#chunkAfter(value)] ?? NO_BOUNDS;
     const passed = boundsUpTo(bounds, value);
     return passed % 2 === 1 ? value : bounds[passed];
@@ -76,19 +85,37 @@ export class RangeSet {
 
   add(start: number, end: number): void {
     if (start >= end) return;
-    const last = this.#chunks.at(-1);
-    if (last?.at(-1) === start) {
+    if (this.#size === 0) {
+      this.#chunks = [[start, end]];
+      this.#boundCount = 2;
+    } else if (start === this.#end) {
       // Acknowledgements in order, which is nearly all of them.
+      const last = this.#chunks[this.#chunks.length - 1] as Bounds;
       last[last.length - 1] = end;
-      this.#size += end - start;
+    } else {
+      this.#size += end - start - this.countIn(start, end);
+      this.#overwrite(start, end, 0);
       return;
     }
-    this.#size += end - start - this.countIn(start, end);
-    this.#overwrite(start, end, 0);
+    this.#size += end - start;
+    this.#end = end;
   }
 
   delete(start: number, end: number): void {
-    const count = start < end ? this.countIn(start, end) : 0;
+    if (start >= end || this.#size === 0) return;
+    const lowest = this.#chunks[0] as Bounds;
+    if (start === lowest[0] && end < (lowest[1] as number)) {
+      lowest[0] = end;
+      this.#size -= end - start;
+    } else if (start <= (lowest[0] as number) && end >= this.#end) {
+      this.clear();
+    } else {
+      this.#cutOut(start, end);
+    }
+  }
+
+  #cutOut(start: number, end: number): void {
+    const count = this.countIn(start, end);
     if (count === 0) return;
     this.#size -= count;
     this.#overwrite(start, end, 1);
@@ -97,6 +124,7 @@ export class RangeSet {
   clear(): void {
     this.#chunks = [];
     this.#size = 0;
+    this.#end = 0;
     this.#boundCount = 0;
   }
 
@@ -124,6 +152,7 @@ export class RangeSet {
     if (bounds.length === 0) this.#chunks.splice(chunk, 1);
     else if (bounds.length > this.#maxBounds)
       this.#chunks.splice(chunk + 1, 0, bounds.splice((bounds.length >> 2) * 2));
+    this.#end = this.#chunks.at(-1)?.at(-1) ?? 0;
   }
 
   /** Makes one chunk of those that `start..end` touches, less the ones wholly inside it, and returns its index. */

@@ -1,6 +1,7 @@
+import { ByteArea } from '../byte-span.ts';
 import { BATCH_HEADER_BYTES, BATCH_LENGTH_OVERHEAD_BYTES, BATCH_MAGIC, BatchField, writeInt64 } from './batch.ts';
 import { writeChecksum } from './batch-checksum.ts';
-import type { NewRecord } from './record.ts';
+import { type NewRecord, SelfWritingRecord } from './record.ts';
 import { varintBytes, writeVarint } from './varint.ts';
 
 const NULL_LENGTH = -1;
@@ -36,8 +37,13 @@ function fieldBytes(length: number): number {
 
 /** The size of a record after its own length field. */
 function bodyBytes(record: NewRecord, offsetDelta: number, baseTimestampMs: number): number {
-  let bytes = 1 + varintBytes(record.timestampMs - baseTimestampMs) + varintBytes(offsetDelta);
-  bytes += fieldBytes(lengthOf(record.key)) + fieldBytes(lengthOf(record.value)) + varintBytes(record.headers.length);
+  const headBytes = 1 + varintBytes(record.timestampMs - baseTimestampMs) + varintBytes(offsetDelta);
+  return headBytes + (record instanceof SelfWritingRecord ? record.fieldBytes : plainFieldBytes(record));
+}
+
+function plainFieldBytes(record: NewRecord): number {
+  let bytes =
+    fieldBytes(lengthOf(record.key)) + fieldBytes(lengthOf(record.value)) + varintBytes(record.headers.length);
   for (const header of record.headers) {
     bytes += fieldBytes(encodedName(header.name).length) + fieldBytes(lengthOf(header.value));
   }
@@ -59,12 +65,17 @@ function writeField(batch: Buffer, value: NewRecord['value'], position: number):
   return next;
 }
 
-function writeRecord(batch: Buffer, record: NewRecord, offsetDelta: number, baseMs: number, position: number): number {
+function writeRecord(area: ByteArea, record: NewRecord, offsetDelta: number, baseMs: number, position: number): number {
+  const batch = area.bytes;
   let next = writeVarint(batch, bodyBytes(record, offsetDelta, baseMs), position);
   batch[next++] = 0;
   next = writeVarint(batch, record.timestampMs - baseMs, next);
   next = writeVarint(batch, offsetDelta, next);
-  next = writeField(batch, record.key, next);
+  return record instanceof SelfWritingRecord ? record.writeFields(area, next) : writePlainFields(batch, record, next);
+}
+
+function writePlainFields(batch: Buffer, record: NewRecord, position: number): number {
+  let next = writeField(batch, record.key, position);
   next = writeField(batch, record.value, next);
   next = writeVarint(batch, record.headers.length, next);
   for (const header of record.headers) {
@@ -103,9 +114,10 @@ export function buildBatch(records: readonly NewRecord[]): Buffer {
   }
   const batch = Buffer.allocUnsafe(batchBytes);
   writeHeader(batch, records.length, baseTimestampMs, maxTimestampMs);
+  const area = new ByteArea(batch);
   let position = BATCH_HEADER_BYTES;
   offsetDelta = 0;
-  for (const record of records) position = writeRecord(batch, record, offsetDelta++, baseTimestampMs, position);
+  for (const record of records) position = writeRecord(area, record, offsetDelta++, baseTimestampMs, position);
   writeChecksum(batch);
   return batch;
 }

@@ -1,3 +1,4 @@
+import { ByteArea, ByteSpan } from '../byte-span.ts';
 import {
   attributesOf,
   BATCH_HEADER_BYTES,
@@ -20,11 +21,19 @@ function matchesAt(bytes: Buffer, position: number, name: Buffer): boolean {
   return true;
 }
 
+/** The value of the header at which the scanner stands, if it has this name and a value. */
+function nextHeader(area: ByteArea, scanner: RecordScanner, name: ByteSpan): ByteSpan | undefined {
+  if (scanner.skipField() !== name.length) return undefined;
+  if (!area.matches(name.area, name.start, scanner.position - name.length, scanner.position)) return undefined;
+  const length = scanner.skipField();
+  return length === NULL_LENGTH ? undefined : new ByteSpan(area, scanner.position - length, scanner.position);
+}
+
 /** Holds positions only. A view costs more than the rest of a record's parsing, so each is made when asked for. */
-class RecordView implements StoredRecord {
+export class RecordView implements StoredRecord {
   readonly offset: number;
   readonly timestampMs: number;
-  readonly #bytes: Buffer;
+  readonly #area: ByteArea;
   readonly #keyLength: number;
   readonly #keyEnd: number;
   readonly #valueLength: number;
@@ -32,10 +41,10 @@ class RecordView implements StoredRecord {
   readonly #end: number;
 
   /** The scanner stands at the record's key. */
-  constructor(scanner: RecordScanner, offset: number, timestampMs: number) {
+  constructor(area: ByteArea, scanner: RecordScanner, offset: number, timestampMs: number) {
     this.offset = offset;
     this.timestampMs = timestampMs;
-    this.#bytes = scanner.bytes;
+    this.#area = area;
     this.#keyLength = scanner.skipField();
     this.#keyEnd = scanner.position;
     this.#valueLength = scanner.skipField();
@@ -52,28 +61,47 @@ class RecordView implements StoredRecord {
   }
 
   headers(): RecordHeader[] {
-    const scanner = new RecordScanner(this.#bytes, this.#valueEnd, this.#end);
+    const scanner = new RecordScanner(this.#area.bytes, this.#valueEnd, this.#end);
     const headers: RecordHeader[] = [];
     for (let left = scanner.varint(); left > 0; left--) {
       const nameLength = scanner.skipField();
-      const name = this.#bytes.toString('utf8', scanner.position - nameLength, scanner.position);
+      const name = this.#area.bytes.toString('utf8', scanner.position - nameLength, scanner.position);
       headers.push({ name, value: scanner.field() });
     }
     return headers;
   }
 
   header(name: Buffer): Buffer | null | undefined {
-    const scanner = new RecordScanner(this.#bytes, this.#valueEnd, this.#end);
+    const scanner = new RecordScanner(this.#area.bytes, this.#valueEnd, this.#end);
     for (let left = scanner.varint(); left > 0; left--) {
       const sameLength = scanner.skipField() === name.length;
-      if (sameLength && matchesAt(this.#bytes, scanner.position - name.length, name)) return scanner.field();
+      if (sameLength && matchesAt(this.#area.bytes, scanner.position - name.length, name)) return scanner.field();
       scanner.skipField();
     }
     return undefined;
   }
 
+  /**
+   * Makes something of the values of the first two headers and the record's own value, with no view made. Undefined
+   * unless the headers have these names and all three values are there.
+   */
+  withLeadingHeaders<Made>(
+    firstName: ByteSpan,
+    secondName: ByteSpan,
+    Make: new (first: ByteSpan, second: ByteSpan, value: ByteSpan) => Made,
+  ): Made | undefined {
+    const area = this.#area;
+    const scanner = new RecordScanner(area.bytes, this.#valueEnd, this.#end);
+    if (this.#valueLength === NULL_LENGTH || scanner.varint() < 2) return undefined;
+    const first = nextHeader(area, scanner, firstName);
+    const second = first && nextHeader(area, scanner, secondName);
+    return (
+      first && second && new Make(first, second, new ByteSpan(area, this.#valueEnd - this.#valueLength, this.#valueEnd))
+    );
+  }
+
   #view(length: number, end: number): Buffer | null {
-    return length === NULL_LENGTH ? null : this.#bytes.subarray(end - length, end);
+    return length === NULL_LENGTH ? null : this.#area.bytes.subarray(end - length, end);
   }
 }
 
@@ -81,11 +109,12 @@ function scanRecords(batch: Buffer, scanner: RecordScanner): StoredRecord[] {
   const baseOffset = baseOffsetOf(batch);
   const baseTimestampMs = readInt64(batch, BatchField.baseTimestamp);
   const appendTimeMs = attributesOf(batch) & BatchAttribute.logAppendTime ? maxTimestampOf(batch) : undefined;
+  const area = new ByteArea(scanner.bytes);
   const records: StoredRecord[] = [];
   for (let left = recordCountOf(batch); left > 0; left--) {
     scanner.enterRecord();
     const createTimeMs = baseTimestampMs + scanner.varlong();
-    records.push(new RecordView(scanner, baseOffset + scanner.varint(), appendTimeMs ?? createTimeMs));
+    records.push(new RecordView(area, scanner, baseOffset + scanner.varint(), appendTimeMs ?? createTimeMs));
     scanner.position = scanner.end;
   }
   return records;

@@ -1,3 +1,5 @@
+import type { ByteArea } from '../byte-span.ts';
+
 export interface RecordHeader {
   readonly name: string;
   readonly value: Buffer | null;
@@ -10,6 +12,19 @@ export interface NewRecord {
   /** Several buffers are joined, which saves a copy of a body that arrived in frames. */
   readonly value: Buffer | readonly Buffer[] | null;
   readonly headers: readonly RecordHeader[];
+}
+
+/** A record that writes its key, value and headers into a batch by itself. Those are getters, which spreading leaves out. */
+export abstract class SelfWritingRecord implements NewRecord {
+  abstract readonly timestampMs: number;
+  abstract get key(): NewRecord['key'];
+  abstract get value(): NewRecord['value'];
+  abstract get headers(): NewRecord['headers'];
+  abstract get valueBytes(): number;
+  /** What `writeFields` writes. */
+  abstract get fieldBytes(): number;
+  /** Returns the position after the last header. */
+  abstract writeFields(target: ByteArea, position: number): number;
 }
 
 /** A record read from a batch. Its buffers are views of the batch: keeping one keeps the whole batch in memory. */

@@ -5,6 +5,8 @@ function zigzag(value: number): number {
 }
 
 export function varintBytes(value: number): number {
+  if (value >= -0x40 && value < 0x40) return 1;
+  if (value >= -0x2000 && value < 0x2000) return 2;
   let bytes = 1;
   for (let limit = 0x80, encoded = zigzag(value); encoded >= limit; limit *= 0x80) bytes++;
   return bytes;

@@ -2,6 +2,7 @@ import { logRefusal } from '../connection/log-refusal.ts';
 import type { Session } from '../connection/session.ts';
 import { handleCommand } from '../requests/handlers.ts';
 import { AmqpError, asAmqpError, type MethodId, NO_METHOD } from '../wire/errors.ts';
+import type { MessageFrames } from '../wire/message-frames.ts';
 import { Channel } from './channel.ts';
 import { type Command, heldBytes, methodIdOf } from './command.ts';
 import { CommandAssembler } from './command-assembler.ts';
@@ -43,6 +44,14 @@ export class ChannelSlot {
     if (!command) return;
     this.#session.server.history.wake();
     this.#submit(command, end - start);
+  }
+
+  onMessage(frames: MessageFrames): boolean {
+    const publish = this.#assembler.onMessage(frames);
+    if (!publish) return false;
+    this.#session.server.history.wake();
+    this.#submit(publish, publish.bodyBytes);
+    return true;
   }
 
   #submit(command: Command, frameBytes: number): void {

@@ -5,6 +5,7 @@ import type { Outcome, QueuedMessage, Receipt } from '../queues/queue-contents.t
 import { generateName, withoutLineBreaks } from '../topology/names.ts';
 import { AmqpError, type MethodId, preconditionFailed } from '../wire/errors.ts';
 import type { Fields, MethodName } from '../wire/methods.ts';
+import { BurstTime } from './burst-time.ts';
 import type { ChannelConsumer } from './consumer.ts';
 import { DeliveryTimeouts } from './delivery-timeouts.ts';
 import { PublishTracker } from './publish-tracker.ts';
@@ -33,8 +34,10 @@ export class Channel {
   /** Set from `tx.select` on. */
   transaction: Transaction | undefined;
   readonly #timeouts: DeliveryTimeouts;
+  readonly #time: BurstTime;
   /** The durable queues that this channel has acknowledged messages of, to be flushed when it closes. */
   readonly #acknowledgedIn = new Set<Queue>();
+  #lastAcknowledgedIn: Queue | undefined;
   #pruneAtSize = MIN_QUEUES_BEFORE_PRUNING;
 
   constructor(number: number, session: Session, inTurn: Channel['inTurn']) {
@@ -43,6 +46,7 @@ export class Channel {
     const onTimeoutDue = (): void => inTurn(() => this.#checkTimeouts());
     const { broker, consumerTimeoutMs } = session.server;
     this.#timeouts = new DeliveryTimeouts(broker.livenessClock, consumerTimeoutMs, onTimeoutDue);
+    this.#time = BurstTime.of(broker.livenessClock);
     this.number = number;
     this.session = session;
     this.publishes = new PublishTracker(number, session, this.counters, inTurn);
@@ -72,19 +76,25 @@ export class Channel {
     throw new AmqpError('NOT_ALLOWED', `attempt to reuse consumer tag '${tag}'`);
   }
 
-  /** Counts a delivery and returns its tag. Without a consumer it is the answer to a `basic.get`. */
-  track(queue: Queue, message: QueuedMessage, consumer: ChannelConsumer | undefined, noAck: boolean): number {
+  /** Counts a delivery, or a run of them, and returns the first tag. Without a consumer it is the answer to a `basic.get`. */
+  track(
+    queue: Queue,
+    message: Omit<QueuedMessage, 'content'>,
+    consumer: ChannelConsumer | undefined,
+    noAck: boolean,
+    count = 1,
+  ): number {
     const { receipt, redelivered } = message;
     const { server, virtualHost } = this.session;
-    const tag = this.unacknowledged.nextTag();
+    const tag = this.unacknowledged.nextTag(count);
     server.history.wake();
-    countDelivery(this.counters, consumer !== undefined, noAck, redelivered);
-    countDelivery(queue.counters, consumer !== undefined, noAck, redelivered);
-    countDelivery(virtualHost.counters, consumer !== undefined, noAck, redelivered);
+    countDelivery(this.counters, consumer !== undefined, noAck, redelivered, count);
+    countDelivery(queue.counters, consumer !== undefined, noAck, redelivered, count);
+    countDelivery(virtualHost.counters, consumer !== undefined, noAck, redelivered, count);
     if (noAck) {
       this.#finish(queue, receipt, 'acknowledged');
     } else {
-      const delivery = { tag, queue, receipt, consumer, deliveredAtMs: server.broker.livenessClock.nowMs() };
+      const delivery = { tag, count, queue, receipt, consumer, deliveredAtMs: this.#time.nowMs() };
       this.unacknowledged.add(delivery);
       this.#timeouts.watch(delivery);
     }
@@ -115,15 +125,15 @@ export class Channel {
   }
 
   settle(deliveries: readonly Delivery[], outcome: Outcome): void {
-    for (const { queue, receipt, consumer } of deliveries) {
+    for (const { count, queue, receipt, consumer } of deliveries) {
       if (outcome === 'requeued') receipt.settle(outcome);
       else this.#finish(queue, receipt, outcome);
-      if (outcome === 'acknowledged') queue.counters.acknowledged++;
-      consumer?.onSettled();
+      consumer?.onSettled(count);
+      if (outcome !== 'acknowledged') continue;
+      queue.counters.acknowledged += count;
+      this.counters.acknowledged += count;
+      this.session.virtualHost.counters.acknowledged += count;
     }
-    if (outcome !== 'acknowledged') return;
-    this.counters.acknowledged += deliveries.length;
-    this.session.virtualHost.counters.acknowledged += deliveries.length;
   }
 
   /** Cancels the consumers, requeues what they hold, and resolves once all publishes and acknowledgements are stored. */
@@ -145,7 +155,9 @@ export class Channel {
 
   #finish(queue: Queue, receipt: Receipt, outcome: Outcome): void {
     receipt.settle(outcome);
-    if (!queue.survivesRestart || this.#acknowledgedIn.add(queue).size < this.#pruneAtSize) return;
+    if (queue === this.#lastAcknowledgedIn || !queue.survivesRestart) return;
+    this.#lastAcknowledgedIn = queue;
+    if (this.#acknowledgedIn.add(queue).size < this.#pruneAtSize) return;
     // A long-lived channel must not keep every queue that it ever read from.
     for (const each of this.#acknowledgedIn) if (each.isDeleted) this.#acknowledgedIn.delete(each);
     this.#pruneAtSize = Math.max(2 * this.#acknowledgedIn.size, MIN_QUEUES_BEFORE_PRUNING);

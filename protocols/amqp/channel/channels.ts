@@ -1,5 +1,6 @@
 import type { Session } from '../connection/session.ts';
 import { AmqpError, asAmqpError, NO_METHOD } from '../wire/errors.ts';
+import type { MessageFrames } from '../wire/message-frames.ts';
 import type { Channel } from './channel.ts';
 import { ChannelSlot } from './channel-slot.ts';
 
@@ -19,6 +20,10 @@ export class Channels {
   onFrame(type: number, number: number, buffer: Buffer, start: number, end: number): void {
     const slot = this.#slots.get(number) ?? this.#addSlot(number);
     slot.onFrame(type, buffer, start, end);
+  }
+
+  onMessage(frames: MessageFrames): boolean {
+    return this.#slots.get(frames.channel)?.onMessage(frames) ?? false;
   }
 
   /** Lets every channel finish what it has received, then deletes the exclusive queues. Never rejects. */

@@ -1,62 +1,44 @@
+import { ByteArea, ByteSpan } from '../../../storage/byte-span.ts';
 import type { InputGate } from '../connection/input-gate.ts';
 import { MAX_BODY_BYTES, MAX_INCOMPLETE_BODY_BYTES } from '../limits.ts';
 import { AmqpError, malformed, preconditionFailed } from '../wire/errors.ts';
 import { BASIC_CLASS, BODY_FRAME, CONTENT_HEAD_BYTES, HEADER_FRAME, METHOD_FRAME } from '../wire/frames.ts';
+import type { MessageFrames } from '../wire/message-frames.ts';
 import { decodeMethod } from '../wire/method-codec.ts';
 import { methodNumber } from '../wire/methods.ts';
-import { checkProperties, type PropertySummary } from '../wire/properties.ts';
-import { Reader, readUint64 } from '../wire/reader.ts';
+import { checkProperties } from '../wire/properties.ts';
+import { PUBLISH_HEAD_BYTES, PUBLISH_TAIL_BYTES, PublishDecoder, type PublishMethod } from '../wire/publish-method.ts';
+import { readUint64 } from '../wire/reader.ts';
 import { BodyParts } from './body-parts.ts';
-import type { Command, Publish, PublishMethod } from './command.ts';
+import { type Command, Publish } from './command.ts';
 
 const PUBLISH = methodNumber('basic.publish');
-/** The class, the method and a reserved short. */
-const PUBLISH_HEAD_BYTES = 6;
 
-interface IncompleteContent {
-  readonly method: PublishMethod;
-  readonly properties: Buffer;
-  readonly summary: PropertySummary;
-  readonly bodyBytes: number;
-  missingBytes: number;
-  parts: BodyParts | undefined;
-}
+/** Shared by all channels, so that what it remembers has one bound. */
+const publishDecoder = new PublishDecoder();
 
 function unexpected(detail: string): AmqpError {
   return new AmqpError('UNEXPECTED_FRAME', detail);
 }
 
-function decodePublish(payload: Buffer): PublishMethod {
-  const reader = new Reader(payload);
-  reader.skip(PUBLISH_HEAD_BYTES);
-  const exchange = reader.looseShortString();
-  const routingKey = reader.looseShortString();
-  const address = payload.subarray(PUBLISH_HEAD_BYTES, reader.position);
-  const bits = reader.uint8();
-  reader.expectEnd();
-  return { exchange, routingKey, address, mandatory: (bits & 1) !== 0, immediate: (bits & 2) !== 0 };
-}
+/** The frames of a chunk come one after another and share an area. This keeps one chunk for the whole process. */
+let lastArea = new ByteArea(Buffer.alloc(0));
 
-/** For a few bytes, a loop is several times faster than `Buffer.compare`. */
-function hasSameBytes(known: Buffer, buffer: Buffer, start: number, end: number): boolean {
-  if (known.length !== end - start) return false;
-  for (let index = known.length - 1; index >= 0; index--) {
-    if (known[index] !== buffer[start + index]) return false;
-  }
-  return true;
-}
-
-function publishOf({ method, properties, summary, bodyBytes }: IncompleteContent, body: Buffer | Buffer[]): Publish {
-  return { name: 'publish', method, routingKey: method.routingKey, properties, summary, body, bodyBytes };
+function areaOf(buffer: Buffer): ByteArea {
+  if (lastArea.bytes !== buffer) lastArea = new ByteArea(buffer);
+  return lastArea;
 }
 
 /** Joins one channel's frames into commands. What it throws ends the connection. */
 export class CommandAssembler {
   readonly #gate: InputGate;
-  /** Publishers tend to repeat one method frame, which is then not decoded again. */
-  #lastPublish: { readonly payload: Buffer; readonly method: PublishMethod } | undefined;
-  #awaitsHeaderFor: PublishMethod | undefined;
-  #content: IncompleteContent | undefined;
+  /** Both are set while a content header is awaited. */
+  #method: PublishMethod | undefined;
+  #address: ByteSpan | undefined;
+  /** Set while a body is awaited. */
+  #publish: Publish | undefined;
+  #missingBytes = 0;
+  #parts: BodyParts | undefined;
   #isSkippingContent = false;
 
   constructor(gate: InputGate) {
@@ -64,43 +46,69 @@ export class CommandAssembler {
   }
 
   get isInMessage(): boolean {
-    return this.#awaitsHeaderFor !== undefined || this.#content !== undefined;
+    return this.#method !== undefined || this.#publish !== undefined;
   }
 
   /** Returns the command that this frame completes, if any. */
   onFrame(type: number, buffer: Buffer, start: number, end: number): Command | undefined {
-    if (this.#content) {
+    if (this.#publish) {
       if (type !== BODY_FRAME) throw unexpected('expected content body, got non content body frame instead');
-      return this.#onBody(this.#content, buffer.subarray(start, end));
+      return this.#onBody(this.#publish, buffer, start, end);
     }
-    if (this.#awaitsHeaderFor) {
-      if (type === HEADER_FRAME) return this.#onHeader(this.#awaitsHeaderFor, buffer, start, end);
+    if (this.#method && this.#address) {
+      if (type === HEADER_FRAME) return this.#onHeader(this.#method, this.#address, areaOf(buffer), start, end);
       throw unexpected('expected content header for class 60, got non content header frame instead');
     }
-    if (type === METHOD_FRAME) return this.#onMethod(buffer, start, end);
+    if (type === METHOD_FRAME) return this.#onMethod(areaOf(buffer), start, end);
     if (this.#isSkippingContent) return undefined;
     throw unexpected('expected method frame, got non method frame instead');
   }
 
-  #onMethod(buffer: Buffer, start: number, end: number): Command | undefined {
-    this.#isSkippingContent = false;
-    if (!this.#lastPublish || !hasSameBytes(this.#lastPublish.payload, buffer, start, end)) {
-      if (end - start < 4 || buffer.readUInt32BE(start) !== PUBLISH) return decodeMethod(buffer, start, end);
-      const payload = Buffer.from(buffer.subarray(start, end));
-      this.#lastPublish = { payload, method: decodePublish(payload) };
+  /** A whole, valid publish. Anything else is left as it is, for `onFrame` to take or refuse. */
+  onMessage(frames: MessageFrames): Publish | undefined {
+    const gate = this.#gate;
+    if (this.isInMessage || this.#isSkippingContent || !gate.admitsPublish) return undefined;
+    const { area, methodStart, methodEnd, headerStart, headerEnd, bodyStart, bodyEnd } = frames;
+    const { words } = area;
+    const propertiesStart = headerStart + CONTENT_HEAD_BYTES;
+    const bodyBytes = bodyEnd - bodyStart;
+    if (methodEnd - methodStart < 4 || words.getUint32(methodStart) !== PUBLISH) return undefined;
+    if (propertiesStart > headerEnd || words.getUint16(headerStart) !== BASIC_CLASS) return undefined;
+    if (words.getInt32(headerStart + 4) !== 0 || words.getInt32(headerStart + 8) !== bodyBytes) return undefined;
+    if (bodyBytes === 0 || gate.incompleteBodyBytes + bodyBytes > MAX_INCOMPLETE_BODY_BYTES) return undefined;
+    try {
+      const publish = new Publish(
+        publishDecoder.decode(area, methodStart, methodEnd),
+        checkProperties(area.bytes, propertiesStart, headerEnd),
+        new ByteSpan(area, methodStart + PUBLISH_HEAD_BYTES, methodEnd - PUBLISH_TAIL_BYTES),
+        new ByteSpan(area, propertiesStart, headerEnd),
+        bodyBytes,
+      );
+      publish.body = new ByteSpan(area, bodyStart, bodyEnd);
+      return publish;
+    } catch {
+      // The error has to name the frame at fault.
+      return undefined;
     }
-    this.#awaitsHeaderFor = this.#lastPublish.method;
+  }
+
+  #onMethod(area: ByteArea, start: number, end: number): Command | undefined {
+    this.#isSkippingContent = false;
+    if (end - start < 4 || area.words.getUint32(start) !== PUBLISH) return decodeMethod(area.bytes, start, end);
+    this.#method = publishDecoder.decode(area, start, end);
+    this.#address = new ByteSpan(area, start + PUBLISH_HEAD_BYTES, end - PUBLISH_TAIL_BYTES);
     this.#gate.onPublishStarted();
     return undefined;
   }
 
-  #onHeader(method: PublishMethod, buffer: Buffer, start: number, end: number): Command | undefined {
+  #onHeader(method: PublishMethod, address: ByteSpan, area: ByteArea, start: number, end: number): Command | undefined {
     if (end - start < CONTENT_HEAD_BYTES) throw malformed('the content header is too short');
-    const classId = buffer.readUInt16BE(start);
+    const classId = area.words.getUint16(start);
     if (classId !== BASIC_CLASS)
       throw unexpected(`expected content header for class 60, got one for class ${classId} instead`);
-    this.#awaitsHeaderFor = undefined;
-    const bodyBytes = readUint64(buffer, start + 4);
+    this.#method = undefined;
+    this.#address = undefined;
+    const bodyBytes = readUint64(area.bytes, start + 4);
     if (bodyBytes > MAX_BODY_BYTES) {
       // The client may or may not go on to send the body.
       this.#isSkippingContent = true;
@@ -109,18 +117,14 @@ export class CommandAssembler {
       );
       return { name: 'refused publish', error };
     }
-    const properties = buffer.subarray(start + CONTENT_HEAD_BYTES, end);
-    const summary = checkProperties(properties);
-    const content = {
-      method,
-      properties,
-      summary,
-      bodyBytes,
-      missingBytes: bodyBytes,
-      parts: undefined,
-    };
-    if (bodyBytes === 0) return publishOf(content, []);
-    this.#content = content;
+    const summary = checkProperties(area.bytes, start + CONTENT_HEAD_BYTES, end);
+    const properties = new ByteSpan(area, start + CONTENT_HEAD_BYTES, end);
+    // An address must not keep an earlier chunk in memory by itself.
+    const keptAddress = address.area === area ? address : ByteSpan.of(Buffer.from(address.view()));
+    const publish = new Publish(method, summary, keptAddress, properties, bodyBytes);
+    if (bodyBytes === 0) return publish;
+    this.#publish = publish;
+    this.#missingBytes = bodyBytes;
     this.#gate.incompleteBodyBytes += bodyBytes;
     if (this.#gate.incompleteBodyBytes > MAX_INCOMPLETE_BODY_BYTES) {
       throw new AmqpError(
@@ -131,17 +135,20 @@ export class CommandAssembler {
     return undefined;
   }
 
-  #onBody(content: IncompleteContent, part: Buffer): Command | undefined {
-    if (part.length > content.missingBytes) throw malformed('the body is longer than its content header says');
-    if (part.length === 0) return undefined;
-    content.missingBytes -= part.length;
-    if (part.length < content.bodyBytes) {
-      content.parts ??= new BodyParts(content.bodyBytes);
-      content.parts.add(part);
+  #onBody(publish: Publish, buffer: Buffer, start: number, end: number): Command | undefined {
+    const partBytes = end - start;
+    if (partBytes > this.#missingBytes) throw malformed('the body is longer than its content header says');
+    if (partBytes === 0) return undefined;
+    this.#missingBytes -= partBytes;
+    if (partBytes < publish.bodyBytes) {
+      this.#parts ??= new BodyParts(publish.bodyBytes);
+      this.#parts.add(buffer.subarray(start, end));
     }
-    if (content.missingBytes > 0) return undefined;
-    this.#content = undefined;
-    this.#gate.incompleteBodyBytes -= content.bodyBytes;
-    return publishOf(content, content.parts?.body ?? part);
+    if (this.#missingBytes > 0) return undefined;
+    publish.body = this.#parts ? [this.#parts.body].flat() : new ByteSpan(areaOf(buffer), start, end);
+    this.#publish = undefined;
+    this.#parts = undefined;
+    this.#gate.incompleteBodyBytes -= publish.bodyBytes;
+    return publish;
   }
 }

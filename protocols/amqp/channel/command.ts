@@ -1,27 +1,68 @@
+import { ByteArea, ByteSpan } from '../../../storage/byte-span.ts';
 import type { AmqpError, MethodId } from '../wire/errors.ts';
+import type { ArrivedContent } from '../wire/frames.ts';
 import { METHODS, type Method } from '../wire/methods.ts';
 import type { PropertySummary } from '../wire/properties.ts';
+import type { PublishMethod } from '../wire/publish-method.ts';
+
+const NO_PARTS: readonly Buffer[] = [];
 
 export const PUBLISH_ID: MethodId = { classId: METHODS['basic.publish'][0], methodId: METHODS['basic.publish'][1] };
 
-export interface PublishMethod {
-  readonly exchange: string;
-  readonly routingKey: string;
-  /** The exchange and the routing key as they arrived. */
-  readonly address: Buffer;
-  readonly mandatory: boolean;
-  readonly immediate: boolean;
-}
-
-/** A `basic.publish` with all of its content. */
-export interface Publish {
-  readonly name: 'publish';
+/** A `basic.publish` with all of its content, which still lies where it was read. */
+export class Publish implements ArrivedContent {
+  readonly name = 'publish';
   readonly method: PublishMethod;
-  readonly routingKey: string;
-  readonly properties: Buffer;
   readonly summary: PropertySummary;
-  readonly body: Buffer | Buffer[];
+  readonly addressSpan: ByteSpan;
+  readonly propertySpan: ByteSpan;
   readonly bodyBytes: number;
+  /** Empty until all of it has arrived. */
+  body: ByteSpan | readonly Buffer[] = NO_PARTS;
+
+  constructor(
+    method: PublishMethod,
+    summary: PropertySummary,
+    address: ByteSpan,
+    properties: ByteSpan,
+    bodyBytes: number,
+  ) {
+    this.method = method;
+    this.summary = summary;
+    this.addressSpan = address;
+    this.propertySpan = properties;
+    this.bodyBytes = bodyBytes;
+  }
+
+  get routingKey(): string {
+    return this.method.routingKey;
+  }
+
+  get properties(): Buffer {
+    return this.propertySpan.view();
+  }
+
+  get bodyParts(): readonly Buffer[] {
+    return this.body instanceof ByteSpan ? [this.body.view()] : this.body;
+  }
+
+  /** The summary stays as it was. */
+  withProperties(properties: Buffer): Publish {
+    const changed = new Publish(this.method, this.summary, this.addressSpan, ByteSpan.of(properties), this.bodyBytes);
+    changed.body = this.body;
+    return changed;
+  }
+
+  /** For keeping, since a span would keep the whole of a socket's chunk. */
+  copy(): Publish {
+    const area = new ByteArea(Buffer.concat([this.addressSpan.view(), this.properties, ...this.bodyParts]));
+    const bodyStart = area.length - this.bodyBytes;
+    const address = new ByteSpan(area, 0, this.addressSpan.length);
+    const properties = new ByteSpan(area, address.length, bodyStart);
+    const copy = new Publish(this.method, this.summary, address, properties, this.bodyBytes);
+    copy.body = new ByteSpan(area, bodyStart, area.length);
+    return copy;
+  }
 }
 
 /** A publish that was refused on sight. The refusal waits for its turn, as the publish would have. */
@@ -45,8 +86,8 @@ export function methodIdOf(command: Command): MethodId {
 /** Roughly what the objects around a command's bytes take. */
 const COMMAND_OVERHEAD_BYTES = 256;
 
-export function publishBytes({ method, properties, bodyBytes }: Publish): number {
-  return method.address.length + properties.length + bodyBytes;
+export function publishBytes({ addressSpan, propertySpan, bodyBytes }: Publish): number {
+  return addressSpan.length + propertySpan.length + bodyBytes;
 }
 
 /** What a waiting command holds in memory. `frameBytes` is the size of its last frame. */

@@ -1,17 +1,26 @@
+import { ByteSpan } from '../../../storage/byte-span.ts';
 import { hasCapability } from '../connection/server-properties.ts';
 import type { Waiter, WaitingLine } from '../connection/waiting-line.ts';
 import type { Queue } from '../queues/queue.ts';
-import type { ConsumerOptions, QueueConsumer, QueueContents, QueuedMessage } from '../queues/queue-contents.ts';
+import type {
+  ConsumerOptions,
+  QueueConsumer,
+  QueueContents,
+  QueuedMessage,
+  QueuedRun,
+  RunConsumer,
+} from '../queues/queue-contents.ts';
 import { asAmqpError, NO_METHOD } from '../wire/errors.ts';
+import { DELIVERY_FRAMING_BYTES } from '../wire/frame-writer.ts';
 import type { Channel } from './channel.ts';
 
 /** Delivers one queue's messages on one channel, within both prefetch limits and as fast as the socket takes them. */
-export class ChannelConsumer implements QueueConsumer, Waiter {
+export class ChannelConsumer implements QueueConsumer, RunConsumer, Waiter {
   readonly options: ConsumerOptions;
   readonly #channel: Channel;
   readonly #queue: Queue;
   readonly #contents: QueueContents;
-  readonly #tagBytes: Buffer;
+  readonly #tagBytes: ByteSpan;
   readonly #isClassic: boolean;
   #unacknowledgedCount = 0;
   #isInLine = false;
@@ -22,7 +31,7 @@ export class ChannelConsumer implements QueueConsumer, Waiter {
     this.#contents = contents;
     this.options = options;
     this.#isClassic = queue.type === 'classic';
-    this.#tagBytes = Buffer.from(options.tag);
+    this.#tagBytes = ByteSpan.of(Buffer.from(options.tag));
   }
 
   start(): void {
@@ -66,11 +75,11 @@ export class ChannelConsumer implements QueueConsumer, Waiter {
     await this.#contents.catchUp?.();
   }
 
-  /** One of this consumer's deliveries has been answered. */
-  onSettled(): void {
+  /** So many of this consumer's deliveries have been answered. */
+  onSettled(count: number): void {
     if (this.#isAtPrefetch) this.wake();
-    this.#unacknowledgedCount--;
-    this.#channel.sharedPrefetch.remove(this.#isClassic);
+    this.#unacknowledgedCount -= count;
+    this.#channel.sharedPrefetch.remove(this.#isClassic, count);
   }
 
   onQueueDeleted(): void {
@@ -90,14 +99,48 @@ export class ChannelConsumer implements QueueConsumer, Waiter {
   deliver(message: QueuedMessage): void {
     const { content, redelivered } = message;
     const channel = this.#channel;
-    const { noAck } = this.options;
-    if (this.#isInLine) this.#leaveLines();
-    if (!noAck) {
-      this.#unacknowledgedCount++;
-      channel.sharedPrefetch.add(this.#isClassic);
-    }
-    const deliveryTag = channel.track(this.#queue, message, this, noAck);
+    this.#spendCredit(1);
+    const deliveryTag = channel.track(this.#queue, message, this, this.options.noAck);
     channel.session.output.frames().deliver(channel.number, this.#tagBytes, { deliveryTag, redelivered }, content);
+  }
+
+  get runs(): RunConsumer {
+    return this;
+  }
+
+  get credit(): number {
+    const { noAck, prefetch } = this.options;
+    if (noAck) return Number.POSITIVE_INFINITY;
+    const shared = this.#channel.sharedPrefetch.credit(this.#isClassic);
+    return prefetch > 0 ? Math.min(shared, prefetch - this.#unacknowledgedCount) : shared;
+  }
+
+  get roomBytes(): number {
+    return this.#channel.session.output.deliveryRoomBytes;
+  }
+
+  get framingBytes(): number {
+    return DELIVERY_FRAMING_BYTES + this.#tagBytes.length;
+  }
+
+  deliverRun({ contents, receipt }: QueuedRun): void {
+    const channel = this.#channel;
+    this.#spendCredit(contents.length);
+    const firstTag = channel.track(
+      this.#queue,
+      { receipt, redelivered: false },
+      this,
+      this.options.noAck,
+      contents.length,
+    );
+    channel.session.output.frames().deliverRun(channel.number, this.#tagBytes, firstTag, contents);
+  }
+
+  #spendCredit(count: number): void {
+    if (this.#isInLine) this.#leaveLines();
+    if (this.options.noAck) return;
+    this.#unacknowledgedCount += count;
+    this.#channel.sharedPrefetch.add(this.#isClassic, count);
   }
 
   #waitIn(line: WaitingLine): false {

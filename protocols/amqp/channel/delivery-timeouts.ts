@@ -17,6 +17,7 @@ export class DeliveryTimeouts {
   readonly #onDue: () => void;
   /** The timer is early enough for whatever these queues deliver next. */
   readonly #covered = new Set<Queue>();
+  #lastCovered: Queue | undefined;
   #timer: Timer | undefined;
   #dueMs = Number.POSITIVE_INFINITY;
 
@@ -28,6 +29,8 @@ export class DeliveryTimeouts {
   }
 
   watch({ queue, deliveredAtMs }: Delivery): void {
+    if (queue === this.#lastCovered) return;
+    this.#lastCovered = queue;
     if (this.#covered.has(queue)) return;
     this.#covered.add(queue);
     this.#checkBy(deliveredAtMs + this.#timeoutMs(queue));
@@ -50,6 +53,7 @@ export class DeliveryTimeouts {
     this.#timer?.cancel();
     this.#dueMs = Number.POSITIVE_INFINITY;
     this.#covered.clear();
+    this.#lastCovered = undefined;
   }
 
   #timeoutMs(queue: Queue): number {

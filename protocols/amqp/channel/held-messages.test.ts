@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import t from 'tap';
 import { openTransactional, tx } from '../../../compat-tests/amqp/test-support/transactions.ts';
+import { ByteSpan } from '../../../storage/byte-span.ts';
 import {
   MAX_BODY_BYTES,
   MAX_BROKER_UNCOMMITTED_BYTES,
@@ -10,6 +11,7 @@ import {
 import { connect, startHandler, until } from '../test-support/harness.ts';
 import { DIRECT_REPLY_TO } from '../wire/properties.ts';
 import { BodyParts } from './body-parts.ts';
+import { Publish } from './command.ts';
 import { Transaction } from './transaction.ts';
 
 /** A transaction that has acknowledged one message and published another. */
@@ -130,14 +132,9 @@ t.test('the transactions of all connections share a limit too', async (t) => {
   const before = MAX_BROKER_UNCOMMITTED_BYTES - 15_000;
   const broker = { uncommittedBytes: before };
   const [first, second] = [1, 2].map(() => new Transaction({ uncommittedBytes: 0 }, broker));
-  const none = Buffer.alloc(0);
-  const message = {
-    name: 'publish',
-    method: { address: none },
-    properties: none,
-    body: Buffer.alloc(10_000),
-    bodyBytes: 10_000,
-  };
+  const none = ByteSpan.of(Buffer.alloc(0));
+  const message = new Publish({}, {}, none, none, 10_000);
+  message.body = [Buffer.alloc(10_000)];
   first.publish(message, []);
   t.throws(() => second.publish(message, []), /on all connections/);
   first.rollBack();

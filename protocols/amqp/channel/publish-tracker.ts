@@ -2,8 +2,9 @@ import type { Session } from '../connection/session.ts';
 import { MAX_HELD_INPUT_BYTES } from '../limits.ts';
 import type { MessageCounters } from '../message-counters.ts';
 import { Declined, type Destination, type Publisher, Refused, type Run } from '../queues/destination.ts';
-import { toRecord, withBlindKeys } from '../queues/stored-message.ts';
+import { PublishedRecord, withBlindKeys } from '../queues/stored-message.ts';
 import { asAmqpError, type MethodId, preconditionFailed } from '../wire/errors.ts';
+import { BurstTime } from './burst-time.ts';
 import { PUBLISH_ID, type Publish, publishBytes } from './command.ts';
 
 type InTurn = (work: () => void, method: MethodId) => void;
@@ -20,6 +21,7 @@ export class PublishTracker implements Publisher {
   readonly #session: Session;
   readonly #counters: MessageCounters;
   readonly #inTurn: InTurn;
+  readonly #time: BurstTime;
   /** For each unsettled message, from `#firstUnsettled` on, the number of queues that have yet to answer. */
   readonly #unanswered: number[] = [];
   #firstUnsettled = 0;
@@ -40,6 +42,7 @@ export class PublishTracker implements Publisher {
     this.#counters = counters;
     this.#channelNumber = channelNumber;
     this.#session = session;
+    this.#time = BurstTime.of(session.messageClock);
   }
 
   /** A message could not be stored, and there was no confirm to say so in. */
@@ -75,8 +78,8 @@ export class PublishTracker implements Publisher {
       this.#settleSoon();
       return;
     }
-    const { gate, messageClock } = this.#session;
-    const plain = toRecord(publish.method.address, publish.properties, publish.body, messageClock.nowMs());
+    const { gate } = this.#session;
+    const plain = new PublishedRecord(publish, this.#time.nowMs());
     const record = blindKeys ? withBlindKeys(plain, blindKeys) : plain;
     const bytes = publishBytes(publish) + MESSAGE_OVERHEAD_BYTES;
     const publication = { record, bytes, summary: publish.summary, publisher: this, sequence, isFromClient: true };

@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto';
+import { ByteSpan } from '../../../storage/byte-span.ts';
 import { MAX_REPLY_BACKLOG_BYTES } from '../limits.ts';
 import { Declined, type Destination, type Publication } from '../queues/destination.ts';
 import { travelledMessageOf } from '../queues/stored-message.ts';
@@ -44,13 +45,13 @@ export class ReplyConsumer implements Destination {
   /** Takes the place of `amq.rabbitmq.reply-to` in the requests. Nobody can guess it. */
   readonly address = ADDRESS_PREFIX + randomBytes(18).toString('base64url');
   readonly #channel: Channel;
-  readonly #tagBytes: Buffer;
+  readonly #tagBytes: ByteSpan;
   #hasWarned = false;
 
   constructor(channel: Channel, tag: string) {
     this.#channel = channel;
     this.tag = tag;
-    this.#tagBytes = Buffer.from(tag);
+    this.#tagBytes = ByteSpan.of(Buffer.from(tag));
   }
 
   start(): void {

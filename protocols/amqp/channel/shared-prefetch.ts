@@ -38,16 +38,25 @@ export class SharedPrefetch {
     this.waiting.wakeAll();
   }
 
-  add(isClassic: boolean): void {
-    if (isClassic) this.#classicCount++;
-    if (++this.#count < this.#ceiling) return;
+  /** How many more deliveries both limits allow. */
+  credit(isClassic: boolean): number {
+    const underCeiling = this.#ceiling - this.#count;
+    return isClassic ? Math.min(underCeiling, this.#limit - this.#classicCount) : underCeiling;
+  }
+
+  add(isClassic: boolean, count: number): void {
+    if (isClassic) this.#classicCount += count;
+    this.#count += count;
+    if (this.#count < this.#ceiling) return;
     this.#onCeiling?.();
     this.#onCeiling = undefined;
   }
 
-  remove(isClassic: boolean): void {
-    const wasAtCeiling = this.#count-- === this.#ceiling;
-    const wasAtLimit = isClassic && this.#classicCount-- === this.#limit;
+  remove(isClassic: boolean, count: number): void {
+    this.#count -= count;
+    if (isClassic) this.#classicCount -= count;
+    const wasAtCeiling = this.#count < this.#ceiling && this.#count + count >= this.#ceiling;
+    const wasAtLimit = isClassic && this.#classicCount < this.#limit && this.#classicCount + count >= this.#limit;
     if (wasAtCeiling || wasAtLimit) this.waiting.wakeAll();
   }
 }

@@ -55,18 +55,12 @@ export class Transaction {
       throw preconditionFailed(`uncommitted messages on all connections exceed ${MAX_BROKER_UNCOMMITTED_BYTES} bytes`);
     }
     this.#count(bytes);
-    // Copies, since a view would keep the whole of a socket's chunk.
-    const copy = {
-      ...message,
-      properties: Buffer.from(message.properties),
-      body: Buffer.concat([message.body].flat()),
-    };
-    this.#publishes.push({ message: copy, destinations });
+    this.#publishes.push({ message: message.copy(), destinations });
   }
 
   settle(deliveries: readonly Delivery[], outcome: Outcome): void {
     if (deliveries.length > 0) this.#settlements.push({ deliveries, outcome });
-    this.#settledCount += deliveries.length;
+    for (const { count } of deliveries) this.#settledCount += count;
   }
 
   takePublishes(): HeldPublish[] {

@@ -1,10 +1,14 @@
+import { firstIndexWhere } from '../../../storage/sorted.ts';
 import type { Queue } from '../queues/queue.ts';
 import type { Receipt } from '../queues/queue-contents.ts';
 import { preconditionFailed } from '../wire/errors.ts';
 import type { ChannelConsumer } from './consumer.ts';
 
+/** One delivery, or a run of them with consecutive tags. */
 export interface Delivery {
+  /** The first. */
   readonly tag: number;
+  readonly count: number;
   readonly queue: Queue;
   readonly receipt: Receipt;
   /** Undefined after `basic.get`, which no prefetch limit counts. */
@@ -13,72 +17,115 @@ export interface Delivery {
   readonly deliveredAtMs: number;
 }
 
-/** A channel's deliveries that await an answer, by delivery tag. Taking one out costs constant time, amortised. */
+function partOf(delivery: Delivery, tag: number, count: number): Delivery {
+  const { queue, receipt, consumer, deliveredAtMs } = delivery;
+  if (count === delivery.count || !receipt.part) return delivery;
+  return { tag, count, queue, receipt: receipt.part(tag - delivery.tag, count), consumer, deliveredAtMs };
+}
+
+/** Fewer empty places than this are not worth closing up. */
+const MIN_GAPS_TO_CLOSE = 64;
+
+/**
+ * A channel's deliveries that await an answer, in the order of their tags. An answered one leaves a gap, and gaps are
+ * closed once they outnumber the rest, so memory follows what is held however long one of them stays.
+ */
 export class Unacknowledged {
-  /** In the order of their tags. */
-  #byTag = new Map<number, Delivery>();
+  /** Rising, and in step with `#deliveries`. A gap keeps its tag, and a run has a place for each of its tags. */
+  #tags: number[] = [];
+  #deliveries: (Delivery | undefined)[] = [];
+  /** Only gaps lie before this index. */
+  #first = 0;
+  #size = 0;
   #lastTag = 0;
-  /** No delivery with this tag or a lower one is left. */
-  #clearedTag = 0;
 
   get size(): number {
-    return this.#byTag.size;
+    return this.#size;
   }
 
-  /** Oldest first. */
-  values(): Iterable<Delivery> {
-    return this.#byTag.values();
+  /** Oldest first. A run comes once for each of its tags that is held. */
+  values(): Delivery[] {
+    return this.#deliveries.filter((delivery) => delivery !== undefined);
   }
 
-  nextTag(): number {
-    return ++this.#lastTag;
+  /** Gives out so many tags, and returns the first. */
+  nextTag(count = 1): number {
+    this.#lastTag += count;
+    return this.#lastTag - count + 1;
   }
 
-  /** Its tag is the last that `nextTag` gave. */
+  /** Its tags are above all that are held. */
   add(delivery: Delivery): void {
-    if (this.#byTag.size === 0) this.#clearedTag = delivery.tag - 1;
-    this.#byTag.set(delivery.tag, delivery);
+    for (let tag = delivery.tag; tag < delivery.tag + delivery.count; tag++) {
+      this.#tags.push(tag);
+      this.#deliveries.push(delivery);
+    }
+    this.#size += delivery.count;
   }
 
   /** Undoes `take`, for a transaction that is rolled back. */
   putBack(deliveries: readonly Delivery[]): void {
     if (deliveries.length === 0) return;
-    const all = [...deliveries, ...this.#byTag.values()].sort((a, b) => a.tag - b.tag);
-    this.#byTag = new Map(all.map((delivery) => [delivery.tag, delivery]));
-    this.#clearedTag = (all[0] as Delivery).tag - 1;
+    for (const delivery of [...deliveries, ...this.takeAll()].sort((a, b) => a.tag - b.tag)) this.add(delivery);
   }
 
   /** Takes what an ack, nack or reject names, oldest first. With `multiple`, tag 0 means all. */
   take(tag: number, multiple: boolean): Delivery[] {
     if (multiple && tag === 0) return this.takeAll();
-    const delivery = this.#byTag.get(tag);
-    if (delivery === undefined) throw preconditionFailed(`unknown delivery tag ${tag}`);
-    if (multiple) return this.#takeUpTo(tag);
-    this.#byTag.delete(tag);
-    return [delivery];
+    const last = this.#indexOf(tag);
+    if (last < 0 || this.#deliveries[last] === undefined) throw preconditionFailed(`unknown delivery tag ${tag}`);
+    const taken = this.#takeBetween(multiple ? this.#first : last, last + 1);
+    if (this.#tags.length - this.#size >= Math.max(this.#size, MIN_GAPS_TO_CLOSE)) this.#closeGaps();
+    return taken;
   }
 
   takeAll(): Delivery[] {
-    const all = [...this.#byTag.values()];
-    this.#byTag.clear();
+    const all = this.#takeBetween(this.#first, this.#tags.length);
+    this.#closeGaps();
     return all;
   }
 
-  #takeUpTo(lastTag: number): Delivery[] {
+  /** Neighbours from one run stay together. */
+  #takeBetween(start: number, end: number): Delivery[] {
+    const tags = this.#tags;
+    const deliveries = this.#deliveries;
     const taken: Delivery[] = [];
-    const take = (tag: number): void => {
-      const delivery = this.#byTag.get(tag);
-      if (delivery !== undefined) taken.push(delivery);
-      this.#byTag.delete(tag);
-    };
-    // Iterating a Map from its start steps over its deleted entries every time, so counting is the usual way. It would
-    // be slow only across a long stretch of tags that were answered one by one.
-    if (lastTag - this.#clearedTag <= this.#byTag.size) {
-      for (let tag = this.#clearedTag + 1; tag <= lastTag; tag++) take(tag);
-    } else {
-      for (const tag of this.#byTag.keys()) if (tag <= lastTag) take(tag);
+    for (let index = start; index < end; ) {
+      const delivery = deliveries[index];
+      const tag = tags[index] as number;
+      let count = 0;
+      do {
+        deliveries[index++] = undefined;
+        count++;
+      } while (index < end && deliveries[index] === delivery && tags[index] === tag + count);
+      if (delivery === undefined) continue;
+      taken.push(partOf(delivery, tag, count));
+      this.#size -= count;
     }
-    this.#clearedTag = lastTag;
+    if (start === this.#first) this.#first = end;
     return taken;
+  }
+
+  /** Negative if the tag is not there. Tags are mostly consecutive, and then need no search. */
+  #indexOf(tag: number): number {
+    const tags = this.#tags;
+    const guess = tags.length - 1 - (this.#lastTag - tag);
+    if (guess >= 0 && guess < tags.length && tags[guess] === tag) return guess;
+    const index = firstIndexWhere(this.#first, tags.length, (each) => (tags[each] as number) >= tag);
+    return tags[index] === tag ? index : -1;
+  }
+
+  #closeGaps(): void {
+    const tags = this.#tags;
+    const deliveries = this.#deliveries;
+    let kept = 0;
+    for (let index = this.#first; index < tags.length; index++) {
+      if (deliveries[index] === undefined) continue;
+      tags[kept] = tags[index] as number;
+      deliveries[kept++] = deliveries[index];
+    }
+    tags.length = kept;
+    deliveries.length = kept;
+    this.#first = 0;
   }
 }

@@ -4,6 +4,7 @@ import type { Channels } from '../channel/channels.ts';
 import { CLOSE_TIMEOUT_MS, HANDSHAKE_TIMEOUT_MS } from '../limits.ts';
 import { AmqpError, asAmqpError, type MethodId, malformed, NO_METHOD } from '../wire/errors.ts';
 import { BODY_FRAME, HEADER_FRAME, HEARTBEAT_FRAME, METHOD_FRAME } from '../wire/frames.ts';
+import type { MessageFrames } from '../wire/message-frames.ts';
 import { decodeMethod } from '../wire/method-codec.ts';
 import { type Method, methodNumber } from '../wire/methods.ts';
 import { Handshake } from './handshake.ts';
@@ -86,6 +87,10 @@ export class Connection implements TransportListener {
     } catch (error) {
       this.#fail(asAmqpError(error), methodIdAt(type, buffer, start, end));
     }
+  }
+
+  onMessage(frames: MessageFrames): boolean {
+    return !this.#closing && this.#channels !== undefined && this.#channels.onMessage(frames);
   }
 
   onUnreadable(error: unknown): void {

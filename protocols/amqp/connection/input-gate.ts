@@ -52,6 +52,11 @@ export class InputGate {
     this.#listener.onOpened();
   }
 
+  /** Whether `onPublishStarted` would do nothing. */
+  get admitsPublish(): boolean {
+    return this.#stopWatchingAlarms !== undefined && this.#alarms.raised.size === 0;
+  }
+
   /** Called before a message's content is read, so that an alarm blocks no connection that does not publish. */
   onPublishStarted(): void {
     if (this.#isDisposed) return;

@@ -3,6 +3,7 @@ import { DELIVERY_OUTPUT_BYTES, MAX_OUTPUT_BYTES } from '../limits.ts';
 import { FrameWriter } from '../wire/frame-writer.ts';
 import { encodeMethod } from '../wire/method-codec.ts';
 import type { Fields, MethodName } from '../wire/methods.ts';
+import { giveBackSlabs } from '../wire/slab-pool.ts';
 import { WaitingLine } from './waiting-line.ts';
 
 /** A connection's outgoing frames, which leave in one write for each turn of the event loop. */
@@ -30,6 +31,11 @@ export class Output {
     const isCongested = this.unsentBytes >= DELIVERY_OUTPUT_BYTES;
     this.#wasCongested ||= isCongested;
     return isCongested;
+  }
+
+  /** What deliveries may add before it is congested. */
+  get deliveryRoomBytes(): number {
+    return DELIVERY_OUTPUT_BYTES - this.unsentBytes;
   }
 
   /** Whether even replies must wait. */
@@ -68,20 +74,25 @@ export class Output {
     this.#isScheduled = false;
     this.sentBytes += this.#writer.pendingBytes;
     const pieces = this.#writer.take();
+    const slabs = this.#writer.takePooledSlabs();
     const last = pieces.pop();
     if (!last || !this.#socket.writable) return;
     this.hasSent = true;
     this.#socket.cork();
     for (const piece of pieces) this.#socket.write(piece);
-    this.#socket.write(last, this.#onWritten);
+    this.#socket.write(last, (error) => {
+      // Only a write that succeeded shows that the socket has done with the pieces before it.
+      if (!error) giveBackSlabs(slabs);
+      this.#onWritten();
+    });
     this.#socket.uncork();
   };
 
-  readonly #onWritten = (): void => {
+  #onWritten(): void {
     this.hasWritten = true;
     if (!this.#wasCongested || this.isCongested) return;
     this.#wasCongested = false;
     this.waiting.wakeAll();
     this.#onDrained();
-  };
+  }
 }

@@ -3,11 +3,12 @@ import type { Timer } from '../../../storage/clock.ts';
 import type { BrokerView } from '../../handler.ts';
 import { FrameReader, type FrameSink } from '../wire/frame-reader.ts';
 import { PROTOCOL_HEADER } from '../wire/frames.ts';
+import type { MessageFrames } from '../wire/message-frames.ts';
 import { startHeartbeats } from './heartbeats.ts';
 import { InputGate } from './input-gate.ts';
 import { Output } from './output.ts';
 
-export interface TransportListener extends FrameSink {
+export interface TransportListener extends Required<FrameSink> {
   /** The client has said which protocol it speaks. */
   onProtocolHeader(isSupported: boolean): void;
   /** The input can no longer be cut into frames, and the rest of it is discarded. */
@@ -60,6 +61,10 @@ export class Transport implements FrameSink {
 
   onFrame(type: number, channel: number, buffer: Buffer, start: number, end: number): void {
     this.#listener.onFrame(type, channel, buffer, start, end);
+  }
+
+  onMessage(frames: MessageFrames): boolean {
+    return this.#listener.onMessage(frames);
   }
 
   tune(maxFrameBytes: number, heartbeatSeconds: number): void {

@@ -54,10 +54,12 @@ export class ExchangeDelay {
     const keys = copyKeys?.length ? [{ name: COPY_KEYS_HEADER, value: Buffer.from(JSON.stringify(copyKeys)) }] : [];
     const timestampMs = this.#options.clock.nowMs() + delayMs;
     const run = { publisher, firstSequence: sequence, count: 1, bytes };
-    this.index.add({ ...record, timestampMs, headers: [...record.headers, ...keys] }, mustSync).then(
-      () => publisher.onStored(run, undefined),
-      (failure: Error) => publisher.onStored(run, failure),
-    );
+    this.index
+      .add({ timestampMs, key: record.key, value: record.value, headers: [...record.headers, ...keys] }, mustSync)
+      .then(
+        () => publisher.onStored(run, undefined),
+        (failure: Error) => publisher.onStored(run, failure),
+      );
   }
 
   async #release(records: readonly StoredRecord[]): Promise<void> {

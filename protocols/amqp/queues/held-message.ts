@@ -7,7 +7,7 @@ export interface Settler {
 
 export interface Holder {
   readonly hasLeft: boolean;
-  onSettled(): void;
+  onSettled(count: number): void;
 }
 
 /** A message that has been handed out and awaits its outcome. */
@@ -33,6 +33,6 @@ export class HeldMessage implements Receipt, Position {
     if (!settler) return;
     this.#settler = undefined;
     settler.settle(this, outcome);
-    this.holder?.onSettled();
+    this.holder?.onSettled(1);
   }
 }

@@ -2,13 +2,13 @@ import { valueBytesOf } from '../../../broker/queues/byte-tally.ts';
 import type { Durability } from '../../../storage/ledger/ledger-store.ts';
 import type { NewRecord } from '../../../storage/records/record.ts';
 import { SerialQueue } from '../../../storage/serial-queue.ts';
-import { expirationMsOf } from '../wire/property-edits.ts';
+import { expirationMsOf, flagsExpiration } from '../wire/property-edits.ts';
 import { PartlyDeclined } from './destination.ts';
 import type { PrivateLanes } from './private-lanes.ts';
 import type { QueueContext } from './queue-context.ts';
 import { hasLengthLimit, UNLIMITED } from './queue-settings.ts';
 import type { ReadyLine } from './ready-line.ts';
-import { propertiesOf, withTtl } from './stored-message.ts';
+import { propertiesOf, propertyFlagsOf, withTtl } from './stored-message.ts';
 
 /** The consumers, as a way to make room. */
 export interface Outlet {
@@ -123,7 +123,8 @@ export class Intake {
     let timed: NewRecord[] | undefined;
     for (let index = 0; index < records.length; index++) {
       const record = records[index] as NewRecord;
-      const ttlMs = Math.min(messageTtlMs, expirationMsOf(propertiesOf(record)) ?? UNLIMITED);
+      const ownTtlMs = flagsExpiration(propertyFlagsOf(record)) ? expirationMsOf(propertiesOf(record)) : undefined;
+      const ttlMs = Math.min(messageTtlMs, ownTtlMs ?? UNLIMITED);
       if (ttlMs === UNLIMITED) continue;
       timed ??= [...records];
       timed[index] = withTtl(record, ttlMs);

@@ -23,12 +23,14 @@ class Seat implements Consumer<Handout>, RankedCandidate, Holder {
   heldCount = 0;
   hasLeft = false;
   readonly #consumer: QueueConsumer;
+  readonly #line: ReadyLine;
   readonly #onAnswered: (seat: Seat) => void;
 
-  constructor(consumer: QueueConsumer, onAnswered: (seat: Seat) => void) {
+  constructor(consumer: QueueConsumer, line: ReadyLine, onAnswered: (seat: Seat) => void) {
     const priority = consumer.options.arguments.get('x-priority');
     this.priority = (priority && integerOf(priority)) ?? 0;
     this.#consumer = consumer;
+    this.#line = line;
     this.#onAnswered = onAnswered;
   }
 
@@ -47,12 +49,27 @@ class Seat implements Consumer<Handout>, RankedCandidate, Holder {
     }
   }
 
+  takeMore(maxCount: number): number {
+    const { runs } = this.#consumer;
+    const run = runs && !this.hasLeft ? this.#line.takeRun(runs, maxCount) : undefined;
+    if (!runs || !run) return 0;
+    run.receipt.holder = this;
+    this.heldCount += run.contents.length;
+    try {
+      runs.deliverRun(run);
+    } catch (error) {
+      run.receipt.settle('requeued');
+      this.fail(error as Error);
+    }
+    return run.contents.length;
+  }
+
   fail(error: Error): void {
     this.#consumer.fail(error);
   }
 
-  onSettled(): void {
-    this.heldCount--;
+  onSettled(count: number): void {
+    this.heldCount -= count;
     this.#onAnswered(this);
   }
 }
@@ -124,7 +141,7 @@ export class LaneContents implements QueueContents {
   }
 
   addConsumer(consumer: QueueConsumer): void {
-    const seat = new Seat(consumer, (answered) => this.#onAnswered(answered));
+    const seat = new Seat(consumer, this.#line, (answered) => this.#onAnswered(answered));
     if (this.#seats.size === 0) this.#line.markWaiting();
     this.#seats.set(consumer, seat);
     this.#picker.add(seat);

@@ -11,6 +11,16 @@ export interface Position {
   readonly bytes: number;
 }
 
+/** Where claimed messages lie that follow one another, from `offset` on. */
+export interface Stretch {
+  readonly lane: Lane;
+  readonly offset: number;
+  /** The length of each body. */
+  readonly sizes: readonly number[];
+  /** Their sum. */
+  readonly bytes: number;
+}
+
 /** One backlog of a queue, and how its records read as messages. A queue changes nothing in it but its cursor. */
 export abstract class Lane {
   readonly backlog: Backlog;
@@ -49,6 +59,18 @@ export abstract class Lane {
 
   acknowledge({ offset }: Position): void {
     this.backlog.acknowledge(offset);
+  }
+
+  /** Claims what `Backlog.freshRunEnd` offered, and counts its delivery. */
+  claimRun({ offset, sizes }: Stretch): void {
+    for (const [index, bytes] of sizes.entries()) {
+      this.claim({ lane: this, offset: offset + index, bytes });
+      this.backlog.recordDelivery(offset + index);
+    }
+  }
+
+  acknowledgeRun({ offset, sizes }: Stretch): void {
+    for (const [index, bytes] of sizes.entries()) this.acknowledge({ lane: this, offset: offset + index, bytes });
   }
 
   release({ offset }: Position): void {

@@ -3,7 +3,7 @@ import type { PrivateQueue } from '../../../broker/queues/private-queues.ts';
 import { RecordWindow } from '../../../broker/subscriptions/record-window.ts';
 import type { StoredRecord } from '../../../storage/records/record.ts';
 import type { Content } from '../wire/frames.ts';
-import { Lane, type Position } from './lane.ts';
+import { Lane, type Position, type Stretch } from './lane.ts';
 import { contentOf, deadlineOf, type TravelledMessage, travelledMessageOf } from './stored-message.ts';
 
 const REREAD_AHEAD_BYTES = 64 * 1024;
@@ -67,6 +67,18 @@ export class PrivateLane extends Lane {
     super.acknowledge(position);
     this.#claimedBytes -= position.bytes;
     this.tally.subtract(position.bytes);
+  }
+
+  override claimRun({ offset, sizes, bytes }: Stretch): void {
+    this.claimedEnd = offset + sizes.length;
+    this.backlog.deliverRun(offset, this.claimedEnd);
+    this.#claimedBytes += bytes;
+  }
+
+  override acknowledgeRun({ offset, sizes, bytes }: Stretch): void {
+    this.backlog.acknowledgeRun(offset, offset + sizes.length);
+    this.#claimedBytes -= bytes;
+    this.tally.subtract(bytes);
   }
 
   override release(position: Position): void {

@@ -4,11 +4,11 @@ import { parseJson, putJson } from '../../../storage/metadata/json.ts';
 import { metadataKey } from '../../../storage/metadata/keys.ts';
 import type { MetadataWrite } from '../../../storage/metadata/metadata-store.ts';
 import type { NewRecord } from '../../../storage/records/record.ts';
-import { priorityOf } from '../wire/property-edits.ts';
+import { flagsPriority, priorityOf } from '../wire/property-edits.ts';
 import type { Lane, LaneOrder } from './lane.ts';
 import { PrivateLane } from './private-lane.ts';
 import type { QueueContext } from './queue-context.ts';
-import { normalEndOf, propertiesOf, withNormalEnd } from './stored-message.ts';
+import { normalEndOf, propertiesOf, propertyFlagsOf, withNormalEnd } from './stored-message.ts';
 
 /** A quorum queue has two levels, and a priority above this is the high one. */
 const QUORUM_NORMAL_PRIORITY = 4;
@@ -161,7 +161,7 @@ export class PrivateLanes implements LaneOrder {
   }
 
   #levelOf(record: NewRecord): number {
-    const priority = priorityOf(propertiesOf(record));
+    const priority = flagsPriority(propertyFlagsOf(record)) ? priorityOf(propertiesOf(record)) : 0;
     if (this.#queue.settings.isQuorum) return priority > QUORUM_NORMAL_PRIORITY ? 1 : 0;
     return Math.min(priority, this.#topLevel);
   }

@@ -10,12 +10,32 @@ export type Outcome = 'acknowledged' | 'rejected' | 'requeued';
 export interface Receipt {
   /** Called once. */
   settle(outcome: Outcome): void;
+  /** Set if it stands for a run: a receipt for some of its messages, to be settled in place of this one. */
+  part?(first: number, count: number): Receipt;
 }
 
 export interface QueuedMessage {
   readonly content: Content;
   readonly redelivered: boolean;
   readonly receipt: Receipt;
+}
+
+/** Messages that leave together, none of which has been delivered before. */
+export interface QueuedRun {
+  readonly contents: readonly Content[];
+  readonly receipt: Receipt;
+}
+
+/** A consumer that can take many messages in one step. */
+export interface RunConsumer {
+  /** How many more deliveries its prefetch limits allow. */
+  readonly credit: number;
+  /** A run ends with the message that takes its frames to this size. */
+  readonly roomBytes: number;
+  /** What a delivery's frames add to its address, properties and body. */
+  readonly framingBytes: number;
+  /** Only straight after a `deliver`. The receipt may be settled from inside this call. */
+  deliverRun(run: QueuedRun): void;
 }
 
 export interface ConsumerOptions {
@@ -33,6 +53,7 @@ export interface QueueConsumer {
   hasCredit(): boolean;
   /** The receipt may be settled from inside this call. */
   deliver(message: QueuedMessage): void;
+  readonly runs?: RunConsumer;
   /** The queue could not be read, and the consumer has been removed. */
   fail(error: Error): void;
   onQueueDeleted(): void;

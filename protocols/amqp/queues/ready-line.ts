@@ -2,12 +2,15 @@ import { ASK_AGAIN, type Demand, type Supply } from '../../../broker/subscriptio
 import type { Timer } from '../../../storage/clock.ts';
 import type { StoredRecord } from '../../../storage/records/record.ts';
 import { QUEUE_RETRY_MS } from '../limits.ts';
+import { bodyBytesOf, type Content } from '../wire/frames.ts';
 import { withHeaders } from '../wire/property-edits.ts';
 import { DeadLetters } from './dead-letters.ts';
 import { ExpiryWatch } from './expiry-watch.ts';
-import { HeldMessage, type Settler } from './held-message.ts';
-import type { Lane, LaneOrder, Position } from './lane.ts';
-import type { Outcome, QueuedMessage } from './queue-contents.ts';
+import { readFreshRun } from './fresh-run.ts';
+import { HeldMessage } from './held-message.ts';
+import { HeldRun, type RunSettler } from './held-run.ts';
+import type { Lane, LaneOrder, Position, Stretch } from './lane.ts';
+import type { Outcome, QueuedMessage, QueuedRun, RunConsumer } from './queue-contents.ts';
 import { type QueueContext, warn } from './queue-context.ts';
 import { hasLengthLimit, UNLIMITED } from './queue-settings.ts';
 import { ReturnedMessages } from './returned-messages.ts';
@@ -19,13 +22,17 @@ export interface Handout extends QueuedMessage {
   readonly receipt: HeldMessage;
 }
 
+export interface RunHandout extends QueuedRun {
+  readonly receipt: HeldRun;
+}
+
 type Step = Handout | Promise<void> | typeof ASK_AGAIN | undefined;
 
 /**
  * A queue's ready messages, in the order in which they leave. Only the head is ever looked at: it is handed out, or it
  * dies because it has expired, is over a limit or has been delivered too often.
  */
-export class ReadyLine implements Supply<Handout>, Settler {
+export class ReadyLine implements Supply<Handout>, RunSettler {
   readonly deadLetters: DeadLetters;
   readonly expiry: ExpiryWatch;
   heldCount = 0;
@@ -102,6 +109,26 @@ export class ReadyLine implements Supply<Handout>, Settler {
     return demand === 'nobody' ? this.#watchHead(deadlineMs) : this.#handOut(lane, record, returned);
   }
 
+  /** Straight after `next` has handed a message to a consumer: those behind it that `next` would simply hand over too. */
+  takeRun(consumer: RunConsumer, maxCount: number): RunHandout | undefined {
+    const lane = this.#onlyReadyLane();
+    if (!lane || this.deadLetters.isFull || this.#isOverLimit() !== false) return undefined;
+    const { contents, sizes } = readFreshRun(lane, consumer, maxCount);
+    if (sizes.length === 0) return undefined;
+    const receipt = new HeldRun(this, lane, lane.claimedEnd, sizes);
+    this.#trimsFirst = false;
+    lane.claimRun(receipt);
+    this.heldCount += sizes.length;
+    this.heldBytes += receipt.bytes;
+    return { contents, receipt };
+  }
+
+  acknowledgeRun(run: Stretch): void {
+    this.heldCount -= run.sizes.length;
+    this.heldBytes -= run.bytes;
+    run.lane.acknowledgeRun(run);
+  }
+
   settle(message: HeldMessage, outcome: Outcome): void {
     this.heldCount--;
     this.heldBytes -= message.bytes;
@@ -162,6 +189,18 @@ export class ReadyLine implements Supply<Handout>, Settler {
     return undefined;
   }
 
+  /** Undefined too where order or counting needs a look at each message: with priorities, and in a quorum queue. */
+  #onlyReadyLane(): Lane | undefined {
+    if (this.#returned || this.#queue.settings.maxPriority > 0) return undefined;
+    let only: Lane | undefined;
+    for (const lane of this.#order.lanes) {
+      if (lane.backlog.readyCount === 0) continue;
+      if (only) return undefined;
+      only = lane;
+    }
+    return only;
+  }
+
   /** Undefined if the queue has to be measured first. */
   #isOverLimit(): boolean | undefined {
     const { settings } = this.#queue;
@@ -203,7 +242,7 @@ export class ReadyLine implements Supply<Handout>, Settler {
 
   #handOut(lane: Lane, record: StoredRecord, returned: Position | undefined): Step {
     let content = lane.contentOf(record);
-    const receipt = new HeldMessage(this, lane, record.offset, content.body.length);
+    const receipt = new HeldMessage(this, lane, record.offset, bodyBytesOf(content));
     this.#claim(receipt, returned);
     const possibleDeliveries = lane.backlog.recordDelivery(record.offset);
     if (this.#returned) {
@@ -216,7 +255,7 @@ export class ReadyLine implements Supply<Handout>, Settler {
         return ASK_AGAIN;
       }
       receipt.deliveryCount = earlier + 1;
-      if (earlier > 0) content = { ...content, properties: withDeliveryCount(content.properties, earlier) };
+      if (earlier > 0) content = withDeliveryCount(content, earlier);
     }
     this.heldCount++;
     this.heldBytes += receipt.bytes;
@@ -246,6 +285,7 @@ function isNew(lane: Lane, offset: number): boolean {
   return offset >= lane.waitedEnd && offset >= lane.claimedEnd;
 }
 
-function withDeliveryCount(properties: Buffer, count: number): Buffer {
-  return withHeaders(properties, new Map([['x-delivery-count', { type: 'l', value: BigInt(count) }]]));
+function withDeliveryCount({ address, properties, body }: Content, count: number): Content {
+  const counted = withHeaders(properties, new Map([['x-delivery-count', { type: 'l', value: BigInt(count) }]]));
+  return { address, properties: counted, body };
 }

@@ -1,8 +1,16 @@
+import { type ByteArea, ByteSpan } from '../../../storage/byte-span.ts';
 import { StorageError } from '../../../storage/errors.ts';
 import { encodeNumbers, NumberReader } from '../../../storage/number-list.ts';
-import type { NewRecord, StoredRecord } from '../../../storage/records/record.ts';
+import {
+  type NewRecord,
+  type RecordHeader,
+  SelfWritingRecord,
+  type StoredRecord,
+} from '../../../storage/records/record.ts';
+import { RecordView } from '../../../storage/records/record-reader.ts';
+import { varintBytes, writeVarint } from '../../../storage/records/varint.ts';
 import type { PublishedMessage } from '../topics/topic-mapping.ts';
-import type { Content } from '../wire/frames.ts';
+import { type ArrivedContent, type Content, SpannedContent } from '../wire/frames.ts';
 
 /** The names are short because every record repeats them. */
 const ADDRESS_HEADER = 'amqp.a';
@@ -17,8 +25,17 @@ const NORMAL_END_HEADER_BYTES = Buffer.from(NORMAL_END_HEADER);
 const ADDRESS_HEADER_BYTES = Buffer.from(ADDRESS_HEADER);
 const PROPERTIES_HEADER_BYTES = Buffer.from(PROPERTIES_HEADER);
 const NO_BYTES = Buffer.alloc(0);
+const ADDRESS_NAME = ByteSpan.of(ADDRESS_HEADER_BYTES);
+const PROPERTIES_NAME = ByteSpan.of(PROPERTIES_HEADER_BYTES);
+const NULL_LENGTH = -1;
+const HEADER_COUNT = 2;
 
-export function toRecord(address: Buffer, properties: Buffer, body: Buffer | Buffer[], nowMs: number): NewRecord {
+export function toRecord(
+  address: Buffer,
+  properties: Buffer,
+  body: Buffer | readonly Buffer[],
+  nowMs: number,
+): NewRecord {
   const headers = [
     { name: ADDRESS_HEADER, value: address },
     { name: PROPERTIES_HEADER, value: properties },
@@ -26,7 +43,63 @@ export function toRecord(address: Buffer, properties: Buffer, body: Buffer | Buf
   return { timestampMs: nowMs, key: null, value: body, headers };
 }
 
+const fieldBytes = (length: number): number => varintBytes(length) + length;
+/** The missing key, the number of headers, and their names. */
+const FIXED_FIELD_BYTES = 2 + fieldBytes(ADDRESS_NAME.length) + fieldBytes(PROPERTIES_NAME.length);
+
+function writeField(target: ByteArea, field: ByteSpan, position: number): number {
+  return field.copyTo(target, writeVarint(target.bytes, field.length, position));
+}
+
+/** What `toRecord` would make of a client's message. It goes from the socket's chunk to a batch with no view made. */
+export class PublishedRecord extends SelfWritingRecord {
+  readonly timestampMs: number;
+  readonly content: ArrivedContent;
+
+  constructor(content: ArrivedContent, nowMs: number) {
+    super();
+    this.timestampMs = nowMs;
+    this.content = content;
+  }
+
+  get key(): null {
+    return null;
+  }
+
+  get value(): Buffer | readonly Buffer[] {
+    const { body } = this.content;
+    return body instanceof ByteSpan ? body.view() : body;
+  }
+
+  get headers(): readonly RecordHeader[] {
+    return toRecord(this.content.addressSpan.view(), this.content.propertySpan.view(), NO_BYTES, 0).headers;
+  }
+
+  get valueBytes(): number {
+    return this.content.bodyBytes;
+  }
+
+  get fieldBytes(): number {
+    const { addressSpan, propertySpan, bodyBytes } = this.content;
+    return FIXED_FIELD_BYTES + fieldBytes(bodyBytes) + fieldBytes(addressSpan.length) + fieldBytes(propertySpan.length);
+  }
+
+  writeFields(target: ByteArea, position: number): number {
+    const { addressSpan, propertySpan, body, bodyBytes } = this.content;
+    let next = writeVarint(target.bytes, bodyBytes, writeVarint(target.bytes, NULL_LENGTH, position));
+    if (body instanceof ByteSpan) next = body.copyTo(target, next);
+    else for (const part of body) next += part.copy(target.bytes, next);
+    next = writeVarint(target.bytes, HEADER_COUNT, next);
+    next = writeField(target, addressSpan, writeField(target, ADDRESS_NAME, next));
+    return writeField(target, propertySpan, writeField(target, PROPERTIES_NAME, next));
+  }
+}
+
 export function contentOf(record: StoredRecord): Content {
+  if (record instanceof RecordView) {
+    const content = record.withLeadingHeaders(ADDRESS_NAME, PROPERTIES_NAME, SpannedContent);
+    if (content) return content;
+  }
   const address = record.header(ADDRESS_HEADER_BYTES);
   const properties = record.header(PROPERTIES_HEADER_BYTES);
   if (!address || !properties) {
@@ -37,17 +110,26 @@ export function contentOf(record: StoredRecord): Content {
 
 /** For a record that `toRecord` made. */
 export function propertiesOf(record: NewRecord): Buffer {
+  if (record instanceof PublishedRecord) return record.content.propertySpan.view();
   return record.headers[1]?.value ?? NO_BYTES;
+}
+
+/** For a record that `toRecord` made. The flags say which properties it has, and cost less to get than those. */
+export function propertyFlagsOf(record: NewRecord): number {
+  if (!(record instanceof PublishedRecord)) return propertiesOf(record).readUInt16BE(0);
+  const { area, start } = record.content.propertySpan;
+  return area.words.getUint16(start);
 }
 
 /** For a record that `toRecord` made. */
 export function publishedMessageOf(record: NewRecord): PublishedMessage {
-  const address = record.headers[0]?.value ?? NO_BYTES;
+  const address =
+    record instanceof PublishedRecord ? record.content.addressSpan.view() : (record.headers[0]?.value ?? NO_BYTES);
   return { address, properties: propertiesOf(record), body: record.value ?? NO_BYTES };
 }
 
-export function hasDied({ headers }: NewRecord): boolean {
-  return headers.some(({ name }) => name === HAS_DIED_HEADER);
+export function hasDied(record: NewRecord): boolean {
+  return !(record instanceof PublishedRecord) && record.headers.some(({ name }) => name === HAS_DIED_HEADER);
 }
 
 /** A message with what the broker remembers of its way so far. */
@@ -73,8 +155,8 @@ export function travelledMessageOf({ headers, value }: Pick<NewRecord, 'headers'
   };
 }
 
-function withHeader(record: NewRecord, name: string, value: Buffer): NewRecord {
-  return { ...record, headers: [...record.headers, { name, value }] };
+function withHeader({ timestampMs, key, value, headers }: NewRecord, name: string, bytes: Buffer): NewRecord {
+  return { timestampMs, key, value, headers: [...headers, { name, value: bytes }] };
 }
 
 export function withBlindKeys(record: NewRecord, keys: readonly string[]): NewRecord {
@@ -99,6 +181,7 @@ export function withTtl({ timestampMs, value, headers }: NewRecord, ttlMs: numbe
   return { timestampMs, key: encodeNumbers([ttlMs]), value, headers };
 }
 
-export function deadlineOf({ key, timestampMs }: StoredRecord): number | undefined {
-  return key ? timestampMs + new NumberReader(key, "a message's time to live").next() : undefined;
+export function deadlineOf(record: StoredRecord): number | undefined {
+  const { key } = record;
+  return key ? record.timestampMs + new NumberReader(key, "a message's time to live").next() : undefined;
 }

@@ -1,5 +1,6 @@
 import type { Channel } from '../channel/channel.ts';
 import type { Publish } from '../channel/command.ts';
+import type { Routable } from '../exchanges/router.ts';
 import type { Destination } from '../queues/destination.ts';
 import { ttlProblem } from '../topology/arguments.ts';
 import { AmqpError, preconditionFailed } from '../wire/errors.ts';
@@ -37,14 +38,18 @@ function copyKeys(properties: Buffer, names = COPY_HEADERS): string[] {
   });
 }
 
+function withCopyKeys({ routingKey, properties }: Routable): Routable {
+  return { routingKey, properties, copyKeys: copyKeys(properties) };
+}
+
 /** Routes a client's message and checks its properties, in RabbitMQ's order. */
 export function routeAndCheck(
   actor: Actor,
   exchange: string,
   message: Pick<Publish, 'routingKey' | 'properties' | 'summary'>,
 ): Destination[] {
-  const { summary, properties } = message;
-  const routable = summary.hasCopyHeader ? { ...message, copyKeys: copyKeys(properties) } : message;
+  const { summary } = message;
+  const routable = summary.hasCopyHeader ? withCopyKeys(message) : message;
   const destinations = actor.virtualHost.route(exchange, routable);
   if (summary.userId !== undefined) checkUserId(actor, summary.userId);
   if (summary.expiration !== undefined) checkExpiration(summary.expiration);
@@ -62,24 +67,23 @@ export function noReplyConsumer(): AmqpError {
 
 function withReplyAddress({ replyConsumer }: Channel, message: Publish): Publish {
   if (!replyConsumer) throw noReplyConsumer();
-  return { ...message, properties: withProperties(message.properties, { replyTo: replyConsumer.address }) };
+  return message.withProperties(withProperties(message.properties, { replyTo: replyConsumer.address }));
 }
 
-function onUnroutable(channel: Channel, { method, properties, body }: Publish): void {
+function onUnroutable(channel: Channel, { method, addressSpan, properties, bodyParts }: Publish): void {
   const { output, virtualHost } = channel.session;
   for (const { counters } of [channel, virtualHost]) counters[method.mandatory ? 'returned' : 'droppedUnroutable']++;
   if (!method.mandatory) return;
-  const content = { address: method.address, properties, body: Array.isArray(body) ? Buffer.concat(body) : body };
+  const content = { address: addressSpan.view(), properties, body: Buffer.concat(bodyParts) };
   output.frames().returnUnroutable(channel.number, content);
 }
 
 /** Hands a message that has been checked and routed to its destinations, or back to its publisher. */
 export function sendOn(channel: Channel, message: Publish, destinations: readonly Destination[]): void {
-  const { summary, properties } = message;
   channel.counters.published++;
   channel.session.virtualHost.counters.published++;
-  const split = summary.hasCopyHeader ? splitBlindKeys(properties) : undefined;
-  const stored = split ? { ...message, properties: split.properties } : message;
+  const split = message.summary.hasCopyHeader ? splitBlindKeys(message.properties) : undefined;
+  const stored = split ? message.withProperties(split.properties) : message;
   if (destinations.length === 0) onUnroutable(channel, stored);
   channel.publishes.add(stored, destinations, split?.blindKeys);
 }

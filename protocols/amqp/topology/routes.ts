@@ -47,9 +47,9 @@ export class Routes {
       this.#destinations.push(waitingPlace);
       return;
     }
-    const { properties } = this.#message;
     let matches = this.#follow(exchange, this.#message);
     if (this.#copyKeys && !exchange.type.ignoresCopyKeys) {
+      const { properties } = this.#message;
       for (const routingKey of this.#copyKeys) {
         this.isCutShort = this.#copySteps >= MAX_COPY_ROUTING_STEPS;
         if (this.isCutShort) break;

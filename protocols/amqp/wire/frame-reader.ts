@@ -1,6 +1,7 @@
 import { MIN_FRAME_BYTES } from '../limits.ts';
 import { malformed } from './errors.ts';
 import { FRAME_END, FRAME_HEAD_BYTES, FRAME_OVERHEAD_BYTES } from './frames.ts';
+import { MessageFrames } from './message-frames.ts';
 
 const NO_BYTES: Buffer = Buffer.alloc(0);
 
@@ -9,6 +10,11 @@ export interface FrameSink {
   readonly wantsFrames: boolean;
   /** The payload is `buffer` from `start` to `end`. Those bytes are never reused, so views of them may be kept. */
   onFrame(type: number, channel: number, buffer: Buffer, start: number, end: number): void;
+  /**
+   * Offers three frames at once, which is how most publishes arrive. The positions are good only during the call. If it
+   * returns false it has done nothing, and they come one by one.
+   */
+  onMessage?(frames: MessageFrames): boolean;
 }
 
 /** Cuts a stream into frames. Only a frame that spans chunks is copied. After an error it cannot go on. */
@@ -16,6 +22,8 @@ export class FrameReader {
   maxPayloadBytes = MIN_FRAME_BYTES;
   #chunk = NO_BYTES;
   #position = 0;
+  /** Of `#chunk`. */
+  #message: MessageFrames | undefined;
   /** A frame that spans chunks, or only its head until that is complete and its size has been checked. */
   #partial: Buffer | undefined;
   #partialBytes = 0;
@@ -23,6 +31,7 @@ export class FrameReader {
   push(chunk: Buffer): void {
     const isDrained = this.#position === this.#chunk.length;
     this.#chunk = isDrained ? chunk : Buffer.concat([this.#chunk.subarray(this.#position), chunk]);
+    this.#message = undefined;
     this.#position = 0;
   }
 
@@ -31,10 +40,22 @@ export class FrameReader {
     while (this.#position < this.#chunk.length) {
       if (!sink.wantsFrames) return;
       if (this.#partial) this.#continuePartial(this.#partial, sink);
-      else this.#readInPlace(sink);
+      else if (!this.#readMessage(sink)) this.#readInPlace(sink);
     }
     this.#chunk = NO_BYTES;
+    this.#message = undefined;
     this.#position = 0;
+  }
+
+  #readMessage(sink: FrameSink): boolean {
+    const start = this.#position;
+    this.#message ??= new MessageFrames(this.#chunk);
+    const message = this.#message;
+    if (!message.findAt(start, this.maxPayloadBytes)) return false;
+    this.#position = message.bodyEnd + 1;
+    if (sink.onMessage?.(message)) return true;
+    this.#position = start;
+    return false;
   }
 
   #readInPlace(sink: FrameSink): void {

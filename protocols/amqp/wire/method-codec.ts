@@ -39,10 +39,20 @@ function layoutOf(number: number): Layout {
   return layout;
 }
 
+const ACK = methodNumber('basic.ack');
+
+/** By hand, because most consumers send one for each message. */
+function decodeAck(reader: Reader): Method {
+  const fields = { deliveryTag: reader.uint64(), multiple: (reader.uint8() & 1) !== 0 };
+  reader.expectEnd();
+  return { name: 'basic.ack', classId: ACK >>> 16, methodId: ACK & 0xffff, fields };
+}
+
 /** Decodes the payload of a method frame. Neighbouring bits share a byte; no method has more than eight. */
 export function decodeMethod(buffer: Buffer, start: number, end: number): Method {
   const reader = new Reader(buffer, start, end);
   const number = reader.uint32();
+  if (number === ACK) return decodeAck(reader);
   const layout = layoutOf(number);
   const fields: Record<string, unknown> = {};
   let bits = 0;

@@ -53,8 +53,8 @@ function checkHeaders(entries: Reader, summary: PropertySummary): void {
 }
 
 /** Checks every length and type, so that what is stored cannot break a consumer's decoder, and builds no table. */
-export function checkProperties(properties: Buffer): PropertySummary {
-  const reader = new Reader(properties);
+export function checkProperties(buffer: Buffer, start = 0, end = buffer.length): PropertySummary {
+  const reader = new Reader(buffer, start, end);
   const summary: PropertySummary = {
     isPersistent: false,
     expiration: undefined,

@@ -20,6 +20,9 @@ function skipToHeaders(reader: Reader): number {
   return flags;
 }
 
+export const flagsPriority = (flags: number): boolean => (flags & PRIORITY) !== 0;
+export const flagsExpiration = (flags: number): boolean => (flags & EXPIRATION) !== 0;
+
 /** Zero if the message has none. */
 export function priorityOf(properties: Buffer): number {
   if (!(properties.readUInt16BE(0) & PRIORITY)) return 0;

@@ -3,7 +3,10 @@ import { malformed } from './errors.ts';
 
 /** Exact up to 2^53, which no delivery tag or accepted size reaches. */
 export function readUint64(buffer: Buffer, position: number): number {
-  return buffer.readUInt32BE(position) * 2 ** 32 + buffer.readUInt32BE(position + 4);
+  const high = buffer.readUInt32BE(position);
+  const low = buffer.readUInt32BE(position + 4);
+  // Without the product, the engine goes on treating a small result as an integer.
+  return high === 0 ? low : high * 2 ** 32 + low;
 }
 
 /** Reads part of a buffer from front to back. Reading beyond that part is a frame error. */
@@ -35,7 +38,8 @@ export class Reader {
   }
 
   uint16(): number {
-    return this.buffer.readUInt16BE(this.skip(2));
+    const start = this.skip(2);
+    return ((this.buffer[start] as number) << 8) | (this.buffer[start + 1] as number);
   }
 
   uint32(): number {

@@ -85,7 +85,7 @@ interface Take {
 
 function count(host: VirtualHost, queue: Queue, message: QueuedMessage | undefined, outcome: Outcome): void {
   for (const counters of [host.counters, queue.counters]) {
-    if (message) countDelivery(counters, false, outcome === 'acknowledged', message.redelivered);
+    if (message) countDelivery(counters, false, outcome === 'acknowledged', message.redelivered, 1);
     else counters.gotEmpty++;
   }
 }
