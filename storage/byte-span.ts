@@ -1,3 +1,5 @@
+import { Slab } from './slab.ts';
+
 /** Up to here a loop over words copies faster than the engine, which needs a view to copy from. */
 const MAX_LOOP_COPY_BYTES = 160;
 const WORD_BYTES = 4;
@@ -9,6 +11,7 @@ export class ByteArea {
   readonly length: number;
   readonly #memory: ArrayBufferLike;
   readonly #memoryOffset: number;
+  #isKept = false;
 
   constructor(bytes: Buffer) {
     this.bytes = bytes;
@@ -16,6 +19,13 @@ export class ByteArea {
     this.#memory = bytes.buffer;
     this.#memoryOffset = bytes.byteOffset;
     this.words = new DataView(this.#memory, this.#memoryOffset, this.length);
+  }
+
+  /** Called before a view is handed out. That may be kept for good, so a slab under it is never used again. */
+  keep(): void {
+    if (this.#isKept) return;
+    this.#isKept = true;
+    Slab.under(this.bytes)?.hold();
   }
 
   /** Copies `start..end`, which must lie within this area, to another area. Returns the position after the copy. */
@@ -27,10 +37,15 @@ export class ByteArea {
     }
     const from = this.words;
     const to = target.words;
-    let done = 0;
-    for (; done + WORD_BYTES <= length; done += WORD_BYTES)
-      to.setInt32(position + done, from.getInt32(start + done, true), true);
-    for (; done < length; done++) to.setUint8(position + done, from.getUint8(start + done));
+    const shift = position - start;
+    if (length < WORD_BYTES) {
+      for (let at = start; at < end; at++) to.setUint8(at + shift, from.getUint8(at));
+    } else {
+      // The last word may overlap the one before.
+      const last = end - WORD_BYTES;
+      for (let at = start; at < last; at += WORD_BYTES) to.setInt32(at + shift, from.getInt32(at, true), true);
+      to.setInt32(last + shift, from.getInt32(last, true), true);
+    }
     return position + length;
   }
 
@@ -64,6 +79,7 @@ export class ByteSpan {
   }
 
   view(): Buffer {
+    this.area.keep();
     return this.area.bytes.subarray(this.start, this.start + this.length);
   }
 

@@ -1,6 +1,7 @@
 import type { Durability } from '../../storage/ledger/ledger-store.ts';
 import { buildBatch } from '../../storage/records/batch-builder.ts';
 import { type NewRecord, SelfWritingRecord } from '../../storage/records/record.ts';
+import { MAX_SLAB_BYTES, MIN_SLAB_BYTES, Slab } from '../../storage/slab.ts';
 import { firstIndexWhere } from '../../storage/sorted.ts';
 import type { PrivateQueue } from './private-queues.ts';
 import { RangeMeasurer, withRunningTotal } from './running-totals.ts';
@@ -55,7 +56,11 @@ export class ByteTally {
     const count = records.length;
     let bytes = 0;
     for (const record of records) bytes += valueBytesOf(record);
-    const batch = buildBatch(withRunningTotal(records, this.#sentCount, this.#sentBytes));
+    let slab: Slab | undefined;
+    const batch = buildBatch(withRunningTotal(records, this.#sentCount, this.#sentBytes), (batchBytes) => {
+      slab = batchBytes >= MIN_SLAB_BYTES && batchBytes <= MAX_SLAB_BYTES ? Slab.take(batchBytes) : undefined;
+      return slab?.bytes.subarray(0, batchBytes) ?? Buffer.allocUnsafe(batchBytes);
+    });
     this.#sentCount += count;
     this.#sentBytes += bytes;
     this.#pendingCount += count;
@@ -67,6 +72,7 @@ export class ByteTally {
     // Returned and not awaited, so that the records need not stay in memory until the disk has answered.
     return this.#queue.append(batch, durability).then(
       ({ baseOffset }) => {
+        slab?.release();
         onEnded();
         this.#onStored(baseOffset, count, bytes);
       },

@@ -64,7 +64,7 @@ export class PrivateQueueRegistry implements PrivateQueues {
       ? (await storage.cursors(this.#bundleOf(identity))).open(log, CURSOR_NAME)
       : new Cursor();
     const reclaimer = new SpaceReclaimer(log, cursor, this.#clock, this.#logger);
-    const backlog = new LogBacklog(log, cursor, () => reclaimer.noteProgress());
+    const backlog = new LogBacklog(log, cursor, () => reclaimer.noteProgress(), identity.borrowsRecords);
     reclaimer.noteProgress();
     return {
       backlog,

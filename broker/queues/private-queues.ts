@@ -14,6 +14,11 @@ export interface PrivateQueueIdentity {
   readonly ownershipKey: string;
   /** Its records are seldom read soon after they are written, so they are kept out of the cache of recent batches. */
   readonly uncached?: boolean;
+  /**
+   * Its reader is done with a record from the backlog's head before it awaits anything, so that memory can be used again.
+   * Buffers that it has got from the record by then stay good.
+   */
+  readonly borrowsRecords?: boolean;
 }
 
 /** A log with one cursor. Acknowledged records give their space back. */

@@ -6,7 +6,7 @@ import { RecordWindow } from './record-window.ts';
 
 /** The backlog of a private log, whose batches the broker built itself: uncompressed, and in no transaction. */
 export class LogBacklog extends CursorBacklog<StoredRecord> {
-  constructor(log: Log, cursor: Cursor, onAcknowledged: () => void) {
-    super(log, cursor, (maxBytes) => new RecordWindow(log, maxBytes), onAcknowledged);
+  constructor(log: Log, cursor: Cursor, onAcknowledged: () => void, lendsRecords = false) {
+    super(log, cursor, (maxBytes) => new RecordWindow(log, maxBytes, lendsRecords), onAcknowledged);
   }
 }

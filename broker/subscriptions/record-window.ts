@@ -1,3 +1,4 @@
+import { BufferLoan } from '../../storage/buffer-loan.ts';
 import type { Log } from '../../storage/log/log.ts';
 import { endOffsetOf } from '../../storage/records/batch.ts';
 import type { StoredRecord } from '../../storage/records/record.ts';
@@ -36,13 +37,17 @@ export function recordFor<Item extends StoredRecord>(
 export class RecordWindow implements ReadAhead<StoredRecord> {
   readonly #log: Log;
   readonly #maxBytes: number;
+  readonly #lendsRecords: boolean;
+  #loan: BufferLoan | undefined;
   #start = 0;
   #end = 0;
   #batches: readonly Buffer[] = [];
   #parsedBatch: Buffer | undefined;
   #records: readonly StoredRecord[] = [];
 
-  constructor(log: Log, maxBytes: number) {
+  /** With `lendsRecords`, a record that the window has moved on from is good only until the next microtask. */
+  constructor(log: Log, maxBytes: number, lendsRecords = false) {
+    this.#lendsRecords = lendsRecords;
     this.#log = log;
     this.#maxBytes = maxBytes;
   }
@@ -52,9 +57,11 @@ export class RecordWindow implements ReadAhead<StoredRecord> {
     if (near?.offset === offset) return near;
     if (offset < this.#log.startOffset) return this.#log.startOffset;
     if (offset < this.#start || offset >= this.#end) {
-      const cached = this.#log.readCached(offset, this.#maxBytes);
+      const loan = this.#lendsRecords ? new BufferLoan() : undefined;
+      const cached = this.#log.readCached(offset, this.#maxBytes, loan);
       if (!cached) return undefined;
       this.#hold(offset, cached, this.#log.endOffset);
+      this.#loan = loan;
     }
     return this.#search(offset);
   }
@@ -65,10 +72,7 @@ export class RecordWindow implements ReadAhead<StoredRecord> {
   }
 
   clear(): void {
-    if (this.#end === 0) return;
-    this.#hold(0, [], 0);
-    this.#parsedBatch = undefined;
-    this.#records = [];
+    if (this.#end > 0) this.#hold(0, [], 0);
   }
 
   #hold(start: number, batches: readonly Buffer[], logEndOffset: number): void {
@@ -76,6 +80,11 @@ export class RecordWindow implements ReadAhead<StoredRecord> {
     this.#start = start;
     this.#end = last ? endOffsetOf(last) : logEndOffset;
     this.#batches = batches;
+    this.#parsedBatch = undefined;
+    this.#records = [];
+    const loan = this.#loan;
+    this.#loan = undefined;
+    if (loan) void Promise.resolve().then(() => loan.giveBack());
   }
 
   #search(offset: number): StoredRecord | number {

@@ -99,8 +99,14 @@ function writeHeader(batch: Buffer, recordCount: number, baseTimestampMs: number
   batch.writeInt32BE(recordCount, BatchField.recordCount);
 }
 
-/** Packs one or more records into an uncompressed batch with no producer, at offset 0 until a log stamps it. */
-export function buildBatch(records: readonly NewRecord[]): Buffer {
+/**
+ * Packs one or more records into an uncompressed batch with no producer, at offset 0 until a log stamps it.
+ * `allocate` returns exactly so many bytes, all of which are overwritten.
+ */
+export function buildBatch(
+  records: readonly NewRecord[],
+  allocate: (bytes: number) => Buffer = Buffer.allocUnsafe,
+): Buffer {
   const baseTimestampMs = records[0]?.timestampMs;
   if (baseTimestampMs === undefined) throw new RangeError('a batch needs at least one record');
   let maxTimestampMs = baseTimestampMs;
@@ -112,7 +118,7 @@ export function buildBatch(records: readonly NewRecord[]): Buffer {
     if (timestampMs > maxTimestampMs) maxTimestampMs = timestampMs;
     batchBytes += fieldBytes(bodyBytes(record, offsetDelta++, baseTimestampMs));
   }
-  const batch = Buffer.allocUnsafe(batchBytes);
+  const batch = allocate(batchBytes);
   writeHeader(batch, records.length, baseTimestampMs, maxTimestampMs);
   const area = new ByteArea(batch);
   let position = BATCH_HEADER_BYTES;

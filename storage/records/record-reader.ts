@@ -61,6 +61,7 @@ export class RecordView implements StoredRecord {
   }
 
   headers(): RecordHeader[] {
+    this.#area.keep();
     const scanner = new RecordScanner(this.#area.bytes, this.#valueEnd, this.#end);
     const headers: RecordHeader[] = [];
     for (let left = scanner.varint(); left > 0; left--) {
@@ -72,6 +73,7 @@ export class RecordView implements StoredRecord {
   }
 
   header(name: Buffer): Buffer | null | undefined {
+    this.#area.keep();
     const scanner = new RecordScanner(this.#area.bytes, this.#valueEnd, this.#end);
     for (let left = scanner.varint(); left > 0; left--) {
       const sameLength = scanner.skipField() === name.length;
@@ -101,7 +103,9 @@ export class RecordView implements StoredRecord {
   }
 
   #view(length: number, end: number): Buffer | null {
-    return length === NULL_LENGTH ? null : this.#area.bytes.subarray(end - length, end);
+    if (length === NULL_LENGTH) return null;
+    this.#area.keep();
+    return this.#area.bytes.subarray(end - length, end);
   }
 }
 

@@ -22,7 +22,7 @@ export abstract class SelfWritingRecord implements NewRecord {
   abstract get headers(): NewRecord['headers'];
   abstract get valueBytes(): number;
   /** What `writeFields` writes. */
-  abstract get fieldBytes(): number;
+  abstract readonly fieldBytes: number;
   /** Returns the position after the last header. */
   abstract writeFields(target: ByteArea, position: number): number;
 }

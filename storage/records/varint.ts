@@ -14,6 +14,12 @@ export function varintBytes(value: number): number {
 
 /** Returns the position after the varint. */
 export function writeVarint(target: Buffer, value: number, position: number): number {
+  if (value >= 0x40 || value < -0x40) return writeLongVarint(target, value, position);
+  target[position] = (value << 1) ^ (value >> 31);
+  return position + 1;
+}
+
+function writeLongVarint(target: Buffer, value: number, position: number): number {
   let rest = zigzag(value);
   let next = position;
   while (rest > 0x7fffffff) {

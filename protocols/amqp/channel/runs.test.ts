@@ -101,3 +101,23 @@ t.test('output that waits for a slow reader is not overwritten by output for oth
   await until(() => slow.received.length === slow.sent.length);
   for (const { sent, received } of flows) t.ok(Buffer.concat(received).equals(Buffer.concat(sent)));
 });
+
+t.test('large bodies that wait to be sent stay whole while the memory of batches is used again', async (t) => {
+  const { url, sockets } = await startHandler(t);
+  const [{ channel: stalled }, { channel }] = [await connect(url), await connect(url)];
+  const send = (queue: string) => {
+    const bodies = numbers(0, 4).map(() => randomBytes(5000));
+    for (const body of bodies) channel.sendToQueue(queue, body);
+    return channel.waitForConfirms().then(() => bodies);
+  };
+  const received = [];
+  for (const queue of ['large', 'churn']) await channel.assertQueue(queue);
+  await stalled.consume('large', ({ content }) => received.push(content), { noAck: true });
+  sockets[0].cork();
+  const sent = await send('large');
+  await until(async () => (await channel.checkQueue('large')).messageCount === 0);
+  for (let round = 0; round < 5; round++) await send('churn');
+  sockets[0].uncork();
+  await until(() => received.length === sent.length);
+  t.ok(Buffer.concat(received).equals(Buffer.concat(sent)));
+});

@@ -51,7 +51,7 @@ export interface QueueConsumer {
   readonly options: ConsumerOptions;
   /** Asked before every delivery. After it turns true again, the consumer calls `QueueContents.dispatch`. */
   hasCredit(): boolean;
-  /** The receipt may be settled from inside this call. */
+  /** The receipt may be settled from inside this call. The content's buffers are asked for now or never. */
   deliver(message: QueuedMessage): void;
   readonly runs?: RunConsumer;
   /** The queue could not be read, and the consumer has been removed. */

@@ -62,7 +62,8 @@ export class Queue implements Destination, QueueContext {
 
   constructor(definition: QueueDefinition, owner: QueueOwner | undefined, home: QueueHome) {
     this.definition = definition;
-    this.identity = { id: definition.id, durable: definition.durable && !owner, ownershipKey: home.ownershipKey };
+    const durable = definition.durable && !owner;
+    this.identity = { id: definition.id, durable, ownershipKey: home.ownershipKey, borrowsRecords: true };
     this.owner = owner;
     this.writer = new QueueWriter(this, home.scheduler);
     this.home = home;

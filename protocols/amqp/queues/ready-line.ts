@@ -106,7 +106,7 @@ export class ReadyLine implements Supply<Handout>, RunSettler {
       this.deadLetters.add(position, isTrimmed ? 'maxlen' : 'expired');
       return ASK_AGAIN;
     }
-    return demand === 'nobody' ? this.#watchHead(deadlineMs) : this.#handOut(lane, record, returned);
+    return demand === 'nobody' ? this.#watchHead(deadlineMs) : this.#handOut(lane, record, returned, demand);
   }
 
   /** Straight after `next` has handed a message to a consumer: those behind it that `next` would simply hand over too. */
@@ -240,8 +240,10 @@ export class ReadyLine implements Supply<Handout>, RunSettler {
     }
   }
 
-  #handOut(lane: Lane, record: StoredRecord, returned: Position | undefined): Step {
+  #handOut(lane: Lane, record: StoredRecord, returned: Position | undefined, demand: Demand): Step {
     let content = lane.contentOf(record);
+    // The record is only borrowed, and a taker gets its message later.
+    if (demand === 'taker') content = { address: content.address, properties: content.properties, body: content.body };
     const receipt = new HeldMessage(this, lane, record.offset, bodyBytesOf(content));
     this.#claim(receipt, returned);
     const possibleDeliveries = lane.backlog.recordDelivery(record.offset);

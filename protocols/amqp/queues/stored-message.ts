@@ -55,11 +55,15 @@ function writeField(target: ByteArea, field: ByteSpan, position: number): number
 export class PublishedRecord extends SelfWritingRecord {
   readonly timestampMs: number;
   readonly content: ArrivedContent;
+  readonly fieldBytes: number;
 
   constructor(content: ArrivedContent, nowMs: number) {
     super();
     this.timestampMs = nowMs;
     this.content = content;
+    const { addressSpan, propertySpan, bodyBytes } = content;
+    this.fieldBytes =
+      FIXED_FIELD_BYTES + fieldBytes(bodyBytes) + fieldBytes(addressSpan.length) + fieldBytes(propertySpan.length);
   }
 
   get key(): null {
@@ -77,11 +81,6 @@ export class PublishedRecord extends SelfWritingRecord {
 
   get valueBytes(): number {
     return this.content.bodyBytes;
-  }
-
-  get fieldBytes(): number {
-    const { addressSpan, propertySpan, bodyBytes } = this.content;
-    return FIXED_FIELD_BYTES + fieldBytes(bodyBytes) + fieldBytes(addressSpan.length) + fieldBytes(propertySpan.length);
   }
 
   writeFields(target: ByteArea, position: number): number {

@@ -32,6 +32,8 @@ export class Routes {
 
   /** Each destination once, however many ways lead to it. */
   from(first: Exchange): Destination[] {
+    const named = first.name === '' && !this.#copyKeys && this.#topology.queues.get(this.#message.routingKey);
+    if (named) return [named];
     this.#visit(first);
     if (this.#exchanges) {
       // The loop also reaches the exchanges that are added while it runs.
