@@ -1,3 +1,4 @@
+import type { CheckedAhead } from './ahead/check.ts';
 import {
   attributesOf,
   BATCH_HEADER_BYTES,
@@ -17,7 +18,8 @@ import {
   writeInt64,
 } from './batch.ts';
 import { checksumOf, writeChecksum } from './batch-checksum.ts';
-import { decompressRecords } from './compression/decompress.ts';
+import { MAX_PEEK_BYTES } from './compression/decompressor.ts';
+import { inspectRecords } from './compression/peek.ts';
 import { InvalidBatchError, invalid, tooMany } from './invalid-batch-error.ts';
 import { checkRecords } from './record-validation.ts';
 
@@ -123,21 +125,27 @@ function settleTimestamp(batch: Buffer, largestDeltaMs: number, rules: BatchRule
  * Checks one batch from a client, and fails with an `InvalidBatchError`. The bytes stay as they were sent, except that
  * a wrong largest timestamp is corrected, or log-append time stamped or cleared, in place.
  *
- * Only a compressed batch with a sound header gives a promise. All others are accepted or refused before this returns.
+ * Only a compressed batch with a sound header gives a promise, and not even that one if `ahead` vouches for its records.
+ * All others are accepted or refused before this returns.
  */
-export function validateBatch(batch: Buffer, rules: BatchRules): void | Promise<void> {
+export function validateBatch(batch: Buffer, rules: BatchRules, ahead?: CheckedAhead): void | Promise<void> {
   checkMagic(batch);
   checkIntegrity(batch);
   const attributes = attributesOf(batch);
   checkAttributes(attributes, rules);
   checkOffsets(batch);
   checkProducer(batch, attributes);
-  if ((attributes & BatchAttribute.codecMask) !== Codec.none) return validateCompressed(batch, rules);
-  const largestDeltaMs = checkRecords(batch, BATCH_HEADER_BYTES, recordCountOf(batch), rules.requireKeys === true);
-  return settleTimestamp(batch, largestDeltaMs, rules);
+  const { requireKeys = false, maxDecompressedBytes = DEFAULT_MAX_DECOMPRESSED_BYTES } = rules;
+  if ((attributes & BatchAttribute.codecMask) === Codec.none) {
+    return settleTimestamp(batch, checkRecords(batch, BATCH_HEADER_BYTES, recordCountOf(batch), requireKeys), rules);
+  }
+  const applies = ahead?.batch === batch && ahead.requireKeys === requireKeys && maxDecompressedBytes >= MAX_PEEK_BYTES;
+  if (applies && ahead.largestDeltaMs !== undefined) return settleTimestamp(batch, ahead.largestDeltaMs, rules);
+  return validateCompressed(batch, rules);
 }
 
-async function validateCompressed(batch: Buffer, rules: BatchRules): Promise<void> {
-  const records = await decompressRecords(batch, rules.maxDecompressedBytes ?? DEFAULT_MAX_DECOMPRESSED_BYTES);
-  settleTimestamp(batch, checkRecords(records, 0, recordCountOf(batch), rules.requireKeys === true), rules);
+function validateCompressed(batch: Buffer, rules: BatchRules): Promise<void> {
+  return inspectRecords(batch, rules.maxDecompressedBytes ?? DEFAULT_MAX_DECOMPRESSED_BYTES, (records) =>
+    settleTimestamp(batch, checkRecords(records, 0, recordCountOf(batch), rules.requireKeys === true), rules),
+  );
 }

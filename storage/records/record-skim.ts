@@ -1,32 +1,45 @@
-import { NULL_LENGTH } from './record-scanner.ts';
+// The functions here are kept small enough for V8 to inline them all into the loop, which halves its time.
 
-/** A varint is read into one small integer: its value, and below that its width in bytes. */
-const WIDTH_BITS = 2;
+/** A varint is read into one small integer: from the lowest bit, its width in bytes, its sign, and its magnitude. */
 const WIDTH_MASK = 3;
-/** Stands for a varint of over three bytes, or one that is cut short. No field may have its value. */
-const UNREAD = -(1 << 24);
-
-function pack(zigzag: number, width: number): number {
-  return (((zigzag >> 1) ^ -(zigzag & 1)) << WIDTH_BITS) | width;
-}
+const SIGN_SHIFT = 2;
+const NEGATIVE = 1 << SIGN_SHIFT;
+const MAGNITUDE_SHIFT = 3;
+/** Stands for a varint of over three bytes, or one that is cut short. It is negative, so it is no length or count. */
+const UNREAD = NEGATIVE;
+const LEAST_DELTA_MS = -(2 ** 20);
+/** The one byte of a length of -1. */
+const NULL_FIELD = 1;
 
 /** A byte past the end is `undefined`, which fails each comparison. */
 function varintAt(bytes: Buffer, position: number): number {
   const first = bytes[position] as number;
-  if (first < 0x80) return pack(first, 1);
+  if (first < 0x80) return (first << 2) | 1;
   const second = bytes[position + 1] as number;
-  const low = (first & 0x7f) | ((second & 0x7f) << 7);
-  if (second < 0x80) return pack(low, 2);
-  const third = bytes[position + 2] as number;
-  return third < 0x80 ? pack(low | (third << 14), 3) : UNREAD;
+  const low = ((first & 0x7f) << 2) | ((second & 0x7f) << 9);
+  return second < 0x80 ? low | 2 : withThirdByte(low, bytes[position + 2] as number);
 }
 
-/** The position after a field. For a length under `leastLength`, it is one that no record can end at. */
-function afterField(bytes: Buffer, position: number, leastLength: number): number {
-  const varint = varintAt(bytes, position);
-  const length = varint >> WIDTH_BITS;
-  if (length < leastLength) return bytes.length + 1;
-  return position + (varint & WIDTH_MASK) + Math.max(length, 0);
+function withThirdByte(low: number, third: number): number {
+  return third < 0x80 ? low | (third << 16) | 3 : UNREAD;
+}
+
+/** The position after a field that is not null. For a bad length, it is one that no record can end at. */
+function afterField(bytes: Buffer, position: number): number {
+  const length = varintAt(bytes, position);
+  return length & NEGATIVE ? bytes.length + 1 : position + (length & WIDTH_MASK) + (length >> MAGNITUDE_SHIFT);
+}
+
+/** The position after a record's headers, which is past `end` unless they are sound. */
+function afterHeaders(bytes: Buffer, start: number, end: number): number {
+  const count = varintAt(bytes, start);
+  if (count & NEGATIVE) return end + 1;
+  let position = start + (count & WIDTH_MASK);
+  for (let left = count >> MAGNITUDE_SHIFT; left > 0 && position <= end; left--) {
+    position = afterField(bytes, position);
+    position = bytes[position] === NULL_FIELD ? position + 1 : afterField(bytes, position);
+  }
+  return position;
 }
 
 /**
@@ -41,40 +54,29 @@ export function skimRecords(
   recordCount: number,
   requireKeys: boolean,
 ): number | undefined {
-  const leastKeyLength = requireKeys ? 0 : NULL_LENGTH;
-  let largestDeltaMs = UNREAD;
+  let largestDeltaMs = LEAST_DELTA_MS;
   let recordStart = start;
   for (let index = 0; index < recordCount; index++) {
     const length = varintAt(bytes, recordStart);
     const attributesAt = recordStart + (length & WIDTH_MASK);
-    const end = attributesAt + (length >> WIDTH_BITS);
-    if (end > bytes.length) return undefined;
+    const end = attributesAt + (length >> MAGNITUDE_SHIFT);
+    if (length & NEGATIVE || end > bytes.length) return undefined;
 
     const deltaMs = varintAt(bytes, attributesAt + 1);
     if (deltaMs === UNREAD) return undefined;
-    if (deltaMs >> WIDTH_BITS > largestDeltaMs) largestDeltaMs = deltaMs >> WIDTH_BITS;
+    largestDeltaMs = Math.max(largestDeltaMs, (deltaMs >> MAGNITUDE_SHIFT) ^ -((deltaMs >> SIGN_SHIFT) & 1));
     let position = attributesAt + 1 + (deltaMs & WIDTH_MASK);
 
     const offsetDelta = varintAt(bytes, position);
-    if (offsetDelta >> WIDTH_BITS !== index) return undefined;
-    position = afterField(bytes, position + (offsetDelta & WIDTH_MASK), leastKeyLength);
-    position = afterField(bytes, position, NULL_LENGTH);
+    if (offsetDelta >> SIGN_SHIFT !== index << 1) return undefined;
+    position += offsetDelta & WIDTH_MASK;
 
-    if (bytes[position] === 0) position++;
-    else position = afterHeaders(bytes, position, end);
+    // The key, the value and the headers.
+    position = bytes[position] === NULL_FIELD && !requireKeys ? position + 1 : afterField(bytes, position);
+    position = bytes[position] === NULL_FIELD ? position + 1 : afterField(bytes, position);
+    position = bytes[position] === 0 ? position + 1 : afterHeaders(bytes, position, end);
     if (position !== end) return undefined;
     recordStart = end;
   }
   return recordStart === bytes.length ? largestDeltaMs : undefined;
-}
-
-/** The position after a record's headers, which is past `end` unless they are sound. */
-function afterHeaders(bytes: Buffer, start: number, end: number): number {
-  const count = varintAt(bytes, start);
-  if (count < 0) return end + 1;
-  let position = start + (count & WIDTH_MASK);
-  for (let left = count >> WIDTH_BITS; left > 0 && position <= end; left--) {
-    position = afterField(bytes, afterField(bytes, position, 0), NULL_LENGTH);
-  }
-  return position;
 }

@@ -1,3 +1,4 @@
+import { randomBytes } from 'node:crypto';
 import t from 'tap';
 import { BatchAttribute, BatchField, Codec, maxTimestampOf, writeInt64 } from '../../../storage/records/batch.ts';
 import { compressed, ENCODINGS, withSection } from '../../../storage/records/test-support/batches.ts';
@@ -41,6 +42,28 @@ t.test('a batch in any codec is stored as it was sent', async (t) => {
     const batch = compressed(batchOf('one', 'two'), encoding);
     t.has(await kafka.produce(topic, batch), { errorCode: 0 }, encoding.name);
     t.same((await kafka.fetch(topic)).records.subarray(BatchField.magic), batch.subarray(BatchField.magic));
+  }
+});
+
+t.test('pipelined requests of many compressed batches keep their order, and lose only the bad ones', async (t) => {
+  const numPartitions = 70;
+  const topic = await kafka.createTopic({ numPartitions });
+  const isBad = (round, index) => round === 1 && index % 33 === 0;
+  const send = (round) => {
+    const partitionData = Array.from({ length: numPartitions }, (_, index) => {
+      const { codec, compress } = encoding(index % 2 ? Codec.lz4 : Codec.zstd);
+      const plain = batchOf(randomBytes(round === 2 ? 1 : 1000).toString('hex'));
+      const section = plain.subarray(61, isBad(round, index) ? -1 : undefined);
+      return { index, records: withSection(plain, compress(section), codec) };
+    });
+    return kafka.send(Produce, 9, { acks: -1, timeoutMs: 30_000, topicData: [{ ...topic, partitionData }] });
+  };
+  for (const [round, { responses }] of (await Promise.all([0, 1, 2].map(send))).entries()) {
+    const expected = Array.from({ length: numPartitions }, (_, index) => {
+      if (isBad(round, index)) return { errorCode: ErrorCode.InvalidRecord };
+      return { errorCode: 0, baseOffset: isBad(round - 1, index) ? round - 1 : round };
+    });
+    t.has(responses[0].partitionResponses, expected);
   }
 });
 

@@ -1,8 +1,9 @@
 import type { Topic } from '../../../broker/topics/topics.ts';
 import type { Log } from '../../../storage/log/log.ts';
+import type { CheckedAhead } from '../../../storage/records/ahead/check.ts';
 import { NO_TIMESTAMP } from '../../../storage/records/batch.ts';
 import { isTransactional } from '../../../storage/records/marker.ts';
-import { admitBatch } from '../batch-admission.ts';
+import { admitBatch, checkWritesAhead, MAX_WRITES_CHECKED_AHEAD } from '../batch-admission.ts';
 import { ErrorCode } from '../error-codes.ts';
 import { Pacer } from '../pacer.ts';
 import { NO_OFFSET, openPartition, topicById, topicByName } from '../partitions.ts';
@@ -170,7 +171,7 @@ async function append(
 
 /**
  * Hands the batches to their logs in order, and only then lets the next request start, so that a slow decompression
- * cannot be overtaken. One batch is decompressed at a time, which bounds the memory that a connection can claim.
+ * cannot be overtaken. Only checks run ahead, and they keep no output, which bounds the memory that a connection can claim.
  */
 async function appendAll(
   writes: readonly Write[],
@@ -179,8 +180,14 @@ async function appendAll(
 ): Promise<PartitionResponse[]> {
   const outcomes: (PartitionResponse | Promise<PartitionResponse>)[] = [];
   const pacer = new Pacer();
+  let checks: (CheckedAhead | undefined)[] | undefined;
   for (const write of writes) {
     const { topic } = write;
+    const place = outcomes.length % MAX_WRITES_CHECKED_AHEAD;
+    if (place === 0 && !context.isStopping()) {
+      const checking = checkWritesAhead(writes.slice(outcomes.length, outcomes.length + MAX_WRITES_CHECKED_AHEAD));
+      checks = checking && (await checking);
+    }
     const opened = context.isStopping() ? STOPPING : write.log;
     const log = opened instanceof Promise ? await opened : opened;
     const pause = pacer.step(1 + write.batch.length / BYTES_PER_PACED_ITEM);
@@ -189,7 +196,13 @@ async function appendAll(
       outcomes.push(refuse(write, log as Refusal, context));
       continue;
     }
-    const admission = admitBatch(write.batch, topic, context.version, context.broker.messageClock.nowMs());
+    const admission = admitBatch(
+      write.batch,
+      topic,
+      context.version,
+      context.broker.messageClock.nowMs(),
+      checks?.[place],
+    );
     const batch = admission instanceof Promise ? await admission : admission;
     if (batch instanceof Refusal) outcomes.push(refuse(write, batch, context));
     else outcomes.push(append({ ...write, batch }, topic, log, appendInTransaction, context));

@@ -4,6 +4,15 @@ import { InvalidBatchError } from '../invalid-batch-error.ts';
 /** What each codec's file exports. It never holds more than `maxBytes` of output. */
 export type Decompressor = (input: Buffer, maxBytes: number) => Promise<Buffer>;
 
+/**
+ * Decompresses at once, for a look at the output that ends before the next call. Gives `undefined` if there could be more
+ * than `MAX_PEEK_BYTES`, and throws at whatever the codec's `Decompressor` would refuse.
+ */
+export type Peek = (input: Buffer) => Buffer | undefined;
+
+/** Twice the batch that clients make by default at most, and a few milliseconds of work. */
+export const MAX_PEEK_BYTES = 2 * 1024 * 1024;
+
 /** Less output than this is made sooner than the thread pool could hand it back. */
 export const MAX_INLINE_BYTES = 256 * 1024;
 

@@ -1,5 +1,6 @@
 import { createRequire } from 'node:module';
-import { MAX_INLINE_BYTES, paced, requireBytes, tooLarge } from './decompressor.ts';
+import { copyBytes } from './copy-bytes.ts';
+import { MAX_INLINE_BYTES, MAX_PEEK_BYTES, type Peek, paced, requireBytes, tooLarge } from './decompressor.ts';
 
 const lz4 = createRequire(import.meta.url)('lz4-napi') as typeof import('lz4-napi');
 
@@ -17,6 +18,12 @@ const STORED_BLOCK = 0x80000000;
 const MAX_EXPANSION = 255;
 const MIN_MATCH_BYTES = 4;
 const LENGTH_CONTINUES = 15;
+
+/** The header that Java and librdkafka write, after the magic: blocks of 64 KiB, no extras, and its own checksum. */
+const PLAIN_DESCRIPTOR = 0x604082;
+const PLAIN_BLOCK_BYTES = 64 * 1024;
+/** A block's size, and the end mark after it. */
+const BLOCK_FRAMING_BYTES = 8;
 
 type BlockMeasure = (input: Buffer, start: number, end: number) => number;
 
@@ -80,6 +87,26 @@ export async function decompress(input: Buffer, maxBytes: number): Promise<Buffe
   const mostBytes = measureFrame(input, mostBlockBytes);
   if (mostBytes > maxBytes && measureFrame(input, exactBlockBytes) > maxBytes) throw tooLarge(maxBytes);
   return mostBytes > MAX_INLINE_BYTES ? lz4.decompressFrame(input) : paced(lz4.decompressFrameSync(input));
+}
+
+function isOnePlainBlock(frame: Buffer): boolean {
+  const blockBytes = frame.length - MIN_HEADER_BYTES - BLOCK_FRAMING_BYTES;
+  const isPlain = frame.readUIntBE(4, 3) === PLAIN_DESCRIPTOR && blockBytes <= PLAIN_BLOCK_BYTES;
+  return isPlain && frame.readUInt32LE(MIN_HEADER_BYTES) === blockBytes;
+}
+
+/** The library's block call allocates once where its frame call does so many times, so it is used where it can be. */
+export function loadPeek(): Peek {
+  const scratch = Buffer.allocUnsafeSlow(MIN_HEADER_BYTES + BLOCK_FRAMING_BYTES + PLAIN_BLOCK_BYTES);
+  return (input) => {
+    const mostBytes = measureFrame(input, mostBlockBytes);
+    if (mostBytes > MAX_PEEK_BYTES) return undefined;
+    if (!isOnePlainBlock(input)) return lz4.decompressFrameSync(input);
+    copyBytes(input, scratch, 0);
+    // The call wants the output's capacity where a frame has the block's size.
+    scratch.writeUInt32LE(mostBytes, MIN_HEADER_BYTES);
+    return lz4.uncompressSync(scratch.subarray(MIN_HEADER_BYTES, input.length - 4));
+  };
 }
 
 /** Makes one frame of independent blocks. */
