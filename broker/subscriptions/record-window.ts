@@ -68,7 +68,11 @@ export class RecordWindow implements ReadAhead<StoredRecord> {
 
   async load(offset: number): Promise<void> {
     const { endOffset } = this.#log;
-    this.#hold(offset, await this.#log.read(offset, this.#maxBytes), endOffset);
+    // A loan takes a large slab however little is read, so it is only for a reader in the middle of a long backlog.
+    const heldBytes = this.#batches.reduce((sum, batch) => sum + batch.length, 0);
+    const loan = this.#lendsRecords && heldBytes > this.#maxBytes / 4 ? new BufferLoan() : undefined;
+    this.#hold(offset, await this.#log.read(offset, this.#maxBytes, loan), endOffset);
+    this.#loan = loan;
   }
 
   clear(): void {

@@ -98,6 +98,15 @@ export class PublishTracker implements Publisher {
     const start = firstSequence - this.#firstUnsettled;
     for (let index = start; index < start + count; index++) (this.#unanswered[index] as number)--;
     if (failure) this.#onFailure(firstSequence, count, failure);
+    this.#release(bytes);
+  }
+
+  onAllStored(sequences: readonly number[], bytes: number): void {
+    for (const sequence of sequences) (this.#unanswered[sequence - this.#firstUnsettled] as number)--;
+    this.#release(bytes);
+  }
+
+  #release(bytes: number): void {
     this.#unstoredBytes -= bytes;
     this.#session.gate.release(bytes);
     this.#settleSoon();
@@ -112,7 +121,7 @@ export class PublishTracker implements Publisher {
       this.#declinedCount += count;
       if (failure instanceof Refused) this.#onRefused(failure, firstToNack === firstSequence);
     } else if (firstToNack === firstSequence) {
-      // A topic answers for a batch message by message.
+      // A batch's failure is reported for each of its messages.
       if (failure === this.#lastFailure) return;
       this.#lastFailure = failure;
       this.#session.logger.error({ err: failure, channel: this.#channelNumber }, 'could not store messages');

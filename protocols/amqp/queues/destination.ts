@@ -15,6 +15,8 @@ export interface Destination {
 export interface Publisher {
   /** One destination has stored the run's messages or, with `failure`, may not have. */
   onStored(run: Run, failure: Error | undefined): void;
+  /** In place of `onStored`, for messages that have all been stored and need not be consecutive. */
+  onAllStored?(sequences: readonly number[], bytes: number): void;
 }
 
 /** The failure with which a destination declines a message by its own rules, as a full queue does. Nothing is wrong. */

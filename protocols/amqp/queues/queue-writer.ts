@@ -1,7 +1,7 @@
 import type { NewRecord } from '../../../storage/records/record.ts';
 import { BATCH_BYTES } from '../limits.ts';
 import type { Appender, AppendScheduler } from './append-scheduler.ts';
-import { PartlyDeclined, type Publication, type Run } from './destination.ts';
+import { PartlyDeclined, type Publication, type Publisher } from './destination.ts';
 import type { QueueContents } from './queue-contents.ts';
 
 export interface WriterTarget {
@@ -11,45 +11,59 @@ export interface WriterTarget {
   open(): Promise<unknown>;
 }
 
+/** Neighbours in a batch that have one publisher. It may have sent others elsewhere in between. */
+interface Share {
+  readonly publisher: Publisher;
+  readonly sequences: number[];
+  /** Each message's `bytes`, and their sum. */
+  readonly sizes: number[];
+  bytes: number;
+}
+
 class Batch {
   records: NewRecord[] = [];
-  readonly runs: Run[] = [];
   bytes = 0;
   hasPersistent = false;
   mustSync = false;
-  /** Each message's `bytes`. */
-  readonly sizes: number[] = [];
   readonly waiters: (() => void)[] = [];
+  readonly #shares: Share[] = [];
+  #lastShare: Share | undefined;
 
   add({ record, bytes, summary, publisher, sequence, mustSync }: Publication): void {
     if (mustSync) this.mustSync = true;
-    this.sizes.push(bytes);
     this.records.push(record);
     this.bytes += bytes;
     this.hasPersistent ||= summary.isPersistent;
-    const run = this.runs.at(-1);
-    if (run?.publisher === publisher && run.firstSequence + run.count === sequence) {
-      run.count++;
-      run.bytes += bytes;
+    const share = this.#lastShare;
+    if (share?.publisher === publisher) {
+      share.sequences.push(sequence);
+      share.sizes.push(bytes);
+      share.bytes += bytes;
     } else {
-      this.runs.push({ publisher, firstSequence: sequence, count: 1, bytes });
+      this.#lastShare = { publisher, sequences: [sequence], sizes: [bytes], bytes };
+      this.#shares.push(this.#lastShare);
     }
   }
 
   answer(failure: Error | undefined): void {
-    if (failure instanceof PartlyDeclined) this.#answerEach(failure);
-    else for (const run of this.runs) run.publisher.onStored(run, failure);
+    let firstIndex = 0;
+    for (const share of this.#shares) {
+      if (!failure && share.publisher.onAllStored) share.publisher.onAllStored(share.sequences, share.bytes);
+      else answerEach(share, firstIndex, failure);
+      firstIndex += share.sequences.length;
+    }
     for (const waiter of this.waiters) waiter();
   }
+}
 
-  #answerEach(declined: PartlyDeclined): void {
-    let index = 0;
-    for (const { publisher, firstSequence, count } of this.runs) {
-      for (let step = 0; step < count; step++, index++) {
-        const run = { publisher, firstSequence: firstSequence + step, count: 1, bytes: this.sizes[index] as number };
-        publisher.onStored(run, declined.indexes.has(index) ? declined : undefined);
-      }
-    }
+/** `firstIndex` is where the share begins in its batch. */
+function answerEach({ publisher, sequences, sizes }: Share, firstIndex: number, failure: Error | undefined): void {
+  for (const [step, firstSequence] of sequences.entries()) {
+    const isSpared = failure instanceof PartlyDeclined && !failure.indexes.has(firstIndex + step);
+    publisher.onStored(
+      { publisher, firstSequence, count: 1, bytes: sizes[step] as number },
+      isSpared ? undefined : failure,
+    );
   }
 }
 

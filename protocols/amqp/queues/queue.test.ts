@@ -130,3 +130,23 @@ t.test('the lower of argument and policy is the consumer timeout', async (t) => 
   await rig.host.policies.put(policy({ 'consumer-timeout': 4000 }));
   t.equal(queue.consumerTimeoutMs, 4000);
 });
+
+for (const source of ['cache', 'disk']) {
+  t.test(`messages taken from the ${source} stay whole while the memory of their batches is used again`, async (t) => {
+    const rig = await new QueueRig().start();
+    const bodiesOf = (round: number) =>
+      Array.from({ length: 50 }, (_, index) => `${round}.${index}`.padEnd(2000, `${round}`));
+    const rounds = Array.from({ length: 8 }, (_, round) => bodiesOf(round));
+    for (const name of ['q', 'churn']) await rig.declare(name);
+    for (const bodies of rounds) await rig.publish('q', bodies);
+    if (source === 'disk') await rig.restart();
+    const contents = await rig.open('q');
+    const taken = [];
+    for (let next = await contents.take(); next; next = await contents.take()) {
+      taken.push(next.content);
+      next.receipt.settle('acknowledged');
+    }
+    for (let round = 0; round < 8; round++) await rig.publish('churn', bodiesOf(9));
+    t.ok(taken.map(({ body }) => body).join() === rounds.flat().join());
+  });
+}
