@@ -2,7 +2,7 @@ import fs from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import { promisify } from 'node:util';
 import type { Disk, DiskFile } from './disk.ts';
-import { InlineReadGate } from './inline-read-gate.ts';
+import { InlineGate } from './inline-gate.ts';
 
 // Plain descriptors, since a FileHandle adds several promises to every call.
 const open = promisify(fs.open);
@@ -17,8 +17,10 @@ const fsync = promisify(fs.fsync);
 const OPEN_FLAGS = { create: 'wx+', read: 'r', write: 'r+' } as const;
 const NO_HARD_LINK_CODES = new Set(['EXDEV', 'EPERM', 'ENOTSUP', 'EOPNOTSUPP', 'ENOSYS']);
 
-/** One for the process, like the event loop that it protects. */
-const inlineReads = new InlineReadGate();
+/** One of each for the process, like the event loop that they protect. */
+const inlineReads = new InlineGate(128 * 1024);
+/** Lower, since a busy producer gains more from having its next request read during a write. */
+const inlineWrites = new InlineGate(16 * 1024);
 
 class NodeFile implements DiskFile {
   #descriptor: number;
@@ -36,11 +38,11 @@ class NodeFile implements DiskFile {
     const startMs = performance.now();
     if (inlineReads.allows(target.length, startMs)) {
       filled = fs.readSync(this.#descriptor, target, 0, target.length, position);
-      inlineReads.noteInlineRead(startMs, performance.now());
+      inlineReads.noteInline(startMs, performance.now());
     }
     while (filled < target.length) {
       const { bytesRead } = await read(this.#descriptor, target, filled, target.length - filled, position + filled);
-      inlineReads.notePooledRead();
+      inlineReads.notePooled();
       if (bytesRead === 0) break;
       filled += bytesRead;
     }
@@ -50,9 +52,19 @@ class NodeFile implements DiskFile {
   async write(parts: readonly Buffer[], position: number): Promise<void> {
     let remaining = parts;
     let next = position;
+    const bytes = parts.reduce((sum, part) => sum + part.length, 0);
+    const startMs = performance.now();
+    if (inlineWrites.allows(bytes, startMs)) {
+      const bytesWritten = fs.writevSync(this.#descriptor, parts, position);
+      inlineWrites.noteInline(startMs, performance.now());
+      if (bytesWritten === bytes) return;
+      remaining = dropBytes(parts, bytesWritten);
+      next += bytesWritten;
+    }
     // A write that runs out of space comes back short, and only the next one reports why.
     while (remaining.length > 0) {
       const { bytesWritten } = await writev(this.#descriptor, remaining, next);
+      inlineWrites.notePooled();
       remaining = dropBytes(remaining, bytesWritten);
       next += bytesWritten;
       if (bytesWritten === 0 && remaining.length > 0) throw new Error('The file system took no bytes of a write');
@@ -118,7 +130,7 @@ async function link(from: string, to: string): Promise<boolean> {
   }
 }
 
-/** The real file system. All calls but small, quick reads run on Node's thread pool. */
+/** The real file system. All calls but small, quick reads and writes run on Node's thread pool. */
 export const nodeDisk: Disk = {
   makeDirectory,
   syncDirectory,
