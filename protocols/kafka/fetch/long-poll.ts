@@ -1,3 +1,4 @@
+import { background } from '../../../storage/background-pacer.ts';
 import { BufferLoan } from '../../../storage/buffer-loan.ts';
 import { BATCH_HEADER_BYTES, endOffsetOf, recordCountOf } from '../../../storage/records/batch.ts';
 import { ErrorCode } from '../error-codes.ts';
@@ -111,6 +112,8 @@ export class LongPoll {
     const found = await read.log.read(read.nextOffset, wantedBytes, loan).catch(refusalFor);
     if (found instanceof Refusal) return this.#refuse(read, found);
     this.#take(read, found, roomBytes, readableEnd);
+    // A reader that has reached the end is live itself.
+    if (read.nextOffset < readableEnd) await background.share(read.sizeBytes - sizeBytes);
     if (loan.heldBytes <= (read.sizeBytes - sizeBytes) * MAX_HELD_PER_SENT_BYTE) {
       this.#loans.push(loan);
       return;

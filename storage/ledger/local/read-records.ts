@@ -1,3 +1,4 @@
+import { background } from '../../background-pacer.ts';
 import { BufferLoan } from '../../buffer-loan.ts';
 import type { LedgerId } from '../ledger-store.ts';
 import { corruption } from './failures.ts';
@@ -47,12 +48,14 @@ async function readSpans<S extends Slot>(
   slots: readonly S[],
   ownBuffer: (span: Span<S>) => Buffer | undefined,
   visit: (span: Span<S>, bytes: Buffer) => void,
+  isBackground = false,
 ): Promise<void> {
   const spans = planSpans(slots).reverse();
   const readSome = async (): Promise<void> => {
     const scratch = new BufferLoan();
     for (let span = spans.pop(); span !== undefined; span = spans.pop()) {
       const length = span.end - span.position;
+      if (isBackground) await background.share(length);
       const bytes = ownBuffer(span) ?? scratch.take(length);
       const bytesRead = await file.read(bytes, span.position);
       if (bytesRead < length) throw corruption(file.path, span.position + bytesRead, 'the file ends too soon');
@@ -116,5 +119,6 @@ export function copyRecords(file: RecordFile, moves: Move[], target: Buffer): Pr
         bytes.copy(target, move.targetOffset, at, at + move.bytes);
       }
     },
+    true,
   );
 }
