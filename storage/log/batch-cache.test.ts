@@ -1,10 +1,34 @@
 import t from 'tap';
+import { BufferLoan } from '../buffer-loan.ts';
 import { stampBatch } from '../records/batch.ts';
 import { batchOf } from '../test-support/storage-rig.ts';
 import { BatchCache, CachedTail } from './batch-cache.ts';
 
-const SLAB_BYTES = 8192;
+/** Not the size of Node's pool, whose batches are copied. */
+const SLAB_BYTES = 9000;
 const MAX_BYTES = 100_000;
+
+t.test('small batches are packed, and stay intact for their readers after they have been dropped', async (t) => {
+  const tail = new CachedTail(new BatchCache(MAX_BYTES));
+  const pooled = (offset) => {
+    const batch = batchOf([String(offset).padEnd(1000)]);
+    stampBatch(batch, offset, 0);
+    return Buffer.alloc(Buffer.poolSize, batch).subarray(0, batch.length);
+  };
+  const add = (from, to) => {
+    for (let offset = from; offset < to; offset++) {
+      tail.add(pooled(offset));
+    }
+  };
+  add(0, 50);
+  const [kept] = tail.read(0, 1);
+  const [lent] = tail.read(20, 1, new BufferLoan());
+  t.ok(kept.equals(pooled(0)), 'the cache holds fifty, where their pools would leave room for twelve');
+  add(50, 500);
+  t.equal(tail.read(20, 1), undefined);
+  t.ok(kept.equals(pooled(0)) && lent.equals(pooled(20)));
+  t.ok(tail.read(450, MAX_BYTES).every((batch, index) => batch.equals(pooled(450 + index))));
+});
 
 t.test('an allocation that two logs share is counted until both have let it go', (t) => {
   const cache = new BatchCache(MAX_BYTES);

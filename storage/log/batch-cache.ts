@@ -1,6 +1,6 @@
 import type { BufferLoan } from '../buffer-loan.ts';
 import { baseOffsetOf, endOffsetOf } from '../records/batch.ts';
-import { Slab } from '../slab.ts';
+import { MIN_SLAB_BYTES, Slab } from '../slab.ts';
 import { firstIndexWhere } from '../sorted.ts';
 
 /** What a cached batch costs beyond its bytes: its node, its Buffer object and the allocator's share. */
@@ -23,12 +23,23 @@ interface CacheNode {
   newer: CacheNode | undefined;
 }
 
+/**
+ * Whether a batch was cut from Node's pool of small buffers, among short-lived ones. Keeping it would keep them too, and
+ * so many dying old would have V8 collect the whole heap about once a second.
+ */
+function isPooled(batch: Buffer): boolean {
+  return batch.length < MIN_SLAB_BYTES / 2 && batch.buffer.byteLength === Buffer.poolSize && !Slab.under(batch);
+}
+
 /** The most recently appended batches of all logs, within one budget. The oldest goes first. */
 export class BatchCache {
   readonly #maxBytes: number;
   #sizeBytes = 0;
   #oldest: CacheNode | undefined;
   #newest: CacheNode | undefined;
+  /** Where small batches are being gathered, held once. */
+  #pack: Slab | undefined;
+  #packedBytes = 0;
 
   constructor(maxBytes: number) {
     this.#maxBytes = maxBytes;
@@ -38,7 +49,8 @@ export class BatchCache {
     return this.#sizeBytes;
   }
 
-  link(batch: Buffer, tail: CachedTail): CacheNode {
+  link(appended: Buffer, tail: CachedTail): CacheNode {
+    const batch = isPooled(appended) ? this.#packed(appended) : appended;
     const older = this.#newest;
     const memory = batch.buffer;
     const allocation =
@@ -69,6 +81,18 @@ export class BatchCache {
 
   shrink(): void {
     while (this.#oldest && this.#sizeBytes > this.#maxBytes) this.#oldest.tail.dropBefore(this.#oldest.endOffset);
+  }
+
+  #packed(batch: Buffer): Buffer {
+    if (!this.#pack || this.#packedBytes + batch.length > this.#pack.bytes.length) {
+      this.#pack?.release();
+      this.#pack = Slab.take(MIN_SLAB_BYTES);
+      this.#packedBytes = 0;
+    }
+    const start = this.#packedBytes;
+    this.#pack.bytes.set(batch, start);
+    this.#packedBytes += batch.length;
+    return this.#pack.bytes.subarray(start, this.#packedBytes);
   }
 }
 
