@@ -25,9 +25,13 @@ t.test('beside live traffic, shares are spaced by their size, up to a longest wa
   const { time, pacer } = startPacer();
   pacer.noteAppend(1000, true);
   const shares = (...sizes) => sizes.map((bytes) => pacer.share(bytes));
-  t.same(shares(MB, MB / 2, MB, 10 * MB, MB, MB), [undefined, 4, 6, 10, 20, 20]);
+  t.same(shares(MB / 2, MB / 4, MB / 2, 3 * MB, MB, MB), [undefined, 4, 6, 10, 20, 20]);
   time.nowMs += 40;
-  t.same(shares(MB / 8, MB / 8, MB / 8), [undefined, undefined, 1], 'short waits add up, and idle time earns nothing');
+  t.same(
+    shares(MB / 16, MB / 16, MB / 16),
+    [undefined, undefined, 1],
+    'short waits add up, and idle time earns nothing',
+  );
 });
 
 t.test('appends that paced work could not keep up with lift the pacing while they last', async (t) => {
@@ -36,5 +40,5 @@ t.test('appends that paced work could not keep up with lift the pacing while the
     for (const endMs = time.nowMs + 1000; time.nowMs < endMs; time.nowMs++) pacer.noteAppend(bytesPerMs, true);
     return pacer.isPacing;
   };
-  t.same([49_000, 55_000, 5 * MB, 10_000].map(appendForASecond), [true, false, false, true]);
+  t.same([24_000, 27_000, 5 * MB, 10_000].map(appendForASecond), [true, false, false, true]);
 });

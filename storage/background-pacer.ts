@@ -2,14 +2,14 @@ import { setTimeout as delay } from 'node:timers/promises';
 
 /** Traffic counts as live for this long after an append that a reader was waiting for. */
 const LIVE_MS = 50;
-/** 250 MB/s, at which backlog reads and copies leave most of a core and of a disk to live traffic. */
-const BACKGROUND_BYTES_PER_MS = 250_000;
+/** 125 MB/s, at which backlog reads and copies leave most of a core and of a disk to live traffic. */
+const BACKGROUND_BYTES_PER_MS = 125_000;
 /** However many are waiting, so that a crowd of readers is slowed but none times out. */
 const MAX_WAIT_MS = 20;
-/** 50 MB/s. Behind faster appends than this, paced work might never catch up, so nothing is paced. */
-const BULK_BYTES_PER_MS = 50_000;
+/** 25 MB/s. Behind faster appends than this, paced work might never catch up, so nothing is paced. */
+const BULK_BYTES_PER_MS = 25_000;
 /** How far appends may run ahead of that rate before they count as bulk. */
-const BULK_BURST_BYTES = 2 * 1024 * 1024;
+const BULK_BURST_BYTES = 1024 * 1024;
 
 /**
  * Keeps work that can wait (compaction, copies between files, reads of a backlog) from delaying messages that readers are
@@ -40,6 +40,11 @@ export class BackgroundPacer {
     const endMs = Math.max(this.#appendsEndMs, nowMs) + bytes / BULK_BYTES_PER_MS;
     // Capped, so that pacing comes back soon after a long bulk load.
     this.#appendsEndMs = Math.min(endMs, nowMs + (2 * BULK_BURST_BYTES) / BULK_BYTES_PER_MS);
+  }
+
+  /** For work that is paced by time: the shortest pause in which the thread can sleep. */
+  rest(): Promise<void> {
+    return this.#sleep(1);
   }
 
   /** Takes a share of the background's rate. Gives a promise, to be awaited, only when that share lies ahead. */

@@ -49,7 +49,7 @@ type Window = PacedResult & { megabytesPerSecond: number };
 export function disturbance(durability: Durability): GrowthScenario {
   return {
     name: `disturbance-${durability}`,
-    fullSize: 1024,
+    fullSize: 512,
     fullSizeOnly: true,
     title: `Live Kafka traffic beside a cold reader and a compaction, ${durability}`,
     sizeTitle: (size) => `${size} MiB read, ${size * KEYED_SHARE_OF_SIZE} MiB compacted`,

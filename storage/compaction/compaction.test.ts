@@ -1,5 +1,6 @@
 import t from 'tap';
 import { background } from '../background-pacer.ts';
+import { deferred } from '../deferred.ts';
 import { PRODUCER_EXPIRY_MS } from '../log/producer-table.ts';
 import { Codec, codecOf } from '../records/batch.ts';
 import { LogCleaner } from './log-cleaner.ts';
@@ -176,4 +177,23 @@ t.test('beside live traffic a run takes small steps, to the same end', async (t)
   t.ok(reads >= 8, 'a megabyte is mapped and copied in four reads or more each');
   const texts = (await rig.records()).map(({ text }) => text);
   t.ok(texts.join() === [7, 8, 9, 10].map((index) => `${index % 4}=${value(index)}`).join());
+});
+
+t.test('a run stops resting for live traffic once its log outgrows it', async (t) => {
+  t.intercept(background, 'isPacing', { value: true });
+  const rests = t.capture(background, 'rest');
+  const hasRested = async (laterRecords) => {
+    const rig = await openRig({ cacheBytes: 0 });
+    await rig.ledger('a=1', 'a=2', 'a=3', 'a=4');
+    const growth = deferred();
+    rig.before = (operation) => (operation === 'read' ? growth.promise : undefined);
+    const cleaner = new LogCleaner(rig.clock, rig.logger);
+    await cleaner.visit(rig.log, () => POLICY);
+    await rig.write(laterRecords);
+    growth.resolve();
+    await cleaner.drained();
+    t.match(await rig.outline(), /^3:a=4 4:b=1/);
+    return rests().length > 0;
+  };
+  t.same([await hasRested(['b=1', 'b=2']), await hasRested(['b=1', 'b=2', 'b=3'])], [true, false]);
 });

@@ -1,4 +1,4 @@
-import { setTimeout as delay, setImmediate as nextTurn } from 'node:timers/promises';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { background } from '../background-pacer.ts';
 import type { Clock } from '../clock.ts';
 import { isStorageError, StorageError } from '../errors.ts';
@@ -6,16 +6,21 @@ import type { SegmentedLog } from '../log/segmented-log.ts';
 import type { Logger } from '../logger.ts';
 import { compactLog } from './compact-log.ts';
 import { MAX_KEYS_PER_PASS } from './key-table.ts';
-import { type CompactionPolicy, compactionTarget, rollDueMs } from './schedule.ts';
+import { type CompactionPolicy, compactionTarget, firstDirtyOffset, rollDueMs } from './schedule.ts';
 
 /** How long compaction works before clients get a turn. */
 const TURN_MS = 2;
 /** Beside live traffic it rests between turns, and a turn lasts this share of the rest before it. */
-const PACED_TURN_SHARE = 1 / 4;
-const REST_MS = 1;
+const PACED_TURN_SHARE = 1 / 2;
 
 /** A log's policy as it is now, or undefined once it is not to be compacted. Another object ends the run under way. */
 export type CurrentPolicy = () => CompactionPolicy | undefined;
+
+interface QueuedLog {
+  readonly currentPolicy: CurrentPolicy;
+  /** A log that reaches this has gained half as many records as it had to compact, so the cleaner is falling behind. */
+  readonly hurryOffset: number;
+}
 
 /** Compacts logs in the background, one at a time, so that one key table is all the memory that it takes. */
 export class LogCleaner {
@@ -23,7 +28,7 @@ export class LogCleaner {
   readonly #logger: Logger;
   readonly #maxKeys: number;
   /** In order of arrival. The first is being compacted. */
-  readonly #queue = new Map<SegmentedLog, CurrentPolicy>();
+  readonly #queue = new Map<SegmentedLog, QueuedLog>();
   #working: Promise<void> = Promise.resolve();
   #turnEndsMs = 0;
   #stopped = false;
@@ -41,7 +46,9 @@ export class LogCleaner {
     if (rollDueMs(log, policy) <= this.#clock.nowMs()) await log.roll();
     if (this.#stopped || compactionTarget(log, policy, this.#clock.nowMs()) === undefined) return;
     const wasIdle = this.#queue.size === 0;
-    this.#queue.set(log, currentPolicy);
+    const hurryOffset =
+      this.#queue.get(log)?.hurryOffset ?? log.endOffset + (log.endOffset - firstDirtyOffset(log)) / 2;
+    this.#queue.set(log, { currentPolicy, hurryOffset });
     if (wasIdle) this.#working = this.#work();
   }
 
@@ -57,8 +64,8 @@ export class LogCleaner {
   }
 
   async #work(): Promise<void> {
-    for (const [log, currentPolicy] of this.#queue) {
-      await this.#compact(log, currentPolicy).catch((err: unknown) => {
+    for (const [log, queued] of this.#queue) {
+      await this.#compact(log, queued).catch((err: unknown) => {
         if (isStorageError(err, 'CLOSED') || isStorageError(err, 'OFFSET_OUT_OF_RANGE')) return;
         this.#logger.warn({ log: log.id, err }, 'could not compact a log');
       });
@@ -66,24 +73,24 @@ export class LogCleaner {
     }
   }
 
-  async #compact(log: SegmentedLog, currentPolicy: CurrentPolicy): Promise<void> {
+  async #compact(log: SegmentedLog, { currentPolicy, hurryOffset }: QueuedLog): Promise<void> {
     const policy = currentPolicy();
     if (!policy || this.#stopped) return;
     const pause = (): Promise<void> | undefined => {
       if (this.#stopped || log.closed || currentPolicy() !== policy) {
         throw new StorageError('CLOSED', `the compaction of ${log.id} was called off`);
       }
-      return performance.now() < this.#turnEndsMs ? undefined : this.#giveTurn();
+      if (performance.now() < this.#turnEndsMs) return undefined;
+      return this.#giveTurn(log.endOffset <= hurryOffset && background.isPacing);
     };
     const bytesBefore = log.sizeBytes;
     const passes = await compactLog({ log, policy, clock: this.#clock, maxKeys: this.#maxKeys, pause });
     if (passes > 0) this.#logger.info({ log: log.id, passes, bytesBefore, bytes: log.sizeBytes }, 'compacted a log');
   }
 
-  async #giveTurn(): Promise<void> {
-    const { isPacing } = background;
+  async #giveTurn(isPacing: boolean): Promise<void> {
     const restStartMs = performance.now();
-    await (isPacing ? delay(REST_MS) : nextTurn());
+    await (isPacing ? background.rest() : nextTurn());
     const nowMs = performance.now();
     this.#turnEndsMs = nowMs + (isPacing ? Math.min((nowMs - restStartMs) * PACED_TURN_SHARE, TURN_MS) : TURN_MS);
   }
