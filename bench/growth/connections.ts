@@ -38,6 +38,7 @@ export const connections: GrowthScenario = {
     };
     const population: Population = {
       connections: size,
+      growsRoutines: true,
       async build() {
         const joined = { durable: true, arguments: { 'x-topic': TOPIC } };
         await withChannel(subject.life.url, (channel) => channel.assertQueue(TOPIC, joined));

@@ -1,6 +1,6 @@
 // What every size is put through: build it up, rest, use it, crash, restart cleanly.
 import { setTimeout as delay } from 'node:timers/promises';
-import type { Note } from '../capacity/scenario.ts';
+import { format, type Note } from '../capacity/scenario.ts';
 import type { Ending, HeadraceSubject } from '../capacity/subject.ts';
 import { peakResidentBytes, residentBytes, untilQuiet } from '../meter.ts';
 import { descriptorCount, fineCpuMs, ownBytes, peakOwnBytes } from './footprint.ts';
@@ -9,6 +9,7 @@ import type { GrowthFinding, RunOptions } from './scenario.ts';
 const MIB = 1024 * 1024;
 /** The default `--memory-budget`. A broker may own this much more than it did when it was empty. */
 const BUDGET_MIB = 256;
+const SHORT_REST_SHARE = 1 / 6;
 const MAX_IDLE_CORE_PERCENT = 2;
 /** Beyond one for each connection: the listeners, the journal, and a pool of 64 for ledger files. */
 const MAX_OTHER_DESCRIPTORS = 128;
@@ -20,6 +21,8 @@ const MAX_RESTART_GROWTH = 2;
 export interface Population {
   /** How many connections `build` leaves open, where that is the point. */
   connections?: number;
+  /** Set if it adds to what the broker does from time to time, so that the rest must last a whole period of that. */
+  growsRoutines?: true;
   build(): Promise<void>;
   /** More traffic, after the rest. The crash follows at once, so that there is a journal to replay. */
   use(): Promise<void>;
@@ -47,7 +50,7 @@ export async function measureLifeCycle(
 
   const peakBytes = await peakOwnBytes(pid, async () => {
     note(await timed('Building up', () => population.build()));
-    note(await idleCpu(pid, idleSeconds));
+    note(await idleCpu(pid, population.growsRoutines ? idleSeconds : idleSeconds * SHORT_REST_SHARE));
     note({ title: 'Idle: resident memory, MiB', value: residentBytes(pid) / MIB });
     note(gained('Idle', ownBytes(pid)));
     const descriptors = descriptorCount(pid) - (population.connections ?? 0);
@@ -58,11 +61,10 @@ export async function measureLifeCycle(
   note({ title: 'Peak: resident memory, MiB', value: peakResidentBytes(pid) / MIB });
   note(gained('Peak', peakBytes));
 
-  note(await restart(subject, 'SIGKILL', population));
+  // The crash comes first, since a clean stop would leave it no journal to replay.
+  for (const ending of ['SIGKILL', 'SIGTERM'] as const) note(await restart(subject, ending, population));
   const checkAll = async (): Promise<void> => note(await timed('Reading all back', () => population.check()));
   note(gained('Reading all back: peak', await peakOwnBytes(subject.life.pid, checkAll)));
-  note(await restart(subject, 'SIGTERM', population));
-  await population.check();
 }
 
 async function timed(title: string, work: () => Promise<void>): Promise<GrowthFinding> {
@@ -77,7 +79,7 @@ async function idleCpu(pid: number, seconds: number): Promise<GrowthFinding> {
   const beforeMs = fineCpuMs(pid);
   await delay(seconds * 1000);
   const percent = (100 * (fineCpuMs(pid) - beforeMs)) / (seconds * 1000);
-  return { title: `Idle: CPU over ${seconds} s, % of a core`, value: percent, limit: MAX_IDLE_CORE_PERCENT };
+  return { title: `Idle: CPU over ${format(seconds)} s, % of a core`, value: percent, limit: MAX_IDLE_CORE_PERCENT };
 }
 
 async function restart(subject: HeadraceSubject, ending: Ending, population: Population): Promise<GrowthFinding> {

@@ -30,6 +30,7 @@ export const topics: GrowthScenario = {
       });
     };
     const population: Population = {
+      growsRoutines: true,
       build: () => forAll((caller, group) => caller.createTopics(group.map(nameOf)).then(() => write(caller, group))),
       use: () => forAll(write),
       sendOne: () => KafkaCaller.lend(subject.life.endpoints.kafka, (caller) => write(caller, [size - 1])),
