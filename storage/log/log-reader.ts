@@ -111,9 +111,11 @@ export class LogReader {
   ): Promise<T> {
     const { store, collector } = this.#services;
     const { ledgerId, entryCount } = ledger;
+    // The index of so short a ledger is empty, and loading it would mean reading the ledger twice.
+    const isUnindexed = ledger.totals.sizeBytes <= INDEX_SPACING_BYTES;
     return collector.whileReading(ledgerId, async () => {
-      const index = await this.#indexOf(ledger);
-      return consume(new LedgerScanner(store, ledgerId, seek(index), entryCount));
+      const firstEntry = isUnindexed ? 0 : seek(await this.#indexOf(ledger));
+      return consume(new LedgerScanner(store, ledgerId, firstEntry, entryCount));
     });
   }
 }

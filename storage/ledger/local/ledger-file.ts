@@ -1,3 +1,4 @@
+import { firstIndexWhere } from '../../sorted.ts';
 import type { LedgerId } from '../ledger-store.ts';
 import type { FileSummary } from './checkpoint.ts';
 import { corruption } from './failures.ts';
@@ -50,13 +51,13 @@ export class LedgerFile implements RecordFile {
     const table = tablesOf(this.summary).runs;
     for (let low = 0, high = table.pageCount - 1; low <= high; ) {
       const page = (low + high) >>> 1;
-      const rows = await this.#page(table, page);
+      const found = this.#page(table, page);
+      const rows = found instanceof Promise ? await found : found;
       const rowCount = rows.length / RUN_ROW_BYTES;
       if (id < ledgerIdAt(rows, 0)) high = page - 1;
       else if (id > ledgerIdAt(rows, rowCount - 1)) low = page + 1;
       else {
-        let index = 0;
-        while (ledgerIdAt(rows, index) < id) index++;
+        const index = firstIndexWhere(0, rowCount, (row) => ledgerIdAt(rows, row) >= id);
         const run = decodeRunRow(rows, index, page * table.rowsPerPage);
         return run.ledgerId === id && !this.#isDeleted(run) ? run : undefined;
       }
@@ -110,16 +111,21 @@ export class LedgerFile implements RecordFile {
     return ((this.summary.deletedRuns[row >>> 3] ?? 0) & (1 << (row & 7))) !== 0;
   }
 
-  #page(table: Table, index: number): Promise<Buffer> {
-    const { position, bytes } = table.page(index);
-    return this.#context.pages.get(this.summary.number, position, async () => {
-      if (!this.#headerChecked) await this.#checkHeader();
-      const page = Buffer.allocUnsafeSlow(bytes);
-      const whole = (await this.read(page, position)) === bytes;
-      const rows = whole ? checkPage(page, this.#context.storeId, this.summary.number, position) : undefined;
-      if (rows === undefined) throw corruption(this.path, position, 'an index page is short or fails its checksum');
-      return rows;
-    });
+  /** Not a promise if the page is cached. */
+  #page(table: Table, index: number): Buffer | Promise<Buffer> {
+    const slot = table.page(index);
+    const { pages } = this.#context;
+    const { number } = this.summary;
+    return pages.find(number, slot.position) ?? pages.add(number, slot.position, this.#loadPage(slot));
+  }
+
+  async #loadPage({ position, bytes }: Slot): Promise<Buffer> {
+    if (!this.#headerChecked) await this.#checkHeader();
+    const page = Buffer.allocUnsafeSlow(bytes);
+    const whole = (await this.read(page, position)) === bytes;
+    const rows = whole ? checkPage(page, this.#context.storeId, this.summary.number, position) : undefined;
+    if (rows === undefined) throw corruption(this.path, position, 'an index page is short or fails its checksum');
+    return rows;
   }
 
   async #checkHeader(): Promise<void> {
