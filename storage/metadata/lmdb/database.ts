@@ -8,6 +8,12 @@ import { entryKey, FORMAT_KEY, FORMAT_VERSION, keyOfMark, markKey, marksRange } 
 
 export type Database = RootDatabase<Buffer, Buffer>;
 
+/**
+ * Address space, not memory or disk. The library keeps each map that the file outgrows, and pages count as resident once
+ * in each. Windows may give a file the size of its map, so there the library starts small.
+ */
+const INITIAL_MAP = process.platform === 'win32' ? {} : { mapSize: 512 * 1024 * 1024 };
+
 /** LMDB's MDB_INVALID, MDB_CORRUPTED and MDB_PAGE_NOTFOUND. */
 const DAMAGED_FILE_CODES = new Set<unknown>([-30793, -30796, -30797]);
 
@@ -67,6 +73,7 @@ function openFiles(path: string): Database {
       path,
       // Otherwise a directory with a dot in its name is taken for a file.
       noSubdir: false,
+      ...INITIAL_MAP,
       encoding: 'binary',
       keyEncoding: 'binary',
       // Otherwise a commit resolves, and shows, before it is on disk.
