@@ -4,10 +4,13 @@ import { createLogger } from '../logging.ts';
 import { type Endpoints, launchBroker } from '../start-broker.ts';
 import { StartupError } from '../startup-error.ts';
 import { VERSION } from '../version.ts';
+import { limitHeapGrowth } from './heap-growth.ts';
 import type { ServeSettings } from './serve-settings.ts';
 
 /** Ctrl-C reaches the broker twice under npm: from the terminal, and passed on. A signal later than this is meant. */
 const REPEATED_SIGNAL_MS = 1000;
+/** Of the memory budget, for the garbage in a large heap. */
+const GARBAGE_SHARE = 3 / 16;
 
 /** Runs a broker until SIGTERM or SIGINT. */
 export async function serve(settings: ServeSettings): Promise<void> {
@@ -17,6 +20,7 @@ export async function serve(settings: ServeSettings): Promise<void> {
   const logger = createLogger(settings.logLevel, process.stdout);
   const stopRequested = nextStopSignal();
 
+  limitHeapGrowth(settings.memoryBudget * GARBAGE_SHARE);
   const broker = await launchBroker(settings, logger);
   try {
     if (readyFile) await changeReadyFile(readyFile, broker.endpoints);
