@@ -41,6 +41,7 @@ export async function openBrokerCore(backend: Backend, options: BrokerCoreOption
   const storage = await Storage.open(backend, {
     durability: options.durability,
     cacheBytes: memory.cacheBytes,
+    awakeLogBytes: memory.awakeLogBytes,
     transientBytes: memory.transientBytes,
     inFlight: memory,
     messageClock,

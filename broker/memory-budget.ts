@@ -15,6 +15,8 @@ export class MemoryBudget implements Backpressure {
   readonly cacheBytes: number;
   /** Batches of topics, decompressed and parsed for subscriptions. */
   readonly parsedBytes: number;
+  /** The partitions that were used last. The others are packed away. */
+  readonly awakeLogBytes: number;
   /** Transient queues, before they spill to disk. */
   readonly transientBytes: number;
   /** Entries that the ledger store has yet to move out of memory. */
@@ -26,6 +28,7 @@ export class MemoryBudget implements Backpressure {
   constructor(totalBytes: number) {
     this.cacheBytes = Math.floor(totalBytes / 8);
     this.parsedBytes = Math.floor(totalBytes / 16);
+    this.awakeLogBytes = Math.floor(totalBytes / 16);
     this.transientBytes = Math.floor(totalBytes / 4);
     this.storeBufferBytes = Math.floor(totalBytes / 4);
     this.#maxInFlightBytes = Math.floor(totalBytes / 8);

@@ -49,6 +49,13 @@ export class NumberReader {
     for (let left = this.next(); left > 0; left--) readItem();
   }
 
+  /** As `each`, keeping the items. */
+  list<T>(readItem: () => T): T[] {
+    const items: T[] = [];
+    this.each(() => items.push(readItem()));
+    return items;
+  }
+
   expectVersion(known: number): void {
     checkFormatVersion(this.#subject, this.next(), known);
   }

@@ -3,6 +3,7 @@ import type { Clock } from './clock.ts';
 import { CursorStore } from './cursor/cursor-store.ts';
 import type { Durability } from './ledger/ledger-store.ts';
 import { SpillingLedgerStore } from './ledger/spilling-ledger-store.ts';
+import { AwakeLogs } from './log/awake-logs.ts';
 import { BatchCache } from './log/batch-cache.ts';
 import type { InFlightMeter } from './log/log-services.ts';
 import { LogStore } from './log/log-store.ts';
@@ -19,6 +20,8 @@ const DELETED_LOGS = 'deleted-logs';
 export interface StorageOptions {
   readonly durability: Durability;
   readonly cacheBytes: number;
+  /** For the parts of logs that may rest. Without it, none does. */
+  readonly awakeLogBytes?: number;
   readonly transientBytes: number;
   readonly inFlight: InFlightMeter;
   readonly messageClock: Clock;
@@ -47,7 +50,8 @@ export class Storage {
 
   private constructor(backend: Backend, options: StorageOptions) {
     const { durability, inFlight, logger, messageClock: clock } = options;
-    const shared = { cache: new BatchCache(options.cacheBytes), durability, inFlight, clock, logger };
+    const awake = new AwakeLogs(options.awakeLogBytes ?? Number.POSITIVE_INFINITY);
+    const shared = { cache: new BatchCache(options.cacheBytes), awake, durability, inFlight, clock, logger };
     this.#backend = backend;
     this.#options = options;
     this.metadata = backend.metadata;
@@ -71,6 +75,10 @@ export class Storage {
     await storage.logs.collector.collectLeftovers();
     for (const entry of await backend.metadata.list(DELETED_LOGS)) storage.#finishDeletion(parseJson<DoomedLog>(entry));
     return storage;
+  }
+
+  get logger(): Logger {
+    return this.#options.logger;
   }
 
   /** Why the store has stopped taking writes, if it has. */

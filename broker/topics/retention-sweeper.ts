@@ -5,7 +5,7 @@ import { compactionDueMs } from '../../storage/compaction/schedule.ts';
 import { isStorageError } from '../../storage/errors.ts';
 import type { LedgerChain } from '../../storage/log/ledger-chain.ts';
 import type { LogStore } from '../../storage/log/log-store.ts';
-import { applyRetention, retentionDueMs } from '../../storage/log/retention.ts';
+import { applyRetention, exactRetentionDueMs, retentionDueMs } from '../../storage/log/retention.ts';
 import type { Logger } from '../../storage/logger.ts';
 import { type Ownership, partitionKey } from '../ownership.ts';
 import type { SubscriptionRegistry } from './subscription-registry.ts';
@@ -25,19 +25,24 @@ export interface RetentionSweeperOptions {
   readonly intervalMs: number;
 }
 
-function upkeepDueMs(chain: LedgerChain, settings: TopicSettings): number {
-  const dueMs = retentionDueMs(chain.ledgers, settings);
+function orCompactionDueMs(dueMs: number, chain: LedgerChain, settings: TopicSettings): number {
   return settings.compacted ? Math.min(dueMs, compactionDueMs(chain, settings)) : dueMs;
 }
 
+const unopenedDueMs = (chain: LedgerChain, settings: TopicSettings): number =>
+  orCompactionDueMs(retentionDueMs(chain.ledgers, settings), chain, settings);
+
+const restingDueMs = (chain: LedgerChain, settings: TopicSettings): number =>
+  orCompactionDueMs(exactRetentionDueMs(chain.ledgers, settings), chain, settings);
+
 /**
- * The one timer that runs retention and starts compaction for all topics. It opens a log only when the metadata shows
- * something to do. A sweep does not wait for compaction, so that a long one holds up no deletion.
+ * The one timer that runs retention and starts compaction for all topics. It opens or wakes a log only when its summaries
+ * show something to do. A sweep does not wait for compaction, so that a long one holds up no deletion.
  */
 export class RetentionSweeper {
   readonly #options: RetentionSweeperOptions;
   /** By partition, for logs that are not open, whose summaries therefore cannot change. */
-  readonly #dueMs = new WeakMap<Topic, number[]>();
+  readonly #dueMs = new WeakMap<Topic, (number | undefined)[]>();
   readonly #cleaner: LogCleaner;
   #timer: Timer;
   #sweeping: Promise<void> = Promise.resolve();
@@ -57,36 +62,56 @@ export class RetentionSweeper {
 
   #schedule(): Timer {
     return this.#options.clock.setTimer(this.#options.intervalMs, () => {
-      this.#sweeping = this.#sweep().then(() => {
-        if (!this.#stopped) this.#timer = this.#schedule();
-      });
+      const { logger } = this.#options;
+      this.#sweeping = this.#sweep()
+        .catch((err: unknown) => logger.error({ err }, 'could not list the topics to sweep'))
+        .then(() => {
+          if (!this.#stopped) this.#timer = this.#schedule();
+        });
     });
   }
 
   async #sweep(): Promise<void> {
+    const { topics, logger } = this.#options;
     let visited = 0;
-    for (const topic of this.#options.topics.all()) {
+    for (const topic of topics.all()) {
       for (let partition = 0; partition < topic.partitionCount && !this.#stopped; partition++) {
         if (++visited % PARTITIONS_PER_TURN === 0) await nextTurn();
-        await this.#sweepPartition(topic, partition).catch((err: unknown) => {
-          if (isStorageError(err, 'CLOSED')) return;
-          this.#options.logger.warn({ topic: topic.name, partition, err }, 'could not apply retention');
-        });
+        try {
+          if (await this.#mayBeDue(topic, partition)) await this.#sweepPartition(topic, partition);
+        } catch (err) {
+          if (isStorageError(err, 'CLOSED')) continue;
+          logger.warn({ topic: topic.name, partition, err }, 'could not apply retention');
+        }
       }
     }
   }
 
-  async #sweepPartition(topic: Topic, partition: number): Promise<void> {
-    const { topics, subscriptions, logs, ownership, clock } = this.#options;
-    if (ownership.ownerOf(ownership.bundleOf(partitionKey(topic.id, partition))).id !== ownership.self.id) return;
+  async #mayBeDue(topic: Topic, partition: number): Promise<boolean> {
+    const { subscriptions, logs, clock } = this.#options;
     const logId = partitionLogId(topic, partition);
-    if (!logs.opened(logId)) {
-      const dueMs = this.#dueMs.get(topic) ?? [];
-      this.#dueMs.set(topic, dueMs);
-      const due = dueMs[partition] ?? upkeepDueMs(await logs.inspect(logId), topic.settings);
-      dueMs[partition] = due;
-      if (clock.nowMs() < due) return;
+    const opened = logs.opened(logId);
+    if (opened) {
+      const dueMs = (await opened).restingDueMs(topic.settings, restingDueMs);
+      return dueMs === undefined || dueMs <= clock.nowMs() || subscriptions.mayDropFrom(topic, partition);
     }
+    if (!this.#isOwner(topic, partition)) return false;
+    // Made at its full length, since an array that grows takes room for sixteen more.
+    const dueMs = this.#dueMs.get(topic) ?? new Array<number | undefined>(topic.partitionCount);
+    this.#dueMs.set(topic, dueMs);
+    const due = dueMs[partition] ?? unopenedDueMs(await logs.inspect(logId), topic.settings);
+    dueMs[partition] = due;
+    return due <= clock.nowMs();
+  }
+
+  #isOwner(topic: Topic, partition: number): boolean {
+    const { ownership } = this.#options;
+    return ownership.ownerOf(ownership.bundleOf(partitionKey(topic.id, partition))).id === ownership.self.id;
+  }
+
+  async #sweepPartition(topic: Topic, partition: number): Promise<void> {
+    const { topics, subscriptions, clock } = this.#options;
+    if (!this.#isOwner(topic, partition)) return;
     const log = await topics.log(topic, partition);
     // The topic is as it was when the sweep began, and its configs can change at any await.
     const currentSettings = (): TopicSettings | undefined => topics.getById(topic.id)?.settings;

@@ -13,7 +13,13 @@ import { DurableSubscription, type SubscriptionRecord } from './durable-subscrip
 import { ParsedBatchCache } from './parsed-batch-cache.ts';
 import { offsetAt, PartitionBacklog } from './partition-backlog.ts';
 import { partitionLogId, type TopicRegistry } from './topic-registry.ts';
-import type { StartPosition, SubscriptionIdentity, TopicBacklog, TopicSubscriptions } from './topic-subscriptions.ts';
+import type {
+  PlacedSubscription,
+  StartPosition,
+  SubscriptionIdentity,
+  TopicBacklog,
+  TopicSubscriptions,
+} from './topic-subscriptions.ts';
 import type { Topic } from './topics.ts';
 
 const SUBSCRIPTIONS = 'subscriptions';
@@ -43,6 +49,7 @@ export class SubscriptionRegistry implements TopicSubscriptions {
   readonly #changes = new KeyedQueue();
   readonly #removals = new Set<Promise<void>>();
   readonly #unwatch: () => void;
+  #closed = false;
 
   private constructor(options: SubscriptionRegistryOptions) {
     this.#options = options;
@@ -55,17 +62,11 @@ export class SubscriptionRegistry implements TopicSubscriptions {
     const registry = new SubscriptionRegistry(options);
     for (const entry of await options.storage.metadata.list(SUBSCRIPTIONS)) {
       const record = parseJson<SubscriptionRecord>(entry);
-      const topic = options.topics.getById(record.topicId);
-      if (!topic || record.deleted) {
-        registry.#removeInBackground(record);
-        continue;
-      }
-      registry.#add(record);
-      if (!options.limit) continue;
-      await registry.#load(topic, record.partition).catch((err: unknown) => {
-        options.logger.error({ topic: topic.name, subscription: record.name, err }, 'could not load a subscription');
-      });
+      if (record.deleted) registry.#removeInBackground(record);
+      else registry.#add(record);
     }
+    options.topics.afterLoading(() => registry.#forgetOrphans());
+    if (options.limit) await registry.#loadAll();
     return registry;
   }
 
@@ -91,6 +92,12 @@ export class SubscriptionRegistry implements TopicSubscriptions {
     return this.#of(topic, partition).map(({ record: { owner, name } }) => ({ owner, name }));
   }
 
+  ownedBy(owner: string): PlacedSubscription[] {
+    return this.#all()
+      .filter(({ record }) => record.owner === owner)
+      .map(({ record: { topicId, partition, name } }) => ({ topicId, partition, owner, name }));
+  }
+
   delete(topic: Topic, partition: number, identity: SubscriptionIdentity): Promise<void> {
     return this.#change(topic, partition, identity, async (subscription) => {
       if (!subscription) return;
@@ -109,6 +116,11 @@ export class SubscriptionRegistry implements TopicSubscriptions {
       lowestAllowed ??= log && offsetWithin(log.ledgers, limit.bytes);
       return log !== undefined && floor < (lowestAllowed as number);
     });
+  }
+
+  /** Whether `prepareForRetention` could move a subscription on. */
+  mayDropFrom(topic: Topic, partition: number): boolean {
+    return this.#options.limit?.action === 'drop' && this.#partitions.has(partitionKey(topic.id, partition));
   }
 
   /** Makes `floorOf` exact, and moves on the subscriptions that are over a limit which says to drop. */
@@ -132,10 +144,15 @@ export class SubscriptionRegistry implements TopicSubscriptions {
   }
 
   async close(): Promise<void> {
+    this.#closed = true;
     this.#unwatch();
     await this.#changes.drained();
-    for (const named of this.#partitions.values()) for (const subscription of named.values()) subscription.close();
+    for (const subscription of this.#all()) subscription.close();
     await Promise.all(this.#removals);
+  }
+
+  #all(): DurableSubscription[] {
+    return [...this.#partitions.values()].flatMap((named) => [...named.values()]);
   }
 
   #of(topic: Topic, partition: number): DurableSubscription[] {
@@ -174,6 +191,17 @@ export class SubscriptionRegistry implements TopicSubscriptions {
     return subscription;
   }
 
+  async #loadAll(): Promise<void> {
+    const { topics, logger } = this.#options;
+    for (const { record } of this.#all()) {
+      const topic = topics.getById(record.topicId);
+      if (!topic) continue;
+      await this.#load(topic, record.partition).catch((err: unknown) => {
+        logger.error({ topic: topic.name, subscription: record.name, err }, 'could not load a subscription');
+      });
+    }
+  }
+
   async #load(topic: Topic, partition: number): Promise<void> {
     const unloaded = this.#of(topic, partition).find(({ log }) => !log);
     if (!unloaded) return;
@@ -196,6 +224,13 @@ export class SubscriptionRegistry implements TopicSubscriptions {
     const subscription = new DurableSubscription(record);
     this.#partitions.set(key, (this.#partitions.get(key) ?? new Map()).set(nameOf(record), subscription));
     return subscription;
+  }
+
+  #forgetOrphans(): void {
+    if (this.#closed) return;
+    for (const subscription of this.#all()) {
+      if (this.#options.topics.isGone(subscription.record.topicId)) this.#forget(subscription);
+    }
   }
 
   #forgetTopic(topic: Topic): void {

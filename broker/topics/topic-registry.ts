@@ -3,11 +3,11 @@ import { StorageError } from '../../storage/errors.ts';
 import type { LogOptions } from '../../storage/log/log-services.ts';
 import type { SegmentedLog } from '../../storage/log/segmented-log.ts';
 import { parseJson, putJson } from '../../storage/metadata/json.ts';
-import { metadataKey } from '../../storage/metadata/keys.ts';
 import { ABSENT, type MetadataWrite } from '../../storage/metadata/metadata-store.ts';
 import type { Storage } from '../../storage/storage.ts';
 import { partitionKey } from '../ownership.ts';
 import { DEFAULT_TOPIC_CONFIG, parseTopicSettings } from './topic-settings.ts';
+import { TopicTable, topicKey } from './topic-table.ts';
 import {
   DEFAULT_NAMESPACE,
   MAX_PARTITIONS_PER_TOPIC,
@@ -19,7 +19,6 @@ import {
   type Topics,
 } from './topics.ts';
 
-const TOPICS = 'topics';
 /** Kafka's rule, the strictest of the protocols', so that every topic can be named in all of them. */
 const MAX_NAME_LENGTH = 249;
 const NAME_CHARACTERS = /^[A-Za-z0-9._-]+$/;
@@ -41,16 +40,20 @@ interface TopicRecord {
   readonly config: readonly (readonly [string, string])[];
 }
 
-/** No topic's name has a slash, so this is unambiguous. */
-const fullName = (namespace: string, name: string): string => `${namespace}/${name}`;
-
 export const partitionLogId = (topic: Pick<Topic, 'id'>, partition: number): string =>
   `topic-${partitionKey(topic.id, partition)}`;
 
-const logOptionsOf = ({ settings }: Topic): LogOptions => ({
-  ledgerBytes: settings.segmentBytes,
-  ledgerAgeMs: settings.segmentMs,
-});
+const logOptions = new WeakMap<TopicSettings, LogOptions>();
+
+/** One object for all the partitions that share their settings. */
+function logOptionsOf({ settings }: Topic): LogOptions {
+  let options = logOptions.get(settings);
+  if (!options) {
+    options = { ledgerBytes: settings.segmentBytes, ledgerAgeMs: settings.segmentMs, mayRest: true };
+    logOptions.set(settings, options);
+  }
+  return options;
+}
 
 function recordOf({ id, namespace, name, partitionCount, config }: Topic): TopicRecord {
   return { id, namespace, name, partitionCount, config: [...config] };
@@ -81,9 +84,8 @@ export class TopicRegistry implements Topics {
   readonly #defaultPartitionCount: number;
   /** Shared by all topics that have no config of their own. */
   readonly #defaultSettings: TopicSettings;
-  readonly #byName = new Map<string, Topic>();
-  readonly #byId = new Map<string, Topic>();
-  /** The change under way for a name. */
+  readonly #table = new TopicTable((entry) => this.#topicOf(parseJson(entry)));
+  /** The change under way for a topic's key. */
   readonly #changes = new Map<string, Promise<unknown>>();
   readonly #changeListeners = new Set<(topic: Topic) => void>();
   readonly #deletionListeners = new Set<(topic: Topic) => void>();
@@ -97,17 +99,26 @@ export class TopicRegistry implements Topics {
 
   static async open(storage: Storage, defaults: TopicDefaults): Promise<TopicRegistry> {
     const registry = new TopicRegistry(storage, defaults);
-    for (const entry of await storage.metadata.list(TOPICS)) registry.#add(registry.#topicOf(parseJson(entry)));
+    await registry.#table.load(storage.metadata, storage.logger);
     return registry;
   }
 
   get(name: string, namespace = DEFAULT_NAMESPACE): Topic | undefined {
-    const topic = this.#byName.get(fullName(namespace, name));
-    return topic?.name === name ? topic : undefined;
+    return this.#table.get(namespace, name);
   }
 
   getById(id: string): Topic | undefined {
-    return this.#byId.get(id);
+    return this.#table.getById(id);
+  }
+
+  /** False while a deletion that may yet fail is under way. */
+  isGone(id: string): boolean {
+    return this.#table.isGone(id);
+  }
+
+  /** Until this calls back, asking by id or for a list may hold up the broker while the topics are read. */
+  afterLoading(callback: () => void): void {
+    this.#table.afterLoading(callback);
   }
 
   list(namespace = DEFAULT_NAMESPACE): Topic[] {
@@ -116,7 +127,7 @@ export class TopicRegistry implements Topics {
 
   /** Of every namespace. */
   all(): Topic[] {
-    return [...this.#byId.values()];
+    return this.#table.all();
   }
 
   validate(request: NewTopic): Topic {
@@ -129,7 +140,7 @@ export class TopicRegistry implements Topics {
   }
 
   create(request: NewTopic): Promise<Topic> {
-    return this.#change(fullName(request.namespace ?? DEFAULT_NAMESPACE, request.name), async (key) => {
+    return this.#change(topicKey(request.namespace ?? DEFAULT_NAMESPACE, request.name), async (key) => {
       const topic = this.validate(request);
       await this.#storage.metadata.commit([putJson(key, recordOf(topic), ABSENT)]);
       this.#add(topic);
@@ -148,7 +159,7 @@ export class TopicRegistry implements Topics {
   }
 
   update(known: Topic, decide: (current: Topic) => TopicChange): Promise<Topic> {
-    return this.#change(fullName(known.namespace, known.name), async (key) => {
+    return this.#change(topicKey(known.namespace, known.name), async (key) => {
       const current = this.#current(known);
       const topic = this.validateUpdate(current, decide(current));
       await this.#storage.metadata.commit([putJson(key, recordOf(topic))]);
@@ -161,17 +172,15 @@ export class TopicRegistry implements Topics {
   }
 
   delete(known: Topic, alongside: readonly MetadataWrite[] = []): Promise<void> {
-    return this.#change(fullName(known.namespace, known.name), async (key) => {
+    return this.#change(topicKey(known.namespace, known.name), async (key) => {
       const topic = this.#current(known);
       const logs = Array.from({ length: topic.partitionCount }, (_, partition) => ({
         logId: partitionLogId(topic, partition),
         cursors: [],
       }));
       // Gone from sight first, so that nobody opens a log of it behind the deletion.
-      this.#byId.delete(topic.id);
-      this.#byName.delete(fullName(topic.namespace, topic.name));
       try {
-        await this.#storage.deleteLogs(logs, [{ type: 'delete', key }, ...alongside]);
+        await this.#table.delete(topic, () => this.#storage.deleteLogs(logs, [{ type: 'delete', key }, ...alongside]));
       } catch (error) {
         this.#add(topic);
         throw error;
@@ -181,7 +190,7 @@ export class TopicRegistry implements Topics {
   }
 
   log(known: Topic, partition: number): Promise<SegmentedLog> {
-    const topic = this.#byId.get(known.id);
+    const topic = this.getById(known.id);
     if (!topic || !(partition >= 0 && partition < topic.partitionCount)) {
       return Promise.reject(new StorageError('CLOSED', `topic ${known.name} has no partition ${partition}`));
     }
@@ -204,30 +213,31 @@ export class TopicRegistry implements Topics {
 
   /** A caller's `Topic` may have been replaced by an update since. */
   #current(known: Topic): Topic {
-    const topic = this.#byId.get(known.id);
+    const topic = this.getById(known.id);
     if (!topic) throw new TopicError('NOT_FOUND', `Topic '${known.name}' does not exist.`);
     return topic;
   }
 
-  #topicOf(record: TopicRecord): Topic {
-    if (record.config.length === 0) return { ...record, config: NO_CONFIG, settings: this.#defaultSettings };
-    const config = new Map(record.config);
-    return { ...record, config, settings: parseTopicSettings(config, this.defaultConfig) };
+  #topicOf({ id, namespace: text, name, partitionCount, config: entries }: TopicRecord): Topic {
+    // One string for all, where parsing gives each topic its own.
+    const namespace = text === DEFAULT_NAMESPACE ? DEFAULT_NAMESPACE : text;
+    const config = entries.length === 0 ? NO_CONFIG : new Map(entries);
+    const settings = config === NO_CONFIG ? this.#defaultSettings : parseTopicSettings(config, this.defaultConfig);
+    return { id, namespace, name, partitionCount, config, settings };
   }
 
   #add(topic: Topic): void {
-    this.#byName.set(fullName(topic.namespace, topic.name), topic);
-    this.#byId.set(topic.id, topic);
+    this.#table.set(topic);
     for (const listener of this.#changeListeners) listener(topic);
   }
 
   /** Changes to one name run in turn. Those to different names run together, and so share a sync. */
-  async #change<T>(name: string, change: (key: string) => Promise<T>): Promise<T> {
-    for (let earlier = this.#changes.get(name); earlier; earlier = this.#changes.get(name)) {
+  async #change<T>(key: string, change: (key: string) => Promise<T>): Promise<T> {
+    for (let earlier = this.#changes.get(key); earlier; earlier = this.#changes.get(key)) {
       await earlier.catch(() => undefined);
     }
-    const running = change(metadataKey(TOPICS, name)).finally(() => this.#changes.delete(name));
-    this.#changes.set(name, running);
+    const running = change(key).finally(() => this.#changes.delete(key));
+    this.#changes.set(key, running);
     return running;
   }
 }

@@ -60,6 +60,11 @@ export interface SubscriptionIdentity {
   readonly name: string;
 }
 
+export interface PlacedSubscription extends SubscriptionIdentity {
+  readonly topicId: string;
+  readonly partition: number;
+}
+
 /** Positions in topics. A durable one holds back retention until it is deleted, whether or not it is open. */
 export interface TopicSubscriptions {
   /**
@@ -72,6 +77,8 @@ export interface TopicSubscriptions {
   openReader(topic: Topic, partition: number, start: StartPosition): Promise<TopicBacklog>;
   /** Opens no log. */
   list(topic: Topic, partition: number): SubscriptionIdentity[];
+  /** On all topics, without a look at those that have none. Just after a start, a topic may turn out to be deleted. */
+  ownedBy(owner: string): PlacedSubscription[];
   /** Closes its backlog. A subscription that does not exist is ignored. */
   delete(topic: Topic, partition: number, identity: SubscriptionIdentity): Promise<void>;
   /** Whether producers must be refused, because a durable subscription's backlog has reached the configured limit. */

@@ -102,3 +102,27 @@ t.test('updates build on each other, reach open logs and survive a restart', asy
     settings: { retentionMs: 5, segmentBytes: 1024 },
   });
 });
+
+t.test('the sweeper wakes a resting log only once it has something to delete', async (t) => {
+  const rig = new StorageRig({ awakeLogBytes: 0 });
+  const { clock, logger } = rig;
+  const topics = await openTopics(rig.open());
+  const topic = await topics.create({ name: 'a', config: configOf({ 'retention.ms': '2500' }) });
+  const log = await topics.log(topic, 0);
+  await log.append(batchOf(['x'], { timestampMs: clock.nowMs() - 1000 }));
+  await rig.settle();
+  const isResting = () => log.restingDueMs({}, () => 0) !== undefined;
+  const ownership = singleNodeOwnership('cluster', 4);
+  const options = { topics, subscriptions: await openSubscriptions(rig, topics), logs: rig.storage.logs, ownership };
+  const sweeper = new RetentionSweeper({ ...options, clock, logger, intervalMs: 1000 });
+  const woken = t.capture(log, 'deleteLedgers', log.deleteLedgers);
+  const sweep = async () => {
+    t.ok(isResting());
+    clock.advance(1000);
+    await rig.settle();
+    return [woken().length, log.startOffset];
+  };
+  t.same(await sweep(), [0, 0]);
+  t.same(await sweep(), [1, 1]);
+  await sweeper.stop();
+});

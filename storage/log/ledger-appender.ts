@@ -1,6 +1,9 @@
 import type { Durability, LedgerWriter } from '../ledger/ledger-store.ts';
+import type { NumberReader } from '../number-list.ts';
 import { applyBatch, encodeCheckpoint, type LedgerState } from './checkpoint.ts';
 import { ENVELOPE_BYTES, EntryKind, encodeEnvelope, NO_CHECKPOINT } from './entry.ts';
+import { LedgerIndex } from './ledger-index.ts';
+import type { ProducerTable } from './producer-table.ts';
 
 /** Recovery replays at most about this much of a ledger. */
 const CHECKPOINT_INTERVAL_BYTES = 4 * 1024 * 1024;
@@ -22,6 +25,27 @@ export class LedgerAppender {
     this.#writer = writer;
     this.#maxPayloadBytes = maxEntryBytes - ENVELOPE_BYTES;
     this.state = state;
+  }
+
+  /** Adds to `out` all that `unpack` needs but the result and the producers. Every append must have succeeded. */
+  pack(out: number[]): LedgerWriter {
+    this.state.index.encode(out);
+    out.push(this.#entryCount, this.#checkpointEntry, this.#bytesAtCheckpoint, this.#checkpointIntervalBytes);
+    return this.#writer;
+  }
+
+  static unpack(
+    writer: LedgerWriter,
+    maxEntryBytes: number,
+    producers: ProducerTable,
+    input: NumberReader,
+  ): LedgerAppender {
+    const appender = new LedgerAppender(writer, maxEntryBytes, { index: LedgerIndex.decode(input), producers });
+    appender.#entryCount = input.next();
+    appender.#checkpointEntry = input.next();
+    appender.#bytesAtCheckpoint = input.next();
+    appender.#checkpointIntervalBytes = input.next();
+    return appender;
   }
 
   get entryCount(): number {

@@ -2,22 +2,16 @@ import type { LedgerId } from '../ledger/ledger-store.ts';
 import { parseJson, putJson } from '../metadata/json.ts';
 import { metadataKey } from '../metadata/keys.ts';
 import { ABSENT, type MetadataStore, type MetadataWrite } from '../metadata/metadata-store.ts';
+import type { NumberReader } from '../number-list.ts';
 import { SerialQueue } from '../serial-queue.ts';
 import { firstIndexWhere } from '../sorted.ts';
 import { type CompactionProgress, NEVER_COMPACTED } from './compaction-progress.ts';
 import { type EpochHistory, nextEpoch, withEpoch, withoutEpochsBefore } from './epoch-history.ts';
 import { LedgerCollector } from './ledger-collector.ts';
 import { emptyTotals, type LedgerTotals } from './ledger-index.ts';
+import { type LedgerSummary, packSummary, unpackSummary } from './ledger-summary.ts';
 
-/** One ledger of a log. While it is open the stored summary is that of an empty ledger, and this follows its appends. */
-export interface LedgerSummary {
-  readonly ledgerId: LedgerId;
-  readonly baseOffset: number;
-  readonly createdAtMs: number;
-  open: boolean;
-  entryCount: number;
-  totals: LedgerTotals;
-}
+export type { LedgerSummary };
 
 interface LogRecord {
   readonly startOffset: number;
@@ -54,6 +48,7 @@ export class LedgerChain {
     metadata: MetadataStore,
     collector: LedgerCollector,
     stored: { record: LogRecord; version: number; ledgers: LedgerSummary[] },
+    epoch = nextEpoch(stored.record.epochs),
   ) {
     this.#logId = logId;
     this.#metadata = metadata;
@@ -61,7 +56,7 @@ export class LedgerChain {
     this.#record = stored.record;
     this.#version = stored.version;
     this.#ledgers = stored.ledgers;
-    this.epoch = nextEpoch(stored.record.epochs);
+    this.epoch = epoch;
   }
 
   static async load(logId: string, metadata: MetadataStore, collector: LedgerCollector): Promise<LedgerChain> {
@@ -70,6 +65,39 @@ export class LedgerChain {
     ledgers.sort((a, b) => a.baseOffset - b.baseOffset);
     const record = entry ? parseJson<LogRecord>(entry) : NEW_LOG;
     return new LedgerChain(logId, metadata, collector, { record, version: entry?.version ?? ABSENT, ledgers });
+  }
+
+  /** The epoch that `load` would give, without reading the ledgers. */
+  static async nextEpochOf(logId: string, metadata: MetadataStore): Promise<number> {
+    const entry = await metadata.get(logKey(logId));
+    return nextEpoch((entry ? parseJson<LogRecord>(entry) : NEW_LOG).epochs);
+  }
+
+  /** Adds to `out` all that `unpack` needs but the result. No change may be under way. */
+  pack(out: number[]): CompactionProgress {
+    const { startOffset, closedEndOffset, epochs } = this.#record;
+    out.push(this.epoch, this.#version, startOffset, closedEndOffset, epochs.length);
+    for (const [epoch, firstOffset] of epochs) out.push(epoch, firstOffset);
+    out.push(this.#ledgers.length);
+    for (const ledger of this.#ledgers) packSummary(ledger, out);
+    return this.compaction;
+  }
+
+  static unpack(
+    logId: string,
+    { metadata, collector }: { metadata: MetadataStore; collector: LedgerCollector },
+    input: NumberReader,
+    compaction: CompactionProgress,
+  ): LedgerChain {
+    const [epoch, version] = [input.next(), input.next()];
+    const record: LogRecord = {
+      startOffset: input.next(),
+      closedEndOffset: input.next(),
+      epochs: input.list(() => [input.next(), input.next()] as const),
+      compaction: compaction === NEVER_COMPACTED ? undefined : compaction,
+    };
+    const ledgers = input.list(() => unpackSummary(input));
+    return new LedgerChain(logId, metadata, collector, { record, version, ledgers }, epoch);
   }
 
   /** Oldest first. Only the last can be open. The array is replaced, never changed. */

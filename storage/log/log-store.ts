@@ -7,9 +7,7 @@ import { LedgerCollector } from './ledger-collector.ts';
 import type { LogOptions, LogServices } from './log-services.ts';
 import { SegmentedLog } from './segmented-log.ts';
 
-export interface LogStoreOptions extends Omit<LogServices, 'collector' | 'indexes'> {
-  readonly metadata: MetadataStore;
-}
+export type LogStoreOptions = Omit<LogServices, 'collector' | 'indexes'>;
 
 /** All the logs over one ledger store and one metadata store. A log exists by being used, and opens on first use. */
 export class LogStore {
@@ -52,7 +50,7 @@ export class LogStore {
 
   async epochOf(id: string): Promise<number> {
     if (!this.#logs.has(id)) {
-      const { epoch } = await this.inspect(id);
+      const epoch = await LedgerChain.nextEpochOf(id, this.#metadata);
       // Had the log been opened and written to meanwhile, the metadata would already name the epoch after its own.
       if (!this.#logs.has(id)) return epoch;
     }

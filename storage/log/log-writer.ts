@@ -1,4 +1,5 @@
-import type { Durability } from '../ledger/ledger-store.ts';
+import type { Durability, LedgerWriter } from '../ledger/ledger-store.ts';
+import type { NumberReader } from '../number-list.ts';
 import { maxTimestampOf, stampBatch } from '../records/batch.ts';
 import { SerialQueue } from '../serial-queue.ts';
 import { Slab } from '../slab.ts';
@@ -18,6 +19,10 @@ const MAX_ENTRIES_PER_LEDGER = 2 ** 30;
 const SYNC_AHEAD_SHARE = 1 / 6;
 /** Less than this adds little to the sync that closes the ledger. */
 const MIN_SYNC_AHEAD_BYTES = 64 * 1024;
+/** These bound the work of packing and waking. */
+const MAX_PACKED_LEDGER_BYTES = 4 * 1024 * 1024;
+const MAX_PACKED_PRODUCERS = 32;
+const MAX_PACKED_ABORTS = 128;
 
 interface Append {
   readonly batch: Buffer;
@@ -33,6 +38,10 @@ interface ActiveLedger {
   failed: boolean;
   /** The room that was left at the last sync ahead of closing. */
   roomAtSyncBytes: number;
+}
+
+function activeLedger(summary: LedgerSummary, appender: LedgerAppender): ActiveLedger {
+  return { summary, appender, lastWrite: Promise.resolve(), failed: false, roomAtSyncBytes: Number.POSITIVE_INFINITY };
 }
 
 export interface LogWriterListener {
@@ -138,6 +147,31 @@ export class LogWriter {
     });
   }
 
+  /** Whether every append has succeeded, and there is little to pack. */
+  get canBePacked(): boolean {
+    if (!this.#turns.isIdle || this.#producers.size > MAX_PACKED_PRODUCERS) return false;
+    if (!this.#active) return true;
+    const { summary, appender, failed } = this.#active;
+    const { totals, aborted } = appender.state.index;
+    const isSmall = totals.sizeBytes <= MAX_PACKED_LEDGER_BYTES && aborted.length <= MAX_PACKED_ABORTS;
+    return isSmall && !failed && summary.entryCount === appender.entryCount;
+  }
+
+  /** Adds to `out` all that `unpack` needs but the result. */
+  pack(out: number[]): LedgerWriter | undefined {
+    this.#producers.encode(out);
+    return this.#active?.appender.pack(out);
+  }
+
+  /** Takes the place of `recover`, for a writer that goes on where a packed one stopped. */
+  unpack(input: NumberReader, writer: LedgerWriter | undefined): void {
+    this.#adopt(ProducerTable.decode(input));
+    const summary = this.#chain.openLedger;
+    if (!writer || !summary) return;
+    const appender = LedgerAppender.unpack(writer, this.#services.store.maxEntryBytes, this.#producers, input);
+    this.#active = activeLedger(summary, appender);
+  }
+
   /** The open ledger, if it can take this batch. */
   #ledgerFor(batch: Buffer): ActiveLedger | undefined {
     const active = this.#active;
@@ -224,13 +258,7 @@ export class LogWriter {
     const state = { index: new LedgerIndex(summary.baseOffset), producers: this.#producers };
     const writer = await store.create(summary.ledgerId, this.options);
     const appender = new LedgerAppender(writer, store.maxEntryBytes, state);
-    this.#active = {
-      summary,
-      appender,
-      lastWrite: Promise.resolve(),
-      failed: false,
-      roomAtSyncBytes: Number.POSITIVE_INFINITY,
-    };
+    this.#active = activeLedger(summary, appender);
     return this.#active;
   }
 

@@ -54,3 +54,11 @@ export function retentionDueMs(ledgers: readonly LedgerSummary[], policy: Retent
   if (Number.isFinite(policy.retentionBytes) && (ledgers.length > 1 || policy.retentionBytes === 0)) return 0;
   return (oldest.open ? oldest.createdAtMs : newestMs(oldest)) + policy.retentionMs;
 }
+
+/** As `retentionDueMs`, for a log whose open ledger's totals are known. */
+export function exactRetentionDueMs(ledgers: readonly LedgerSummary[], policy: RetentionPolicy): number {
+  const [oldest, ...later] = ledgers;
+  if (!oldest || (oldest.open && oldest.totals.sizeBytes === 0)) return Number.POSITIVE_INFINITY;
+  const laterBytes = later.reduce((sum, ledger) => sum + ledger.totals.sizeBytes, 0);
+  return laterBytes >= policy.retentionBytes ? 0 : newestMs(oldest) + policy.retentionMs;
+}

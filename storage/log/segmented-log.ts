@@ -2,98 +2,85 @@ import { background } from '../background-pacer.ts';
 import type { BufferLoan } from '../buffer-loan.ts';
 import { StorageError } from '../errors.ts';
 import type { Durability } from '../ledger/ledger-store.ts';
-import { SerialQueue } from '../serial-queue.ts';
-import { CachedTail } from './batch-cache.ts';
+import type { Restable } from './awake-logs.ts';
 import type { CompactionProgress } from './compaction-progress.ts';
 import { findEpochEnd } from './epoch-history.ts';
 import type { LedgerChain, LedgerSummary } from './ledger-chain.ts';
 import { type BatchFilter, type LedgerMerge, type MergedLedger, mergeBy, mergeLedgers } from './ledger-merge.ts';
 import type { AbortedTransaction, AppendResult, EpochEnd, Log, ProducerState, TimedOffset } from './log.ts';
-import { LogReader } from './log-reader.ts';
+import { type DueMsOf, LogParts, PackedParts } from './log-parts.ts';
 import type { LogOptions, LogServices } from './log-services.ts';
-import { LogWriter } from './log-writer.ts';
 
 /** An open ledger with only deleted records is closed from this size, so that frequent deletions cost no ledger each. */
 const MIN_DELETED_BYTES_TO_ROLL = 1024 * 1024;
 
-/** A log as a chain of ledgers. Beyond `Log` it has what retention and compaction need: operations on whole ledgers. */
-export class SegmentedLog implements Log {
+/**
+ * A log as a chain of ledgers. Beyond `Log` it has what retention and compaction need: operations on whole ledgers. One
+ * that `mayRest` has its parts packed away while others are busier, and unpacked by its next use.
+ */
+export class SegmentedLog implements Log, Restable {
   readonly id: string;
-  readonly #chain: LedgerChain;
+  readonly epoch: number;
   readonly #services: LogServices;
-  readonly #writer: LogWriter;
-  readonly #reader: LogReader;
-  readonly #tail: CachedTail;
-  readonly #watchers = new Set<() => void>();
-  readonly #upkeep = new SerialQueue();
+  #options: LogOptions;
+  #state: LogParts | PackedParts;
+  #watchers: Set<() => void> | undefined;
+  #wasUsed = false;
   #closed = false;
 
   private constructor(id: string, chain: LedgerChain, services: LogServices, options: LogOptions) {
     this.id = id;
-    this.#chain = chain;
+    this.epoch = chain.epoch;
     this.#services = services;
-    this.#tail = new CachedTail(services.cache);
-    this.#writer = new LogWriter(chain, services, options, {
-      stored: (batch) => {
-        if (!options.uncached) this.#tail.add(batch);
-        background.noteAppend(batch.length, this.#watchers.size > 0);
-        this.#notify();
-      },
-      recovered: () => {
-        this.uncacheBefore(Number.POSITIVE_INFINITY);
-        this.#notify();
-      },
-    });
-    this.#reader = new LogReader(chain, services, (ledger) => this.#writer.indexOf(ledger));
+    this.#options = options;
+    this.#state = new LogParts(chain, services, options, (bytes) => this.#onGrown(bytes));
   }
 
   static async open(id: string, chain: LedgerChain, services: LogServices, options: LogOptions): Promise<SegmentedLog> {
     const log = new SegmentedLog(id, chain, services, options);
-    await log.#writer.recover();
+    await log.#parts.writer.recover();
+    if (options.mayRest) services.awake.add(log);
     return log;
   }
 
-  get epoch(): number {
-    return this.#chain.epoch;
-  }
-
   get startOffset(): number {
-    return this.#chain.startOffset;
+    return this.#state.startOffset;
   }
 
   get endOffset(): number {
-    return this.#chain.endOffset;
+    return this.#state.endOffset;
   }
 
   get stableOffset(): number {
-    return Math.max(this.#writer.oldestTransactionOffset ?? this.endOffset, this.startOffset);
+    return this.#state.stableOffset;
   }
 
   get sizeBytes(): number {
-    return this.#chain.ledgers.reduce((sum, ledger) => sum + ledger.totals.sizeBytes, 0);
+    return this.#parts.chain.ledgers.reduce((sum, ledger) => sum + ledger.totals.sizeBytes, 0);
   }
 
   get closed(): boolean {
     return this.#closed;
   }
 
-  /** Oldest first. Only the last can be open. */
+  /** Oldest first. Only the last can be open. After a rest they are other objects, except within `whileAwake`. */
   get ledgers(): readonly LedgerSummary[] {
-    return this.#chain.ledgers;
+    return this.#parts.chain.ledgers;
   }
 
   get compaction(): CompactionProgress {
-    return this.#chain.compaction;
+    return this.#parts.chain.compaction;
   }
 
   append(batch: Buffer, durability: Durability = this.#services.durability): Promise<AppendResult> {
-    return this.#closed ? Promise.reject(this.#closedError()) : this.#writer.append(batch, durability);
+    return this.#closed ? Promise.reject(this.#closedError()) : this.#parts.writer.append(batch, durability);
   }
 
   async read(offset: number, maxBytes: number, loan?: BufferLoan): Promise<Buffer[]> {
     this.#checkReadable(offset);
     const batches =
-      this.readCached(offset, maxBytes, loan) ?? (await this.#unlessClosed(this.#reader.read(offset, maxBytes, loan)));
+      this.readCached(offset, maxBytes, loan) ??
+      (await this.#unlessClosed(this.#parts.reader.read(offset, maxBytes, loan)));
     if (batches.length === 0) this.#checkReadable(offset);
     return batches;
   }
@@ -101,25 +88,25 @@ export class SegmentedLog implements Log {
   readCached(offset: number, maxBytes: number, loan?: BufferLoan): Buffer[] | undefined {
     const { endOffset } = this;
     if (this.#closed || offset < this.startOffset || offset > endOffset) return undefined;
-    return offset === endOffset ? [] : this.#tail.read(offset, maxBytes, loan);
+    return offset === endOffset ? [] : this.#parts.tail.read(offset, maxBytes, loan);
   }
 
   async abortedBetween(fromOffset: number, toOffset: number): Promise<AbortedTransaction[]> {
     this.#checkOpen();
-    return this.#reader.abortedBetween(fromOffset, toOffset);
+    return this.whileAwake(this.#parts.reader.abortedBetween(fromOffset, toOffset));
   }
 
   producers(): ProducerState[] {
-    return this.#writer.describeProducers();
+    return this.#parts.writer.describeProducers();
   }
 
   async deleteBefore(offset: number): Promise<void> {
-    await this.#upkeep.run(async () => {
+    await this.#parts.upkeep.run(async () => {
       this.#checkReadable(Math.max(offset, this.startOffset));
       await this.sync();
-      await this.#chain.raiseStart(offset);
+      await this.#parts.chain.raiseStart(offset);
     });
-    const openBytes = this.#chain.openLedger?.totals.sizeBytes ?? 0;
+    const openBytes = this.#parts.chain.openLedger?.totals.sizeBytes ?? 0;
     if (this.startOffset === this.endOffset && openBytes >= MIN_DELETED_BYTES_TO_ROLL) await this.roll();
     // A ledger stands for the gap after its last batch too. Deleting it sooner would move the start across that gap.
     await this.deleteLedgers((_, index) => (this.ledgers[index + 1]?.baseOffset ?? this.endOffset) <= this.startOffset);
@@ -127,63 +114,67 @@ export class SegmentedLog implements Log {
 
   /** Takes effect from the next append. */
   configure(options: LogOptions): void {
-    this.#writer.options = options;
+    this.#options = options;
+    if (this.#state instanceof LogParts) this.#state.writer.options = options;
   }
 
   async findByTime(timestampMs: number): Promise<TimedOffset | undefined> {
     this.#checkOpen();
-    return this.#unlessClosed(this.#reader.findByTime(timestampMs));
+    return this.#unlessClosed(this.#parts.reader.findByTime(timestampMs));
   }
 
   async findLatestTimestamp(): Promise<TimedOffset | undefined> {
     this.#checkOpen();
-    return this.#unlessClosed(this.#reader.findLatestTimestamp());
+    return this.#unlessClosed(this.#parts.reader.findLatestTimestamp());
   }
 
   endOfEpoch(epoch: number): EpochEnd | undefined {
     if (epoch < 0 || epoch > this.epoch) return undefined;
     if (epoch === this.epoch) return { epoch, endOffset: this.endOffset };
-    return findEpochEnd(this.#chain.epochs, epoch, this.endOffset);
+    return findEpochEnd(this.#parts.chain.epochs, epoch, this.endOffset);
   }
 
   clampToEpoch(epoch: number, offset: number): number {
-    return Math.min(offset, findEpochEnd(this.#chain.epochs, epoch, this.endOffset).endOffset);
+    return Math.min(offset, findEpochEnd(this.#parts.chain.epochs, epoch, this.endOffset).endOffset);
   }
 
   watch(listener: () => void): () => void {
     const watcher = (): void => listener();
-    this.#watchers.add(watcher);
-    return () => this.#watchers.delete(watcher);
+    const watchers = this.#watchers ?? new Set();
+    this.#watchers = watchers.add(watcher);
+    return () => {
+      if (watchers.delete(watcher) && watchers.size === 0) this.#watchers = undefined;
+    };
   }
 
   /** Gives up the cached batches that end at or before `offset`, for an owner that knows nobody will read them. */
   uncacheBefore(offset: number): void {
-    this.#tail.dropBefore(offset);
+    this.#parts.tail.dropBefore(offset);
   }
 
   sync(): Promise<void> {
-    return this.#writer.sync();
+    return this.#parts.writer.sync();
   }
 
   /** Closes the open ledger, after the appends made so far. */
   async roll(): Promise<void> {
     this.#checkOpen();
-    await this.#writer.roll();
+    await this.#parts.writer.roll();
   }
 
   /** Deletes those closed ledgers that `isSpent` picks, from anywhere in the log. */
   deleteLedgers(isSpent: (ledger: LedgerSummary, index: number) => boolean): Promise<void> {
-    return this.#upkeep.run(async () => {
+    return this.#parts.upkeep.run(async () => {
       this.#checkOpen();
       const spent = this.ledgers.filter((ledger, index) => !ledger.open && isSpent(ledger, index));
-      await this.#chain.remove(spent);
+      await this.#parts.chain.remove(spent);
       for (const ledger of spent) this.#forget(ledger);
     });
   }
 
   /** Swaps a closed ledger for a copy of what `filter` keeps. Offsets stay as they are. */
   rewrite(ledger: LedgerSummary, filter: BatchFilter): Promise<void> {
-    return this.#upkeep.run(async () => {
+    return this.#parts.upkeep.run(async () => {
       this.#checkOpen();
       if (ledger.open || !this.ledgers.includes(ledger)) return;
       await this.#swapIn(await this.#copy([ledger], mergeBy(filter)));
@@ -195,31 +186,77 @@ export class SegmentedLog implements Log {
    * do not wait for the copying: if one takes a source meanwhile, this fails with `OFFSET_OUT_OF_RANGE`.
    */
   async merge(sources: readonly LedgerSummary[], merge: LedgerMerge): Promise<number> {
-    const merged = await this.#copy(sources, merge);
-    await this.#upkeep.run(() => this.#swapIn(merged));
+    const merged = await this.whileAwake(this.#copy(sources, merge));
+    await this.#parts.upkeep.run(() => this.#swapIn(merged));
     return merged.replaced.length;
   }
 
   recordCompaction(progress: CompactionProgress): Promise<void> {
-    return this.#upkeep.run(async () => {
+    return this.#parts.upkeep.run(async () => {
       this.#checkOpen();
-      await this.#chain.recordCompaction(progress);
+      await this.#parts.chain.recordCompaction(progress);
     });
+  }
+
+  /** Keeps the log from resting until `work` ends. */
+  async whileAwake<T>(work: Promise<T>): Promise<T> {
+    const parts = this.#parts;
+    parts.users++;
+    try {
+      return await work;
+    } finally {
+      parts.users--;
+    }
+  }
+
+  tryToRest(): boolean {
+    const [parts, wasUsed] = [this.#state, this.#wasUsed];
+    this.#wasUsed = false;
+    if (parts instanceof PackedParts) return true;
+    if (wasUsed || !parts.canBePacked) return false;
+    this.#leaveCaches(parts);
+    this.#state = new PackedParts(parts);
+    return true;
+  }
+
+  /** When a resting log next needs upkeep, found without waking it. Undefined if it is awake. */
+  restingDueMs<Policy extends object>(policy: Policy, dueMsOf: DueMsOf<Policy>): number | undefined {
+    return this.#state instanceof PackedParts ? this.#state.dueMs(this.id, this.#services, policy, dueMsOf) : undefined;
   }
 
   /** Refuses new work, and resolves once the work under way has ended. */
   async close(): Promise<void> {
     this.#closed = true;
-    await Promise.all([this.#upkeep.drained(), this.#writer.close()]);
-    for (const ledger of this.ledgers) this.#services.indexes.forget(ledger.ledgerId);
-    this.uncacheBefore(Number.POSITIVE_INFINITY);
+    this.#services.awake.delete(this);
+    const parts = this.#state;
+    if (parts instanceof LogParts) {
+      await Promise.all([parts.upkeep.drained(), parts.writer.close()]);
+      this.#leaveCaches(parts);
+    }
     this.#notify();
-    this.#watchers.clear();
+    this.#watchers?.clear();
+  }
+
+  /** Wakes the log if it rests. */
+  get #parts(): LogParts {
+    this.#wasUsed = true;
+    return this.#state instanceof LogParts ? this.#state : this.#wake(this.#state);
+  }
+
+  #wake(packed: PackedParts): LogParts {
+    this.#state = packed.unpack(this.id, this.#services, this.#options, (bytes) => this.#onGrown(bytes));
+    if (!this.#closed) this.#services.awake.add(this);
+    return this.#state;
+  }
+
+  #leaveCaches({ chain, tail }: LogParts): void {
+    for (const ledger of chain.ledgers) this.#services.indexes.forget(ledger.ledgerId);
+    tail.dropBefore(Number.POSITIVE_INFINITY);
   }
 
   /** Deleting the log takes ledgers from under a read, which is no fault of the store. */
   #unlessClosed<T>(reading: Promise<T>): Promise<T> {
-    return reading.catch((error: unknown) => {
+    return this.whileAwake(reading).catch((error: unknown) => {
       throw this.#closed ? this.#closedError() : error;
     });
   }
@@ -236,7 +273,7 @@ export class SegmentedLog implements Log {
       this.#services.collector.collect(copy.ledgerId);
       throw error;
     }
-    await this.#chain.replace(replaced, copy);
+    await this.#parts.chain.replace(replaced, copy);
     for (const ledger of replaced) this.#forget(ledger);
   }
 
@@ -251,9 +288,14 @@ export class SegmentedLog implements Log {
     this.#services.indexes.forget(ledger.ledgerId);
   }
 
+  #onGrown(appendedBytes: number): void {
+    if (appendedBytes > 0) background.noteAppend(appendedBytes, this.#watchers !== undefined);
+    this.#notify();
+  }
+
   #notify(): void {
     // A copy, because a watcher that adds another would otherwise be chased for ever.
-    if (this.#watchers.size > 0) for (const watcher of [...this.#watchers]) watcher();
+    if (this.#watchers) for (const watcher of [...this.#watchers]) watcher();
   }
 
   #checkReadable(offset: number): void {

@@ -28,10 +28,19 @@ export type MetadataWrite =
   | { readonly type: 'delete'; readonly key: string; readonly ifVersion?: number }
   | { readonly type: 'check'; readonly key: string; readonly ifVersion: number };
 
+/** Reads that need no waiting. */
+export interface ImmediateReads {
+  get(key: string): MetadataEntry | undefined;
+  /** What `list` would give, from the child after `afterKey` on and with at most `limit` entries. */
+  page(parent: string, afterKey: string | undefined, limit: number): MetadataEntry[];
+}
+
 /** Holds definitions, never per-message state. Failures are `StorageError`s; a key or value out of bounds is a `RangeError`. */
 export interface MetadataStore {
   /** Set once the store has stopped taking commits for good. */
   readonly failure: unknown;
+  /** Offered by a store on this machine's disk, so that a start need not read what may never be asked for. */
+  readonly immediate?: ImmediateReads;
   get(key: string): Promise<MetadataEntry | undefined>;
   /** The direct children of `parent` that have a value, in key order. */
   list(parent: string): Promise<MetadataEntry[]>;

@@ -47,13 +47,9 @@ export class LinkStore {
       this.#byQueue.set(queueId, links);
     }
     const linked = new Set([...this.#byQueue.values()].flat().map(({ subscription }) => subscription));
-    for (const topic of broker.topics.list(namespace)) {
-      for (const partition of partitionsOf(topic)) {
-        for (const identity of broker.subscriptions.list(topic, partition)) {
-          if (identity.owner !== OWNER || linked.has(identity.name)) continue;
-          await broker.subscriptions.delete(topic, partition, identity);
-        }
-      }
+    for (const { topicId, partition, ...identity } of broker.subscriptions.ownedBy(OWNER)) {
+      const topic = linked.has(identity.name) ? undefined : broker.topics.getById(topicId);
+      if (topic?.namespace === namespace) await broker.subscriptions.delete(topic, partition, identity);
     }
   }
 

@@ -27,8 +27,10 @@ export function entryKey(key: string): Buffer {
   return Buffer.from(`k${parentOf(key)}\0${key.slice(key.lastIndexOf('/') + 1)}`, 'latin1');
 }
 
-export function childrenRange(parent: string): KeyRange {
-  return { start: Buffer.from(`k${parent}\0`, 'latin1'), end: Buffer.from(`k${parent}\x01`, 'latin1') };
+/** With `afterKey`, only the children that sort after that one. */
+export function childrenRange(parent: string, afterKey?: string): KeyRange {
+  const start = afterKey === undefined ? `k${parent}\0` : `${entryKey(afterKey).toString('latin1')}\0`;
+  return { start: Buffer.from(start, 'latin1'), end: Buffer.from(`k${parent}\x01`, 'latin1') };
 }
 
 export function keyOfEntry(stored: Buffer): string {

@@ -2,7 +2,13 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { isStorageError, StorageError } from '../../errors.ts';
 import { checkKey, checkParent, checkWrite } from '../bounds.ts';
 import { type Change, planChanges } from '../changes.ts';
-import { ABSENT, type MetadataEntry, type MetadataStore, type MetadataWrite } from '../metadata-store.ts';
+import {
+  ABSENT,
+  type ImmediateReads,
+  type MetadataEntry,
+  type MetadataStore,
+  type MetadataWrite,
+} from '../metadata-store.ts';
 import { Watchers } from '../watchers.ts';
 import { type Database, openDatabase, transact } from './database.ts';
 import { childrenRange, decodeEntry, encodeEntry, entryKey, keyOfEntry, markKey } from './layout.ts';
@@ -42,17 +48,21 @@ class LmdbMetadataStore implements MetadataStore {
     return this.#failure;
   }
 
+  readonly immediate: ImmediateReads = {
+    get: (key) => {
+      this.#checkOpen();
+      checkKey(key);
+      return this.#read(key);
+    },
+    page: (parent, afterKey, limit) => this.#children(parent, afterKey, limit),
+  };
+
   async get(key: string): Promise<MetadataEntry | undefined> {
-    this.#checkOpen();
-    checkKey(key);
-    return this.#read(key);
+    return this.immediate.get(key);
   }
 
   async list(parent: string): Promise<MetadataEntry[]> {
-    this.#checkOpen();
-    checkParent(parent);
-    const children = this.#database.getRange(childrenRange(parent));
-    return Array.from(children, ({ key, value }) => decodeEntry(keyOfEntry(key), value, this.#directory));
+    return this.#children(parent);
   }
 
   commit(writes: readonly MetadataWrite[]): Promise<void> {
@@ -80,6 +90,13 @@ class LmdbMetadataStore implements MetadataStore {
   #read(key: string): MetadataEntry | undefined {
     const bytes = this.#database.getBinary(entryKey(key));
     return bytes && decodeEntry(key, bytes, this.#directory);
+  }
+
+  #children(parent: string, afterKey?: string, limit?: number): MetadataEntry[] {
+    this.#checkOpen();
+    checkParent(parent);
+    const children = this.#database.getRange({ ...childrenRange(parent, afterKey), limit });
+    return Array.from(children, ({ key, value }) => decodeEntry(keyOfEntry(key), value, this.#directory));
   }
 
   async #drain(): Promise<void> {
