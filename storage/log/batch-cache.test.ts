@@ -40,10 +40,31 @@ t.test('an allocation that two logs share is counted until both have let it go',
     drained.add(slab.subarray(0, batch.length));
     stalled.add(slab.subarray(batch.length, 2 * batch.length));
     drained.dropBefore(offset + 1);
+    stalled.noteReader();
   }
   const held = Array.from({ length: 1000 }, (_, offset) => stalled.read(offset, 1)).filter(Boolean).length;
   t.ok(held > 0 && held * SLAB_BYTES <= MAX_BYTES, `${held} allocations are held`);
   stalled.dropBefore(1000);
   t.equal(cache.sizeBytes, 0);
   t.end();
+});
+
+t.test('a log that nobody reads gives up its share, and gets it back with a reader', async (t) => {
+  const cache = new BatchCache(MAX_BYTES);
+  const [watched, ignored] = [new CachedTail(cache), new CachedTail(cache)];
+  const add = (tail, offset) => {
+    const batch = Buffer.alloc(SLAB_BYTES, batchOf(['a']));
+    stampBatch(batch, offset, 0);
+    tail.add(batch);
+  };
+  for (let offset = 0; offset < 100; offset++) {
+    watched.noteReader();
+    add(watched, offset);
+    add(ignored, offset);
+  }
+  t.equal(ignored.read(99, 1), undefined);
+  t.equal(watched.read(90, MAX_BYTES).length, 10, 'the other has more than half of the cache');
+  ignored.noteReader();
+  add(ignored, 100);
+  t.equal(ignored.read(100, 1).length, 1);
 });

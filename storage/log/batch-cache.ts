@@ -80,7 +80,7 @@ export class BatchCache {
   }
 
   shrink(): void {
-    while (this.#oldest && this.#sizeBytes > this.#maxBytes) this.#oldest.tail.dropBefore(this.#oldest.endOffset);
+    while (this.#oldest && this.#sizeBytes > this.#maxBytes) this.#oldest.tail.evictOldest();
   }
 
   #packed(batch: Buffer): Buffer {
@@ -96,20 +96,38 @@ export class BatchCache {
   }
 }
 
-/** One log's share of the cache: always an unbroken run of batches that ends at the end of the log. */
+/**
+ * One log's share of the cache: always an unbroken run of batches that ends at the end of the log. A log that nobody read
+ * in all the time that a batch was cached gives up its share until somebody does, so that it crowds out no other.
+ */
 export class CachedTail {
   readonly #cache: BatchCache;
   /** Slots before `#first` are spent. They are cut off in bulk, since shifting a long array is slow. */
   #nodes: (CacheNode | undefined)[] = [];
   #first = 0;
+  /** How many of the newest batches came after the last sign of a reader. */
+  #unreadCount = 0;
+  #isUnwanted = false;
 
   constructor(cache: BatchCache) {
     this.#cache = cache;
   }
 
   add(batch: Buffer): void {
+    if (this.#isUnwanted) return;
     this.#nodes.push(this.#cache.link(batch, this));
+    this.#unreadCount++;
     this.#cache.shrink();
+  }
+
+  noteReader(): void {
+    this.#unreadCount = 0;
+    this.#isUnwanted = false;
+  }
+
+  evictOldest(): void {
+    this.#isUnwanted = this.#unreadCount >= this.#nodes.length - this.#first;
+    this.dropBefore(this.#isUnwanted ? Number.POSITIVE_INFINITY : (this.#nodes[this.#first] as CacheNode).endOffset);
   }
 
   /** Drops the batches that end at or before `offset`. */

@@ -88,7 +88,10 @@ export class SegmentedLog implements Log, Restable {
   readCached(offset: number, maxBytes: number, loan?: BufferLoan): Buffer[] | undefined {
     const { endOffset } = this;
     if (this.#closed || offset < this.startOffset || offset > endOffset) return undefined;
-    return offset === endOffset ? [] : this.#parts.tail.read(offset, maxBytes, loan);
+    if (offset === endOffset) return [];
+    const { tail } = this.#parts;
+    tail.noteReader();
+    return tail.read(offset, maxBytes, loan);
   }
 
   async abortedBetween(fromOffset: number, toOffset: number): Promise<AbortedTransaction[]> {
@@ -289,6 +292,7 @@ export class SegmentedLog implements Log, Restable {
   }
 
   #onGrown(appendedBytes: number): void {
+    if (this.#watchers && this.#state instanceof LogParts) this.#state.tail.noteReader();
     if (appendedBytes > 0) background.noteAppend(appendedBytes, this.#watchers !== undefined);
     this.#notify();
   }
