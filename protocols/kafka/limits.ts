@@ -11,6 +11,8 @@ export const MAX_IN_FLIGHT_BYTES = 16 * MIB;
 export const MAX_UNSENT_BYTES = MIB;
 /** How far a connection reads past a request that has to wait. Reading on is how it notices a client that has left. */
 export const MAX_READ_AHEAD_BYTES = MIB / 4;
+/** After a read of this much, a connection lets the rest of the broker have a turn. */
+export const READ_BYTES_PER_TURN = MIB / 4;
 
 /** The records in one Fetch response, whatever the client asks for. Only a first batch may exceed it. */
 export const MAX_FETCH_BYTES = 16 * MIB;

@@ -41,8 +41,13 @@ export function ownerOf({ ownership }: BrokerView, topic: Topic, partition: numb
   return ownership.ownerOf(ownership.bundleOf(partitionKey(topic.id, partition)));
 }
 
-/** Spares a request for a thousand open partitions a thousand awaits. */
-const openLogs = new WeakMap<Promise<Log>, Log>();
+interface OpenPartition {
+  readonly bundle: number;
+  readonly log: Log;
+}
+
+/** Spares a request for a thousand open partitions a thousand awaits, and the making and hashing of their keys. */
+const openPartitions = new WeakMap<Topic, (OpenPartition | undefined)[]>();
 
 /** The log of a partition that this broker may serve: at once if it is open, and otherwise a promise that never rejects. */
 export function openPartition(
@@ -52,15 +57,17 @@ export function openPartition(
 ): Log | Refusal | Promise<Log | Refusal> {
   if (topic instanceof Refusal) return topic;
   if (partition < 0 || partition >= topic.partitionCount) return UNKNOWN_PARTITION;
-  if (ownerOf(broker, topic, partition).id !== broker.ownership.self.id) return NOT_OWNER;
-  const opening = broker.topics.log(topic, partition);
-  return (
-    openLogs.get(opening) ??
-    opening.then((log) => {
-      openLogs.set(opening, log);
-      return log;
-    }, refusalFor)
-  );
+  const { ownership } = broker;
+  const known = openPartitions.get(topic)?.[partition];
+  const bundle = known?.bundle ?? ownership.bundleOf(partitionKey(topic.id, partition));
+  if (ownership.ownerOf(bundle).id !== ownership.self.id) return NOT_OWNER;
+  if (known && !known.log.closed) return known.log;
+  return broker.topics.log(topic, partition).then((log) => {
+    const partitions = openPartitions.get(topic) ?? new Array<OpenPartition | undefined>(topic.partitionCount);
+    partitions[partition] = { bundle, log };
+    openPartitions.set(topic, partitions);
+    return log;
+  }, refusalFor);
 }
 
 /** The log, unless the client believes in another leader epoch. */

@@ -7,6 +7,7 @@ import {
   MAX_READ_AHEAD_BYTES,
   MAX_REQUEST_BYTES,
   MAX_UNSENT_BYTES,
+  READ_BYTES_PER_TURN,
 } from '../limits.ts';
 import { NO_RESPONSE, type RequestContext } from '../request-handler.ts';
 import { ProtocolError } from '../wire/protocol-error.ts';
@@ -40,6 +41,7 @@ export class Connection {
   #runningBytes = 0;
   #withdrawFromBackpressure: (() => void) | undefined;
   #advancing = false;
+  #isResting = false;
   /** The socket has closed. Whole Produce requests that came before are still served: `acks=0` waits for no answer. */
   #socketClosed = false;
   /** No further request starts. */
@@ -75,9 +77,21 @@ export class Connection {
       if (this.#ending) return;
       this.#idleTimer.touch();
       this.#frames.push(chunk);
+      if (chunk.length >= READ_BYTES_PER_TURN) this.#restUntilNextTurn();
       this.#advance();
     });
     this.#advance();
+  }
+
+  /** Node would read on until the socket is empty, and all that while no finished write would be followed by the next. */
+  #restUntilNextTurn(): void {
+    if (this.#isResting) return;
+    this.#isResting = true;
+    setImmediate(() => {
+      this.#isResting = false;
+      if (this.#ending) this.#client.socket.resume();
+      else this.#advance();
+    });
   }
 
   readonly #isStopping = (): boolean => this.#onStopped !== undefined;
@@ -98,7 +112,8 @@ export class Connection {
     }
     this.#advancing = false;
     if (this.#ending) this.#finishIfQuiet();
-    else if (this.#waiting && this.#frames.bufferedBytes > MAX_READ_AHEAD_BYTES) this.#client.socket.pause();
+    else if (this.#isResting || (this.#waiting && this.#frames.bufferedBytes > MAX_READ_AHEAD_BYTES))
+      this.#client.socket.pause();
     else if (this.#principal) this.#client.socket.resume();
   }
 
