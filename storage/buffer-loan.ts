@@ -1,6 +1,9 @@
 import { MAX_SLAB_BYTES, Slab } from './slab.ts';
 
-const MIN_TAKEN_BYTES = 256 * 1024;
+/** Few sizes, so that one is likely to be spare. */
+const SLAB_STEP_BYTES = 256 * 1024;
+
+const slabBytesFor = (bytes: number): number => Math.max(Math.ceil(bytes / SLAB_STEP_BYTES), 1) * SLAB_STEP_BYTES;
 
 /**
  * Memory for a read whose result is needed only until a known moment, such as its being sent. A loan that is never given
@@ -25,7 +28,7 @@ export class BufferLoan {
       return Buffer.allocUnsafeSlow(bytes);
     }
     if (!this.#open || this.#open.length - this.#usedBytes < bytes) {
-      const slab = Slab.take(Math.max(MIN_TAKEN_BYTES, 2 ** Math.ceil(Math.log2(bytes))));
+      const slab = Slab.take(slabBytesFor(bytes));
       this.#slabs.push(slab);
       this.#open = slab.bytes;
       this.#heldBytes += slab.bytes.length;
@@ -33,6 +36,14 @@ export class BufferLoan {
     }
     this.#usedBytes += bytes;
     return this.#open.subarray(this.#usedBytes - bytes, this.#usedBytes);
+  }
+
+  /** At least this much, which another thread can fill. */
+  takeShared(bytes: number): SharedArrayBuffer {
+    const slab = Slab.take(slabBytesFor(bytes), true);
+    this.#slabs.push(slab);
+    this.#heldBytes += slab.bytes.length;
+    return slab.bytes.buffer as SharedArrayBuffer;
   }
 
   /** Keeps someone else's slab as it is until the loan is given back. */

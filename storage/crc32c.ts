@@ -28,5 +28,10 @@ export function crc32c(bytes: Buffer, seed = 0): number {
   return folded(bytes, seed);
 }
 
+/** Spares a short range its view, which would cost more than the checksum. */
+export function crc32cOfRange(bytes: Buffer, start: number, end: number): number {
+  return end - start < MIN_ADDON_BYTES ? portable(bytes, 0, start, end) : crc32c(bytes.subarray(start, end));
+}
+
 /** The CRC-32 of zlib, which has another polynomial. */
 export const crc32: (bytes: Buffer) => number = addon?.crc32 ?? portableCrc(ZLIB);

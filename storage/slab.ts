@@ -22,25 +22,28 @@ const slabsByMemory = new WeakMap<ArrayBufferLike, Slab>();
  */
 export class Slab {
   readonly bytes: Buffer;
+  /** Whether other threads can be given its memory. */
+  readonly #isShared: boolean;
   #holders = 0;
 
-  private constructor(sizeBytes: number) {
-    this.bytes = Buffer.allocUnsafeSlow(sizeBytes);
+  private constructor(sizeBytes: number, isShared: boolean) {
+    this.bytes = isShared ? Buffer.from(new SharedArrayBuffer(sizeBytes)) : Buffer.allocUnsafeSlow(sizeBytes);
+    this.#isShared = isShared;
     slabsByMemory.set(this.bytes.buffer, this);
   }
 
   /** Held once. It has whatever its last user left, so it must be overwritten before it is shown to anyone. */
-  static take(minBytes: number): Slab {
+  static take(minBytes: number, isShared = false): Slab {
     const step = 2 ** (31 - Math.clz32(minBytes)) / SIZES_PER_DOUBLING;
     const sizeBytes = Math.max(MIN_SLAB_BYTES, Math.ceil(minBytes / step) * step);
     for (let index = spares.length - 1; index >= 0; index--) {
       const slab = spares[index] as Slab;
-      if (slab.bytes.length !== sizeBytes) continue;
+      if (slab.bytes.length !== sizeBytes || slab.#isShared !== isShared) continue;
       spares.splice(index, 1);
       spareBytes -= sizeBytes;
       return slab.hold();
     }
-    return new Slab(sizeBytes).hold();
+    return new Slab(sizeBytes, isShared).hold();
   }
 
   /** The slab that a buffer is a view of, if any. */

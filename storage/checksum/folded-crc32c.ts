@@ -31,13 +31,15 @@ export function foldedCrc32c(plain: Crc): Crc | undefined {
   const remainder = memory.subarray(PIECE_END, PIECE_END + REMAINDER_BYTES);
   // Buffer's own `fill` checks its arguments and calls into C++, which takes longer than the filling.
   const page = new Uint8Array(memory.buffer);
+  const words = new DataView(memory.buffer);
 
   const foldPiece = (piece: Uint8Array, seed: number): number => {
     const start = PIECE_END - piece.length;
     const alignedStart = start - (start % ROUND_BYTES);
     page.fill(0, alignedStart - REACH_BYTES, start);
-    page.set(piece, start);
-    memory.writeInt32LE(memory.readInt32LE(start) ^ ~seed, start);
+    // Unlike `set` and `copy`, this is as quick from memory that threads share.
+    memory.fill(piece, start, PIECE_END);
+    words.setInt32(start, words.getInt32(start, true) ^ ~seed, true);
     // The remainder takes from the quotient but gives nothing, so it moves aside and leaves zeros in its place.
     page.copyWithin(PIECE_END, QUOTIENT_END, PIECE_END);
     page.fill(0, QUOTIENT_END, PIECE_END);

@@ -21,6 +21,8 @@ export interface Disk {
 }
 
 export interface DiskFile {
+  /** For another thread to read from, where this is a real file. */
+  readonly descriptor?: number;
   size(): Promise<number>;
   /** Fills `target`, and resolves to the bytes read, which are fewer only at the end of the file. */
   read(target: Buffer, position: number): Promise<number>;

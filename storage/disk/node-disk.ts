@@ -29,6 +29,10 @@ class NodeFile implements DiskFile {
     this.#descriptor = descriptor;
   }
 
+  get descriptor(): number {
+    return this.#descriptor;
+  }
+
   async size(): Promise<number> {
     return (await fstat(this.#descriptor)).size;
   }

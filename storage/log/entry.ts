@@ -1,4 +1,5 @@
 import { checkFormatVersion, StorageError } from '../errors.ts';
+import { readInt32, readUint32, writeInt32, writeUint32 } from '../integers.ts';
 import { readInt64, writeInt64 } from '../records/batch.ts';
 
 /** The envelope that a log puts before each ledger entry. docs/storage-format.md has its layout. */
@@ -24,9 +25,9 @@ export function encodeEnvelope(envelope: Envelope): Buffer {
   const bytes = Buffer.allocUnsafe(ENVELOPE_BYTES);
   bytes[0] = ENVELOPE_VERSION;
   bytes[1] = envelope.kind;
-  bytes.writeUInt32BE(envelope.fragment, 2);
-  bytes.writeUInt32BE(envelope.fragmentCount, 6);
-  bytes.writeInt32BE(envelope.checkpointEntry, 10);
+  writeUint32(bytes, envelope.fragment, 2);
+  writeUint32(bytes, envelope.fragmentCount, 6);
+  writeInt32(bytes, envelope.checkpointEntry, 10);
   writeInt64(bytes, envelope.appendTimeMs, 14);
   writeInt64(bytes, envelope.cumulativeBytes, 22);
   return bytes;
@@ -40,10 +41,10 @@ export function decodeEnvelope(entry: Buffer, ledgerId: number): Envelope {
     checkFormatVersion(`an entry of ledger ${ledgerId}`, entry.readUInt8(0), ENVELOPE_VERSION);
   }
   return {
-    kind: entry.readUInt8(1),
-    fragment: entry.readUInt32BE(2),
-    fragmentCount: entry.readUInt32BE(6),
-    checkpointEntry: entry.readInt32BE(10),
+    kind: entry[1] as number,
+    fragment: readUint32(entry, 2),
+    fragmentCount: readUint32(entry, 6),
+    checkpointEntry: readInt32(entry, 10),
     appendTimeMs: readInt64(entry, 14),
     cumulativeBytes: readInt64(entry, 22),
   };

@@ -1,4 +1,5 @@
 import { StorageError } from '../errors.ts';
+import { readInt16, readInt32 } from '../integers.ts';
 import type { NumberReader } from '../number-list.ts';
 import { BatchField, baseOffsetOf, maxTimestampOf, offsetSpanOf, producerIdOf } from '../records/batch.ts';
 import { isAbortMarker, isMarker, isTransactional } from '../records/marker.ts';
@@ -24,8 +25,8 @@ interface Producer {
   readonly batches: RememberedBatch[];
 }
 
-export const producerEpochOf = (batch: Buffer): number => batch.readInt16BE(BatchField.producerEpoch);
-const firstSequenceOf = (batch: Buffer): number => batch.readInt32BE(BatchField.baseSequence);
+export const producerEpochOf = (batch: Buffer): number => readInt16(batch, BatchField.producerEpoch);
+const firstSequenceOf = (batch: Buffer): number => readInt32(batch, BatchField.baseSequence);
 export const lastSequenceOf = (batch: Buffer): number =>
   (firstSequenceOf(batch) + offsetSpanOf(batch) - 1) % SEQUENCE_MODULUS;
 

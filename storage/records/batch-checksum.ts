@@ -1,4 +1,5 @@
 import { crc32c } from '../crc32c.ts';
+import { writeUint32 } from '../integers.ts';
 import { BatchField } from './batch.ts';
 
 /** The checksum covers everything from the attributes on. */
@@ -7,5 +8,5 @@ export function checksumOf(batch: Buffer): number {
 }
 
 export function writeChecksum(batch: Buffer): void {
-  batch.writeUInt32BE(checksumOf(batch), BatchField.checksum);
+  writeUint32(batch, checksumOf(batch), BatchField.checksum);
 }

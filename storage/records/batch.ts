@@ -2,6 +2,7 @@
  * The record batch: the one stored unit of messages, laid out as Kafka's magic-2 batch. These accessors read single
  * fields in place, for paths that run once per request or more. They expect at least `BATCH_HEADER_BYTES`.
  */
+import { readInt32, readUint16, readUint32, writeInt32, writeUint32 } from '../integers.ts';
 
 /** Byte positions of the header's fields. */
 export const BatchField = {
@@ -34,15 +35,15 @@ const TWO_TO_32 = 2 ** 32;
 
 /** Exact up to 2^53, which no offset, producer id or real timestamp reaches. */
 export function readInt64(bytes: Buffer, position: number): number {
-  return bytes.readInt32BE(position) * TWO_TO_32 + bytes.readUInt32BE(position + 4);
+  return readInt32(bytes, position) * TWO_TO_32 + readUint32(bytes, position + 4);
 }
 
 /** Saturates, because the largest 64-bit values round up when they are read as numbers. */
 export function writeInt64(bytes: Buffer, value: number, position: number): void {
   const high = Math.floor(value / TWO_TO_32);
   const overflows = high > 0x7fffffff;
-  bytes.writeInt32BE(overflows ? 0x7fffffff : Math.max(high, -0x80000000), position);
-  bytes.writeUInt32BE(overflows ? 0xffffffff : value - high * TWO_TO_32, position + 4);
+  writeInt32(bytes, overflows ? 0x7fffffff : Math.max(high, -0x80000000), position);
+  writeUint32(bytes, overflows ? 0xffffffff : value - high * TWO_TO_32, position + 4);
 }
 
 export function baseOffsetOf(batch: Buffer): number {
@@ -51,7 +52,7 @@ export function baseOffsetOf(batch: Buffer): number {
 
 /** How many offsets the batch spans, which compaction can make more than its number of records. */
 export function offsetSpanOf(batch: Buffer): number {
-  return batch.readInt32BE(BatchField.lastOffsetDelta) + 1;
+  return readInt32(batch, BatchField.lastOffsetDelta) + 1;
 }
 
 /** The offset after the batch's last. */
@@ -60,11 +61,11 @@ export function endOffsetOf(batch: Buffer): number {
 }
 
 export function leaderEpochOf(batch: Buffer): number {
-  return batch.readInt32BE(BatchField.leaderEpoch);
+  return readInt32(batch, BatchField.leaderEpoch);
 }
 
 export function attributesOf(batch: Buffer): number {
-  return batch.readUInt16BE(BatchField.attributes);
+  return readUint16(batch, BatchField.attributes);
 }
 
 export function codecOf(batch: Buffer): number {
@@ -80,11 +81,11 @@ export function producerIdOf(batch: Buffer): number {
 }
 
 export function recordCountOf(batch: Buffer): number {
-  return batch.readInt32BE(BatchField.recordCount);
+  return readInt32(batch, BatchField.recordCount);
 }
 
 /** Both fields lie before the checksummed part, so stamping them costs no new checksum. */
 export function stampBatch(batch: Buffer, baseOffset: number, epoch: number): void {
   writeInt64(batch, baseOffset, BatchField.baseOffset);
-  batch.writeInt32BE(epoch, BatchField.leaderEpoch);
+  writeInt32(batch, epoch, BatchField.leaderEpoch);
 }

@@ -1,3 +1,4 @@
+import { readInt16, readInt32 } from '../../../storage/integers.ts';
 import { readInt64 } from '../../../storage/records/batch.ts';
 import { ProtocolError } from './protocol-error.ts';
 
@@ -39,11 +40,11 @@ export class Reader {
   }
 
   int16(): number {
-    return this.#frame.readInt16BE(this.#take(2));
+    return readInt16(this.#frame, this.#take(2));
   }
 
   int32(): number {
-    return this.#frame.readInt32BE(this.#take(4));
+    return readInt32(this.#frame, this.#take(4));
   }
 
   int64(): number {

@@ -1,3 +1,4 @@
+import { writeInt16, writeInt32 } from '../../../storage/integers.ts';
 import { writeInt64 } from '../../../storage/records/batch.ts';
 import { MAX_STRING_BYTES, NULL_LENGTH } from './reader.ts';
 
@@ -26,12 +27,12 @@ export class Writer {
 
   int16(value: number): void {
     const position = this.#reserve(2);
-    this.#page.writeInt16BE(value, position);
+    writeInt16(this.#page, value, position);
   }
 
   int32(value: number): void {
     const position = this.#reserve(4);
-    this.#page.writeInt32BE(value, position);
+    writeInt32(this.#page, value, position);
   }
 
   int64(value: number): void {

@@ -1,5 +1,6 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { crc32c } from '../../crc32c.ts';
+import { readUint32, readUint48 } from '../../integers.ts';
 import type { LedgerId } from '../ledger-store.ts';
 import type { FileSummary } from './checkpoint.ts';
 import { checksumSeed } from './file-header.ts';
@@ -127,7 +128,7 @@ export function checkPage(page: Buffer, storeId: number, fileNumber: number, pos
 }
 
 export function ledgerIdAt(rows: Buffer, index: number): LedgerId {
-  return rows.readUIntBE(index * RUN_ROW_BYTES, 6);
+  return readUint48(rows, index * RUN_ROW_BYTES);
 }
 
 export function decodeRunRow(rows: Buffer, index: number, firstRowOfPage: number): RunRow {
@@ -143,5 +144,5 @@ export function decodeRunRow(rows: Buffer, index: number, firstRowOfPage: number
 }
 
 export function decodeSlot(rows: Buffer, index: number): Slot {
-  return { position: rows.readUInt32BE(index * SLOT_ROW_BYTES), bytes: rows.readUInt32BE(index * SLOT_ROW_BYTES + 4) };
+  return { position: readUint32(rows, index * SLOT_ROW_BYTES), bytes: readUint32(rows, index * SLOT_ROW_BYTES + 4) };
 }

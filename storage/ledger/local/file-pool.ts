@@ -3,22 +3,24 @@ import type { Disk, DiskFile } from '../../disk/disk.ts';
 interface PooledFile {
   readonly opening: Promise<DiskFile>;
   readers: number;
+  /** Higher for a later use. */
+  useNumber: number;
 }
 
 /** Reads from any number of files through a bounded number of descriptors, closing the least recently used. */
 export class FilePool {
   readonly #disk: Disk;
   readonly #maxOpenFiles: number;
-  /** Least recently used first. */
   readonly #files = new Map<string, PooledFile>();
   #waiting: (() => void)[] = [];
+  #useCount = 0;
 
   constructor(disk: Disk, maxOpenFiles: number) {
     this.#disk = disk;
     this.#maxOpenFiles = maxOpenFiles;
   }
 
-  async read(path: string, target: Buffer, position: number): Promise<number> {
+  async withHandle<T>(path: string, use: (handle: DiskFile) => Promise<T>): Promise<T> {
     let file = this.#acquire(path);
     while (file === undefined) {
       await new Promise<void>((resolve) => this.#waiting.push(resolve));
@@ -27,7 +29,7 @@ export class FilePool {
     let handle: DiskFile | undefined;
     try {
       handle = await file.opening;
-      return await handle.read(target, position);
+      return await use(handle);
     } finally {
       // The next read tries to open it again.
       if (handle === undefined && this.#files.get(path) === file) this.#files.delete(path);
@@ -49,8 +51,8 @@ export class FilePool {
   #acquire(path: string): PooledFile | undefined {
     const file = this.#files.get(path) ?? this.#open(path);
     if (file === undefined) return undefined;
-    this.#files.delete(path);
     this.#files.set(path, file);
+    file.useNumber = ++this.#useCount;
     file.readers++;
     return file;
   }
@@ -59,12 +61,14 @@ export class FilePool {
   #open(path: string): PooledFile | undefined {
     let evicted: PooledFile | undefined;
     if (this.#files.size >= this.#maxOpenFiles) {
-      const idle = [...this.#files].find(([, file]) => file.readers === 0);
+      const [idle] = [...this.#files]
+        .filter(([, file]) => file.readers === 0)
+        .sort(([, a], [, b]) => a.useNumber - b.useNumber);
       if (idle === undefined) return undefined;
       this.#files.delete(idle[0]);
       evicted = idle[1];
     }
-    return { opening: closeQuietly(evicted).then(() => this.#disk.open(path, 'read')), readers: 0 };
+    return { opening: closeQuietly(evicted).then(() => this.#disk.open(path, 'read')), readers: 0, useNumber: 0 };
   }
 }
 

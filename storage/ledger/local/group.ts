@@ -1,4 +1,5 @@
 import { crc32c } from '../../crc32c.ts';
+import { readUint32, readUint48, writeUint32, writeUint48 } from '../../integers.ts';
 import { decodeRecord, type RecordHeader } from './record.ts';
 
 /** marker, checksum u32, position u32, body length u32, digest u32, synced generation u48 and position u32, flags u8. */
@@ -36,34 +37,33 @@ export interface GroupHeader {
 export function digestOf(records: readonly RecordHeader[]): number {
   if (records.length === 0) return 0;
   const checksums = Buffer.allocUnsafe(4 * records.length);
-  let position = 0;
-  for (const record of records) position = checksums.writeUInt32BE(record.checksum, position);
+  for (const [index, record] of records.entries()) writeUint32(checksums, record.checksum, 4 * index);
   return crc32c(checksums);
 }
 
 export function encodeGroupHeader(header: GroupHeader, seed: number): Buffer {
   const bytes = Buffer.allocUnsafe(GROUP_HEADER_BYTES);
   GROUP_MARKER.copy(bytes);
-  bytes.writeUInt32BE(header.position, 8);
-  bytes.writeUInt32BE(header.bodyBytes, 12);
-  bytes.writeUInt32BE(header.digest, 16);
-  bytes.writeUIntBE(header.synced.generation, 20, 6);
-  bytes.writeUInt32BE(header.synced.position, 26);
+  writeUint32(bytes, header.position, 8);
+  writeUint32(bytes, header.bodyBytes, 12);
+  writeUint32(bytes, header.digest, 16);
+  writeUint48(bytes, header.synced.generation, 20);
+  writeUint32(bytes, header.synced.position, 26);
   bytes.writeUInt8(header.sealsFile ? SEALS_FILE : 0, 30);
-  bytes.writeUInt32BE(crc32c(bytes.subarray(8), seed), 4);
+  writeUint32(bytes, crc32c(bytes.subarray(8), seed), 4);
   return bytes;
 }
 
 /** Undefined unless `bytes` starts with a header that was written at `position` of the file that has this seed. */
 export function decodeGroupHeader(bytes: Buffer, position: number, seed: number): GroupHeader | undefined {
   if (bytes.length < GROUP_HEADER_BYTES || GROUP_MARKER.compare(bytes, 0, 4) !== 0) return undefined;
-  if (bytes.readUInt32BE(8) !== position) return undefined;
-  if (bytes.readUInt32BE(4) !== crc32c(bytes.subarray(8, GROUP_HEADER_BYTES), seed)) return undefined;
+  if (readUint32(bytes, 8) !== position) return undefined;
+  if (readUint32(bytes, 4) !== crc32c(bytes.subarray(8, GROUP_HEADER_BYTES), seed)) return undefined;
   return {
     position,
-    bodyBytes: bytes.readUInt32BE(12),
-    digest: bytes.readUInt32BE(16),
-    synced: { generation: bytes.readUIntBE(20, 6), position: bytes.readUInt32BE(26) },
+    bodyBytes: readUint32(bytes, 12),
+    digest: readUint32(bytes, 16),
+    synced: { generation: readUint48(bytes, 20), position: readUint32(bytes, 26) },
     sealsFile: bytes.readUInt8(30) === SEALS_FILE,
   };
 }

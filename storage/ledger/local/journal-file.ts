@@ -36,6 +36,10 @@ export class JournalFile implements RecordFile {
     return this.handle.read(target, position);
   }
 
+  withHandle<T>(use: (handle: DiskFile) => Promise<T>): Promise<T> {
+    return use(this.handle);
+  }
+
   /** Takes note of the group that lies at `end`. Writing and replay both come through here. */
   addGroup(records: readonly RecordHeader[], sealsFile: boolean): void {
     this.end += GROUP_HEADER_BYTES;

@@ -1,3 +1,4 @@
+import type { DiskFile } from '../../disk/disk.ts';
 import { firstIndexWhere } from '../../sorted.ts';
 import type { LedgerId } from '../ledger-store.ts';
 import type { FileSummary } from './checkpoint.ts';
@@ -39,7 +40,11 @@ export class LedgerFile implements RecordFile {
   }
 
   read(target: Buffer, position: number): Promise<number> {
-    return this.#context.pool.read(this.path, target, position);
+    return this.withHandle((handle) => handle.read(target, position));
+  }
+
+  withHandle<T>(use: (handle: DiskFile) => Promise<T>): Promise<T> {
+    return this.#context.pool.withHandle(this.path, use);
   }
 
   mayHold(id: LedgerId): boolean {

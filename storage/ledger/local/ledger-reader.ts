@@ -1,10 +1,12 @@
+import type { BufferLoan } from '../../buffer-loan.ts';
 import { StorageError } from '../../errors.ts';
 import type { LedgerId, ReadRange } from '../ledger-store.ts';
 import type { JournalFiles } from './journal-files.ts';
 import type { LedgerFile } from './ledger-file.ts';
 import { readEntries } from './read-records.ts';
+import type { ReadThread } from './read-thread.ts';
 import { RECORD_HEADER_BYTES } from './record.ts';
-import type { Slot } from './run.ts';
+import type { RecordFile, Slot } from './run.ts';
 
 /** Bounds the time that one read keeps the event loop busy. */
 const MAX_READ_ENTRIES = 4096;
@@ -14,9 +16,11 @@ export class LedgerReader {
   /** In the checkpoint's order. Replaced, never changed, and in the same step as journal files are detached. */
   ledgerFiles: readonly LedgerFile[];
   readonly #journalFiles: JournalFiles;
+  readonly #thread: ReadThread;
   readonly #underWay = new Set<Promise<unknown>>();
 
-  constructor(journalFiles: JournalFiles, ledgerFiles: readonly LedgerFile[]) {
+  constructor(journalFiles: JournalFiles, ledgerFiles: readonly LedgerFile[], thread: ReadThread) {
+    this.#thread = thread;
     this.#journalFiles = journalFiles;
     this.ledgerFiles = ledgerFiles;
   }
@@ -32,6 +36,11 @@ export class LedgerReader {
   /** Resolves once the reads that have begun by now are over, after which replaced files can go. */
   async readsFinished(): Promise<void> {
     await Promise.allSettled(this.#underWay);
+  }
+
+  async close(): Promise<void> {
+    await this.readsFinished();
+    await this.#thread.stop();
   }
 
   async #track<T>(work: Promise<T>): Promise<T> {
@@ -54,7 +63,7 @@ export class LedgerReader {
       exists = true;
       const skipped = firstEntry - run.firstEntry;
       if (skipped < 0 || skipped >= run.slots.length) continue;
-      return readEntries(file, id, firstEntry, upTo(maxBytes, run.slots.slice(skipped, skipped + count)), loan);
+      return this.#readEntries(file, id, firstEntry, upTo(maxBytes, run.slots.slice(skipped, skipped + count)), loan);
     }
 
     // A binary search, in which a candidate may turn out to hold nothing of the ledger.
@@ -74,11 +83,22 @@ export class LedgerReader {
           Math.min(count, run.entryCount - skipped),
           maxBytes,
         );
-        return readEntries(file, id, firstEntry, upTo(maxBytes, slots), loan);
+        return this.#readEntries(file, id, firstEntry, upTo(maxBytes, slots), loan);
       }
     }
     if (exists) throw new RangeError(`Ledger ${id} has no entry ${firstEntry}`);
     throw new StorageError('NO_SUCH_LEDGER', `Ledger ${id} does not exist`);
+  }
+
+  async #readEntries(
+    file: RecordFile,
+    id: LedgerId,
+    firstEntry: number,
+    slots: readonly Slot[],
+    loan: BufferLoan | undefined,
+  ): Promise<Buffer[]> {
+    const entries = loan && (await this.#thread.read(file, id, firstEntry, slots, loan));
+    return entries ?? readEntries(file, id, firstEntry, slots, loan);
   }
 
   async #countEntries(id: LedgerId): Promise<number> {

@@ -13,6 +13,7 @@ import { LocalLedgerWriter, type WriterHost } from './local-ledger-writer.ts';
 import { Mover, type StoreParts } from './mover.ts';
 import { loadCheckpoint } from './open-directories.ts';
 import { PageCache } from './page-cache.ts';
+import { ReadThread } from './read-thread.ts';
 import { encodeRecord, RecordKind } from './record.ts';
 import { type LocalLedgerStoreOptions, resolveSettings } from './settings.ts';
 
@@ -42,7 +43,7 @@ export async function openLocalLedgerStore(options: LocalLedgerStoreOptions): Pr
     (summary) => new LedgerFile(numberedPath(settings.ledgerDirectory, summary.number, 'ledgers'), summary, context),
   );
   const journal = new Journal(settings, journalFiles);
-  const reader = new LedgerReader(journalFiles, ledgerFiles);
+  const reader = new LedgerReader(journalFiles, ledgerFiles, new ReadThread(settings));
   const parts = { settings, context, journalFiles, journal, reader, ids: new LedgerIds(journal, idLimit) };
   return new LocalLedgerStore(parts, new Housekeeper(parts, new Mover(parts, checkpoint)));
 }
@@ -127,7 +128,7 @@ class LocalLedgerStore implements LedgerStore {
       if (error !== earlierFailure) throw error;
     } finally {
       await journal.drained();
-      await reader.readsFinished();
+      await reader.close();
       await journalFiles.close();
       await context.pool.close();
     }

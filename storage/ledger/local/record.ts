@@ -1,4 +1,5 @@
-import { crc32c } from '../../crc32c.ts';
+import { crc32c, crc32cOfRange } from '../../crc32c.ts';
+import { readUint32, readUint48, writeUint32, writeUint48 } from '../../integers.ts';
 import type { LedgerId } from '../ledger-store.ts';
 
 /** checksum u32, payload length u32, kind u8, ledger id u48, entry number u48. */
@@ -49,38 +50,38 @@ export function encodeRecord(
     copiedCount++;
   }
   const head = Buffer.allocUnsafe(headBytes);
-  head.writeUInt32BE(payloadBytes, 4);
+  writeUint32(head, payloadBytes, 4);
   head[8] = kind;
-  head.writeUIntBE(ledgerId, 9, 6);
-  head.writeUIntBE(entry, 15, 6);
+  writeUint48(head, ledgerId, 9);
+  writeUint48(head, entry, 15);
   for (let index = 0, position = RECORD_HEADER_BYTES; index < copiedCount; index++) {
     const part = payload[index] as Buffer;
     head.set(part, position);
     position += part.length;
   }
   const parts: Buffer[] = [head];
-  let checksum = crc32c(head.subarray(4));
+  let checksum = crc32cOfRange(head, 4, headBytes);
   for (let index = copiedCount; index < payload.length; index++) {
     const part = payload[index] as Buffer;
     if (part.length === 0) continue;
     checksum = crc32c(part, checksum);
     parts.push(part);
   }
-  head.writeUInt32BE(checksum, 0);
+  writeUint32(head, checksum, 0);
   return { kind, ledgerId, entry, bytes, checksum, parts };
 }
 
 /** Undefined unless a whole record with the right checksum starts at `position`. */
 export function decodeRecord(source: Buffer, position: number): RecordHeader | undefined {
   if (position + RECORD_HEADER_BYTES > source.length) return undefined;
-  const bytes = RECORD_HEADER_BYTES + source.readUInt32BE(position + 4);
+  const bytes = RECORD_HEADER_BYTES + readUint32(source, position + 4);
   if (position + bytes > source.length) return undefined;
-  const checksum = source.readUInt32BE(position);
+  const checksum = readUint32(source, position);
   if (checksum !== crc32c(source.subarray(position + 4, position + bytes))) return undefined;
   return {
-    kind: source.readUInt8(position + 8),
-    ledgerId: source.readUIntBE(position + 9, 6),
-    entry: source.readUIntBE(position + 15, 6),
+    kind: source[position + 8] as number,
+    ledgerId: readUint48(source, position + 9),
+    entry: readUint48(source, position + 15),
     bytes,
     checksum,
   };

@@ -1,3 +1,4 @@
+import type { DiskFile } from '../../disk/disk.ts';
 import type { LedgerId } from '../ledger-store.ts';
 
 /** Where one entry's record lies in its file. */
@@ -17,6 +18,8 @@ export interface Run {
 export interface RecordFile {
   readonly path: string;
   read(target: Buffer, position: number): Promise<number>;
+  /** The handle stays open until `use` has settled. */
+  withHandle<T>(use: (handle: DiskFile) => Promise<T>): Promise<T>;
 }
 
 export function bytesOf(slots: readonly Slot[]): number {

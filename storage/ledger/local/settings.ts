@@ -22,6 +22,8 @@ export interface Tuning {
   readonly adoptStretchBytes: number;
   /** The journal file in use is not sealed early for fewer deleted bytes than this. */
   readonly minReclaimBytes: number;
+  /** The reading thread starts after this much of large reads. */
+  readonly readThreadAfterBytes: number;
 }
 
 const DEFAULT_TUNING: Tuning = {
@@ -32,6 +34,7 @@ const DEFAULT_TUNING: Tuning = {
   maxOpenFiles: 64,
   adoptStretchBytes: 8 * 1024,
   minReclaimBytes: 64 * 1024,
+  readThreadAfterBytes: 32 * MIB,
 };
 
 export interface LocalLedgerStoreOptions extends Partial<Tuning> {

@@ -1,6 +1,4 @@
-import { createRequire } from 'node:module';
-import { pathToFileURL } from 'node:url';
-import { Worker, type WorkerOptions } from 'node:worker_threads';
+import { startWorker } from '../../start-worker.ts';
 import type { CheckedAhead } from './check.ts';
 import { CheckRing, RING_SLOTS } from './check-ring.ts';
 
@@ -9,21 +7,10 @@ export interface Job {
   finish(largestDeltaMs: number | undefined): void;
 }
 
-function startWorker(memory: SharedArrayBuffer): Worker {
-  const options: WorkerOptions = { workerData: memory, execArgv: [] };
-  if (!import.meta.url.endsWith('.ts')) return new Worker(new URL('./check-worker.js', import.meta.url), options);
-  // From the sources. A thread does not inherit the loader that runs them.
-  // Its CommonJS entry, which is all that `require` can find, cannot register it.
-  const loader = new URL('index.mjs', pathToFileURL(createRequire(import.meta.url).resolve('tsx/esm/api')));
-  const program = new URL('./check-worker.ts', import.meta.url);
-  const script = `import(${JSON.stringify(loader)}).then((tsx) => tsx.register() && import(${JSON.stringify(program)}))`;
-  return new Worker(script, { ...options, eval: true });
-}
-
 /** The main thread's side of a worker: which job lies in which slot of their ring. */
 export class CheckThread {
   readonly #ring = new CheckRing();
-  readonly #worker = startWorker(this.#ring.memory);
+  readonly #worker = startWorker(import.meta.url, 'check-worker', { workerData: this.#ring.memory });
   readonly #jobs = new Array<Job | undefined>(RING_SLOTS).fill(undefined);
   #jobCount = 0;
 
