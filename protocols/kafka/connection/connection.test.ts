@@ -112,12 +112,13 @@ t.test('requests in flight are bounded by count and by bytes', async (t) => {
 t.test('backpressure holds back writes and pauses the socket, but not reads on other connections', async (t) => {
   const { client, peer, connect, backpressure, started, startedCount } = await serve(t);
   backpressure.reserve(100);
-  for (let id = 1; id <= 3; id++) client.sendOneWay(Write, 0, { id, data: Buffer.alloc(MIB) });
+  const responses = [1, 2, 3].map((id) => client.send(Write, 0, { id, data: Buffer.alloc(MIB) }));
   await eventually(() => peer.socket.isPaused(), 'the pause');
   (await connect()).client.sendOneWay(Read, 0, { id: 0 });
   await startedCount(1);
   backpressure.release(100);
   for (let id = 1; id <= 3; id++) (await eventually(() => started[id], 'a write')).finish();
+  await Promise.all(responses);
   t.same(
     started.map(({ id }) => id),
     [0, 1, 2, 3],
