@@ -13,7 +13,7 @@ export interface Backpressure {
 export class MemoryBudget implements Backpressure {
   /** Recent batches, for readers at the tail. */
   readonly cacheBytes: number;
-  /** Batches of topics, decompressed and parsed for subscriptions. */
+  /** Batches of topics, decompressed and parsed for subscriptions. They may read as much again ahead. */
   readonly parsedBytes: number;
   /** The partitions that were used last. The others are packed away. */
   readonly awakeLogBytes: number;

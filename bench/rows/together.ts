@@ -4,9 +4,9 @@ import { flowRow } from './amqp.ts';
 import { KIB, type Row, size } from './row.ts';
 
 export const TOGETHER_ROWS: readonly Row[] = [
-  crossing('AMQP in, Kafka out', 100, amqpInKafkaOut),
+  { ...crossing('AMQP in, Kafka out', 100, amqpInKafkaOut), warmsUp: true },
   crossing('AMQP in, Kafka out', KIB, amqpInKafkaOut),
-  crossing('Kafka in, AMQP out', 100, kafkaInAmqpOut),
+  { ...crossing('Kafka in, AMQP out', 100, kafkaInAmqpOut), warmsUp: true },
   crossing('Kafka in, AMQP out', KIB, kafkaInAmqpOut),
 ];
 

@@ -1,8 +1,8 @@
 import type { Cursor } from '../../storage/cursor/cursor.ts';
 import type { CursorStore } from '../../storage/cursor/cursor-store.ts';
 import type { SegmentedLog } from '../../storage/log/segmented-log.ts';
-import type { ParsedBatchCache } from './parsed-batch-cache.ts';
 import { PartitionBacklog } from './partition-backlog.ts';
+import type { SharedReading } from './shared-reading.ts';
 import type { SubscriptionIdentity } from './topic-subscriptions.ts';
 
 /** What the metadata holds of a durable subscription. */
@@ -49,10 +49,10 @@ export class DurableSubscription {
     this.#position = { log, cursor };
   }
 
-  open(cache: ParsedBatchCache): PartitionBacklog {
+  open(shared: SharedReading): PartitionBacklog {
     if (!this.#position) throw new Error(`the subscription ${this.record.id} is not loaded`);
     if (!this.#backlog || this.#backlog.closed) {
-      this.#backlog = new PartitionBacklog(this.#position.log, this.#position.cursor, cache);
+      this.#backlog = new PartitionBacklog(this.#position.log, this.#position.cursor, shared);
     }
     return this.#backlog;
   }

@@ -8,8 +8,10 @@ import {
   endOffsetOf,
 } from '../../storage/records/batch.ts';
 import { decompressRecords } from '../../storage/records/compression/decompress.ts';
+import type { StoredRecord } from '../../storage/records/record.ts';
 import { readSection } from '../../storage/records/record-reader.ts';
-import type { ParsedBatch, TopicRecord } from './topic-subscriptions.ts';
+import { Slab } from '../../storage/slab.ts';
+import type { ParsedBatch } from './topic-subscriptions.ts';
 
 /** About what the objects cost, beyond the records' bytes. */
 const BATCH_OVERHEAD_BYTES = 512;
@@ -22,10 +24,23 @@ function keyOf(logId: string, batch: Buffer): string {
 
 /** A view would keep alive all of a large read, or of a decompressor's spare room, at the price of a small batch. */
 function standalone(bytes: Buffer): Buffer {
-  if (bytes.buffer.byteLength - bytes.length <= BATCH_OVERHEAD_BYTES) return bytes;
+  // A slab may be used again while the cache still has the batch.
+  if (bytes.buffer.byteLength - bytes.length <= BATCH_OVERHEAD_BYTES && !Slab.under(bytes)) return bytes;
   const copy = Buffer.allocUnsafeSlow(bytes.length);
   copy.set(bytes);
   return copy;
+}
+
+function parse(batch: Buffer, section: Buffer, isShared: boolean, charge: ParsedBatch['charge']): ParsedBatch {
+  const records = readSection(batch, section) as (StoredRecord & { batch: ParsedBatch })[];
+  const parsed = { baseOffset: baseOffsetOf(batch), endOffset: endOffsetOf(batch), records, isShared, charge };
+  for (const record of records) record.batch = parsed;
+  return parsed;
+}
+
+/** For a reader that has an uncompressed batch to itself. It is not copied, and nothing else keeps it. */
+export function parseUnshared(batch: Buffer): ParsedBatch {
+  return parse(batch, batch.subarray(BATCH_HEADER_BYTES), false, () => {});
 }
 
 /** The batches that subscriptions have read lately, of all topics, within one budget. The oldest goes first. */
@@ -60,17 +75,14 @@ export class ParsedBatchCache {
   }
 
   #parse(key: string, batch: Buffer, section: Buffer): ParsedBatch {
-    const records: TopicRecord[] = [];
     let bytes = BATCH_OVERHEAD_BYTES + section.length;
     const charge = (extraBytes: number): void => {
       if (!this.#remove(key, parsed, bytes)) return;
       bytes += extraBytes;
       this.#keep(key, parsed, bytes);
     };
-    const parsed: ParsedBatch = { baseOffset: baseOffsetOf(batch), endOffset: endOffsetOf(batch), records, charge };
-    for (const record of readSection(batch, standalone(section)))
-      records.push(Object.assign(record, { batch: parsed }));
-    bytes += records.length * RECORD_OVERHEAD_BYTES;
+    const parsed = parse(batch, standalone(section), true, charge);
+    bytes += parsed.records.length * RECORD_OVERHEAD_BYTES;
     this.#keep(key, parsed, bytes);
     return parsed;
   }

@@ -6,11 +6,8 @@ import type { SegmentedLog } from '../../storage/log/segmented-log.ts';
 import { CursorBacklog } from '../subscriptions/cursor-backlog.ts';
 import { CommittedWindow } from './committed-window.ts';
 import { CompactionGaps } from './compaction-gaps.ts';
-import type { ParsedBatchCache } from './parsed-batch-cache.ts';
+import { MIN_READ_AHEAD_BYTES, type SharedReading } from './shared-reading.ts';
 import type { StartPosition, TopicBacklog, TopicRecord } from './topic-subscriptions.ts';
-
-/** What is read at a time in looking for the next record on nobody's behalf. */
-const PROBE_BYTES = 16 * 1024;
 
 export function offsetAt(log: Log, position: StartPosition): number {
   if (position === 'earliest') return log.startOffset;
@@ -22,25 +19,27 @@ export function offsetAt(log: Log, position: StartPosition): number {
 export class PartitionBacklog extends CursorBacklog<TopicRecord> implements TopicBacklog {
   readonly #log: SegmentedLog;
   readonly #cursor: Cursor;
-  readonly #cache: ParsedBatchCache;
+  readonly #shared: SharedReading;
   readonly #gaps: CompactionGaps;
   /** The start of the log, as far as the cursor has been told. */
   #knownStart = 0;
   /** An offset at which the last probe found a record. */
   #probedOffset = -1;
   #isProbing = false;
+  #lendsRecords = false;
   #lastEnd = Number.POSITIVE_INFINITY;
 
-  constructor(log: SegmentedLog, cursor: Cursor, cache: ParsedBatchCache) {
+  constructor(log: SegmentedLog, cursor: Cursor, shared: SharedReading) {
     super(
       log,
       cursor,
-      (maxBytes) => new CommittedWindow(log, cache, maxBytes),
+      (maxBytes) => new CommittedWindow(log, shared, maxBytes, () => this.#lendsRecords),
       () => this.#probeSoon(),
     );
     this.#log = log;
     this.#cursor = cursor;
-    this.#cache = cache;
+    this.#shared = shared;
+    shared.addReader(log.id);
     this.#gaps = new CompactionGaps(log);
     if (log.closed) this.close();
     else this.#probeSoon();
@@ -67,6 +66,10 @@ export class PartitionBacklog extends CursorBacklog<TopicRecord> implements Topi
     return !this.isHeld(offset) && this.#cursor.nextUnacknowledged(offset) === offset;
   }
 
+  lendRecords(): void {
+    this.#lendsRecords = true;
+  }
+
   stopAt(endOffset: number): void {
     this.#lastEnd = endOffset;
   }
@@ -80,6 +83,11 @@ export class PartitionBacklog extends CursorBacklog<TopicRecord> implements Topi
     this.restartAt(offsetAt(this.#log, position));
     this.#probeSoon();
     await this.#cursor.sync();
+  }
+
+  override close(): void {
+    if (!this.closed) this.#shared.removeReader(this.#log.id);
+    super.close();
   }
 
   protected override get readableEnd(): number {
@@ -123,7 +131,7 @@ export class PartitionBacklog extends CursorBacklog<TopicRecord> implements Topi
   async #probe(): Promise<void> {
     // A consumer that is waiting goes first, and then there is nothing to do.
     await nextTurn();
-    const window = new CommittedWindow(this.#log, this.#cache, PROBE_BYTES);
+    const window = new CommittedWindow(this.#log, this.#shared, MIN_READ_AHEAD_BYTES);
     try {
       while (this.#needsProbe()) {
         const offset = this.nextFreshOffset;

@@ -10,8 +10,8 @@ import type { Storage } from '../../storage/storage.ts';
 import { type Ownership, partitionKey } from '../ownership.ts';
 import { type BacklogLimit, offsetWithin } from './backlog-size.ts';
 import { DurableSubscription, type SubscriptionRecord } from './durable-subscription.ts';
-import { ParsedBatchCache } from './parsed-batch-cache.ts';
 import { offsetAt, PartitionBacklog } from './partition-backlog.ts';
+import { SharedReading } from './shared-reading.ts';
 import { partitionLogId, type TopicRegistry } from './topic-registry.ts';
 import type {
   PlacedSubscription,
@@ -29,7 +29,7 @@ export interface SubscriptionRegistryOptions {
   readonly topics: TopicRegistry;
   readonly ownership: Ownership;
   readonly logger: Logger;
-  /** For parsed batches. */
+  /** For parsed batches, and as much again for reading ahead. */
   readonly cacheBytes: number;
   readonly limit?: BacklogLimit | undefined;
 }
@@ -43,7 +43,7 @@ const keyOf = ({ id }: SubscriptionRecord): string => metadataKey(SUBSCRIPTIONS,
  */
 export class SubscriptionRegistry implements TopicSubscriptions {
   readonly #options: SubscriptionRegistryOptions;
-  readonly #cache: ParsedBatchCache;
+  readonly #shared: SharedReading;
   /** By partition key, and then by name. */
   readonly #partitions = new Map<string, Map<string, DurableSubscription>>();
   readonly #changes = new KeyedQueue();
@@ -53,7 +53,7 @@ export class SubscriptionRegistry implements TopicSubscriptions {
 
   private constructor(options: SubscriptionRegistryOptions) {
     this.#options = options;
-    this.#cache = new ParsedBatchCache(options.cacheBytes);
+    this.#shared = new SharedReading(options.cacheBytes);
     this.#unwatch = options.topics.onDeleted((topic) => this.#forgetTopic(topic));
   }
 
@@ -77,7 +77,7 @@ export class SubscriptionRegistry implements TopicSubscriptions {
       const cursors = await this.#cursorsOf(subscription.record);
       this.#checkExists(topic);
       subscription.load(log, cursors);
-      return subscription.open(this.#cache);
+      return subscription.open(this.#shared);
     });
   }
 
@@ -85,7 +85,7 @@ export class SubscriptionRegistry implements TopicSubscriptions {
     const log = await this.#options.topics.log(topic, partition);
     const cursor = new Cursor();
     cursor.moveTo(offsetAt(log, start));
-    return new PartitionBacklog(log, cursor, this.#cache);
+    return new PartitionBacklog(log, cursor, this.#shared);
   }
 
   list(topic: Topic, partition: number): SubscriptionIdentity[] {

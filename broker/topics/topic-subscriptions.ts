@@ -7,8 +7,8 @@ export type StartPosition = 'earliest' | 'latest' | number;
 
 /**
  * One stored batch, decompressed and parsed. All readers get the same object for as long as a bounded cache holds it, so
- * a protocol can use it as the key of a `WeakMap` to convert a batch once. After that it is parsed into a new object:
- * compare batches by `baseOffset`.
+ * a protocol can use it as the key of a `WeakMap` to convert a batch once. After that, and perhaps for a partition's
+ * only reader, it is parsed into a new object: compare batches by `baseOffset`.
  */
 export interface ParsedBatch {
   readonly baseOffset: number;
@@ -16,6 +16,8 @@ export interface ParsedBatch {
   readonly endOffset: number;
   /** In offset order. Compaction leaves gaps, and a given reader may have acknowledged any of them already. */
   readonly records: readonly TopicRecord[];
+  /** False if only this reader has it, and is passing through, so that a converted form is not worth keeping. */
+  readonly isShared: boolean;
   /** Counts what a protocol keeps with the batch, such as a converted form, against that cache's budget. */
   readonly charge: (bytes: number) => void;
 }
@@ -41,6 +43,11 @@ export interface TopicBacklog extends Backlog {
   read(offset: number): Promise<TopicRecord | undefined>;
   /** Whether this offset is neither acknowledged nor held. */
   isReady(offset: number): boolean;
+  /**
+   * Promises that the reader is done with a record from the head before it awaits anything, so that memory can be used
+   * again. Buffers that it has got from the record by then stay good.
+   */
+  lendRecords(): void;
   /** Until it is closed, yields nothing from this offset on. No such record may be held. */
   stopAt(endOffset: number): void;
   /** Acknowledges every offset from `start` to before `end`, whether it is ready or unacknowledged. */

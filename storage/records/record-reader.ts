@@ -60,9 +60,27 @@ export class RecordView implements StoredRecord {
     return this.#view(this.#valueLength, this.#valueEnd);
   }
 
+  /** What its spans, and the positions of `scanHeaders`, lie in. */
+  get area(): ByteArea {
+    return this.#area;
+  }
+
+  get keySpan(): ByteSpan | null {
+    return this.#span(this.#keyLength, this.#keyEnd);
+  }
+
+  get valueSpan(): ByteSpan | null {
+    return this.#span(this.#valueLength, this.#valueEnd);
+  }
+
+  /** A scanner that stands at the number of headers. */
+  scanHeaders(): RecordScanner {
+    return new RecordScanner(this.#area.bytes, this.#valueEnd, this.#end);
+  }
+
   headers(): RecordHeader[] {
     this.#area.keep();
-    const scanner = new RecordScanner(this.#area.bytes, this.#valueEnd, this.#end);
+    const scanner = this.scanHeaders();
     const headers: RecordHeader[] = [];
     for (let left = scanner.varint(); left > 0; left--) {
       const nameLength = scanner.skipField();
@@ -100,6 +118,10 @@ export class RecordView implements StoredRecord {
     return (
       first && second && new Make(first, second, new ByteSpan(area, this.#valueEnd - this.#valueLength, this.#valueEnd))
     );
+  }
+
+  #span(length: number, end: number): ByteSpan | null {
+    return length === NULL_LENGTH ? null : new ByteSpan(this.#area, end - length, end);
   }
 
   #view(length: number, end: number): Buffer | null {

@@ -135,7 +135,7 @@ export class JoinedStream implements QueueContents {
         contentOf: (record) => {
           const content = mapping.contentOf(record);
           if (this.#partitions.length === 1) return content;
-          return { ...content, properties: withHeaders(content.properties, header) };
+          return { address: content.address, properties: withHeaders(content.properties, header), body: content.body };
         },
       },
     });

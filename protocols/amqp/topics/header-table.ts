@@ -9,8 +9,8 @@ const OMITTED_HEADERS = 'x-omitted-headers';
 const MAX_NAME_BYTES = 0xff;
 const TABLE_LENGTH_BYTES = 4;
 /** `amqp.types` is this version alone for a message with no table. Otherwise a colon and the types follow. */
-const TYPES_VERSION = '1';
-const TYPES_PREFIX = `${TYPES_VERSION}:`;
+export const TYPES_VERSION = '1';
+export const TYPES_PREFIX = `${TYPES_VERSION}:`;
 
 export type MutableTable = Map<string, FieldValue>;
 

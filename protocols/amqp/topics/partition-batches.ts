@@ -1,20 +1,30 @@
 import { valueBytesOf } from '../../../broker/queues/byte-tally.ts';
-import type { Partitioner } from '../../../broker/topics/partitioners.ts';
 import type { Topic } from '../../../broker/topics/topics.ts';
 import { Codec } from '../../../storage/records/batch.ts';
 import { buildBatch } from '../../../storage/records/batch-builder.ts';
 import { recompress } from '../../../storage/records/batch-rebuild.ts';
 import type { NewRecord } from '../../../storage/records/record.ts';
+import { MAX_SLAB_BYTES, MIN_SLAB_BYTES, Slab } from '../../../storage/slab.ts';
 import type { BrokerView } from '../../handler.ts';
 import { Refused } from '../queues/destination.ts';
 import { AmqpError } from '../wire/errors.ts';
+import type { Answer, Entry, WriteRound } from './write-round.ts';
 
-export type Answer = (failure: Error | undefined) => void;
+/** The records of one round that go to one partition, and the publishes that they were made of. */
+interface Group {
+  readonly topic: Topic;
+  readonly round: WriteRound;
+  readonly records: NewRecord[];
+  readonly entries: Entry[];
+}
 
-interface Item {
-  readonly record: NewRecord;
-  readonly mustSync: boolean;
-  readonly answer: Answer;
+function partOf(group: Group, start: number, end?: number): Group {
+  return { ...group, records: group.records.slice(start, end), entries: group.entries.slice(start, end) };
+}
+
+function inSlab(bytes: number): Buffer {
+  const fits = bytes >= MIN_SLAB_BYTES && bytes <= MAX_SLAB_BYTES;
+  return fits ? Slab.take(bytes).bytes.subarray(0, bytes) : Buffer.allocUnsafe(bytes);
 }
 
 /** Kafka's default of 1 MiB would refuse messages that the queue took before it joined. */
@@ -28,7 +38,7 @@ export class PartitionBatches {
   unstoredCount = 0;
   unstoredBytes = 0;
   readonly #broker: BrokerView;
-  readonly #gathered = new Map<number, { readonly topic: Topic; readonly items: Item[] }>();
+  readonly #gathered = new Map<number, Group>();
   readonly #appends = new Set<Promise<void>>();
   /** Records with no key stay together for a round, which keeps batches large. */
   #turn = 0;
@@ -37,11 +47,18 @@ export class PartitionBatches {
     this.#broker = broker;
   }
 
-  add(topic: Topic, record: NewRecord, partitioner: Partitioner, mustSync: boolean, answer: Answer): void {
-    const partition = record.key ? partitioner(record.key, topic.partitionCount) : this.#turn % topic.partitionCount;
-    const group = this.#gathered.get(partition) ?? { topic, items: [] };
-    this.#gathered.set(partition, group);
-    group.items.push({ record, mustSync, answer });
+  /** A round's records must have been sent before those of the next are added. */
+  add(topic: Topic, record: NewRecord, entry: Entry, round: WriteRound): void {
+    const { partitionCount } = topic;
+    const key = partitionCount > 1 ? record.key : null;
+    const partition = key ? entry[0].settings.partitioner(key, partitionCount) : this.#turn % partitionCount;
+    let group = this.#gathered.get(partition);
+    if (!group) {
+      group = { topic, round, records: [], entries: [] };
+      this.#gathered.set(partition, group);
+    }
+    group.records.push(record);
+    group.entries.push(entry);
     this.unstoredCount++;
     this.unstoredBytes += valueBytesOf(record);
   }
@@ -51,7 +68,7 @@ export class PartitionBatches {
     const groups = [...this.#gathered];
     this.#gathered.clear();
     this.#turn++;
-    await Promise.all(groups.map(([partition, { topic, items }]) => this.#send(topic, partition, items)));
+    await Promise.all(groups.map(([partition, group]) => this.#send(partition, group)));
   }
 
   async stored(): Promise<void> {
@@ -59,8 +76,9 @@ export class PartitionBatches {
     await Promise.all(this.#appends);
   }
 
-  async #send(topic: Topic, partition: number, items: readonly Item[]): Promise<void> {
-    const answer = this.#answerTo(items);
+  async #send(partition: number, group: Group): Promise<void> {
+    const { topic, records, entries } = group;
+    const answer = this.#answerTo(group);
     try {
       const log = await this.#broker.topics.log(topic, partition);
       // Not `Refused`: it passes, so a delayed or forwarded message should be tried again.
@@ -68,15 +86,15 @@ export class PartitionBatches {
         throw new AmqpError('RESOURCE_ERROR', `a subscription to topic '${topic.name}' has reached the backlog limit`);
       }
       const { codec = Codec.none } = topic.settings;
-      const plain = buildBatch(items.map(({ record }) => record));
+      const plain = buildBatch(records, codec === Codec.none ? inSlab : undefined);
       const batch = codec === Codec.none ? plain : await recompress(plain, codec);
       if (batch.length <= maxBatchBytes(topic)) {
-        const durability = items.some(({ mustSync }) => mustSync) ? 'fsync' : undefined;
-        this.#track(log.append(batch, durability), answer);
-      } else if (items.length > 1) {
-        const half = items.length >> 1;
-        await this.#send(topic, partition, items.slice(0, half));
-        await this.#send(topic, partition, items.slice(half));
+        const durability = entries.some((entry) => entry[0].publication.mustSync) ? 'fsync' : undefined;
+        this.#track(log.append(batch, durability), answer, Slab.under(plain));
+      } else if (records.length > 1) {
+        const half = records.length >> 1;
+        await this.#send(partition, partOf(group, 0, half));
+        await this.#send(partition, partOf(group, half));
       } else {
         throw new Refused(`the message is larger than max.message.bytes of topic '${topic.name}'`);
       }
@@ -85,18 +103,24 @@ export class PartitionBatches {
     }
   }
 
-  #track(append: Promise<unknown>, answer: Answer): void {
-    const ended = append.then(() => answer(undefined), answer).finally(() => this.#appends.delete(ended));
+  #track(append: Promise<unknown>, answer: Answer, slab: Slab | undefined): void {
+    const onStored = (): void => {
+      slab?.release();
+      answer(undefined);
+    };
+    const ended = append.then(onStored, answer).finally(() => this.#appends.delete(ended));
     this.#appends.add(ended);
   }
 
-  #answerTo(items: readonly Item[]): Answer {
-    const answers = items.map(({ answer }) => answer);
-    const bytes = items.reduce((sum, { record }) => sum + valueBytesOf(record), 0);
+  #answerTo({ records, entries, round }: Group): Answer {
+    const answer = round.answerTo(entries);
+    const count = records.length;
+    let bytes = 0;
+    for (const record of records) bytes += valueBytesOf(record);
     return (failure) => {
-      this.unstoredCount -= answers.length;
+      this.unstoredCount -= count;
       this.unstoredBytes -= bytes;
-      for (const answer of answers) answer(failure);
+      answer(failure);
     };
   }
 }

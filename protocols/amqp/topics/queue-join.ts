@@ -67,7 +67,7 @@ export class QueueJoin {
     const { settings, writer } = this;
     // One consumer's retry is not for every reader. A stream has no log of its own.
     if (!settings || !writer || (queue.type !== 'stream' && hasDied(publication.record))) return false;
-    if (this.#changes.isIdle && !this.#hasFailed && queue.contents && queue.home.joins.topics.find(settings.topic)) {
+    if (this.#changes.isIdle && !this.#hasFailed && queue.contents && writer.hasTopic) {
       writer.add({ publication, queue, settings, ready: undefined });
       return true;
     }

@@ -4,8 +4,8 @@ import { Lane, type Position } from '../queues/lane.ts';
 import type { QueueContext } from '../queues/queue-context.ts';
 import { UNLIMITED } from '../queues/queue-settings.ts';
 import type { TravelledMessage } from '../queues/stored-message.ts';
-import type { Content } from '../wire/frames.ts';
-import { expirationMsOf } from '../wire/property-edits.ts';
+import { type Content, SpannedContent } from '../wire/frames.ts';
+import { expirationMsOf, flagsExpiration } from '../wire/property-edits.ts';
 import { ReadyBytes } from './ready-bytes.ts';
 import type { TopicMapping } from './topic-mapping.ts';
 
@@ -16,6 +16,16 @@ export interface TopicLaneOptions {
   readonly mapping: TopicMapping;
   openReader(offset: number): Promise<TopicBacklog>;
   onSpent(): void;
+}
+
+/** The head is asked for its deadline and then handed out. One is kept for all lanes, so that an idle lane holds none. */
+let lastRead: { record: TopicRecord; content: Content } | undefined;
+
+function expirationOf(content: Content): number | undefined {
+  const span = content instanceof SpannedContent ? content.propertySpan : undefined;
+  return span && !flagsExpiration(span.area.words.getUint16(span.start))
+    ? undefined
+    : expirationMsOf(content.properties);
 }
 
 /** One partition of the topic that a queue has joined. */
@@ -30,6 +40,7 @@ export class TopicLane extends Lane {
     super(options.backlog);
     this.log = options.log;
     this.#options = options;
+    options.backlog.lendRecords();
     this.#bytes = new ReadyBytes(this, options.openReader);
     this.waitedEnd = this.endOffset;
   }
@@ -57,16 +68,18 @@ export class TopicLane extends Lane {
   }
 
   contentOf(record: TopicRecord): Content {
-    return this.#options.mapping.contentOf(record);
+    if (lastRead?.record !== record) lastRead = { record, content: this.#options.mapping.contentOf(record) };
+    return lastRead.content;
   }
 
   travelledMessageOf(record: TopicRecord): TravelledMessage {
-    return { content: this.contentOf(record), hasDied: false, usesCopyKeys: true, blindKeys: [] };
+    const { address, properties, body } = this.contentOf(record);
+    return { content: { address, properties, body }, hasDied: false, usesCopyKeys: true, blindKeys: [] };
   }
 
   /** A record is shared, so it cannot hold one queue's time to live: today's applies. */
   deadlineOf(record: TopicRecord): number | undefined {
-    const expirationMs = expirationMsOf(this.contentOf(record).properties) ?? UNLIMITED;
+    const expirationMs = expirationOf(this.contentOf(record)) ?? UNLIMITED;
     const ttlMs = Math.min(this.#options.queue.settings.messageTtlMs, expirationMs);
     return ttlMs === UNLIMITED || record.timestampMs < 0 ? undefined : record.timestampMs + ttlMs;
   }

@@ -1,51 +1,63 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { valueBytesOf } from '../../../broker/queues/byte-tally.ts';
 import type { Topic } from '../../../broker/topics/topics.ts';
-import { type Deferred, deferred } from '../../../storage/deferred.ts';
+import type { NewRecord } from '../../../storage/records/record.ts';
 import { hasBeenIn } from '../forwarders/trail.ts';
 import { BATCH_BYTES } from '../limits.ts';
-import { Declined, type Publication, Refused } from '../queues/destination.ts';
+import { Declined, Refused } from '../queues/destination.ts';
 import type { Intake } from '../queues/intake.ts';
 import type { Queue } from '../queues/queue.ts';
 import { warn } from '../queues/queue-context.ts';
-import { publishedMessageOf } from '../queues/stored-message.ts';
+import { PublishedRecord, propertiesOf, publishedMessageOf } from '../queues/stored-message.ts';
 import type { HostTopics } from './host-topics.ts';
-import type { JoinSettings } from './join-settings.ts';
-import { type Answer, PartitionBatches } from './partition-batches.ts';
-import type { TopicMapping } from './topic-mapping.ts';
+import { PartitionBatches } from './partition-batches.ts';
+import { type TopicMapping, transcodeToRecord } from './topic-mapping.ts';
+import { type Answer, type Arrival, type Entry, WriteRound } from './write-round.ts';
 
-/** A message, as routed to one of the topic's queues. */
-export interface Arrival {
-  readonly publication: Publication;
-  readonly queue: Queue;
-  readonly settings: JoinSettings;
-  /** Set if the queue has yet to subscribe. Resolves to why it could not, if so. */
-  readonly ready: Promise<Error | undefined> | undefined;
+interface Target {
+  readonly topic: Topic;
+  readonly mapping: TopicMapping;
 }
 
-/** One publish. The first queue that it was routed to chooses its key and its partition. */
-type Entry = [Arrival, ...Arrival[]];
+const isSubscribing = ({ ready }: Arrival): boolean => ready !== undefined;
+const canDecline = ({ queue }: Arrival): boolean => queue.contents?.intake?.declines === true;
 
-class Round {
-  readonly entries: Entry[] = [];
-  readonly ended: Deferred<void> = deferred();
-  bytes = 0;
-  unansweredCount = 0;
+/** Whether it waits for no subscription, and neither a limit nor a loop can keep it out. */
+function isPlain(entry: Entry): boolean {
+  return entry[0].publication.isFromClient === true && !entry.some(isSubscribing) && !entry.every(canDecline);
 }
 
 /** The limits that can keep a message out. A queue that takes it puts it in front of all the others too. */
 function limitsOn(entry: Entry): Intake[] | undefined {
-  const isLimited = entry.every(({ queue }) => queue.contents?.intake?.declines);
-  return isLimited ? entry.flatMap(({ queue }) => queue.contents?.intake ?? []) : undefined;
+  return entry.every(canDecline) ? entry.flatMap(({ queue }) => queue.contents?.intake ?? []) : undefined;
+}
+
+function decline({ queue, publication }: Arrival, limits: readonly Intake[], answer: Answer): void {
+  const declined = new Declined(`${queue.description} is full`);
+  void Promise.all(limits.map((intake) => intake.onDeclined([publication.record]))).then(
+    () => answer(declined),
+    answer,
+  );
+}
+
+function recordOf({ publication: { record }, settings: { keyRule } }: Arrival, { topic, mapping }: Target): NewRecord {
+  const converted =
+    (record instanceof PublishedRecord && transcodeToRecord(record.content, keyRule, record.timestampMs)) ||
+    mapping.toRecord(publishedMessageOf(record), keyRule, record.timestampMs);
+  if (topic.settings.compacted && !converted.key) {
+    throw new Refused(`topic '${topic.name}' is compacted, and the message has no key`);
+  }
+  return converted;
 }
 
 /** Appends what is routed to a topic's queues: in order, and each publish once. */
 export class TopicWriter {
   readonly #topics: HostTopics;
   readonly #name: string;
-  readonly #waiting: Round[] = [];
-  readonly #unsettled = new Set<Round>();
+  readonly #waiting: WriteRound[] = [];
+  readonly #unsettled = new Set<WriteRound>();
   readonly #batches: PartitionBatches;
+  #topicId: string | undefined;
   #isWriting = false;
   #cutCount = 0;
   #nextReportedCut = 1;
@@ -60,6 +72,13 @@ export class TopicWriter {
     return this.#unsettled.size > 0;
   }
 
+  /** It is asked for each message, and a topic is found faster by id than by namespace and name. */
+  get hasTopic(): boolean {
+    if (this.#topicId !== undefined && this.#topics.broker.topics.getById(this.#topicId)) return true;
+    this.#topicId = this.#topics.find(this.#name)?.id;
+    return this.#topicId !== undefined;
+  }
+
   /** A message is given to all of its queues in one go, so a repeat is always of the last one. */
   add(arrival: Arrival): void {
     let round = this.#waiting.at(-1);
@@ -69,13 +88,11 @@ export class TopicWriter {
       return;
     }
     if (!round || round.bytes >= BATCH_BYTES) {
-      round = new Round();
+      round = new WriteRound((ended) => this.#unsettled.delete(ended));
       this.#waiting.push(round);
       this.#unsettled.add(round);
     }
-    round.entries.push([arrival]);
-    round.bytes += arrival.publication.bytes;
-    round.unansweredCount++;
+    round.add(arrival);
     if (!this.#isWriting) void this.#writeAll();
   }
 
@@ -94,43 +111,55 @@ export class TopicWriter {
     await nextTurn();
     while (this.#waiting.length > 0) {
       while (backpressure.isFull) await new Promise<void>((resolve) => backpressure.whenRoom(resolve));
-      await this.#write(this.#waiting.shift() as Round);
+      await this.#write(this.#waiting.shift() as WriteRound);
     }
     this.#isWriting = false;
   }
 
-  async #write(round: Round): Promise<void> {
-    let target: { topic: Topic; mapping: TopicMapping } | undefined;
-    for (const entry of round.entries.splice(0)) {
-      const answer = this.#answerTo(entry, round);
+  async #write(round: WriteRound): Promise<void> {
+    const entries = round.entries.splice(0);
+    let target: Target | undefined;
+    for (let index = 0; index < entries.length; index++) {
+      if (target) index = this.#addWhilePlain(entries, index, target, round);
+      const entry = entries[index];
+      if (!entry) break;
       try {
-        if (entry.some(({ ready }) => ready)) await this.#subscribed(entry);
+        if (entry.some(isSubscribing)) await this.#subscribed(entry);
         if (!target) {
           const topic = await this.#topics.findOrCreate(this.#name);
           target = { topic, mapping: await this.#topics.mappingOf(topic) };
         }
-        const { record, mustSync = false, isFromClient } = entry[0].publication;
-        const message = publishedMessageOf(record);
+        const { record, isFromClient } = entry[0].publication;
         const limits = limitsOn(entry);
-        if (!isFromClient && hasBeenIn(message.properties, target.topic.id)) {
+        if (!isFromClient && hasBeenIn(propertiesOf(record), target.topic.id)) {
           this.#onLoopCut(entry[0].queue);
-          answer(undefined);
+          round.answerTo([entry])(undefined);
         } else if (limits && !(await this.#hasRoom(limits, valueBytesOf(record)))) {
-          const declined = new Declined(`${entry[0].queue.description} is full`);
-          void Promise.all(limits.map((intake) => intake.onDeclined([record]))).then(() => answer(declined), answer);
+          decline(entry[0], limits, round.answerTo([entry]));
         } else {
-          const { keyRule, partitioner } = entry[0].settings;
-          const converted = target.mapping.toRecord(message, keyRule, record.timestampMs);
-          if (!converted.key && target.topic.settings.compacted) {
-            throw new Refused(`topic '${this.#name}' is compacted, and the message has no key`);
-          }
-          this.#batches.add(target.topic, converted, partitioner, mustSync, answer);
+          this.#addToBatch(entry, target, round);
         }
       } catch (error) {
-        answer(error as Error);
+        round.answerTo([entry])(error as Error);
       }
     }
     await this.#batches.send();
+  }
+
+  /** Returns the index of the first entry that is not plain. A loop that cannot wait compiles to much faster code. */
+  #addWhilePlain(entries: readonly Entry[], first: number, target: Target, round: WriteRound): number {
+    let index = first;
+    while (index < entries.length && isPlain(entries[index] as Entry))
+      this.#addToBatch(entries[index++] as Entry, target, round);
+    return index;
+  }
+
+  #addToBatch(entry: Entry, target: Target, round: WriteRound): void {
+    try {
+      this.#batches.add(target.topic, recordOf(entry[0], target), entry, round);
+    } catch (error) {
+      round.answerTo([entry])(error as Error);
+    }
   }
 
   /** A ring that was built on purpose cuts every message, so ever fewer are logged. */
@@ -154,21 +183,5 @@ export class TopicWriter {
     await batches.stored();
     for (const intake of limits) if (await intake.hasRoom(bytes)) return true;
     return false;
-  }
-
-  /** It keeps no message's bytes, which need not wait for the disk. */
-  #answerTo(entry: Entry, round: Round): Answer {
-    const runs = entry.map(({ publication: { publisher, sequence, bytes } }) => ({
-      publisher,
-      firstSequence: sequence,
-      count: 1,
-      bytes,
-    }));
-    return (failure) => {
-      for (const run of runs) run.publisher.onStored(run, failure);
-      if (--round.unansweredCount > 0) return;
-      this.#unsettled.delete(round);
-      round.ended.resolve();
-    };
   }
 }
