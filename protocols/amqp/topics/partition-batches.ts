@@ -51,7 +51,7 @@ export class PartitionBatches {
   add(topic: Topic, record: NewRecord, entry: Entry, round: WriteRound): void {
     const { partitionCount } = topic;
     const key = partitionCount > 1 ? record.key : null;
-    const partition = key ? entry[0].settings.partitioner(key, partitionCount) : this.#turn % partitionCount;
+    const partition = key ? entry.settings.partitioner(key, partitionCount) : this.#turn % partitionCount;
     let group = this.#gathered.get(partition);
     if (!group) {
       group = { topic, round, records: [], entries: [] };
@@ -89,7 +89,7 @@ export class PartitionBatches {
       const plain = buildBatch(records, codec === Codec.none ? inSlab : undefined);
       const batch = codec === Codec.none ? plain : await recompress(plain, codec);
       if (batch.length <= maxBatchBytes(topic)) {
-        const durability = entries.some((entry) => entry[0].publication.mustSync) ? 'fsync' : undefined;
+        const durability = entries.some((entry) => entry.publication.mustSync) ? 'fsync' : undefined;
         this.#track(log.append(batch, durability), answer, Slab.under(plain));
       } else if (records.length > 1) {
         const half = records.length >> 1;

@@ -12,6 +12,7 @@ import type { JoinSettings } from './join-settings.ts';
 import type { StoredLink } from './link-store.ts';
 import { TopicLink } from './topic-link.ts';
 import type { TopicWriter } from './topic-writer.ts';
+import { Arrival } from './write-round.ts';
 
 /** Keeps one queue on the topic that its settings name, and on those that it has left until it has read its share. */
 export class QueueJoin {
@@ -68,7 +69,7 @@ export class QueueJoin {
     // One consumer's retry is not for every reader. A stream has no log of its own.
     if (!settings || !writer || (queue.type !== 'stream' && hasDied(publication.record))) return false;
     if (this.#changes.isIdle && !this.#hasFailed && queue.contents && writer.hasTopic) {
-      writer.add({ publication, queue, settings, ready: undefined });
+      writer.add(new Arrival(publication, queue, settings));
       return true;
     }
     const subscribed = this.#changes.isIdle || this.#hasFailed ? this.#change(true) : this.#latest;
@@ -76,7 +77,7 @@ export class QueueJoin {
       () => undefined,
       (error: Error) => error,
     );
-    writer.add({ publication, queue, settings, ready });
+    writer.add(new Arrival(publication, queue, settings, ready));
     return true;
   }
 

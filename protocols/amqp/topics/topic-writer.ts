@@ -12,7 +12,7 @@ import { PublishedRecord, propertiesOf, publishedMessageOf } from '../queues/sto
 import type { HostTopics } from './host-topics.ts';
 import { PartitionBatches } from './partition-batches.ts';
 import { type TopicMapping, transcodeToRecord } from './topic-mapping.ts';
-import { type Answer, type Arrival, type Entry, WriteRound } from './write-round.ts';
+import { type Answer, type Arrival, arrivalsOf, type Entry, WriteRound } from './write-round.ts';
 
 interface Target {
   readonly topic: Topic;
@@ -24,12 +24,18 @@ const canDecline = ({ queue }: Arrival): boolean => queue.contents?.intake?.decl
 
 /** Whether it waits for no subscription, and neither a limit nor a loop can keep it out. */
 function isPlain(entry: Entry): boolean {
-  return entry[0].publication.isFromClient === true && !entry.some(isSubscribing) && !entry.every(canDecline);
+  let isLimited = true;
+  for (let arrival: Arrival | undefined = entry; arrival; arrival = arrival.next) {
+    if (isSubscribing(arrival)) return false;
+    isLimited &&= canDecline(arrival);
+  }
+  return !isLimited && entry.publication.isFromClient === true;
 }
 
 /** The limits that can keep a message out. A queue that takes it puts it in front of all the others too. */
 function limitsOn(entry: Entry): Intake[] | undefined {
-  return entry.every(canDecline) ? entry.flatMap(({ queue }) => queue.contents?.intake ?? []) : undefined;
+  const arrivals = arrivalsOf(entry);
+  return arrivals.every(canDecline) ? arrivals.flatMap(({ queue }) => queue.contents?.intake ?? []) : undefined;
 }
 
 function decline({ queue, publication }: Arrival, limits: readonly Intake[], answer: Answer): void {
@@ -83,8 +89,9 @@ export class TopicWriter {
   add(arrival: Arrival): void {
     let round = this.#waiting.at(-1);
     const last = round?.entries.at(-1);
-    if (last?.[0].publication.record === arrival.publication.record) {
-      last.push(arrival);
+    if (last?.publication.record === arrival.publication.record) {
+      arrival.next = last.next;
+      last.next = arrival;
       return;
     }
     if (!round || round.bytes >= BATCH_BYTES) {
@@ -124,18 +131,18 @@ export class TopicWriter {
       const entry = entries[index];
       if (!entry) break;
       try {
-        if (entry.some(isSubscribing)) await this.#subscribed(entry);
+        if (arrivalsOf(entry).some(isSubscribing)) await this.#subscribed(entry);
         if (!target) {
           const topic = await this.#topics.findOrCreate(this.#name);
           target = { topic, mapping: await this.#topics.mappingOf(topic) };
         }
-        const { record, isFromClient } = entry[0].publication;
+        const { record, isFromClient } = entry.publication;
         const limits = limitsOn(entry);
         if (!isFromClient && hasBeenIn(propertiesOf(record), target.topic.id)) {
-          this.#onLoopCut(entry[0].queue);
+          this.#onLoopCut(entry.queue);
           round.answerTo([entry])(undefined);
         } else if (limits && !(await this.#hasRoom(limits, valueBytesOf(record)))) {
-          decline(entry[0], limits, round.answerTo([entry]));
+          decline(entry, limits, round.answerTo([entry]));
         } else {
           this.#addToBatch(entry, target, round);
         }
@@ -156,7 +163,7 @@ export class TopicWriter {
 
   #addToBatch(entry: Entry, target: Target, round: WriteRound): void {
     try {
-      this.#batches.add(target.topic, recordOf(entry[0], target), entry, round);
+      this.#batches.add(target.topic, recordOf(entry, target), entry, round);
     } catch (error) {
       round.answerTo([entry])(error as Error);
     }
@@ -171,7 +178,7 @@ export class TopicWriter {
   }
 
   async #subscribed(entry: Entry): Promise<void> {
-    for (const { ready, queue } of entry) {
+    for (const { ready, queue } of arrivalsOf(entry)) {
       const failure = await ready;
       if (failure && !queue.isDeleted) throw failure;
     }

@@ -4,16 +4,31 @@ import type { Queue } from '../queues/queue.ts';
 import type { JoinSettings } from './join-settings.ts';
 
 /** A message, as routed to one of the topic's queues. */
-export interface Arrival {
+export class Arrival {
   readonly publication: Publication;
   readonly queue: Queue;
   readonly settings: JoinSettings;
   /** Set if the queue has yet to subscribe. Resolves to why it could not, if so. */
   readonly ready: Promise<Error | undefined> | undefined;
+  /** The same publish, at another of the topic's queues. */
+  next: Arrival | undefined;
+
+  constructor(publication: Publication, queue: Queue, settings: JoinSettings, ready?: Promise<Error | undefined>) {
+    this.publication = publication;
+    this.queue = queue;
+    this.settings = settings;
+    this.ready = ready;
+  }
 }
 
-/** One publish. The first queue that it was routed to chooses its key and its partition. */
-export type Entry = [Arrival, ...Arrival[]];
+/** One publish, as its arrival at the first queue that it was routed to. That chooses its key and its partition. */
+export type Entry = Arrival;
+
+export function arrivalsOf(entry: Entry): Arrival[] {
+  const arrivals: Arrival[] = [];
+  for (let arrival: Arrival | undefined = entry; arrival; arrival = arrival.next) arrivals.push(arrival);
+  return arrivals;
+}
 
 export type Answer = (failure: Error | undefined) => void;
 
@@ -21,8 +36,8 @@ function runsOf(entries: readonly Entry[]): Run[] {
   const runs: Run[] = [];
   let run: Run | undefined;
   for (const entry of entries) {
-    for (const { publication } of entry) {
-      const { publisher, sequence, bytes } = publication;
+    for (let arrival: Arrival | undefined = entry; arrival; arrival = arrival.next) {
+      const { publisher, sequence, bytes } = arrival.publication;
       if (run?.publisher === publisher && run.firstSequence + run.count === sequence) {
         run.count++;
         run.bytes += bytes;
@@ -49,7 +64,7 @@ export class WriteRound {
   }
 
   add(arrival: Arrival): void {
-    this.entries.push([arrival]);
+    this.entries.push(arrival);
     this.bytes += arrival.publication.bytes;
     this.#unansweredCount++;
   }
