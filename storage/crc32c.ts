@@ -29,8 +29,8 @@ export function crc32c(bytes: Buffer, seed = 0): number {
 }
 
 /** Spares a short range its view, which would cost more than the checksum. */
-export function crc32cOfRange(bytes: Buffer, start: number, end: number): number {
-  return end - start < MIN_ADDON_BYTES ? portable(bytes, 0, start, end) : crc32c(bytes.subarray(start, end));
+export function crc32cOfRange(bytes: Buffer, start: number, end: number, seed = 0): number {
+  return end - start < MIN_ADDON_BYTES ? portable(bytes, seed, start, end) : crc32c(bytes.subarray(start, end), seed);
 }
 
 /** The CRC-32 of zlib, which has another polynomial. */

@@ -34,7 +34,7 @@ export class Slab {
 
   /** Held once. It has whatever its last user left, so it must be overwritten before it is shown to anyone. */
   static take(minBytes: number, isShared = false): Slab {
-    const step = 2 ** (31 - Math.clz32(minBytes)) / SIZES_PER_DOUBLING;
+    const step = (1 << (31 - Math.clz32(minBytes))) / SIZES_PER_DOUBLING;
     const sizeBytes = Math.max(MIN_SLAB_BYTES, Math.ceil(minBytes / step) * step);
     for (let index = spares.length - 1; index >= 0; index--) {
       const slab = spares[index] as Slab;

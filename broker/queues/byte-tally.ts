@@ -70,7 +70,7 @@ export class ByteTally {
       this.#pendingBytes -= bytes;
     };
     // Returned and not awaited, so that the records need not stay in memory until the disk has answered.
-    return this.#queue.append(batch, durability).then(
+    return this.#queue.append(batch, durability, true).then(
       ({ baseOffset }) => {
         slab?.release();
         onEnded();

@@ -70,7 +70,7 @@ export class PrivateQueueRegistry implements PrivateQueues {
       backlog,
       log,
       cursor,
-      append: (batch, durability) => log.append(batch, durability),
+      append: (batch, durability, isChecksumFresh) => log.append(batch, durability, isChecksumFresh),
       close: () => {
         backlog.close();
         reclaimer.stop();

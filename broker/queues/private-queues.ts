@@ -24,7 +24,7 @@ export interface PrivateQueueIdentity {
 /** A log with one cursor. Acknowledged records give their space back. */
 export interface PrivateQueue {
   /** As `Log.append`, which changes the batch: each queue needs a copy of its own. */
-  append(batch: Buffer, durability?: Durability): Promise<AppendResult>;
+  append(batch: Buffer, durability?: Durability, isChecksumFresh?: boolean): Promise<AppendResult>;
   readonly backlog: Backlog;
   /** What lies under the backlog, only to be looked at. */
   readonly log: Log;

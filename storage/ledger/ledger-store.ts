@@ -9,6 +9,12 @@ export type LedgerId = number;
  */
 export type Durability = 'fsync' | 'os';
 
+/** The CRC-32C of the last `bytes` of an entry's last part. A store may trust it, so a wrong one makes the entry unreadable. */
+export interface TailChecksum {
+  readonly bytes: number;
+  readonly checksum: number;
+}
+
 /** The only writer that a ledger ever has. */
 export interface LedgerWriter {
   /**
@@ -17,7 +23,7 @@ export interface LedgerWriter {
    * After one append fails every later one does. The caller may reuse `parts` once the append has succeeded, and no
    * sooner, so a store copies what it needs for longer.
    */
-  append(parts: readonly Buffer[], durability: Durability): Promise<void>;
+  append(parts: readonly Buffer[], durability: Durability, tail?: TailChecksum): Promise<void>;
   /** Resolves once every entry appended so far is on disk. */
   sync(): Promise<void>;
   /** Syncs, and makes the ledger immutable. */

@@ -1,5 +1,7 @@
-import type { Durability, LedgerWriter } from '../ledger/ledger-store.ts';
+import { readUint32 } from '../integers.ts';
+import type { Durability, LedgerWriter, TailChecksum } from '../ledger/ledger-store.ts';
 import type { NumberReader } from '../number-list.ts';
+import { BatchField } from '../records/batch.ts';
 import { applyBatch, encodeCheckpoint, type LedgerState } from './checkpoint.ts';
 import { ENVELOPE_BYTES, EntryKind, encodeEnvelope, NO_CHECKPOINT } from './entry.ts';
 import { LedgerIndex } from './ledger-index.ts';
@@ -9,6 +11,10 @@ import type { ProducerTable } from './producer-table.ts';
 const CHECKPOINT_INTERVAL_BYTES = 4 * 1024 * 1024;
 /** Large checkpoints are spaced further apart, so that they stay a small share of what is written. */
 const MIN_BYTES_PER_CHECKPOINT_BYTE = 64;
+
+function ownChecksumOf(batch: Buffer): TailChecksum {
+  return { bytes: batch.length - BatchField.attributes, checksum: readUint32(batch, BatchField.checksum) };
+}
 
 /** Writes one ledger: envelopes, fragments and checkpoints. Its state counts what was handed to the store. */
 export class LedgerAppender {
@@ -57,12 +63,12 @@ export class LedgerAppender {
   }
 
   /** The batch already has its offset. */
-  appendBatch(batch: Buffer, appendTimeMs: number, durability: Durability): Promise<void> {
+  appendBatch(batch: Buffer, appendTimeMs: number, durability: Durability, isChecksumFresh = false): Promise<void> {
     // Opening with the producers of earlier ledgers means that recovery never needs more than the last one.
     const carriesProducers = this.#entryCount === 0 && this.state.producers.size > 0;
     if (carriesProducers || this.bytesSinceCheckpoint >= this.#checkpointIntervalBytes) this.checkpoint();
     applyBatch(this.state, batch, this.#entryCount, appendTimeMs);
-    return this.#append(EntryKind.batch, batch, durability);
+    return this.#append(EntryKind.batch, batch, durability, isChecksumFresh ? ownChecksumOf(batch) : undefined);
   }
 
   checkpoint(): void {
@@ -84,7 +90,7 @@ export class LedgerAppender {
     await this.#writer.close();
   }
 
-  #append(kind: number, payload: Buffer, durability: Durability): Promise<void> {
+  #append(kind: number, payload: Buffer, durability: Durability, tail?: TailChecksum): Promise<void> {
     const { lastAppendMs: appendTimeMs, sizeBytes: cumulativeBytes } = this.state.index.totals;
     const step = this.#maxPayloadBytes;
     const fragmentCount = Math.ceil(payload.length / step);
@@ -102,7 +108,7 @@ export class LedgerAppender {
       });
       const part = fragmentCount === 1 ? payload : payload.subarray(fragment * step, (fragment + 1) * step);
       this.#entryCount++;
-      if (isLast) return this.#writer.append([envelope, part], durability);
+      if (isLast) return this.#writer.append([envelope, part], durability, fragmentCount === 1 ? tail : undefined);
       this.#writer.append([envelope, part], 'os').catch(reportedByNextWrite);
     }
   }

@@ -27,6 +27,7 @@ const MAX_PACKED_ABORTS = 128;
 interface Append {
   readonly batch: Buffer;
   readonly durability: Durability;
+  readonly isChecksumFresh: boolean;
   readonly resolve: (result: AppendResult) => void;
   readonly reject: (error: unknown) => void;
 }
@@ -111,10 +112,10 @@ export class LogWriter {
     this.#oldestTransactionOffset = producers.oldestTransactionOffset;
   }
 
-  append(batch: Buffer, durability: Durability): Promise<AppendResult> {
+  append(batch: Buffer, durability: Durability, isChecksumFresh: boolean): Promise<AppendResult> {
     this.#services.inFlight.reserve(batch.length);
     return new Promise((resolve, reject) => {
-      const append: Append = { batch, durability, resolve, reject };
+      const append: Append = { batch, durability, isChecksumFresh, resolve, reject };
       const active = this.#turns.isIdle ? this.#ledgerFor(batch) : undefined;
       if (active) {
         this.#submit(active, append);
@@ -203,7 +204,12 @@ export class LogWriter {
 
     const baseOffset = appender.state.index.totals.endOffset;
     stampBatch(batch, baseOffset, this.#chain.epoch);
-    active.lastWrite = appender.appendBatch(batch, this.#services.clock.nowMs(), append.durability);
+    active.lastWrite = appender.appendBatch(
+      batch,
+      this.#services.clock.nowMs(),
+      append.durability,
+      append.isChecksumFresh,
+    );
     if (append.durability === 'os') this.#syncAhead(active);
     const { entryCount } = appender;
     const { totals } = appender.state.index;

@@ -69,8 +69,11 @@ export interface Log {
    * A producer's first transactional batch opens its transaction here, and a marker (see `records/marker.ts`) ends it and
    * may raise its epoch. A marker is stored even if nothing is open. While a transaction is open, the producer's other
    * batches, and those of a later epoch, fail with `TRANSACTION_OPEN`.
+   *
+   * `isChecksumFresh` says that the batch's checksum has just been computed or verified. The store's own is then derived
+   * from it, with no second pass over the bytes.
    */
-  append(batch: Buffer, durability?: Durability): Promise<AppendResult>;
+  append(batch: Buffer, durability?: Durability, isChecksumFresh?: boolean): Promise<AppendResult>;
 
   /**
    * Whole batches, starting with the one that holds `offset` or the first after it. The first is returned whatever its

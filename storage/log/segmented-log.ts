@@ -72,8 +72,14 @@ export class SegmentedLog implements Log, Restable {
     return this.#parts.chain.compaction;
   }
 
-  append(batch: Buffer, durability: Durability = this.#services.durability): Promise<AppendResult> {
-    return this.#closed ? Promise.reject(this.#closedError()) : this.#parts.writer.append(batch, durability);
+  append(
+    batch: Buffer,
+    durability: Durability = this.#services.durability,
+    isChecksumFresh = false,
+  ): Promise<AppendResult> {
+    return this.#closed
+      ? Promise.reject(this.#closedError())
+      : this.#parts.writer.append(batch, durability, isChecksumFresh);
   }
 
   async read(offset: number, maxBytes: number, loan?: BufferLoan): Promise<Buffer[]> {

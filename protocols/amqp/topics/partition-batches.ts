@@ -90,7 +90,7 @@ export class PartitionBatches {
       const batch = codec === Codec.none ? plain : await recompress(plain, codec);
       if (batch.length <= maxBatchBytes(topic)) {
         const durability = entries.some((entry) => entry.publication.mustSync) ? 'fsync' : undefined;
-        this.#track(log.append(batch, durability), answer, Slab.under(plain));
+        this.#track(log.append(batch, durability, true), answer, Slab.under(plain));
       } else if (records.length > 1) {
         const half = records.length >> 1;
         await this.#send(partition, partOf(group, 0, half));

@@ -153,7 +153,7 @@ async function append(
   try {
     const appending = isTransactional(batch)
       ? appendInTransaction(log, { topicId: topic.id, partition: index }, batch)
-      : log.append(batch);
+      : log.append(batch, undefined, true);
     if (appending instanceof Refusal) return refuse(write, appending, context);
     const { baseOffset, maxTimestampMs } = await appending;
     const logAppendTimeMs = topic.settings.logAppendTime ? maxTimestampMs : NO_TIMESTAMP;

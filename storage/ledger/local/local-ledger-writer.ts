@@ -1,5 +1,5 @@
 import { StorageError } from '../../errors.ts';
-import type { Durability, LedgerId, LedgerWriter } from '../ledger-store.ts';
+import type { Durability, LedgerId, LedgerWriter, TailChecksum } from '../ledger-store.ts';
 import type { Journal } from './journal.ts';
 import { encodeRecord, RecordKind, totalBytes } from './record.ts';
 
@@ -28,7 +28,7 @@ export class LocalLedgerWriter implements LedgerWriter {
     this.#host = host;
   }
 
-  append(parts: readonly Buffer[], durability: Durability): Promise<void> {
+  append(parts: readonly Buffer[], durability: Durability, tail?: TailChecksum): Promise<void> {
     const { journal, maxEntryBytes } = this.#host;
     const bytes = totalBytes(parts);
     if (bytes > maxEntryBytes) {
@@ -39,7 +39,7 @@ export class LocalLedgerWriter implements LedgerWriter {
     // An `os` append keeps the earlier number, so that it settles after an `fsync` one but needs no sync of its own.
     if (durability === 'fsync') this.#syncThrough = this.#lastNumber;
     this.#lastAppend = journal.append(
-      encodeRecord(RecordKind.Entry, this.#id, this.#entryCount++, parts),
+      encodeRecord(RecordKind.Entry, this.#id, this.#entryCount++, parts, tail),
       this.#syncThrough,
     );
     return this.#lastAppend;

@@ -1,6 +1,7 @@
+import { joinCrc32c } from '../../checksum/join-crc32c.ts';
 import { crc32c, crc32cOfRange } from '../../crc32c.ts';
 import { readUint32, readUint48, writeUint32, writeUint48 } from '../../integers.ts';
-import type { LedgerId } from '../ledger-store.ts';
+import type { LedgerId, TailChecksum } from '../ledger-store.ts';
 
 /** checksum u32, payload length u32, kind u8, ledger id u48, entry number u48. */
 export const RECORD_HEADER_BYTES = 21;
@@ -39,6 +40,7 @@ export function encodeRecord(
   ledgerId: LedgerId,
   entry: number,
   payload: readonly Buffer[],
+  tail?: TailChecksum,
 ): EncodedRecord {
   const payloadBytes = totalBytes(payload);
   const bytes = RECORD_HEADER_BYTES + payloadBytes;
@@ -64,7 +66,10 @@ export function encodeRecord(
   for (let index = copiedCount; index < payload.length; index++) {
     const part = payload[index] as Buffer;
     if (part.length === 0) continue;
-    checksum = crc32c(part, checksum);
+    checksum =
+      tail && index === payload.length - 1
+        ? joinCrc32c(crc32cOfRange(part, 0, part.length - tail.bytes, checksum), tail.checksum, tail.bytes)
+        : crc32c(part, checksum);
     parts.push(part);
   }
   writeUint32(head, checksum, 0);
