@@ -37,7 +37,7 @@ export const DEFAULT_SETTINGS: Settings = {
   warmUp: 2,
   maxJvmWarmUp: 120,
   // What `npm run bench:kafka-heap` finds.
-  kafkaHeapMb: 384,
+  kafkaHeapMb: 512,
   nodeFlag: [],
 };
 

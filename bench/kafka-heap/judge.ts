@@ -2,8 +2,8 @@ import { figure, table } from '../report.ts';
 import { summarise } from '../statistics.ts';
 import type { Sample } from '../workload.ts';
 
-/** Runs on a shared machine differ by more than this, so a stricter test would only find noise. */
-const SUSTAINED_SHARE = 0.9;
+/** Any lower, and Kafka would give away speed to its collector. Any higher, and the test would only find noise. */
+const SUSTAINED_SHARE = 0.95;
 const MIB = 1024 * 1024;
 
 /** One Kafka process, and its runs by the row's name. */
