@@ -38,7 +38,7 @@ export class PartitionBatches {
   unstoredCount = 0;
   unstoredBytes = 0;
   readonly #broker: BrokerView;
-  readonly #gathered = new Map<number, Group>();
+  #gathered = new Map<number, Group>();
   readonly #appends = new Set<Promise<void>>();
   /** Records with no key stay together for a round, which keeps batches large. */
   #turn = 0;
@@ -66,7 +66,8 @@ export class PartitionBatches {
   /** Resolves once the logs have the records in order, which is before they are stored. */
   async send(): Promise<void> {
     const groups = [...this.#gathered];
-    this.#gathered.clear();
+    // A cleared map's old table keeps its entries and points to the next, so one promoted table would keep every message.
+    this.#gathered = new Map();
     this.#turn++;
     await Promise.all(groups.map(([partition, group]) => this.#send(partition, group)));
   }
