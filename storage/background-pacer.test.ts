@@ -14,16 +14,22 @@ t.test('nothing is held back unless a reader was waiting for a recent append', a
   const { time, pacer } = startPacer();
   pacer.noteAppend(1000, false);
   t.same([pacer.isPacing, pacer.share(MB), pacer.share(MB)], [false, undefined, undefined]);
-  pacer.noteAppend(1000, true);
-  time.nowMs += 49;
-  t.ok(pacer.isPacing);
-  time.nowMs += 1;
-  t.notOk(pacer.isPacing);
+  for (const [appends, liveMs] of [
+    [1, 5],
+    [3, 15],
+    [100, 50],
+  ]) {
+    for (let count = 0; count < appends; count++) pacer.noteAppend(1000, true);
+    time.nowMs += liveMs - 1;
+    t.ok(pacer.isPacing);
+    time.nowMs += 1;
+    t.notOk(pacer.isPacing);
+  }
 });
 
 t.test('beside live traffic, shares are spaced by their size, up to a longest wait', async (t) => {
   const { time, pacer } = startPacer();
-  pacer.noteAppend(1000, true);
+  for (let count = 0; count < 10; count++) pacer.noteAppend(1000, true);
   const shares = (...sizes) => sizes.map((bytes) => pacer.share(bytes));
   t.same(shares(MB / 2, MB / 4, MB / 2, 3 * MB, MB, MB), [undefined, 4, 6, 10, 20, 20]);
   time.nowMs += 40;

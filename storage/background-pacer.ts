@@ -1,7 +1,8 @@
 import { setTimeout as delay } from 'node:timers/promises';
 
-/** Traffic counts as live for this long after an append that a reader was waiting for. */
-const LIVE_MS = 50;
+/** Each append that a reader was waiting for keeps traffic live this much longer, so a trickle holds little back. */
+const LIVE_MS_PER_APPEND = 5;
+const MAX_LIVE_MS = 50;
 /** 125 MB/s, at which backlog reads and copies leave most of a core and of a disk to live traffic. */
 const BACKGROUND_BYTES_PER_MS = 125_000;
 /** However many are waiting, so that a crowd of readers is slowed but none times out. */
@@ -36,7 +37,9 @@ export class BackgroundPacer {
 
   noteAppend(bytes: number, isAwaited: boolean): void {
     const nowMs = this.#nowMs();
-    if (isAwaited) this.#liveUntilMs = nowMs + LIVE_MS;
+    if (isAwaited) {
+      this.#liveUntilMs = Math.min(Math.max(this.#liveUntilMs, nowMs) + LIVE_MS_PER_APPEND, nowMs + MAX_LIVE_MS);
+    }
     const endMs = Math.max(this.#appendsEndMs, nowMs) + bytes / BULK_BYTES_PER_MS;
     // Capped, so that pacing comes back soon after a long bulk load.
     this.#appendsEndMs = Math.min(endMs, nowMs + (2 * BULK_BURST_BYTES) / BULK_BYTES_PER_MS);
