@@ -38,14 +38,6 @@ export class BufferLoan {
     return this.#open.subarray(this.#usedBytes - bytes, this.#usedBytes);
   }
 
-  /** At least this much, which another thread can fill. */
-  takeShared(bytes: number): SharedArrayBuffer {
-    const slab = Slab.take(slabBytesFor(bytes), true);
-    this.#slabs.push(slab);
-    this.#heldBytes += slab.bytes.length;
-    return slab.bytes.buffer as SharedArrayBuffer;
-  }
-
   /** Keeps someone else's slab as it is until the loan is given back. */
   share(slab: Slab): void {
     if (this.#slabs.at(-1) !== slab) this.#slabs.push(slab.hold());

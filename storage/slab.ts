@@ -16,34 +16,42 @@ const spares: Slab[] = [];
 let spareBytes = 0;
 const slabsByMemory = new WeakMap<ArrayBufferLike, Slab>();
 
+function keepAsSpare(slab: Slab): void {
+  spares.push(slab);
+  spareBytes += slab.bytes.length;
+  while (spareBytes > MAX_SPARE_BYTES || spares.length > MAX_SPARE_SLABS) {
+    spareBytes -= (spares.shift() as Slab).bytes.length;
+  }
+}
+
 /**
  * A buffer that goes back into use when its last holder releases it. A hold that is never released is always safe: the
  * slab is then ordinary garbage.
  */
 export class Slab {
   readonly bytes: Buffer;
-  /** Whether other threads can be given its memory. */
-  readonly #isShared: boolean;
+  readonly #onFree: (slab: Slab) => void;
   #holders = 0;
 
-  private constructor(sizeBytes: number, isShared: boolean) {
-    this.bytes = isShared ? Buffer.from(new SharedArrayBuffer(sizeBytes)) : Buffer.allocUnsafeSlow(sizeBytes);
-    this.#isShared = isShared;
+  /** For a pool of another kind. `bytes` is the whole of its memory, and `onFree` follows each last release. */
+  constructor(bytes: Buffer, onFree: (slab: Slab) => void) {
+    this.bytes = bytes;
+    this.#onFree = onFree;
     slabsByMemory.set(this.bytes.buffer, this);
   }
 
   /** Held once. It has whatever its last user left, so it must be overwritten before it is shown to anyone. */
-  static take(minBytes: number, isShared = false): Slab {
+  static take(minBytes: number): Slab {
     const step = (1 << (31 - Math.clz32(minBytes))) / SIZES_PER_DOUBLING;
     const sizeBytes = Math.max(MIN_SLAB_BYTES, Math.ceil(minBytes / step) * step);
     for (let index = spares.length - 1; index >= 0; index--) {
       const slab = spares[index] as Slab;
-      if (slab.bytes.length !== sizeBytes || slab.#isShared !== isShared) continue;
+      if (slab.bytes.length !== sizeBytes) continue;
       spares.splice(index, 1);
       spareBytes -= sizeBytes;
       return slab.hold();
     }
-    return new Slab(sizeBytes, isShared).hold();
+    return new Slab(Buffer.allocUnsafeSlow(sizeBytes), keepAsSpare).hold();
   }
 
   /** The slab that a buffer is a view of, if any. */
@@ -51,7 +59,7 @@ export class Slab {
     return slabsByMemory.get(view.buffer);
   }
 
-  /** Only while some other hold lasts. */
+  /** Only while some other hold lasts, or by the pool that hands it out. */
   hold(): this {
     this.#holders++;
     return this;
@@ -59,11 +67,6 @@ export class Slab {
 
   release(): void {
     if (this.#holders <= 0) throw new Error('A slab was released more often than it was held');
-    if (--this.#holders > 0) return;
-    spares.push(this);
-    spareBytes += this.bytes.length;
-    while (spareBytes > MAX_SPARE_BYTES || spares.length > MAX_SPARE_SLABS) {
-      spareBytes -= (spares.shift() as Slab).bytes.length;
-    }
+    if (--this.#holders === 0) this.#onFree(this);
   }
 }

@@ -7,6 +7,7 @@ import { ManualClock } from '../../test-support/manual-clock.ts';
 import { recordingLogger } from '../../test-support/recording-logger.ts';
 import { interleave, newLedgers } from '../test-support/ledgers.ts';
 import { openLocalLedgerStore } from './local-ledger-store.ts';
+import { MAX_SHARED_SLABS } from './shared-slabs.ts';
 
 const ENTRY_COUNT = 30;
 
@@ -38,6 +39,27 @@ t.test('the thread reads what was written, from any file, however many ask at on
     const entries = results[index];
     t.ok(entries.length > 0 && entries.every((entry, place) => entry.equals(ledger.entries[first + place])));
   }
+  await store.close();
+});
+
+t.test('shared memory is bounded, and none of it is left to the collector', async (t) => {
+  const { store, ledgers } = await storeWithThread(t);
+  const [{ id, entries }] = ledgers;
+  const memories = new Set();
+  for (let round = 0; round < 3; round++) {
+    const loans = Array.from({ length: 2 * MAX_SHARED_SLABS }, () => new BufferLoan());
+    const reads = [];
+    for (const [index, loan] of loans.entries()) {
+      const firstEntry = index % 10;
+      reads.push([await store.read(id, { firstEntry, lastEntry: 20, maxBytes: 1 << 20, loan }), firstEntry]);
+    }
+    t.ok(reads.every(([read, first]) => Buffer.concat(read).equals(Buffer.concat(entries.slice(first, 21)))));
+    const shared = reads.map(([read]) => read[0].buffer).filter((memory) => memory instanceof SharedArrayBuffer);
+    t.ok(shared.length > 0);
+    for (const memory of shared) memories.add(memory);
+    for (const loan of loans) loan.giveBack();
+  }
+  t.ok(memories.size <= MAX_SHARED_SLABS, `${memories.size} were made`);
   await store.close();
 });
 

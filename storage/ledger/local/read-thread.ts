@@ -9,6 +9,7 @@ import type { ReadReport } from './read-worker.ts';
 import { RECORD_HEADER_BYTES } from './record.ts';
 import { bytesOf, type RecordFile, type Slot } from './run.ts';
 import type { Settings } from './settings.ts';
+import { SharedSlabs } from './shared-slabs.ts';
 
 /** A smaller read takes less time than its trip to the thread. */
 const MIN_JOB_BYTES = 128 * 1024;
@@ -17,7 +18,7 @@ const MIN_BYTES_PER_STRETCH = 4096;
 /** Further reads go through the thread pool, so that a slow disk is given more at once. */
 const MAX_JOBS = 8;
 const IDLE_MS = 10_000;
-/** The thread's garbage is what holds on to the memory of finished jobs, so it is collected often. */
+/** The thread's garbage holds on to slabs that were never given back, so it is collected often. */
 const YOUNG_GENERATION_MB = 2;
 
 function stretchesOf(slots: readonly Slot[]): number[] {
@@ -38,6 +39,7 @@ function stretchesOf(slots: readonly Slot[]): number[] {
 export class ReadThread {
   readonly #settings: Settings;
   readonly #jobs = new Map<number, (succeeded: boolean) => void>();
+  readonly #slabs = new SharedSlabs();
   #worker: Worker | undefined;
   #isReady = false;
   #hasFailed = false;
@@ -63,7 +65,8 @@ export class ReadThread {
     if (bytes < (stretches.length / 2) * MIN_BYTES_PER_STRETCH) return undefined;
     return file.withHandle(async ({ descriptor }) => {
       if (descriptor === undefined || !this.#takes(bytes)) return undefined;
-      const memory = loan.takeShared(bytes);
+      const memory = this.#slabs.lendTo(loan);
+      if (!memory) return undefined;
       const entryCount = slots.length;
       if (!(await this.#run({ descriptor, ledgerId, firstEntry, entryCount, stretches, memory }))) return undefined;
       let end = 0;
