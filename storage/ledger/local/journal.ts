@@ -1,6 +1,7 @@
 import type { StorageError } from '../../errors.ts';
 import { writesStopped } from './failures.ts';
 import { digestOf, encodeGroupHeader, isBefore, type JournalPoint } from './group.ts';
+import type { JournalFile } from './journal-file.ts';
 import type { JournalFiles } from './journal-files.ts';
 import { type EncodedRecord, RecordKind } from './record.ts';
 import type { Settings } from './settings.ts';
@@ -13,6 +14,11 @@ interface Waiter {
   readonly syncThrough: number;
   readonly resolve: () => void;
   readonly reject: (error: Error) => void;
+}
+
+interface SyncCaller extends Omit<Waiter, 'syncThrough'> {
+  /** The last file that it needs on disk, if that is not everything written. */
+  readonly lastFile: JournalFile | undefined;
 }
 
 interface Queued {
@@ -33,7 +39,9 @@ export class Journal {
   /** Records stay here until their write has finished. */
   #queue: Queued[] = [];
   #unsynced: Waiter[] = [];
-  #syncCallers: Omit<Waiter, 'syncThrough'>[] = [];
+  #syncCallers: SyncCaller[] = [];
+  /** For each file that this process has sealed, how many records had been written by then. */
+  readonly #countsAtSeal = new WeakMap<JournalFile, number>();
   /** Records are numbered from 1 in the order of `append`. */
   #appendedCount = 0;
   #writtenCount = 0;
@@ -84,11 +92,11 @@ export class Journal {
     });
   }
 
-  /** Resolves once everything that has been written by now is on disk. */
-  syncWritten(): Promise<void> {
+  /** Resolves once everything that has been written by now is on disk, or at least all up to the end of `lastFile`. */
+  syncWritten(lastFile?: JournalFile): Promise<void> {
     if (this.#failure !== undefined) return Promise.reject(this.#failure);
     return new Promise((resolve, reject) => {
-      this.#syncCallers.push({ resolve, reject });
+      this.#syncCallers.push({ resolve, reject, lastFile });
       this.#startSyncing();
     });
   }
@@ -189,6 +197,7 @@ export class Journal {
     if (this.#failure !== undefined) return;
     file.addGroup(records, sealsFile);
     this.#writtenCount += records.length;
+    if (sealsFile) this.#countsAtSeal.set(file, this.#writtenCount);
     for (const { waiter } of this.#queue.splice(0, records.length)) this.#settleOrHold(waiter);
     if (this.#unsynced.length > 0) this.#startSyncing();
 
@@ -215,13 +224,25 @@ export class Journal {
     this.#syncing = undefined;
   }
 
+  /** Everything written, unless all who wait is one caller that asks for less. */
+  #nextSync(): { target: JournalPoint; writtenCount: number } {
+    const file = this.#unsynced.length === 0 && this.#syncCallers.length === 1 && this.#syncCallers[0]?.lastFile;
+    const writtenCount = file ? this.#countsAtSeal.get(file) : undefined;
+    if (!file || writtenCount === undefined) return { target: this.#end(), writtenCount: this.#writtenCount };
+    const target = { generation: file.generation, position: file.end };
+    return isBefore(this.#synced, target)
+      ? { target, writtenCount }
+      : { target: this.#synced, writtenCount: this.#syncedCount };
+  }
+
   async #syncOnce(): Promise<void> {
     // A sync covers only what was written before it began.
-    const target = this.#end();
-    const writtenCount = this.#writtenCount;
+    const { target, writtenCount } = this.#nextSync();
     const callerCount = this.#syncCallers.length;
     const from = this.#synced;
-    const dirty = this.#files.all.filter(({ generation, end }) => isBefore(from, { generation, position: end }));
+    const dirty = this.#files.all.filter(
+      ({ generation, end }) => generation <= target.generation && isBefore(from, { generation, position: end }),
+    );
     for (const file of dirty) await file.handle.sync();
     // A file's name is stored in its directory. Without this a power cut could drop a whole file of acknowledged entries.
     if (target.generation > from.generation) await this.#settings.disk.syncDirectory(this.#settings.journalDirectory);

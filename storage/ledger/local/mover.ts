@@ -14,6 +14,8 @@ import type { Settings } from './settings.ts';
 
 /** Lookups in cached pages do no I/O, so a mass deletion would otherwise hold up the event loop. */
 const LOOKUPS_PER_TURN = 512;
+/** Appends that outrun the disk wait for one flush, so it is kept short. */
+const MAX_FILES_PER_FLUSH = 2;
 
 export interface StoreParts {
   readonly settings: Settings;
@@ -40,13 +42,13 @@ export class Mover {
     this.#nextFileNumber = checkpoint.nextFileNumber;
   }
 
-  /** Turns the sealed journal files into ledger files. False if there were none. */
+  /** Turns the oldest sealed journal files into ledger files. False if there were none. */
   async flush(quiet: boolean): Promise<boolean> {
     const { journal, journalFiles, reader, settings } = this.#parts;
-    const sealed = journalFiles.all.slice(0, -1);
+    const sealed = journalFiles.all.slice(0, -1).slice(0, MAX_FILES_PER_FLUSH);
     if (sealed.length === 0) return false;
     // The checkpoint will name the file that follows these, and stand in for the deletions that they record.
-    await journal.syncWritten();
+    await journal.syncWritten(journalFiles.all[sealed.length]);
     await this.#markDeletions();
 
     const created: LedgerFile[] = [];

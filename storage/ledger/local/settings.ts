@@ -30,7 +30,7 @@ const DEFAULT_TUNING: Tuning = {
   maxEntryBytes: 128 * MIB,
   fileBytes: 64 * MIB,
   fileRecords: 65_536,
-  maxSealedFiles: 8,
+  maxSealedFiles: 16,
   maxOpenFiles: 64,
   adoptStretchBytes: 8 * 1024,
   minReclaimBytes: 64 * 1024,

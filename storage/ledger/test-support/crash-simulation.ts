@@ -47,7 +47,8 @@ class Simulation {
 
   constructor(seed: number, skipSync?: (call: DiskCall) => boolean) {
     this.#random = seededRandom(-seed);
-    const tuning = { fileBytes: 4096, bufferBytes: 4096, adoptStretchBytes: 400, maxSealedFiles: 2, maxOpenFiles: 2 };
+    const maxSealedFiles = seed % 4 === 0 ? 6 : 2;
+    const tuning = { fileBytes: 4096, bufferBytes: 4096, adoptStretchBytes: 400, maxSealedFiles, maxOpenFiles: 2 };
     this.#machine = new SimulatedMachine(tuning, seed);
     this.#machine.disk.hardLinks = this.#random() < 0.8;
     if (skipSync !== undefined) this.#machine.disk.skipSync = skipSync;
