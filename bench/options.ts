@@ -34,7 +34,8 @@ export const DEFAULT_SETTINGS: Settings = {
   // Four of Headrace's journal files.
   minMib: 256,
   maxMib: 2048,
-  warmUp: 2,
+  // V8 needs this long to finish compiling, much as a JVM needs its own.
+  warmUp: 6,
   maxJvmWarmUp: 120,
   // What `npm run bench:kafka-heap` finds.
   kafkaHeapMb: 512,
