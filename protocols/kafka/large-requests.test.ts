@@ -69,8 +69,8 @@ t.test('a request with many items leaves turns for other clients', async (t) => 
     [Metadata, 9, { topics: [wide] }, topics, 'epoch'],
     [Produce, 9, { acks: 1, topicData: [{ ...topic, partitionData }] }, log, 'append'],
     [Fetch, 12, fetchRequest(topic, Array(count).fill({ partition: 0, partitionMaxBytes: 100 })), log, 'readCached'],
-    [ListOffsets, 6, named, topics, 'log'],
-    [OffsetForLeaderEpoch, 4, named, topics, 'log'],
+    [ListOffsets, 6, named, ownership, 'ownerOf'],
+    [OffsetForLeaderEpoch, 4, named, ownership, 'ownerOf'],
     [OffsetCommit, 8, { groupId: 'group', ...named }, topics, 'log'],
     [OffsetFetch, 8, { groups: many((index) => ({ groupId: `${index}`, topics: null })) }, ownership, 'bundleOf'],
   ]) {

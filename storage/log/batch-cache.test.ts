@@ -17,6 +17,7 @@ t.test('small batches are packed, and stay intact for their readers after they h
   };
   const add = (from, to) => {
     for (let offset = from; offset < to; offset++) {
+      tail.noteReader();
       tail.add(pooled(offset));
     }
   };

@@ -78,6 +78,8 @@ t.test('a read that has begun is not disturbed when its file is rewritten', asyn
   const [kept, doomed] = await newLedgers(store, 2);
   await interleave([kept, doomed], 40, 200);
   await machine.settle();
+  // Loads the index, which the rewrite needs too, so that it is the data that the read waits for.
+  await readAll(store, kept.id, 40);
   const release = machine.hold('read', '.ledgers');
   const reading = readAll(store, kept.id, 40);
   await machine.settle();
