@@ -58,3 +58,5 @@ await runScript(async () => {
   }
   return exitCode;
 });
+// A scenario that failed leaves its clients behind, and native ones would try to reconnect for ever.
+process.stdout.write('', () => process.exit());
