@@ -12,6 +12,10 @@ export type StorageErrorCode =
   /** The ledger was recovered by someone else, so its writer may not go on. */
   | 'FENCED'
   | 'NO_SUCH_LEDGER'
+  /** ZooKeeper, enough bookies or another broker cannot be reached for now. Nothing was written. */
+  | 'UNAVAILABLE'
+  /** The bundle belongs to another broker, or to none. */
+  | 'NOT_OWNER'
   /** The store or log was closed or deleted. */
   | 'CLOSED'
   /** A conditional metadata write found another version. */
