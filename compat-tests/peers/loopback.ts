@@ -14,15 +14,20 @@ export async function freePorts<Name extends string>(...names: Name[]): Promise<
 }
 
 /** Whether a server replies to `greeting`. An open port alone proves little: Kafka listens before it serves. */
-export function answers(port: number, greeting: Buffer): Promise<boolean> {
+export async function answers(port: number, greeting: Buffer, host = LOOPBACK): Promise<boolean> {
+  return (await firstReply(port, greeting, host)) !== undefined;
+}
+
+/** The first bytes with which a server replies to `greeting`, if it does. */
+export function firstReply(port: number, greeting: Buffer, host = LOOPBACK): Promise<Buffer | undefined> {
   return new Promise((resolve) => {
-    const socket = connect({ host: LOOPBACK, port, timeout: PROBE_TIMEOUT_MS });
-    const finish = (answered: boolean): void => {
+    const socket = connect({ host, port, timeout: PROBE_TIMEOUT_MS });
+    const finish = (reply?: Buffer): void => {
       socket.destroy();
-      resolve(answered);
+      resolve(reply);
     };
-    socket.on('data', () => finish(true));
-    for (const event of ['error', 'close', 'timeout']) socket.on(event, () => finish(false));
+    socket.on('data', finish);
+    for (const event of ['error', 'close', 'timeout']) socket.on(event, () => finish());
     socket.write(greeting);
   });
 }

@@ -9,8 +9,8 @@ const SOURCE_ENTRY = fileURLToPath(new URL('../../src/cli/main.ts', import.meta.
 const PORT_FLAGS = ['--kafka-port', '--amqp-port', '--native-port', '--http-port'];
 
 export interface HeadraceOptions {
-  /** Stays in place when the process ends, so that another can start on it. */
-  dataDir: string;
+  /** Stays in place when the process ends, so that another can start on it. A broker of a cluster has none. */
+  dataDir?: string;
   /** More flags for `serve`. A port that they do not name is picked freely. */
   args?: string[];
   /** The CLI's file, such as the built `dist/src/cli/main.js`. By default the source runs through tsx. */
@@ -28,6 +28,9 @@ export interface HeadraceProcess {
   stop(): Promise<Exit>;
   /** SIGKILL. */
   kill(): Promise<Exit>;
+  /** SIGSTOP. */
+  pause(): void;
+  resume(): void;
 }
 
 /** Runs `headrace serve` as a process of its own and resolves once it has written its ready file. */
@@ -37,7 +40,8 @@ export async function spawnHeadrace(options: HeadraceOptions): Promise<HeadraceP
   const readyFile = join(readyDir, 'ready.json');
   const loader = entry.endsWith('.ts') ? ['--import', import.meta.resolve('tsx')] : [];
   const freePorts = PORT_FLAGS.filter((flag) => !args.includes(flag)).flatMap((flag) => [flag, '0']);
-  const serve = ['serve', '--data-dir', dataDir, '--ready-file', readyFile, ...freePorts, ...args];
+  const storage = dataDir === undefined ? [] : ['--data-dir', dataDir];
+  const serve = ['serve', ...storage, '--ready-file', readyFile, ...freePorts, ...args];
   const server = new ServerProcess('Headrace', process.execPath, [...loader, entry, ...serve]);
   try {
     const ready = await server.ready(async () => existsSync(readyFile) && readFile(readyFile, 'utf8'));
@@ -49,6 +53,8 @@ export async function spawnHeadrace(options: HeadraceOptions): Promise<HeadraceP
       output: () => server.output,
       stop: () => server.stop(),
       kill: () => server.kill(),
+      pause: () => server.pause(),
+      resume: () => server.resume(),
     };
   } finally {
     await rm(readyDir, { recursive: true, force: true });

@@ -52,6 +52,10 @@ export class ServerProcess {
     return this.#output;
   }
 
+  get running(): boolean {
+    return this.#exit === undefined;
+  }
+
   /** Polls `probe` until it gives a value. If the server exits or takes too long, it is killed and its output shown. */
   async ready<T>(probe: () => Promise<T | false | undefined>): Promise<T> {
     const probeWhileAlive = (): Promise<T | false | undefined> => {
@@ -71,6 +75,7 @@ export class ServerProcess {
   /** Sends SIGTERM, then SIGKILL if that is ignored. The result tells which of them ended the server. */
   async stop(): Promise<Exit> {
     this.#child.kill('SIGTERM');
+    this.resume();
     const timer = setTimeout(() => this.#child.kill('SIGKILL'), STOP_TIMEOUT_MS);
     const exit = await this.exited;
     clearTimeout(timer);
@@ -80,6 +85,14 @@ export class ServerProcess {
   kill(): Promise<Exit> {
     this.#child.kill('SIGKILL');
     return this.exited;
+  }
+
+  pause(): void {
+    this.#child.kill('SIGSTOP');
+  }
+
+  resume(): void {
+    this.#child.kill('SIGCONT');
   }
 
   #keep(text: string): void {
