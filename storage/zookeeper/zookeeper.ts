@@ -30,7 +30,7 @@ export interface ZNode {
 
 export type CreateMode = 'persistent' | 'ephemeral' | 'ephemeral-sequential';
 
-/** Called at most once: after a change, or when the session that it was set in has ended. */
+/** Called at most once: after a change, or when the connection that it was set on is lost. */
 export type ZooKeeperWatcher = () => void;
 
 /** Plain ZooKeeper calls on absolute paths. Each ends by a deadline, and fails with a `ZooKeeperError`. */
