@@ -120,7 +120,8 @@ export class Session extends EventEmitter<SessionEvents> {
     return this.#connection;
   }
 
-  #lose(reason: string): void {
+  /** Gives the session up, after which the client closes it and starts the next. */
+  abandon(reason: string): void {
     if (this.#ended.signal.aborted) return;
     this.#logger.warn({ reason }, 'the ZooKeeper session is lost');
     this.release().drop(reason);
@@ -139,7 +140,7 @@ export class Session extends EventEmitter<SessionEvents> {
 
   #guardLease(): void {
     if (this.isLive) this.#leaseTimer = setTimeout(() => this.#guardLease(), this.#leaseEndMs - performance.now());
-    else this.#lose(`nothing was answered within the session's timeout of ${this.ticket.timeoutMs} ms`);
+    else this.abandon(`nothing was answered within the session's timeout of ${this.ticket.timeoutMs} ms`);
   }
 
   /** A `sync` and not a ping, which a follower would answer without the leader. */
@@ -168,12 +169,12 @@ export class Session extends EventEmitter<SessionEvents> {
     const dialled = await dial(this.#servers, this.ticket, this.lastZxid, this.#ended.signal).catch(() => undefined);
     if (dialled === undefined) return;
     const { connection, granted } = dialled;
-    if (granted === undefined) return this.#lose('the server has expired it');
+    if (granted === undefined) return this.abandon('the server has expired it');
     if (!this.isLive) return connection.drop('the session has ended');
     // A server with other limits changes the timeout, and a shorter one would outdate the lease.
     if (granted.timeoutMs < this.ticket.timeoutMs) {
       connection.drop('the session has ended');
-      return this.#lose(`${connection.address} allows a timeout of only ${granted.timeoutMs} ms`);
+      return this.abandon(`${connection.address} allows a timeout of only ${granted.timeoutMs} ms`);
     }
     this.#logger.info({ server: connection.address }, 'reconnected to ZooKeeper');
     this.#renew(connection.openedAtMs);
