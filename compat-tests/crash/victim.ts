@@ -16,7 +16,7 @@ const MAX_PORT_ATTEMPTS = 100;
 
 export type Durability = 'fsync' | 'os';
 
-async function unusedPort(): Promise<number> {
+export async function unusedPort(): Promise<number> {
   for (let attempt = 1; ; attempt++) {
     const port = randomInt(...PORT_RANGE);
     const server = createServer().listen(port, '127.0.0.1');

@@ -15,6 +15,8 @@ export interface HeadraceOptions {
   args?: string[];
   /** The CLI's file, such as the built `dist/src/cli/main.js`. By default the source runs through tsx. */
   entry?: string;
+  /** All of its output is added to this file. */
+  logFile?: string;
 }
 
 export interface HeadraceProcess {
@@ -35,14 +37,14 @@ export interface HeadraceProcess {
 
 /** Runs `headrace serve` as a process of its own and resolves once it has written its ready file. */
 export async function spawnHeadrace(options: HeadraceOptions): Promise<HeadraceProcess> {
-  const { dataDir, args = [], entry = SOURCE_ENTRY } = options;
+  const { dataDir, args = [], entry = SOURCE_ENTRY, logFile } = options;
   const readyDir = await mkdtemp(join(tmpdir(), 'headrace-ready-'));
   const readyFile = join(readyDir, 'ready.json');
   const loader = entry.endsWith('.ts') ? ['--import', import.meta.resolve('tsx')] : [];
   const freePorts = PORT_FLAGS.filter((flag) => !args.includes(flag)).flatMap((flag) => [flag, '0']);
   const storage = dataDir === undefined ? [] : ['--data-dir', dataDir];
   const serve = ['serve', ...storage, '--ready-file', readyFile, ...freePorts, ...args];
-  const server = new ServerProcess('Headrace', process.execPath, [...loader, entry, ...serve]);
+  const server = new ServerProcess('Headrace', process.execPath, [...loader, entry, ...serve], { logFile });
   try {
     const ready = await server.ready(async () => existsSync(readyFile) && readFile(readyFile, 'utf8'));
     return {

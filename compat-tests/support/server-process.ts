@@ -1,4 +1,5 @@
 import { type ChildProcess, spawn } from 'node:child_process';
+import { appendFileSync } from 'node:fs';
 import { eventually } from './eventually.ts';
 
 const KEPT_OUTPUT_CHARACTERS = 64 * 1024;
@@ -10,6 +11,13 @@ const READY_POLL_INTERVAL_MS = 5;
 export interface Exit {
   code: number | null;
   signal: NodeJS.Signals | null;
+}
+
+interface ServerOptions {
+  env?: NodeJS.ProcessEnv;
+  cwd?: string;
+  /** All of its output is added to this file. */
+  logFile?: string;
 }
 
 const running = new Set<ChildProcess>();
@@ -24,11 +32,13 @@ export class ServerProcess {
   readonly exited: Promise<Exit>;
   readonly #name: string;
   readonly #child: ChildProcess;
+  readonly #logFile: string | undefined;
   #output = '';
   #exit: Exit | undefined;
 
-  constructor(name: string, command: string, args: string[], options: { env?: NodeJS.ProcessEnv; cwd?: string } = {}) {
+  constructor(name: string, command: string, args: string[], { logFile, ...options }: ServerOptions = {}) {
     this.#name = name;
+    this.#logFile = logFile;
     this.#child = spawn(command, args, { ...options, stdio: ['ignore', 'pipe', 'pipe'] });
     running.add(this.#child);
     this.#child.stdout?.setEncoding('utf8').on('data', (text: string) => this.#keep(text));
@@ -96,6 +106,7 @@ export class ServerProcess {
   }
 
   #keep(text: string): void {
+    if (this.#logFile) appendFileSync(this.#logFile, text);
     this.#output = (this.#output + text).slice(-KEPT_OUTPUT_CHARACTERS);
   }
 }

@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { readdirSync, readFileSync, readlinkSync } from 'node:fs';
 import { type AddressInfo, connect, createServer, type Server, type Socket } from 'node:net';
+import type { Address } from '../../peers/bookie.ts';
 import { LOOPBACK } from '../../peers/loopback.ts';
 
 /** `black hole`: nothing passes, not even a close, until the link is mended. `reset`: connections fail at once. */
@@ -35,13 +36,13 @@ function holdsConnection(pid: number, fromPort: number, toPort: number): boolean
 /** One connection through the proxy. While it is held, bytes and closes wait, as TCP would make them. */
 class Passage {
   readonly client: Socket;
-  readonly #targetPort: number;
+  readonly #target: Address;
   #server: Socket | undefined;
   #isHeld = true;
 
-  constructor(client: Socket, targetPort: number) {
+  constructor(client: Socket, target: Address) {
     this.client = client;
-    this.#targetPort = targetPort;
+    this.#target = target;
     this.#watch(client);
   }
 
@@ -52,10 +53,11 @@ class Passage {
   flow(): void {
     if (!this.#isHeld) return;
     this.#isHeld = false;
-    if (this.client.destroyed || this.#server?.destroyed) return this.reset();
-    this.#server ??= this.#watch(
-      connect({ host: LOOPBACK, port: this.#targetPort, noDelay: true, allowHalfOpen: true }),
-    );
+    if (this.client.destroyed || this.#server?.destroyed) {
+      this.reset();
+      return;
+    }
+    this.#server ??= this.#watch(connect({ ...this.#target, noDelay: true, allowHalfOpen: true }));
     this.client.pipe(this.#server).pipe(this.client);
   }
 
@@ -84,19 +86,19 @@ export class TcpProxy {
   readonly #passages = new Set<Passage>();
   #cut: Cut | undefined;
 
-  private constructor(targetPort: () => number) {
+  private constructor(target: () => Address) {
     this.#server = createServer({ noDelay: true, allowHalfOpen: true }, (client) => {
       for (const passage of this.#passages) if (passage.isOver) this.#passages.delete(passage);
-      const passage = new Passage(client, targetPort());
+      const passage = new Passage(client, target());
       this.#passages.add(passage);
       this.#apply(passage);
     });
   }
 
-  /** `targetPort` is asked for each connection. */
-  static async start(targetPort: () => number): Promise<TcpProxy> {
-    const proxy = new TcpProxy(targetPort);
-    await once(proxy.#server.listen(0, LOOPBACK), 'listening');
+  /** `target` is asked for each connection. */
+  static async start(target: () => Address, port = 0): Promise<TcpProxy> {
+    const proxy = new TcpProxy(target);
+    await once(proxy.#server.listen(port, LOOPBACK), 'listening');
     return proxy;
   }
 

@@ -16,6 +16,7 @@ export const WORKLOADS = {
 } satisfies Record<string, StartWorkload>;
 
 export type WorkloadName = keyof typeof WORKLOADS;
+export const WORKLOAD_NAMES = Object.keys(WORKLOADS) as WorkloadName[];
 
 /** The successes without which a fault has tested too little. */
 const REQUIRED_PER_FAULT: Record<WorkloadName, Counts> = {
