@@ -2,6 +2,7 @@ import type { Clock } from './clock.ts';
 import type { LedgerStore } from './ledger/ledger-store.ts';
 import type { Logger } from './logger.ts';
 import type { MetadataStore } from './metadata/metadata-store.ts';
+import type { SharedMetadataStore } from './metadata/shared-metadata-store.ts';
 import { Teardown } from './teardown.ts';
 
 /** The two stores that everything else is built on. */
@@ -9,6 +10,11 @@ export interface Backend {
   readonly ledgers: LedgerStore;
   readonly metadata: MetadataStore;
   close(): Promise<void>;
+}
+
+/** Stores that several brokers use at once. */
+export interface SharedBackend extends Backend {
+  readonly metadata: SharedMetadataStore;
 }
 
 export interface LocalBackendOptions {

@@ -2,9 +2,7 @@ import type { Backend } from './backend.ts';
 import type { Clock } from './clock.ts';
 import { CursorStore } from './cursor/cursor-store.ts';
 import type { Durability } from './ledger/ledger-store.ts';
-import { SpillingLedgerStore } from './ledger/spilling-ledger-store.ts';
-import { AwakeLogs } from './log/awake-logs.ts';
-import { BatchCache } from './log/batch-cache.ts';
+import type { SpillingLedgerStore } from './ledger/spilling-ledger-store.ts';
 import type { InFlightMeter } from './log/log-services.ts';
 import { LogStore } from './log/log-store.ts';
 import type { Logger } from './logger.ts';
@@ -12,17 +10,15 @@ import { parseJson, putJson } from './metadata/json.ts';
 import { metadataKey } from './metadata/keys.ts';
 import { MemoryMetadataStore } from './metadata/memory/memory-metadata-store.ts';
 import type { MetadataStore, MetadataWrite } from './metadata/metadata-store.ts';
+import { metadataUnder } from './metadata/metadata-under.ts';
 import { openOnce } from './open-once.ts';
 import { CompactedStateLog } from './state/compacted-state-log.ts';
+import { StorageMemory, type StorageMemoryOptions } from './storage-memory.ts';
 
 const DELETED_LOGS = 'deleted-logs';
 
-export interface StorageOptions {
+export interface StorageOptions extends StorageMemoryOptions {
   readonly durability: Durability;
-  readonly cacheBytes: number;
-  /** For the parts of logs that may rest. Without it, none does. */
-  readonly awakeLogBytes?: number;
-  readonly transientBytes: number;
   readonly inFlight: InFlightMeter;
   readonly messageClock: Clock;
   readonly livenessClock: Clock;
@@ -35,33 +31,62 @@ export interface DoomedLog {
   readonly cursors: readonly { readonly bundle: number; readonly name: string }[];
 }
 
+/** Makes a `Storage` that of one bundle in a cluster. */
+export interface BundleShare {
+  /** Its own keys lie under this one. */
+  readonly rootKey: string;
+  readonly epoch: number;
+  readonly memory: StorageMemory;
+}
+
+/** The storage of the bundles that this broker owns. On a single node they all have the same. */
+export interface BundleStorage {
+  /** For what belongs to no bundle. */
+  readonly metadata: MetadataStore;
+  readonly logger: Logger;
+  /** Why the store has stopped taking writes, if it has. */
+  readonly failure: unknown;
+  /** Throws `NOT_OWNER` for another broker's bundle. A bundle that is gained again has a new one. */
+  of(bundle: number): Storage;
+  /** As `Storage.deleteLogs`, for the logs `STEM-0`, `STEM-1` and so on, in these bundles, whoever owns them. */
+  deleteSeries(stem: string, bundles: readonly number[], alongside: readonly MetadataWrite[]): Promise<void>;
+  close(): Promise<void>;
+}
+
+type Stores = Pick<Backend, 'ledgers' | 'metadata'>;
+
 /** Logs, state logs and cursors over one backend. */
-export class Storage {
+export class Storage implements BundleStorage {
   readonly metadata: MetadataStore;
   readonly logs: LogStore;
   /** Logs that end with the process, and that use the backend only when they outgrow their memory. */
   readonly transientLogs: LogStore;
-  readonly #backend: Backend;
+  readonly #backend: Stores;
+  readonly #keyPrefix: string;
+  readonly #memory: StorageMemory;
   readonly #options: StorageOptions;
   readonly #transientLedgers: SpillingLedgerStore;
   readonly #stateLogs = new Map<string, Promise<CompactedStateLog>>();
   readonly #cursorStores = new Map<number, Promise<CursorStore>>();
   readonly #deletions = new Set<Promise<void>>();
 
-  private constructor(backend: Backend, options: StorageOptions) {
+  private constructor(backend: Stores, options: StorageOptions, share: BundleShare | undefined) {
     const { durability, inFlight, logger, messageClock: clock } = options;
-    const awake = new AwakeLogs(options.awakeLogBytes ?? Number.POSITIVE_INFINITY);
-    const shared = { cache: new BatchCache(options.cacheBytes), awake, durability, inFlight, clock, logger };
+    const memory = share?.memory ?? new StorageMemory(backend.ledgers, options);
+    const shared = { cache: memory.cache, awake: memory.awake, durability, inFlight, clock, logger };
+    this.#memory = memory;
+    this.#keyPrefix = share ? `${share.rootKey}/` : '';
     this.#backend = backend;
     this.#options = options;
     this.metadata = backend.metadata;
-    this.logs = new LogStore({ ...shared, store: backend.ledgers, metadata: backend.metadata });
-    this.#transientLedgers = new SpillingLedgerStore({
-      backing: backend.ledgers,
-      scratch: this.logs.collector,
-      maxHeldBytes: options.transientBytes,
-      logger,
+    this.logs = new LogStore({
+      ...shared,
+      store: backend.ledgers,
+      metadata: share ? metadataUnder(share.rootKey, backend.metadata) : backend.metadata,
+      indexes: memory.indexes,
+      epoch: share?.epoch,
     });
+    this.#transientLedgers = memory.openTransient({ backing: backend.ledgers, scratch: this.logs.collector, logger });
     this.transientLogs = new LogStore({
       ...shared,
       store: this.#transientLedgers,
@@ -70,10 +95,13 @@ export class Storage {
   }
 
   /** Opens no log. It only takes up the deletions that the last run left unfinished. The caller closes the backend. */
-  static async open(backend: Backend, options: StorageOptions): Promise<Storage> {
-    const storage = new Storage(backend, options);
-    await storage.logs.collector.collectLeftovers();
-    for (const entry of await backend.metadata.list(DELETED_LOGS)) storage.#finishDeletion(parseJson<DoomedLog>(entry));
+  static async open(backend: Stores, options: StorageOptions, share?: BundleShare): Promise<Storage> {
+    const storage = new Storage(backend, options, share);
+    const [doomed] = await Promise.all([
+      backend.metadata.list(storage.#keyPrefix + DELETED_LOGS),
+      storage.logs.collector.collectLeftovers(),
+    ]);
+    for (const entry of doomed) storage.#finishDeletion(parseJson<DoomedLog>(entry));
     return storage;
   }
 
@@ -81,9 +109,12 @@ export class Storage {
     return this.#options.logger;
   }
 
-  /** Why the store has stopped taking writes, if it has. */
   get failure(): unknown {
     return this.#backend.ledgers.failure ?? this.#backend.metadata.failure;
+  }
+
+  of(): Storage {
+    return this;
   }
 
   stateLog(name: string, bundle: number): Promise<CompactedStateLog> {
@@ -103,9 +134,16 @@ export class Storage {
    * a crash at the next start.
    */
   async deleteLogs(logs: readonly DoomedLog[], alongside: readonly MetadataWrite[]): Promise<void> {
-    const writes = [...logs.map((log) => putJson(metadataKey(DELETED_LOGS, log.logId), log)), ...alongside];
+    const writes = [...logs.map((log) => putJson(this.#deletionKey(log.logId), log)), ...alongside];
     if (writes.length > 0) await this.metadata.commit(writes);
     for (const log of logs) this.#finishDeletion(log);
+  }
+
+  deleteSeries(stem: string, bundles: readonly number[], alongside: readonly MetadataWrite[]): Promise<void> {
+    return this.deleteLogs(
+      bundles.map((_, index) => ({ logId: `${stem}-${index}`, cursors: [] })),
+      alongside,
+    );
   }
 
   async close(): Promise<void> {
@@ -115,8 +153,12 @@ export class Storage {
       if (outcome.status === 'rejected') this.#options.logger.error({ err: outcome.reason }, 'could not store cursors');
     }
     await this.transientLogs.close();
-    await this.#transientLedgers.close();
+    await this.#memory.closeTransient(this.#transientLedgers);
     await this.logs.close();
+  }
+
+  #deletionKey(logId: string): string {
+    return this.#keyPrefix + metadataKey(DELETED_LOGS, logId);
   }
 
   #finishDeletion(log: DoomedLog): void {
@@ -131,6 +173,6 @@ export class Storage {
   async #erase({ logId, cursors }: DoomedLog): Promise<void> {
     await this.logs.delete(logId);
     for (const { bundle, name } of cursors) await (await this.cursors(bundle)).remove(logId, name);
-    await this.metadata.commit([{ type: 'delete', key: metadataKey(DELETED_LOGS, logId) }]);
+    await this.metadata.commit([{ type: 'delete', key: this.#deletionKey(logId) }]);
   }
 }

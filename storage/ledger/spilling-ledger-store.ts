@@ -56,6 +56,10 @@ export class SpillingLedgerStore implements LedgerStore {
     this.maxEntryBytes = options.backing.maxEntryBytes;
   }
 
+  get heldBytes(): number {
+    return this.#heldBytes;
+  }
+
   async allocateId(): Promise<LedgerId> {
     return ++this.#lastId;
   }

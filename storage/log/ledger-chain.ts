@@ -59,12 +59,17 @@ export class LedgerChain {
     this.epoch = epoch;
   }
 
-  static async load(logId: string, metadata: MetadataStore, collector: LedgerCollector): Promise<LedgerChain> {
+  static async load(
+    logId: string,
+    metadata: MetadataStore,
+    collector: LedgerCollector,
+    epoch?: number,
+  ): Promise<LedgerChain> {
     const entry = await metadata.get(logKey(logId));
     const ledgers = entry ? (await metadata.list(logKey(logId))).map(parseJson<LedgerSummary>) : [];
     ledgers.sort((a, b) => a.baseOffset - b.baseOffset);
     const record = entry ? parseJson<LogRecord>(entry) : NEW_LOG;
-    return new LedgerChain(logId, metadata, collector, { record, version: entry?.version ?? ABSENT, ledgers });
+    return new LedgerChain(logId, metadata, collector, { record, version: entry?.version ?? ABSENT, ledgers }, epoch);
   }
 
   /** The epoch that `load` would give, without reading the ledgers. */

@@ -5,6 +5,10 @@ export function putJson(key: string, value: unknown, ifVersion?: number): Metada
   return { type: 'put', key, value: Buffer.from(JSON.stringify(value)), ifVersion };
 }
 
+export function putEphemeralJson(key: string, value: unknown, ifVersion?: number): MetadataWrite {
+  return { type: 'put', key, value: Buffer.from(JSON.stringify(value)), ifVersion, ephemeral: true };
+}
+
 /** Reads a value that `putJson` wrote. The caller names the type that it stored under that key. */
 export function parseJson<T>(entry: MetadataEntry): T {
   try {

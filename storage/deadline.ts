@@ -1,0 +1,13 @@
+import type { Clock } from './clock.ts';
+
+/** Waits for `work` to end, well or badly, but no longer than this. Resolves to whether it ended. */
+export function endsWithin(work: Promise<unknown>, timeoutMs: number, clock: Clock): Promise<boolean> {
+  return new Promise((resolve) => {
+    const timer = clock.setTimer(timeoutMs, () => resolve(false));
+    const end = (): void => {
+      timer.cancel();
+      resolve(true);
+    };
+    work.then(end, end);
+  });
+}
