@@ -16,6 +16,9 @@ export function diskSpace(directories: readonly string[], freeLimitBytes: number
   return { measureFreeBytes, freeLimitBytes };
 }
 
+/** Bookies watch their own disks, and stop taking writes before they are full. */
+export const noOwnSpace: FreeSpace = { measureFreeBytes: async () => Number.MAX_SAFE_INTEGER, freeLimitBytes: 0 };
+
 export async function memorySpace(store: LedgerStore, maxBytes: number, freeLimitBytes: number): Promise<FreeSpace> {
   const { MemoryLedgerStore } = await import('../storage/ledger/memory/memory-ledger-store.ts');
   if (!(store instanceof MemoryLedgerStore)) throw new TypeError('the store is not in memory');

@@ -1,8 +1,31 @@
 /** Fixed when the data directory is created, because state is stored by bundle. */
 export const DEFAULT_BUNDLE_COUNT = 16;
 
+export interface Address {
+  readonly host: string;
+  readonly port: number;
+}
+
 export interface BrokerNode {
   readonly id: number;
+  /** In a cluster: where its listeners are reached, by protocol. */
+  readonly addresses?: Readonly<Record<string, Address>>;
+}
+
+/** The owner of a bundle that is between two brokers. */
+export const NO_BROKER: BrokerNode = { id: -1 };
+
+/** Whatever keeps state for bundles. On a single node nothing is ever acquired or released. */
+export interface Tenant {
+  /** The broker has gained a bundle, and serves it from now on. In a cluster it owns none while handlers start. */
+  acquired?(bundle: number): void;
+  /**
+   * The broker no longer serves a bundle. Send its clients away, finish the writes under way and forget all of it, without
+   * waiting for a client. Its storage stays open until this resolves, unless it was lost, and then every write fails.
+   */
+  release(bundle: number): Promise<void>;
+  /** What moving the bundle would disturb, in client connections. The cheapest bundles are handed over first. */
+  costOfMoving?(bundle: number): number;
 }
 
 /**
@@ -12,11 +35,20 @@ export interface BrokerNode {
 export interface Ownership {
   /** 22 URL-safe characters, the same for the life of the data. */
   readonly clusterId: string;
+  readonly isCluster: boolean;
   readonly self: BrokerNode;
   readonly bundleCount: number;
   brokers(): readonly BrokerNode[];
   bundleOf(key: string): number;
+  /** May be `NO_BROKER`. Another broker's ownership is known a moment late. */
   ownerOf(bundle: number): BrokerNode;
+  owns(bundle: number): boolean;
+  /** Rises with each change of owner. In a cluster it is also the epoch of the bundle's logs. */
+  epochOf(bundle: number): number;
+  /** Returns the way to stop. */
+  addTenant(tenant: Tenant): () => void;
+  /** Calls back after a broker has come or gone, or a bundle's owner has changed. Returns the way to stop. */
+  onChange(listener: () => void): () => void;
 }
 
 /** The key by which a partition hashes into a bundle. */
@@ -25,7 +57,7 @@ export function partitionKey(topicId: string, partition: number): string {
 }
 
 /** 32-bit FNV-1a over UTF-16 code units. Stored state is found by this hash, so it can never change. */
-function hashKey(key: string): number {
+export function hashKey(key: string): number {
   let hash = 0x811c9dc5;
   for (let index = 0; index < key.length; index++) hash = Math.imul(hash ^ key.charCodeAt(index), 0x01000193);
   return hash >>> 0;
@@ -36,10 +68,15 @@ export function singleNodeOwnership(clusterId: string, bundleCount: number): Own
   const self: BrokerNode = { id: 1 };
   return {
     clusterId,
+    isCluster: false,
     self,
     bundleCount,
     brokers: () => [self],
     bundleOf: (key) => hashKey(key) % bundleCount,
     ownerOf: () => self,
+    owns: () => true,
+    epochOf: () => 0,
+    addTenant: () => () => {},
+    onChange: () => () => {},
   };
 }

@@ -1,8 +1,10 @@
 import type { Duplex } from 'node:stream';
 import type { Access } from '../broker/access.ts';
 import type { Alarms } from '../broker/alarms.ts';
+import type { Definitions } from '../broker/definitions.ts';
 import type { Backpressure } from '../broker/memory-budget.ts';
-import type { BrokerNode, Ownership } from '../broker/ownership.ts';
+import type { Address, BrokerNode, Ownership } from '../broker/ownership.ts';
+import type { Peers } from '../broker/peers.ts';
 import type { PrivateQueues } from '../broker/queues/private-queues.ts';
 import type { TopicSubscriptions } from '../broker/topics/topic-subscriptions.ts';
 import type { Topics } from '../broker/topics/topics.ts';
@@ -13,10 +15,7 @@ import type { MetadataStore } from '../storage/metadata/metadata-store.ts';
 import type { StateLog } from '../storage/state/state-log.ts';
 import type { HttpRoutes } from './http.ts';
 
-export interface Address {
-  readonly host: string;
-  readonly port: number;
-}
+export type { Address };
 
 /** A port that the broker listens on. */
 export interface Listener extends Address {
@@ -39,6 +38,8 @@ export interface BrokerView {
   /** For the handler's definitions, under keys whose first segment is the handler's name. A plug-in's start with `plugins/NAME/`. */
   readonly metadata: MetadataStore;
   readonly ownership: Ownership;
+  readonly peers: Peers;
+  readonly definitions: Definitions;
   readonly users: Users;
   readonly access: Access;
   readonly alarms: Alarms;
@@ -46,7 +47,15 @@ export interface BrokerView {
   readonly listeners: readonly Listener[];
   /** Whether a write or a sync has failed, after which the store takes no more until a restart. */
   hasStoreFailed(): boolean;
-  /** Opens one bundle's share of the handler's state. Every call with the same arguments returns the same promise. */
+  /**
+   * `metadata`, for the definitions that only a bundle's owner may change. Its commits fail with `NOT_OWNER` once this
+   * broker has lost the bundle, even if it has it again. Throws the same if it does not have it now.
+   */
+  metadataOf(bundle: number): MetadataStore;
+  /**
+   * Opens one bundle's share of the handler's state. Until the bundle is released, every call with the same arguments
+   * returns the same promise. For another broker's bundle it fails with `NOT_OWNER`.
+   */
   stateLog(name: string, bundle: number): Promise<StateLog>;
 }
 

@@ -1,5 +1,8 @@
 export type { Access, Credentials, Principal } from '../broker/access.ts';
+export type { Definitions, Follower } from '../broker/definitions.ts';
 export type { Backpressure } from '../broker/memory-budget.ts';
+export type { BrokerNode, Ownership, Tenant } from '../broker/ownership.ts';
+export type { CallOptions, PeerMethod, Peers } from '../broker/peers.ts';
 export type { StartPosition, TopicBacklog, TopicSubscriptions } from '../broker/topics/topic-subscriptions.ts';
 export { type NewTopic, type Topic, TopicError, type Topics } from '../broker/topics/topics.ts';
 export type {

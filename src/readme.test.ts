@@ -1,7 +1,8 @@
 import { readFileSync } from 'node:fs';
 import t from 'tap';
 import { runProgram } from '../compat-tests/support/programs.ts';
-import { flagOf, SERVE_SETTINGS } from './cli/serve-settings.ts';
+import { SERVE_SETTINGS } from './cli/serve-settings.ts';
+import { flagOf } from './config/settings.ts';
 import { startBroker } from './index.ts';
 
 const read = (path) => readFileSync(new URL(path, import.meta.url), 'utf8');

@@ -1,11 +1,12 @@
-import type { BrokerCore } from '../broker/broker-core.ts';
 import { amqpProtocol } from '../protocols/amqp/index.ts';
 import type { ProtocolHandler } from '../protocols/handler.ts';
 import { kafkaProtocol } from '../protocols/kafka/index.ts';
 import { nativeProtocol } from '../protocols/native/index.ts';
 import type { Logger } from '../storage/logger.ts';
 import { Teardown } from '../storage/teardown.ts';
+import type { SharedBackendOpener } from './cluster-site.ts';
 import type { BrokerOptions } from './config/broker-options.ts';
+import { checkClusterSettings } from './config/cluster-settings.ts';
 import { type BrokerSettings, parseSettings, SETTINGS } from './config/settings.ts';
 import { createLogger } from './logging.ts';
 import { authorityOf, isLoopback, isWildcard, resolveListenAddress } from './network/addresses.ts';
@@ -13,6 +14,7 @@ import { type BrokerStatus, HttpServer } from './network/http-server.ts';
 import { ProtocolListener } from './network/protocol-listener.ts';
 import { openCore } from './open-core.ts';
 import { loadPlugins } from './plugins.ts';
+import { type Site, singleNodeSite } from './site.ts';
 import { StartupError } from './startup-error.ts';
 
 /** Kafka's `group.initial.rebalance.delay.ms`. */
@@ -43,22 +45,29 @@ export async function startBroker(options: BrokerOptions = {}): Promise<Broker> 
   return launchBroker(settings, createLogger(settings.logLevel, process.stderr));
 }
 
-export async function launchBroker(settings: BrokerSettings, logger: Logger): Promise<Broker> {
+/** `openStores` takes the place of ZooKeeper and BookKeeper. */
+export async function launchBroker(
+  settings: BrokerSettings,
+  logger: Logger,
+  openStores?: SharedBackendOpener,
+): Promise<Broker> {
   const host = await resolveListenAddress(settings.host);
   if (!isLoopback(host) && !settings.allowAnonymous) {
     throw new StartupError(
       `listening on ${settings.host} would let anyone who reaches it read and write; add --allow-anonymous to accept that`,
     );
   }
+  checkClusterSettings(settings, host);
 
   const teardown = new Teardown();
   let phase: BrokerStatus = 'starting';
-  let core: BrokerCore | undefined;
-  const http = new HttpServer(() => (core?.storage.failure ? 'failed' : phase), logger);
+  let site: Site | undefined;
+  const http = new HttpServer(() => statusOf(phase, site), logger);
   const advertisedHost = settings.advertisedHost ?? (isWildcard(host) ? undefined : settings.host);
   const shared = { host, advertisedHost, maxConnections: settings.maxConnections, logger };
   const listeners = protocolsOf(settings).map(([handler, port]) => new ProtocolListener(handler, { ...shared, port }));
   const ownEndpoints = [...listeners.map(({ handler }) => handler.name), 'http'];
+  if (settings.zookeeper !== undefined) ownEndpoints.push('peer');
   for (const [handler, port] of await loadPlugins(settings.protocols ?? [], ownEndpoints)) {
     listeners.push(new ProtocolListener(handler, { ...shared, port, portSetting: 'its port in protocols' }));
   }
@@ -72,17 +81,30 @@ export async function launchBroker(settings: BrokerSettings, logger: Logger): Pr
     teardown.add(() => http.stop());
     const httpPort = await http.bind({ ...shared, port: settings.httpPort });
 
-    const opened = await openCore(settings, logger, teardown, [
+    const ports = [
       ...listeners.map(({ handler, port }) => ({ protocol: handler.name, host, port })),
       { protocol: 'http', host, port: httpPort },
-    ]);
-    core = opened.core;
+    ];
+    const openSite =
+      settings.zookeeper === undefined
+        ? singleNodeSite(settings)
+        : (await import('./cluster-site.ts')).clusterSite(settings, host, ports, openStores);
+    const opened = await openCore(settings, logger, teardown, ports, openSite);
+    site = opened.site;
     // Again, so that handlers stop before the store under them does.
     teardown.add(() => listening.run());
     teardown.add(() => http.drain());
     for (const listener of listeners) {
       const running = await listener.start(opened.view);
       if (running.http) http.mount(listener.handler.name, running.http);
+    }
+    const { membership } = site;
+    if (membership) {
+      membership.onChange((isConnected) => {
+        for (const listener of listeners) listener.turnAway(!isConnected);
+      });
+      teardown.add(() => membership.leave());
+      await membership.join();
     }
     phase = 'ready';
 
@@ -99,6 +121,11 @@ export async function launchBroker(settings: BrokerSettings, logger: Logger): Pr
   } catch (error) {
     return teardown.abort(error);
   }
+}
+
+function statusOf(phase: BrokerStatus, site: Site | undefined): BrokerStatus {
+  if (site?.placement.storage.failure) return 'failed';
+  return phase === 'ready' && site?.membership?.isConnected === false ? 'disconnected' : phase;
 }
 
 function protocolsOf(settings: BrokerSettings): [handler: ProtocolHandler, port: number][] {

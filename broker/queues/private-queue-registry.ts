@@ -3,7 +3,7 @@ import { Cursor } from '../../storage/cursor/cursor.ts';
 import type { Logger } from '../../storage/logger.ts';
 import type { MetadataWrite } from '../../storage/metadata/metadata-store.ts';
 import { closeOpening, openOnce } from '../../storage/open-once.ts';
-import type { DoomedLog, Storage } from '../../storage/storage.ts';
+import type { BundleStorage, DoomedLog } from '../../storage/storage.ts';
 import type { Ownership } from '../ownership.ts';
 import { LogBacklog } from '../subscriptions/log-backlog.ts';
 import type { PrivateQueue, PrivateQueueIdentity, PrivateQueues } from './private-queues.ts';
@@ -21,41 +21,65 @@ interface OpenQueue extends PrivateQueue {
 const logIdOf = ({ id }: PrivateQueueIdentity): string => `queue-${id}`;
 
 export class PrivateQueueRegistry implements PrivateQueues {
-  readonly #storage: Storage;
+  readonly #storage: BundleStorage;
   readonly #ownership: Ownership;
   readonly #clock: Clock;
   readonly #logger: Logger;
-  readonly #queues = new Map<string, Promise<OpenQueue>>();
+  /** By bundle, and then by id. */
+  readonly #queues = new Map<number, Map<string, Promise<OpenQueue>>>();
 
-  constructor(storage: Storage, ownership: Ownership, clock: Clock, logger: Logger) {
+  constructor(storage: BundleStorage, ownership: Ownership, clock: Clock, logger: Logger) {
     this.#storage = storage;
     this.#ownership = ownership;
     this.#clock = clock;
     this.#logger = logger;
+    const forget = (bundle: number): void => void this.#queues.delete(bundle);
+    // Again on gaining it, in case a straggler opened a queue while the bundle was being let go.
+    ownership.addTenant({
+      acquired: forget,
+      release: (bundle) => this.#closeBundle(bundle).finally(() => forget(bundle)),
+    });
   }
 
   open(identity: PrivateQueueIdentity): Promise<PrivateQueue> {
-    return openOnce(this.#queues, identity.id, () => this.#open(identity));
+    return openOnce(this.#queuesIn(this.#bundleOf(identity)), identity.id, () => this.#open(identity));
   }
 
   async delete(identities: readonly PrivateQueueIdentity[], alongside: readonly MetadataWrite[] = []): Promise<void> {
-    await Promise.all(identities.map(({ id }) => closeOpening(this.#queues.get(id))));
+    const [first] = identities;
+    if (!first) return alongside.length > 0 ? this.#storage.metadata.commit(alongside) : undefined;
+    const storage = this.#storage.of(this.#bundleOf(first));
+    const places = identities.map((identity) => ({
+      id: identity.id,
+      queues: this.#queuesIn(this.#bundleOf(identity)),
+    }));
+    await Promise.all(places.map(({ id, queues }) => closeOpening(queues.get(id))));
     try {
       const doomed = identities.filter(({ durable }) => durable).map((identity) => this.#doomedLog(identity));
-      await this.#storage.deleteLogs(doomed, alongside);
+      await storage.deleteLogs(doomed, alongside);
       const transient = identities.filter(({ durable }) => !durable);
-      await Promise.all(transient.map((identity) => this.#storage.transientLogs.delete(logIdOf(identity))));
+      await Promise.all(transient.map((identity) => storage.transientLogs.delete(logIdOf(identity))));
     } finally {
-      for (const { id } of identities) this.#queues.delete(id);
+      for (const { id, queues } of places) queues.delete(id);
     }
   }
 
   async close(): Promise<void> {
-    await Promise.all([...this.#queues.values()].map(closeOpening));
+    await Promise.all([...this.#queues.keys()].map((bundle) => this.#closeBundle(bundle)));
+  }
+
+  async #closeBundle(bundle: number): Promise<void> {
+    await Promise.all([...this.#queuesIn(bundle).values()].map(closeOpening));
+  }
+
+  #queuesIn(bundle: number): Map<string, Promise<OpenQueue>> {
+    const queues = this.#queues.get(bundle) ?? new Map<string, Promise<OpenQueue>>();
+    this.#queues.set(bundle, queues);
+    return queues;
   }
 
   async #open(identity: PrivateQueueIdentity): Promise<OpenQueue> {
-    const storage = this.#storage;
+    const storage = this.#storage.of(this.#bundleOf(identity));
     const { uncached } = identity;
     const log = identity.durable
       ? await storage.logs.open(logIdOf(identity), { ledgerBytes: DURABLE_LEDGER_BYTES, uncached })

@@ -4,7 +4,6 @@ import { LogCleaner } from '../../storage/compaction/log-cleaner.ts';
 import { compactionDueMs } from '../../storage/compaction/schedule.ts';
 import { isStorageError } from '../../storage/errors.ts';
 import type { LedgerChain } from '../../storage/log/ledger-chain.ts';
-import type { LogStore } from '../../storage/log/log-store.ts';
 import { applyRetention, exactRetentionDueMs, retentionDueMs } from '../../storage/log/retention.ts';
 import type { Logger } from '../../storage/logger.ts';
 import { type Ownership, partitionKey } from '../ownership.ts';
@@ -18,7 +17,6 @@ const PARTITIONS_PER_TURN = 256;
 export interface RetentionSweeperOptions {
   readonly topics: TopicRegistry;
   readonly subscriptions: SubscriptionRegistry;
-  readonly logs: LogStore;
   readonly ownership: Ownership;
   readonly clock: Clock;
   readonly logger: Logger;
@@ -88,14 +86,15 @@ export class RetentionSweeper {
   }
 
   async #mayBeDue(topic: Topic, partition: number): Promise<boolean> {
-    const { subscriptions, logs, clock } = this.#options;
+    const { topics, subscriptions, clock } = this.#options;
+    if (!this.#isOwner(topic, partition)) return false;
+    const logs = topics.logStoreOf(topic, partition);
     const logId = partitionLogId(topic, partition);
     const opened = logs.opened(logId);
     if (opened) {
       const dueMs = (await opened).restingDueMs(topic.settings, restingDueMs);
       return dueMs === undefined || dueMs <= clock.nowMs() || subscriptions.mayDropFrom(topic, partition);
     }
-    if (!this.#isOwner(topic, partition)) return false;
     // Made at its full length, since an array that grows takes room for sixteen more.
     const dueMs = this.#dueMs.get(topic) ?? new Array<number | undefined>(topic.partitionCount);
     this.#dueMs.set(topic, dueMs);

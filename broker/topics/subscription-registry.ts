@@ -6,7 +6,7 @@ import { KeyedQueue } from '../../storage/keyed-queue.ts';
 import type { Logger } from '../../storage/logger.ts';
 import { parseJson, putJson } from '../../storage/metadata/json.ts';
 import { metadataKey } from '../../storage/metadata/keys.ts';
-import type { Storage } from '../../storage/storage.ts';
+import type { BundleStorage } from '../../storage/storage.ts';
 import { type Ownership, partitionKey } from '../ownership.ts';
 import { type BacklogLimit, offsetWithin } from './backlog-size.ts';
 import { DurableSubscription, type SubscriptionRecord } from './durable-subscription.ts';
@@ -25,7 +25,7 @@ import type { Topic } from './topics.ts';
 const SUBSCRIPTIONS = 'subscriptions';
 
 export interface SubscriptionRegistryOptions {
-  readonly storage: Storage;
+  readonly storage: BundleStorage;
   readonly topics: TopicRegistry;
   readonly ownership: Ownership;
   readonly logger: Logger;
@@ -214,9 +214,10 @@ export class SubscriptionRegistry implements TopicSubscriptions {
     if (!this.#options.topics.getById(topic.id)) throw new StorageError('CLOSED', `topic ${topic.name} was deleted`);
   }
 
-  #cursorsOf({ topicId, partition }: SubscriptionRecord): Promise<CursorStore> {
+  async #cursorsOf({ topicId, partition }: SubscriptionRecord): Promise<CursorStore> {
     const { storage, ownership } = this.#options;
-    return storage.cursors(ownership.bundleOf(partitionKey(topicId, partition)));
+    const bundle = ownership.bundleOf(partitionKey(topicId, partition));
+    return storage.of(bundle).cursors(bundle);
   }
 
   #add(record: SubscriptionRecord): DurableSubscription {

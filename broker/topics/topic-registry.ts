@@ -1,16 +1,20 @@
 import { randomUUID } from 'node:crypto';
-import { StorageError } from '../../storage/errors.ts';
+import { isDeepStrictEqual } from 'node:util';
+import { isStorageError, StorageError } from '../../storage/errors.ts';
+import { KeyedQueue } from '../../storage/keyed-queue.ts';
 import type { LogOptions } from '../../storage/log/log-services.ts';
+import type { LogStore } from '../../storage/log/log-store.ts';
 import type { SegmentedLog } from '../../storage/log/segmented-log.ts';
 import { parseJson, putJson } from '../../storage/metadata/json.ts';
 import { ABSENT, type MetadataWrite } from '../../storage/metadata/metadata-store.ts';
-import type { Storage } from '../../storage/storage.ts';
+import type { BundleStorage } from '../../storage/storage.ts';
 import { partitionKey } from '../ownership.ts';
+import type { Placement } from '../placement.ts';
+import { checkBounds, checkName, recordOf, type TopicRecord } from './topic-record.ts';
 import { DEFAULT_TOPIC_CONFIG, parseTopicSettings } from './topic-settings.ts';
-import { TopicTable, topicKey } from './topic-table.ts';
+import { TOPICS, TopicTable, topicKey } from './topic-table.ts';
 import {
   DEFAULT_NAMESPACE,
-  MAX_PARTITIONS_PER_TOPIC,
   type NewTopic,
   type Topic,
   type TopicChange,
@@ -19,11 +23,8 @@ import {
   type Topics,
 } from './topics.ts';
 
-/** Kafka's rule, the strictest of the protocols', so that every topic can be named in all of them. */
-const MAX_NAME_LENGTH = 249;
-const NAME_CHARACTERS = /^[A-Za-z0-9._-]+$/;
-/** Keeps a topic's record well within a metadata value. */
-const MAX_CONFIG_CHARACTERS = 64 * 1024;
+/** Of a change to a topic that other brokers keep changing too. */
+const MAX_ATTEMPTS = 10;
 const NO_CONFIG: ReadonlyMap<string, string> = new Map();
 
 export interface TopicDefaults {
@@ -32,16 +33,13 @@ export interface TopicDefaults {
   readonly config: ReadonlyMap<string, string>;
 }
 
-interface TopicRecord {
-  readonly id: string;
-  readonly namespace: string;
-  readonly name: string;
-  readonly partitionCount: number;
-  readonly config: readonly (readonly [string, string])[];
-}
+type ClusterParts = Pick<Placement, 'ownership' | 'definitions'>;
 
+const logStemOf = (topic: Pick<Topic, 'id'>): string => `topic-${topic.id}`;
 export const partitionLogId = (topic: Pick<Topic, 'id'>, partition: number): string =>
-  `topic-${partitionKey(topic.id, partition)}`;
+  `${logStemOf(topic)}-${partition}`;
+const partitionsOf = ({ partitionCount }: Topic): number[] =>
+  Array.from({ length: partitionCount }, (_, index) => index);
 
 const logOptions = new WeakMap<TopicSettings, LogOptions>();
 
@@ -55,51 +53,35 @@ function logOptionsOf({ settings }: Topic): LogOptions {
   return options;
 }
 
-function recordOf({ id, namespace, name, partitionCount, config }: Topic): TopicRecord {
-  return { id, namespace, name, partitionCount, config: [...config] };
-}
-
-function checkBounds({ partitionCount, config }: TopicRecord): void {
-  if (!Number.isInteger(partitionCount) || partitionCount < 1 || partitionCount > MAX_PARTITIONS_PER_TOPIC) {
-    throw new TopicError('INVALID_PARTITIONS', `A topic has from 1 to ${MAX_PARTITIONS_PER_TOPIC} partitions.`);
-  }
-  if (JSON.stringify(config).length > MAX_CONFIG_CHARACTERS) {
-    throw new TopicError('INVALID_CONFIG', `A topic's configs have at most ${MAX_CONFIG_CHARACTERS} characters.`);
-  }
-}
-
-function checkName(name: string): void {
-  const refuse = (reason: string): never => {
-    throw new TopicError('INVALID_NAME', `Topic name is invalid: ${reason}`);
-  };
-  if (name === '') refuse('the empty string is not allowed');
-  if (name === '.' || name === '..') refuse(`'${name}' is not allowed`);
-  if (name.length > MAX_NAME_LENGTH) refuse(`it is longer than ${MAX_NAME_LENGTH} characters`);
-  if (!NAME_CHARACTERS.test(name)) refuse(`'${name}' has characters other than ASCII alphanumerics, '.', '_' and '-'`);
-}
-
 export class TopicRegistry implements Topics {
   readonly defaultConfig: ReadonlyMap<string, string>;
-  readonly #storage: Storage;
+  readonly #storage: BundleStorage;
+  /** Undefined on a single node. */
+  readonly #cluster: ClusterParts | undefined;
   readonly #defaultPartitionCount: number;
   /** Shared by all topics that have no config of their own. */
   readonly #defaultSettings: TopicSettings;
   readonly #table = new TopicTable((entry) => this.#topicOf(parseJson(entry)));
-  /** The change under way for a topic's key. */
-  readonly #changes = new Map<string, Promise<unknown>>();
+  /** Changes to one key run in turn. Those to different keys run together, and so share a sync. */
+  readonly #changes = new KeyedQueue();
+  /** In a cluster, by key: a deleted key does not say which topic it held. */
+  readonly #followed = new Map<string, Topic>();
   readonly #changeListeners = new Set<(topic: Topic) => void>();
   readonly #deletionListeners = new Set<(topic: Topic) => void>();
 
-  private constructor(storage: Storage, defaults: TopicDefaults) {
+  private constructor(storage: BundleStorage, defaults: TopicDefaults, cluster: ClusterParts | undefined) {
     this.#storage = storage;
+    this.#cluster = cluster;
     this.#defaultPartitionCount = defaults.partitionCount;
     this.defaultConfig = new Map([...DEFAULT_TOPIC_CONFIG, ...defaults.config]);
     this.#defaultSettings = parseTopicSettings(NO_CONFIG, this.defaultConfig);
   }
 
-  static async open(storage: Storage, defaults: TopicDefaults): Promise<TopicRegistry> {
-    const registry = new TopicRegistry(storage, defaults);
-    await registry.#table.load(storage.metadata, storage.logger);
+  static async open(storage: BundleStorage, defaults: TopicDefaults, placement?: ClusterParts): Promise<TopicRegistry> {
+    const cluster = placement?.ownership.isCluster ? placement : undefined;
+    const registry = new TopicRegistry(storage, defaults, cluster);
+    const load = (): Promise<void> => registry.#table.load(storage.metadata, storage.logger);
+    await (cluster ? registry.#follow(cluster, load) : load());
     return registry;
   }
 
@@ -159,33 +141,29 @@ export class TopicRegistry implements Topics {
   }
 
   update(known: Topic, decide: (current: Topic) => TopicChange): Promise<Topic> {
-    return this.#change(topicKey(known.namespace, known.name), async (key) => {
+    return this.#change(topicKey(known.namespace, known.name), async (key, version) => {
       const current = this.#current(known);
       const topic = this.validateUpdate(current, decide(current));
-      await this.#storage.metadata.commit([putJson(key, recordOf(topic))]);
+      await this.#storage.metadata.commit([putJson(key, recordOf(topic), version)]);
       this.#add(topic);
-      const partitions = Array.from({ length: current.partitionCount }, (_, partition) => partition);
-      const opened = partitions.map((partition) => this.#storage.logs.opened(partitionLogId(topic, partition)));
-      await Promise.allSettled(opened.map(async (log) => (await log)?.configure(logOptionsOf(topic))));
+      await this.#configureLogs(topic);
       return topic;
     });
   }
 
   delete(known: Topic, alongside: readonly MetadataWrite[] = []): Promise<void> {
-    return this.#change(topicKey(known.namespace, known.name), async (key) => {
+    return this.#change(topicKey(known.namespace, known.name), async (key, ifVersion) => {
       const topic = this.#current(known);
-      const logs = Array.from({ length: topic.partitionCount }, (_, partition) => ({
-        logId: partitionLogId(topic, partition),
-        cursors: [],
-      }));
+      const bundles = partitionsOf(topic).map((partition) => this.#bundleOf(topic, partition));
+      const writes: MetadataWrite[] = [{ type: 'delete', key, ifVersion }, ...alongside];
       // Gone from sight first, so that nobody opens a log of it behind the deletion.
       try {
-        await this.#table.delete(topic, () => this.#storage.deleteLogs(logs, [{ type: 'delete', key }, ...alongside]));
+        await this.#table.delete(topic, () => this.#storage.deleteSeries(logStemOf(topic), bundles, writes));
       } catch (error) {
         this.#add(topic);
         throw error;
       }
-      for (const listener of this.#deletionListeners) listener(topic);
+      this.#noteDeleted(key, topic);
     });
   }
 
@@ -194,11 +172,21 @@ export class TopicRegistry implements Topics {
     if (!topic || !(partition >= 0 && partition < topic.partitionCount)) {
       return Promise.reject(new StorageError('CLOSED', `topic ${known.name} has no partition ${partition}`));
     }
-    return this.#storage.logs.open(partitionLogId(topic, partition), logOptionsOf(topic));
+    try {
+      return this.logStoreOf(topic, partition).open(partitionLogId(topic, partition), logOptionsOf(topic));
+    } catch (error) {
+      return Promise.reject(error);
+    }
+  }
+
+  /** Throws `NOT_OWNER` for another broker's partition. */
+  logStoreOf(topic: Topic, partition: number): LogStore {
+    return this.#storage.of(this.#bundleOf(topic, partition)).logs;
   }
 
   epoch(topic: Topic, partition: number): Promise<number> {
-    return this.#storage.logs.epochOf(partitionLogId(topic, partition));
+    if (this.#cluster) return Promise.resolve(this.#cluster.ownership.epochOf(this.#bundleOf(topic, partition)));
+    return this.logStoreOf(topic, partition).epochOf(partitionLogId(topic, partition));
   }
 
   onChanged(listener: (topic: Topic) => void): () => void {
@@ -228,16 +216,67 @@ export class TopicRegistry implements Topics {
 
   #add(topic: Topic): void {
     this.#table.set(topic);
+    if (this.#cluster) this.#followed.set(topicKey(topic.namespace, topic.name), topic);
     for (const listener of this.#changeListeners) listener(topic);
   }
 
-  /** Changes to one name run in turn. Those to different names run together, and so share a sync. */
-  async #change<T>(key: string, change: (key: string) => Promise<T>): Promise<T> {
-    for (let earlier = this.#changes.get(key); earlier; earlier = this.#changes.get(key)) {
-      await earlier.catch(() => undefined);
+  #noteDeleted(key: string, topic: Topic): void {
+    this.#followed.delete(key);
+    for (const listener of this.#deletionListeners) listener(topic);
+  }
+
+  /** A single node's bundles all have the same storage. */
+  #bundleOf(topic: Topic, partition: number): number {
+    return this.#cluster?.ownership.bundleOf(partitionKey(topic.id, partition)) ?? 0;
+  }
+
+  async #configureLogs(topic: Topic): Promise<void> {
+    const configure = async (partition: number): Promise<void> => {
+      const log = await this.logStoreOf(topic, partition).opened(partitionLogId(topic, partition));
+      log?.configure(logOptionsOf(topic));
+    };
+    await Promise.allSettled(partitionsOf(topic).map(configure));
+  }
+
+  /** In a cluster a change is made to the topic as it is stored, and made again if another broker's comes between. */
+  async #change<T>(key: string, change: (key: string, version?: number) => Promise<T>): Promise<T> {
+    if (!this.#cluster) return this.#changes.run(key, () => change(key));
+    for (let attempt = 1; ; attempt++) {
+      try {
+        const result = await this.#changes.run(key, async () => change(key, await this.#refresh(key)));
+        await this.#cluster.definitions.announce([key]);
+        return result;
+      } catch (error) {
+        if (!isStorageError(error, 'VERSION_CONFLICT') || attempt === MAX_ATTEMPTS) throw error;
+      }
     }
-    const running = change(key).finally(() => this.#changes.delete(key));
-    this.#changes.set(key, running);
-    return running;
+  }
+
+  async #follow({ definitions }: ClusterParts, loadTable: () => Promise<void>): Promise<void> {
+    await definitions.follow(TOPICS, {
+      load: async () => {
+        await loadTable();
+        for (const topic of this.all()) this.#followed.set(topicKey(topic.namespace, topic.name), topic);
+      },
+      refresh: async (key) => {
+        await this.#changes.run(key, () => this.#refresh(key));
+      },
+    });
+  }
+
+  /** Takes up what any broker has made of a key, and resolves to its version. */
+  async #refresh(key: string): Promise<number> {
+    const entry = await this.#storage.metadata.get(key);
+    const known = this.#followed.get(key);
+    const stored = entry && this.#topicOf(parseJson(entry));
+    if (known && known.id !== stored?.id) {
+      this.#table.remove(known);
+      this.#noteDeleted(key, known);
+    }
+    if (stored && !(known && isDeepStrictEqual(recordOf(known), recordOf(stored)))) {
+      this.#add(stored);
+      if (known?.id === stored.id) await this.#configureLogs(stored);
+    }
+    return entry?.version ?? ABSENT;
   }
 }

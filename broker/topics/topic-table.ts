@@ -4,7 +4,7 @@ import { metadataKey } from '../../storage/metadata/keys.ts';
 import type { ImmediateReads, MetadataEntry, MetadataStore } from '../../storage/metadata/metadata-store.ts';
 import type { Topic } from './topics.ts';
 
-const TOPICS = 'topics';
+export const TOPICS = 'topics';
 /** A page takes about 2 ms, and the pause leaves most of the time to clients. */
 export const TOPICS_PER_PAGE = 500;
 const PAUSE_BETWEEN_PAGES_MS = 8;
@@ -74,11 +74,16 @@ export class TopicTable {
     this.#byId.set(topic.id, topic);
   }
 
-  /** Takes a topic out of sight, and keeps the store from bringing it back while `commit` deletes it there. */
-  async delete({ id, namespace, name }: Topic, commit: () => Promise<void>): Promise<void> {
+  remove({ id, namespace, name }: Topic): void {
     const named = this.#byNamespace.get(namespace);
     if (named?.delete(name) && named.size === 0) this.#byNamespace.delete(namespace);
     this.#byId.delete(id);
+  }
+
+  /** Takes a topic out of sight, and keeps the store from bringing it back while `commit` deletes it there. */
+  async delete(topic: Topic, commit: () => Promise<void>): Promise<void> {
+    const { id } = topic;
+    this.remove(topic);
     this.#hidden.add(id);
     try {
       await commit();

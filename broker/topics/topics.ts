@@ -93,7 +93,8 @@ export interface Topics {
   delete(topic: Topic, alongside?: readonly MetadataWrite[]): Promise<void>;
   /**
    * Opens a partition's log on first use. Every call for one partition returns the same promise, so callers that append
-   * straight after awaiting it keep their order.
+   * straight after awaiting it keep their order. In a cluster it fails with `NOT_OWNER` for another broker's partition,
+   * and the log closes when its bundle is released.
    */
   log(topic: Topic, partition: number): Promise<Log>;
   /** The partition's `Log.epoch`, without opening the log. It never falls. */

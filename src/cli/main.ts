@@ -2,10 +2,10 @@
 import { createRequire } from 'node:module';
 import type { Command } from 'commander';
 import { StorageError } from '../../storage/errors.ts';
-import type { Setting } from '../config/settings.ts';
+import { flagOf, type Setting } from '../config/settings.ts';
 import { StartupError } from '../startup-error.ts';
 import { VERSION } from '../version.ts';
-import { flagOf, resolveServeSettings, SERVE_SETTINGS } from './serve-settings.ts';
+import { resolveServeSettings, SERVE_SETTINGS } from './serve-settings.ts';
 
 const commander = createRequire(import.meta.url)('commander') as typeof import('commander');
 

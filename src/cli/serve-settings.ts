@@ -1,5 +1,5 @@
 import { readConfigFile } from '../config/config-file.ts';
-import { parseSettings, parseValue, SETTINGS, type Setting, type ValuesOf } from '../config/settings.ts';
+import { flagOf, parseSettings, parseValue, SETTINGS, type Setting, type ValuesOf } from '../config/settings.ts';
 import * as types from '../config/value-types.ts';
 import { StartupError } from '../startup-error.ts';
 
@@ -20,13 +20,14 @@ export const SERVE_SETTINGS = {
 
 export type ServeSettings = Omit<ValuesOf<typeof SERVE_SETTINGS>, 'dataDir'> & { readonly dataDir: string | undefined };
 
-export function flagOf(name: string): string {
-  return `--${name.replaceAll(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
-}
-
 function checkOnePlace(values: Record<string, unknown>, where: string): void {
   if (values.inMemory && values.dataDir !== undefined) {
     throw new StartupError(`${where} both --in-memory and --data-dir; choose one`);
+  }
+  if (values.zookeeper !== undefined && (values.inMemory || values.dataDir !== undefined)) {
+    throw new StartupError(
+      `${where} both --zookeeper and ${values.inMemory ? '--in-memory' : '--data-dir'}; choose one`,
+    );
   }
 }
 
@@ -41,9 +42,10 @@ export async function resolveServeSettings(
   }
   checkOnePlace(fromFlags, 'the command line has');
   if (fromFlags.dataDir !== undefined) fromFlags.inMemory = false;
+  if (fromFlags.dataDir !== undefined || fromFlags.inMemory) fromFlags.zookeeper = undefined;
 
   const fromFile = configFile === undefined ? {} : await readConfigFile(configFile, SERVE_SETTINGS);
   checkOnePlace(fromFile, `${configFile} sets`);
   const settings = parseSettings(SERVE_SETTINGS, { ...fromFile, ...fromFlags });
-  return { ...settings, dataDir: settings.inMemory ? undefined : settings.dataDir };
+  return { ...settings, dataDir: settings.inMemory || settings.zookeeper !== undefined ? undefined : settings.dataDir };
 }

@@ -14,7 +14,7 @@ const GARBAGE_SHARE = 3 / 16;
 
 /** Runs a broker until SIGTERM or SIGINT. */
 export async function serve(settings: ServeSettings): Promise<void> {
-  const { readyFile, dataDir, durability } = settings;
+  const { readyFile, dataDir, durability, zookeeper } = settings;
   // The broker outlives whatever reads its log.
   process.stdout.on('error', () => undefined);
   const logger = createLogger(settings.logLevel, process.stdout);
@@ -24,7 +24,8 @@ export async function serve(settings: ServeSettings): Promise<void> {
   const broker = await launchBroker(settings, logger);
   try {
     if (readyFile) await changeReadyFile(readyFile, broker.endpoints);
-    const store = dataDir === undefined ? { inMemory: true } : { dataDir: resolve(dataDir), durability };
+    const ownStore = dataDir === undefined ? { inMemory: true } : { dataDir: resolve(dataDir), durability };
+    const store = zookeeper === undefined ? ownStore : { zookeeper };
     logger.info({ ...broker.endpoints, ...store, version: VERSION }, 'Headrace is ready');
     logger.info({ signal: await stopRequested }, 'stopping');
     if (readyFile) await changeReadyFile(readyFile, undefined);

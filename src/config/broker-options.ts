@@ -49,6 +49,18 @@ export interface BrokerOptions {
   readonly nativeDeduplication?: boolean;
   /** How a Key_Shared subscription divides keys among its consumers. */
   readonly nativeKeySplit?: 'consistent-hashing' | 'ranges';
+  /** Makes the broker one of a cluster, with no data of its own: `HOST:PORT` of each server, joined by commas. */
+  readonly zookeeper?: string;
+  /** This and the options down to `bundles` need `zookeeper`; see docs/cluster.md. */
+  readonly zookeeperRoot?: string;
+  readonly zookeeperTimeout?: Duration;
+  readonly ledgersRoot?: string;
+  readonly ensembleSize?: number;
+  readonly writeQuorum?: number;
+  readonly ackQuorum?: number;
+  readonly peerHost?: string;
+  readonly peerPort?: number;
+  readonly bundles?: number;
   /** Third-party protocols; see docs/plugins.md. */
   readonly protocols?: readonly ProtocolEntry[];
 }

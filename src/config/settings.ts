@@ -23,6 +23,54 @@ const hostName = types.text(
 /** A comma is far likelier to be meant as a separator than as part of a name. */
 const virtualHost = types.text('a name of 1 to 255 ASCII characters without a comma', /^(?!.*,)[ -~]{1,255}$/);
 
+const zooKeeperHosts = types.text(
+  'HOST:PORT, or several joined by commas',
+  /^[\w.-]+(:\d{1,5})?(\s*,\s*[\w.-]+(:\d{1,5})?)*$/,
+);
+const zooKeeperPath = types.text('a ZooKeeper path such as /headrace', /^(\/(?!\.\.?(\/|$))[\w.-]+)+$/);
+const bookieCount = types.integer(1, 32);
+
+/** All but the first mean nothing without it. */
+export const CLUSTER_SETTINGS = {
+  zookeeper: {
+    type: zooKeeperHosts,
+    argument: 'hosts',
+    help: 'join the cluster on these ZooKeeper servers, and keep all data in BookKeeper',
+  },
+  zookeeperRoot: { type: zooKeeperPath, default: '/headrace', argument: 'path', help: "holds the cluster's metadata" },
+  zookeeperTimeout: {
+    type: types.duration,
+    default: '10s',
+    argument: 'duration',
+    help: 'how long a broker may be silent before others take its place',
+  },
+  ledgersRoot: { type: zooKeeperPath, default: '/ledgers', argument: 'path', help: "BookKeeper's path in ZooKeeper" },
+  ensembleSize: {
+    type: bookieCount,
+    default: '3',
+    argument: 'count',
+    help: 'the bookies that a ledger is spread over',
+  },
+  writeQuorum: { type: bookieCount, default: '3', argument: 'count', help: 'the copies of each write' },
+  ackQuorum: {
+    type: bookieCount,
+    default: '2',
+    argument: 'count',
+    help: 'the copies that an acknowledgement waits for',
+  },
+  peerHost: {
+    type: hostName,
+    argument: 'name',
+    help: 'the host that other brokers connect to, if not the advertised one',
+  },
+  peerPort: { type: port, default: '0', argument: 'port', help: 'the port for other brokers; 0 picks a free one' },
+  bundles: {
+    type: types.integer(1, 4096),
+    argument: 'count',
+    help: 'the parts into which a new cluster divides its work; 32 by default',
+  },
+} as const satisfies Record<string, Setting>;
+
 /** The one table behind `startBroker`'s options, the flags of `headrace serve` and the config file. */
 export const SETTINGS = {
   dataDir: { type: types.path, argument: 'dir', help: 'where the data is kept' },
@@ -124,6 +172,7 @@ export const SETTINGS = {
     argument: 'method',
     help: 'how a Key_Shared subscription divides keys among its consumers',
   },
+  ...CLUSTER_SETTINGS,
   protocols: { type: protocolEntries, hasNoFlag: true, help: 'third-party protocols' },
 } as const satisfies Record<keyof BrokerOptions, Setting>;
 
@@ -135,6 +184,10 @@ export type ValuesOf<Table extends Record<string, Setting>> = {
 };
 
 export type BrokerSettings = ValuesOf<typeof SETTINGS>;
+
+export function flagOf(name: string): string {
+  return `--${name.replaceAll(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
+}
 
 function shown(value: unknown): string {
   try {

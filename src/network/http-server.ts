@@ -5,8 +5,11 @@ import { StartupError } from '../startup-error.ts';
 import { type BodyBudget, HttpExchange, jsonResponse } from './http-exchange.ts';
 import { type ListenOptions, listen } from './listen.ts';
 
-/** `failed` means that the store takes no more writes, which only a restart mends. */
-export type BrokerStatus = 'starting' | 'ready' | 'stopping' | 'failed';
+/**
+ * `failed` means that the store takes no more writes, which only a restart mends. `disconnected` means that a broker of a
+ * cluster has no session with ZooKeeper.
+ */
+export type BrokerStatus = 'starting' | 'ready' | 'disconnected' | 'stopping' | 'failed';
 
 /** For a request's headers to arrive, and for all of it. */
 const TIMEOUTS = { headersTimeout: 20_000, requestTimeout: 60_000 };
@@ -90,7 +93,7 @@ export class HttpServer {
       if (!isRead) return jsonResponse(405, { error: 'method not allowed' }, { allow: 'GET, HEAD' });
       return jsonResponse(passes(status) ? 200 : 503, { status });
     }
-    if (status === 'starting' || status === 'stopping') {
+    if (status !== 'ready' && status !== 'failed') {
       const body = { error: 'service_unavailable', reason: `the broker is ${status}` };
       return jsonResponse(503, body, { 'retry-after': '1' });
     }

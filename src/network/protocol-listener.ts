@@ -6,6 +6,8 @@ import { type ListenOptions, listen } from './listen.ts';
 
 /** How long clients have, at shutdown, to read what was sent and hang up. */
 const DRAIN_MS = 1000;
+/** Lets a protocol tell its clients why they are sent away. */
+const GOODBYE_MS = 250;
 const KEEP_ALIVE_DELAY_MS = 60_000;
 
 export interface ProtocolListenerOptions extends Omit<ListenOptions, 'name'> {
@@ -21,6 +23,8 @@ export class ProtocolListener {
   readonly #sockets = new Set<Socket>();
   #port = 0;
   #running: RunningProtocol | undefined;
+  #selfId: number | undefined;
+  #isTurningAway = false;
 
   constructor(handler: ProtocolHandler, options: ProtocolListenerOptions) {
     this.handler = handler;
@@ -46,8 +50,20 @@ export class ProtocolListener {
       logger: broker.logger.child({ protocol: this.handler.name }),
     });
     this.#running = running;
+    this.#selfId = broker.ownership.self.id;
     for (const socket of this.#sockets) this.#handOver(running, socket);
     return running;
+  }
+
+  /** Sends every client elsewhere, from now until further notice. */
+  turnAway(isTurningAway: boolean): void {
+    this.#isTurningAway = isTurningAway;
+    if (!isTurningAway) return;
+    const sockets = [...this.#sockets];
+    const hangUp = (): void => {
+      for (const socket of sockets) socket.destroy();
+    };
+    setTimeout(hangUp, GOODBYE_MS).unref();
   }
 
   async stop(): Promise<void> {
@@ -74,7 +90,7 @@ export class ProtocolListener {
 
   #handOver(running: RunningProtocol, socket: Socket): void {
     const { remoteAddress, remotePort, localAddress } = socket;
-    if (socket.destroyed || !remoteAddress || !remotePort || !localAddress) {
+    if (this.#isTurningAway || socket.destroyed || !remoteAddress || !remotePort || !localAddress) {
       socket.destroy();
       return;
     }
@@ -85,7 +101,7 @@ export class ProtocolListener {
       remote,
       isLoopback: isLoopback(remoteAddress),
       logger: this.#options.logger.child({ protocol: this.handler.name, client: authorityOf(remote) }),
-      advertisedAddress: () => advertised,
+      advertisedAddress: ({ id, addresses }) => (id !== this.#selfId && addresses?.[this.handler.name]) || advertised,
     };
     try {
       running.accept(connection);
