@@ -17,7 +17,7 @@ export async function readTopic(topic: Topic, check: ReadCheck): Promise<void> {
   check.verify();
 }
 
-function readPartitions({ endpoint, name }: Topic, partitions: number[], check: ReadCheck): Promise<void> {
+export function readPartitions({ endpoint, name }: Topic, partitions: number[], check: ReadCheck): Promise<void> {
   const unfinished = new Map(partitions.map((partition) => [partition, 0]));
   return new Promise((resolve, reject) => {
     const connection = connectKafka(endpoint, MAX_FETCH_RESPONSE_BYTES, (response) => {

@@ -37,14 +37,17 @@ export async function withTopic<T>(
   }
 }
 
-function isServed({ endpoint, name, partitionCount }: Topic): Promise<boolean> {
+export function isServed(
+  { endpoint, name, partitionCount }: Topic,
+  partitions = range(partitionCount),
+): Promise<boolean> {
   return new Promise((resolve, reject) => {
     const connection = connectKafka(endpoint, MAX_FETCH_RESPONSE_BYTES, (response) => {
       resolve(parseFetchResponse(response).every(({ errorCode }) => errorCode === 0));
       connection.destroy();
     });
     connection.failed.catch(reject);
-    connection.write(fetchRequest(name, new Map(range(partitionCount).map((partition) => [partition, 0]))));
+    connection.write(fetchRequest(name, new Map(partitions.map((partition) => [partition, 0]))));
   });
 }
 

@@ -14,7 +14,7 @@ export interface PacedShape {
   messageBytes: number;
 }
 
-async function measurePaced(run: Run, flow: PacedFlow, clients: PacedClients): Promise<Sample> {
+export async function measurePaced(run: Run, flow: PacedFlow, clients: PacedClients): Promise<Sample> {
   // At a fixed rate the bytes come slowly, and a tail shows only once the journal has turned over.
   const seconds = longestSeconds(run.limits);
   await runPaced(flow, clients, Math.min(seconds, MAX_LEAD_IN_SECONDS));

@@ -76,17 +76,46 @@ export function kafkaToolCommand(mainClass: string, args: string[]): Command {
 }
 
 /** Starts one KRaft node, broker and controller in one, on free loopback ports and an empty data directory. */
-export async function startKafka({ properties = {}, heapMb = DEFAULT_HEAP_MB }: KafkaOptions = {}): Promise<KafkaPeer> {
+export async function startKafka(options: KafkaOptions = {}): Promise<KafkaPeer> {
   await installKafka();
+  return startNode(newClusterId(), await freePorts('broker', 'controller'), options);
+}
+
+/** Starts several such nodes as one cluster. If one fails, the others are stopped. */
+export async function startKafkaCluster(count: number, options: KafkaOptions = {}): Promise<KafkaPeer[]> {
+  await installKafka();
+  const ids = Array.from({ length: count }, (_, index) => index + 1);
+  const ports = await freePorts(...ids.flatMap((id) => [`broker ${id}`, `controller ${id}`]));
+  const voters = ids.map((id) => `${id}@${LOOPBACK}:${ports[`controller ${id}`]}`).join();
+  const clusterId = newClusterId();
+  const starts = ids.map((id) => {
+    const own = { broker: ports[`broker ${id}`] as number, controller: ports[`controller ${id}`] as number };
+    const properties = { 'node.id': id, 'controller.quorum.voters': voters, ...options.properties };
+    return startNode(clusterId, own, { ...options, properties });
+  });
+  try {
+    return await Promise.all(starts);
+  } catch (error) {
+    await Promise.allSettled(starts.map(async (start) => (await start).stop()));
+    throw error;
+  }
+}
+
+const newClusterId = (): string => randomBytes(16).toString('base64url');
+
+async function startNode(
+  clusterId: string,
+  ports: { broker: number; controller: number },
+  { properties = {}, heapMb = DEFAULT_HEAP_MB }: KafkaOptions,
+): Promise<KafkaPeer> {
   const home = await mkdtemp(join(tmpdir(), 'headrace-peer-kafka-'));
   const removeHome = (): Promise<void> => rm(home, { recursive: true, force: true });
   try {
     const dataDir = join(home, 'data');
     const configFile = join(home, 'server.properties');
-    const ports = await freePorts('broker', 'controller');
     const settings = Object.entries({ ...singleNodeProperties(ports, dataDir), ...properties });
     await writeFile(configFile, settings.map(([key, value]) => `${key}=${value}\n`).join(''));
-    await formatStorage(configFile);
+    await formatStorage(clusterId, configFile);
 
     const { command, args } = javaCommand([`-Xms${heapMb}m`, `-Xmx${heapMb}m`], 'kafka.Kafka', [configFile]);
     const server = new ServerProcess('Kafka', command, args, { cwd: home });
@@ -105,8 +134,7 @@ export async function startKafka({ properties = {}, heapMb = DEFAULT_HEAP_MB }: 
   }
 }
 
-async function formatStorage(configFile: string): Promise<void> {
-  const clusterId = randomBytes(16).toString('base64url');
+async function formatStorage(clusterId: string, configFile: string): Promise<void> {
   const args = ['format', `--cluster-id=${clusterId}`, '--config', configFile];
   await runProgram(kafkaToolCommand('kafka.tools.StorageTool', args));
 }

@@ -4,7 +4,7 @@ import { openHistoryFile, type Recorder } from './history.ts';
 import { FAULTS, type Fault, type FaultName, pickMs, shuffled, type Targets } from './nemesis.ts';
 import { Progress } from './progress.ts';
 import { Stage } from './stage.ts';
-import { startWorkloads, WORKLOAD_NAMES } from './workloads/all.ts';
+import { createTopics, startWorkloads, WORKLOAD_NAMES } from './workloads/all.ts';
 import type { Workload } from './workloads/workload.ts';
 
 /** Far more than any failover should take, since this tells a stall from a busy machine. The benchmark times them. */
@@ -44,7 +44,13 @@ export class Campaign {
     const { plan, seed, logDir, entry } = this.#options;
     try {
       const addresses = await this.#stage.start(logDir, entry);
-      const workloads = await startWorkloads(WORKLOAD_NAMES, { ...addresses, seed, record: this.#record });
+      await createTopics(addresses.kafka, WORKLOAD_NAMES);
+      const workloads = await startWorkloads(WORKLOAD_NAMES, {
+        ...addresses,
+        start: 'earliest',
+        seed,
+        record: this.#record,
+      });
       this.#workloads = workloads;
       await this.#demandProgress();
       for (const [index, name] of plan.entries()) yield `${index + 1} ${await this.#inflict(FAULTS[name])}`;

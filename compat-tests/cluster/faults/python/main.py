@@ -1,4 +1,4 @@
-"""main.py KIND BROKERS TOPIC PARTITIONS SEED: Kafka clients on librdkafka, which work until stdin closes."""
+"""main.py KIND BROKERS TOPIC PARTITIONS START SEED: Kafka clients on librdkafka, which work until stdin closes."""
 
 import os
 import sys
@@ -15,11 +15,11 @@ def fail(failure):
     os._exit(1)
 
 
-def main(kind, brokers, topic, partitions, seed):
+def main(kind, brokers, topic, partitions, start, seed):
     names = [f"{topic}-{letter}" for letter in "ab"]
     if kind == "idempotent":
         clients = [partial(write_idempotently, brokers, name, topic, partitions) for name in names]
-        clients += [Member(brokers, f"{name}-member", topic).run for name in names]
+        clients += [Member(brokers, f"{name}-member", topic, start).run for name in names]
     else:
         clients = [Transactor(brokers, name, topic, partitions, seed).run for name in names]
         clients.append(partial(follow, brokers, f"{topic}-reader", topic, partitions))
@@ -35,6 +35,6 @@ def main(kind, brokers, topic, partitions, seed):
 
 
 threading.excepthook = fail
-main(sys.argv[1], sys.argv[2], sys.argv[3], int(sys.argv[4]), sys.argv[5])
+main(sys.argv[1], sys.argv[2], sys.argv[3], int(sys.argv[4]), sys.argv[5], sys.argv[6])
 # Closing the consumers would only wait for their group.
 os._exit(0)

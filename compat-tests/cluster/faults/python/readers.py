@@ -14,7 +14,7 @@ def new_consumer(brokers, process, group, **settings):
         "group.id": group,
         "isolation.level": "read_committed",
         "enable.auto.commit": False,
-        "auto.offset.reset": "earliest",
+        "auto.offset.reset": "error",
         "heartbeat.interval.ms": 300,
         "session.timeout.ms": 10_000,
         "coordinator.query.interval.ms": 1000,
@@ -67,17 +67,19 @@ def read_to_the_end(brokers, topic, partitions):
         message = consumer.poll()
         if not message.error() or message.error().code() != KafkaError._PARTITION_EOF:
             record_read("last", message, "last")
+            continue
         # The end that a committed reader meets is the last stable offset, which markers on their way still hold back.
-        elif message.offset() >= consumer.get_watermark_offsets(TopicPartition(topic, message.partition()), cached=True)[1]:
+        _, high_watermark = consumer.get_watermark_offsets(TopicPartition(topic, message.partition()), cached=True)
+        if message.offset() >= high_watermark:
             unfinished.discard(message.partition())
 
 
 class Member:
     """Commits what it has read, and reads the commit back. Each assignment is a process of its own in the history."""
 
-    def __init__(self, brokers, name, topic):
+    def __init__(self, brokers, name, topic, start):
         self._name, self._topic = name, topic
-        self._consumer = new_consumer(brokers, name, topic)
+        self._consumer = new_consumer(brokers, name, topic, **{"auto.offset.reset": start})
         self._assignments = 0
         self._uncommitted = {}
 
@@ -98,7 +100,8 @@ class Member:
         self._uncommitted = {}
 
     def _commit(self):
-        places = {f"{self._topic}/{index}": TopicPartition(self._topic, index, at) for index, at in self._uncommitted.items()}
+        topic = self._topic
+        places = {f"{topic}/{index}": TopicPartition(topic, index, at) for index, at in self._uncommitted.items()}
         self._uncommitted = {}
         for stream, place in places.items():
             record("store-offset", "invoke", self._name, stream=stream, offset=place.offset)
@@ -111,5 +114,5 @@ class Member:
         for stream, place in places.items():
             step = "ok" if place.partition in stored else "unknown"
             record("store-offset", step, self._name, stream=stream, offset=place.offset)
-        registers = {stream: TopicPartition(self._topic, place.partition) for stream, place in places.items()}
+        registers = {stream: TopicPartition(topic, place.partition) for stream, place in places.items()}
         load_offsets(self._consumer, self._name, registers)

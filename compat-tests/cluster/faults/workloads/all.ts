@@ -47,12 +47,11 @@ export async function createTopics(brokers: readonly string[], names: readonly s
   }
 }
 
-/** The named workloads as one. */
+/** The named workloads as one. Their topics must exist. */
 export async function startWorkloads(names: readonly WorkloadName[], setting: Setting): Promise<Workload> {
   const started: Workload[] = [];
   const abandon = async (): Promise<void> => void (await Promise.all(started.map((one) => one.abandon())));
   try {
-    await createTopics(setting.kafka, names);
     for (const name of names) started.push(await WORKLOADS[name](name, setting));
   } catch (error) {
     await abandon();

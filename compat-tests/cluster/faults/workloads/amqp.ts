@@ -16,7 +16,9 @@ import {
 } from './workload.ts';
 
 const HEARTBEAT_SECONDS = 1;
-const PREFETCH = 200;
+/** The consumer holds each message a moment, so that every fault finds some unacknowledged. */
+const WORK_MS = 20;
+const PREFETCH = 20;
 /** The consumer closes its channel this often, because only that tells it that its acks are kept. */
 const CHANNEL_LIFE_MS = 500;
 const DRAIN_TIMEOUT_MS = 20_000;
@@ -135,11 +137,16 @@ class QueueClients implements Workload {
       const [value, stream] = [`${message.content}`, `${this.#queue}/${message.properties.messageId}`];
       record({ f: 'deliver', type: 'ok', process, stream, value, redelivered: message.fields.redelivered });
       this.#undelivered.delete(value);
-      if (!isOpen) return;
-      const ack = { f: 'ack', type: 'invoke', process, stream, value } as const;
-      record(ack);
-      acks.push(ack);
-      channel.ack(message);
+      setTimeout(() => {
+        if (!isOpen) return;
+        const ack = { f: 'ack', type: 'invoke', process, stream, value } as const;
+        record(ack);
+        acks.push(ack);
+        // On a connection that is closing this throws, and the close of the channel then fails too.
+        try {
+          channel.ack(message);
+        } catch {}
+      }, WORK_MS);
     });
     await delay(CHANNEL_LIFE_MS);
     isOpen = false;

@@ -14,9 +14,9 @@ export function installKafkaClients(): Promise<Command> {
 
 /** librdkafka, because kafkajs numbers a batch afresh when it sends it again, and so makes duplicates of its own. */
 export function kafkaWorkload(kind: 'idempotent' | 'transactional'): StartWorkload {
-  return async (topic, { kafka, seed, record }) => {
+  return async (topic, { kafka, start, seed, record }) => {
     const { command, args } = await installKafkaClients();
-    const child = spawn(command, [...args, kind, kafka.join(), topic, `${PARTITIONS}`, `${seed}`], {
+    const child = spawn(command, [...args, kind, kafka.join(), topic, `${PARTITIONS}`, start, `${seed}`], {
       stdio: ['pipe', 'pipe', 'inherit'],
     });
     createInterface(child.stdout).on('line', (line) => record(JSON.parse(line)));

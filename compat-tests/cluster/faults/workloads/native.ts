@@ -8,7 +8,7 @@ const TIMEOUTS = { keepAliveMs: 1500, requestTimeoutMs: 5000 };
 const codec = codecs.text;
 
 /** Two deduplicated producers, which send a message again until it is acknowledged, and a durable subscription. */
-export const nativeWorkload: StartWorkload = async (topic, { native, record }) => {
+export const nativeWorkload: StartWorkload = async (topic, { native, start, record }) => {
   const client = new Client(native, TIMEOUTS);
   const stopping = new AbortController();
   const recordRead = (process: string, { id, value }: Message<string>, via: Read['via']): void =>
@@ -37,7 +37,7 @@ export const nativeWorkload: StartWorkload = async (topic, { native, record }) =
   };
 
   const consume = async (): Promise<void> => {
-    const consumer = await client.subscribe({ topic, subscription: 'faults', start: 'earliest', codec });
+    const consumer = await client.subscribe({ topic, subscription: 'faults', start, codec });
     for await (const message of consumer) {
       recordRead(`${topic}-consumer`, message, 'subscription');
       consumer.ack(message).catch(() => {});

@@ -1,7 +1,7 @@
 import type { Recorder } from '../history.ts';
 
 /** Each partition hashes into a bundle, so with this many a workload is likely to lean on every broker. */
-export const PARTITIONS = 6;
+export const PARTITIONS = 8;
 export const WRITE_INTERVAL_MS = 20;
 export const RECONNECT_DELAY_MS = 100;
 /** A writer holds back while this many of its messages are unanswered. */
@@ -13,6 +13,8 @@ export interface Setting {
   amqp: readonly string[];
   /** A load balancer's, as the client takes one. */
   native: string;
+  /** Where a topic's readers begin. Only from the earliest offset does a history add up. */
+  start: 'earliest' | 'latest';
   seed: number;
   record: Recorder;
 }
