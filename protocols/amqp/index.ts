@@ -1,6 +1,6 @@
 import type { BrokerView, ProtocolHandler, RunningProtocol } from '../handler.ts';
 import { Connection } from './connection/connection.ts';
-import { evictOnDeletion } from './connection/evictions.ts';
+import { evictClients } from './connection/evictions.ts';
 import { serverProperties } from './connection/server-properties.ts';
 import type { Server } from './connection/session.ts';
 import { CounterHistory } from './counter-history.ts';
@@ -33,12 +33,12 @@ function* countersOf({ virtualHosts, connections }: Server): Generator<object> {
 
 async function start(broker: BrokerView, options: AmqpOptions): Promise<RunningProtocol> {
   const clusterName = await ClusterName.load(broker.metadata, serverProperties(options.product, broker));
-  const virtualHosts = await VirtualHosts.open(broker, options.virtualHosts);
+  const virtualHosts = new VirtualHosts(broker);
   const server: Server = {
     broker,
     properties: clusterName.serverProperties,
     virtualHosts,
-    forwarders: await Forwarders.open(broker, virtualHosts),
+    forwarders: new Forwarders(broker, virtualHosts),
     maxUnacknowledged: options.maxUnacknowledged ?? MAX_UNACKNOWLEDGED,
     consumerTimeoutMs: options.consumerTimeoutMs ?? CONSUMER_TIMEOUT_MS,
     connections: new Set(),
@@ -47,7 +47,8 @@ async function start(broker: BrokerView, options: AmqpOptions): Promise<RunningP
     uncommittedBytes: 0,
     isStopping: false,
   };
-  const stopEvicting = await evictOnDeletion(server);
+  const stopEvicting = evictClients(server);
+  await virtualHosts.start(options.virtualHosts);
   const connections = new Set<Connection>();
   return {
     http: managementRoutes(server, clusterName),
@@ -66,7 +67,7 @@ async function start(broker: BrokerView, options: AmqpOptions): Promise<RunningP
       stopEvicting();
       server.history.stop();
       await Promise.all([...connections].map((connection) => connection.stop()));
-      await server.forwarders.stop();
+      server.forwarders.stop();
       await server.virtualHosts.stop();
     },
   };

@@ -48,7 +48,8 @@ export class ChannelConsumer implements QueueConsumer, RunConsumer, Waiter {
     const { server, virtualHost } = this.#channel.session;
     const isUnused = (): boolean => queue.consumers.size === 0;
     // A broker that stops takes its consumers away, and that must not cost a durable queue its messages.
-    if (queue.definition.autoDelete && isUnused() && !server.isStopping) await virtualHost.deleteQueue(queue, isUnused);
+    const isSentAway = server.isStopping || virtualHost.isClosing;
+    if (queue.definition.autoDelete && isUnused() && !isSentAway) await virtualHost.deleteQueue(queue, isUnused);
   }
 
   hasCredit(): boolean {

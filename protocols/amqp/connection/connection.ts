@@ -173,6 +173,7 @@ export class Connection implements TransportListener {
     server.history.wake();
     server.virtualHosts.churn.connectionsOpened++;
     server.connections.add(session);
+    session.virtualHost.connectionCount++;
     transport.output.send(0, 'connection.open-ok', { reserved: '' });
     this.#client.logger.debug({ user: login.user.name, virtualHost: login.virtualHost.name }, 'connection opened');
   }
@@ -221,6 +222,7 @@ export class Connection implements TransportListener {
       this.#server.history.wake();
       await this.#channels?.close();
       this.#server.connections.delete(this.#session);
+      this.#session.virtualHost.connectionCount--;
       this.#server.virtualHosts.churn.connectionsClosed++;
     }
     if (this.#isSocketClosed) return;

@@ -6,17 +6,17 @@ async function closeWhere(server: Server, isAffected: (session: Session) => bool
   await Promise.all(sessions.map((session) => session.closed()));
 }
 
-/** Closes the connections of a user or a virtual host when it is deleted. Returns the way to stop. */
-export async function evictOnDeletion(server: Server): Promise<() => void> {
-  const { virtualHosts, broker } = server;
-  const forgetPermissions = (): Promise<void> => broker.users.forgetVirtualHosts((name) => !virtualHosts.get(name));
-  // A crash may have come between the deletion of a virtual host and that of its permissions.
-  await forgetPermissions();
-  virtualHosts.onDeleted(async (deleted) => {
-    await closeWhere(server, ({ virtualHost }) => virtualHost === deleted, `vhost '${deleted.name}' is deleted`);
-    await forgetPermissions();
+export const movingReason = (virtualHost: string): string => `vhost '${virtualHost}' is moving to another broker`;
+
+/** Closes the connections of a user who is deleted, and of a virtual host that is closed. Returns the way to stop. */
+export function evictClients(server: Server): () => void {
+  server.virtualHosts.addResident({
+    async close(host, isDeleted): Promise<void> {
+      const reason = isDeleted ? `vhost '${host.name}' is deleted` : movingReason(host.name);
+      if (host.connectionCount > 0) await closeWhere(server, ({ virtualHost }) => virtualHost === host, reason);
+    },
   });
-  return broker.users.onDeleted((name) => {
+  return server.broker.users.onDeleted((name) => {
     void closeWhere(server, ({ user }) => user.name === name, `user '${name}' is deleted`);
   });
 }

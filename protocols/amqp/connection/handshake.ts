@@ -91,13 +91,13 @@ export class Handshake {
     this.#transport.tune(frameMax, heartbeat);
   }
 
-  #open(name: string, user: Principal, tuning: Tuning): Login {
-    const virtualHost = this.#server.virtualHosts.get(name);
+  async #open(name: string, user: Principal, tuning: Tuning): Promise<Login> {
+    const { virtualHosts } = this.#server;
+    const virtualHost = virtualHosts.catalog.has(name) ? await virtualHosts.opened(name) : undefined;
     if (!virtualHost) throw new AmqpError('NOT_ALLOWED', `vhost ${name} not found`);
     if (!this.#server.broker.access.admits(user, name)) {
       throw new AmqpError('NOT_ALLOWED', `access to vhost '${name}' refused for user '${user.name}'`);
     }
-    if (!virtualHost.isServedHere) throw new AmqpError('NOT_ALLOWED', `vhost ${name} is served by another broker`);
     return { ...tuning, user, virtualHost, mechanism: this.#mechanism, clientProperties: this.#clientProperties };
   }
 }

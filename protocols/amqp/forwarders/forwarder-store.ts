@@ -51,13 +51,14 @@ export class ForwarderStore {
     this.#broker = broker;
   }
 
-  /** The forwarders of these hosts. The cursors of any other are erased. */
-  async load(virtualHosts: readonly string[]): Promise<ForwarderDefinition[]> {
-    const { metadata } = this.#broker;
-    const listed = await Promise.all(virtualHosts.map((host) => metadata.list(metadataKey(ROOT, DEFINITIONS, host))));
-    const definitions = listed.flat().map((entry) => parseJson<ForwarderDefinition>(entry));
+  /** The host's forwarders. Its other cursors are erased. */
+  async load(virtualHost: string): Promise<ForwarderDefinition[]> {
+    const [entries, notes] = await Promise.all([
+      this.#broker.metadata.list(metadataKey(ROOT, DEFINITIONS, virtualHost)),
+      this.#notesOf(virtualHost),
+    ]);
+    const definitions = entries.map((entry) => parseJson<ForwarderDefinition>(entry));
     const ids = new Set(definitions.map(({ id }) => id));
-    const notes = (await metadata.list(metadataKey(ROOT, CURSOR_NOTES))).map((entry) => parseJson<CursorNote>(entry));
     await Promise.all(notes.filter(({ id }) => !ids.has(id)).map((note) => this.eraseCursors(note)));
     return definitions;
   }
@@ -87,14 +88,27 @@ export class ForwarderStore {
 
   /** Never rejects. */
   async eraseCursors(note: CursorNote): Promise<void> {
-    const { metadata, subscriptions, logger } = this.#broker;
     try {
-      await this.#inEveryPartition(note, (...place) => subscriptions.delete(...place));
-      await metadata.commit([{ type: 'delete', key: noteKeyOf(note) }]);
+      await this.#erase(note);
     } catch (err) {
       const fields = { virtualHost: note.virtualHost, topic: note.topic, err };
-      logger.warn(fields, "could not delete a forwarder's cursors; the next start will");
+      this.#broker.logger.warn(fields, "could not delete a forwarder's cursors; the next start will");
     }
+  }
+
+  async eraseAllCursors(virtualHost: string): Promise<void> {
+    await Promise.all((await this.#notesOf(virtualHost)).map((note) => this.#erase(note)));
+  }
+
+  async #notesOf(virtualHost: string): Promise<CursorNote[]> {
+    const entries = await this.#broker.metadata.list(metadataKey(ROOT, CURSOR_NOTES));
+    return entries.map((entry) => parseJson<CursorNote>(entry)).filter((note) => note.virtualHost === virtualHost);
+  }
+
+  async #erase(note: CursorNote): Promise<void> {
+    const { metadata, subscriptions } = this.#broker;
+    await this.#inEveryPartition(note, (...place) => subscriptions.delete(...place));
+    await metadata.commit([{ type: 'delete', key: noteKeyOf(note) }]);
   }
 
   /** Waits for all, even if one fails, so that none is still at work when the caller clears up. */

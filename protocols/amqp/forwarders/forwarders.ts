@@ -11,32 +11,29 @@ import { Forwarder } from './forwarder.ts';
 import { type ForwarderDefinition, type ForwarderSettings, ForwarderStore } from './forwarder-store.ts';
 import { MAX_FORWARDERS } from './limits.ts';
 
-/** The forwarders of all virtual hosts. Changes to one host's take turns. */
+const storeOf = ({ broker }: VirtualHost): ForwarderStore => new ForwarderStore(broker);
+
+/** The forwarders of the virtual hosts that are open here. Changes to one host's take turns. */
 export class Forwarders {
-  readonly #broker: BrokerView;
   readonly #hosts: VirtualHosts;
-  readonly #store: ForwarderStore;
   /** By their host's namespace, and then by name. */
   readonly #running = new Map<string, Map<string, Forwarder>>();
   readonly #changes = new KeyedQueue();
-  readonly #unwatch: (() => void)[] = [];
+  readonly #unwatch: (() => void)[];
 
-  private constructor(broker: BrokerView, hosts: VirtualHosts) {
-    this.#broker = broker;
+  /** Comes before the hosts start. */
+  constructor(broker: BrokerView, hosts: VirtualHosts) {
     this.#hosts = hosts;
-    this.#store = new ForwarderStore(broker);
-  }
-
-  static async open(broker: BrokerView, hosts: VirtualHosts): Promise<Forwarders> {
-    const forwarders = new Forwarders(broker, hosts);
-    for (const definition of await forwarders.#store.load(hosts.list().map(({ name }) => name))) {
-      const host = hosts.get(definition.virtualHost);
-      if (host) forwarders.#start(host, definition);
-    }
-    const follow = (topic: Topic): void => forwarders.#follow(topic);
-    forwarders.#unwatch.push(broker.topics.onChanged(follow), broker.topics.onDeleted(follow));
-    hosts.onDeleted((host) => forwarders.#endAllOf(host));
-    return forwarders;
+    const follow = (topic: Topic): void => this.#follow(topic);
+    this.#unwatch = [broker.topics.onChanged(follow), broker.topics.onDeleted(follow)];
+    hosts.addResident({
+      open: async (host) => {
+        for (const definition of await storeOf(host).load(host.name)) this.#start(host, definition);
+      },
+      close: (host) => this.#stopAllOf(host),
+      // The definitions are erased with the host.
+      erase: (host) => storeOf(host).eraseAllCursors(host.name),
+    });
   }
 
   list(host: VirtualHost): Forwarder[] {
@@ -57,12 +54,12 @@ export class Forwarders {
       const kept = existing?.definition.topic === settings.topic ? existing : undefined;
       const definition = { ...settings, name, virtualHost: host.name, id: kept?.definition.id ?? randomUUID() };
       if (kept) {
-        await this.#store.update(definition);
+        await storeOf(host).update(definition);
         kept.redefine(definition);
       } else {
-        await this.#store.create(definition);
+        await storeOf(host).create(definition);
         this.#start(host, definition);
-        if (existing) await this.#end(existing);
+        if (existing) await this.#end(host, existing);
       }
       return !existing;
     });
@@ -73,18 +70,16 @@ export class Forwarders {
     return this.#change(host, async () => {
       const forwarder = this.get(host, name);
       if (!forwarder) return false;
-      await this.#store.delete(forwarder.definition);
+      await storeOf(host).delete(forwarder.definition);
       this.#running.get(namespaceOf(host.name))?.delete(name);
-      await this.#end(forwarder);
+      await this.#end(host, forwarder);
       return true;
     });
   }
 
-  /** Comes before the virtual hosts stop, which have to answer what is on its way. */
-  async stop(): Promise<void> {
-    await this.#changes.drained();
+  /** The forwarders themselves stop with their hosts. */
+  stop(): void {
     for (const unwatch of this.#unwatch) unwatch();
-    await Promise.all([...this.#running.values()].flatMap((named) => [...named.values()].map((each) => each.stop())));
   }
 
   #change<Result>(host: VirtualHost, apply: () => Promise<Result>): Promise<Result> {
@@ -96,7 +91,7 @@ export class Forwarders {
 
   #start(host: VirtualHost, definition: ForwarderDefinition): void {
     const namespace = namespaceOf(host.name);
-    const forwarder = new Forwarder(this.#broker, host, definition);
+    const forwarder = new Forwarder(host.broker, host, definition);
     this.#running.set(namespace, (this.#running.get(namespace) ?? new Map()).set(definition.name, forwarder));
     forwarder.followTopic();
   }
@@ -107,17 +102,16 @@ export class Forwarders {
     }
   }
 
-  async #end(forwarder: Forwarder): Promise<void> {
+  async #end(host: VirtualHost, forwarder: Forwarder): Promise<void> {
     await forwarder.stop();
-    await this.#store.eraseCursors(forwarder.definition);
+    await storeOf(host).eraseCursors(forwarder.definition);
   }
 
-  /** The definitions are erased with the host. */
-  #endAllOf(host: VirtualHost): Promise<void> {
+  #stopAllOf(host: VirtualHost): Promise<void> {
     return this.#changes.run(host.name, async () => {
       const forwarders = this.list(host);
       this.#running.delete(namespaceOf(host.name));
-      await Promise.all(forwarders.map((forwarder) => this.#end(forwarder)));
+      await Promise.all(forwarders.map((forwarder) => forwarder.stop()));
     });
   }
 }

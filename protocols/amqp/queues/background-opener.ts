@@ -7,7 +7,7 @@ import { type QueueContext, warn } from './queue-context.ts';
 /** After a failure, which is logged each time and may last until a restart. */
 const OPEN_RETRY_MS = 60_000;
 
-/** A broker opens one such queue at a time, so that its clients come first however many are due. */
+/** One such queue is opened at a time, in a cluster for each bundle, so that clients come first however many are due. */
 const linesByBroker = new WeakMap<BrokerView, SerialQueue>();
 
 /** Opens a queue that no client has asked for, because it has messages to expire or to drop. */

@@ -5,6 +5,7 @@ import type { BindingDefinition } from './definitions.ts';
 import { managedExchangeName } from './names.ts';
 import { Removal } from './removal.ts';
 import type { Topology } from './topology.ts';
+import type { StoredBinding } from './topology-store.ts';
 
 /** Makes, loads and removes one virtual host's bindings. */
 export class Bindings {
@@ -18,9 +19,8 @@ export class Bindings {
   }
 
   /** In the order in which they were made, on which a consistent-hash exchange depends. */
-  async load(): Promise<void> {
-    const { store, exchanges, queues } = this.#topology;
-    const stored = await store.list('bindings');
+  async load(stored: StoredBinding[]): Promise<void> {
+    const { exchanges, queues } = this.#topology;
     for (const { ordinal = 0, ...definition } of stored.sort((a, b) => (a.ordinal ?? 0) - (b.ordinal ?? 0))) {
       this.#lastOrdinal = ordinal;
       const targets = definition.destinationType === 'queue' ? queues : exchanges;

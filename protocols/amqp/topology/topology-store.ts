@@ -7,11 +7,13 @@ import type { BindingDefinition, ExchangeDefinition, QueueDefinition } from './d
 
 export const ROOT = 'amqp';
 
+/** `ordinal` rises with each binding that the virtual host stores. */
+export type StoredBinding = BindingDefinition & { readonly ordinal?: number };
+
 interface Definitions {
   exchanges: ExchangeDefinition;
   queues: QueueDefinition;
-  /** `ordinal` rises with each binding that the virtual host stores. */
-  bindings: BindingDefinition & { readonly ordinal?: number };
+  bindings: StoredBinding;
 }
 
 type Kind = keyof Definitions;

@@ -12,6 +12,11 @@ export interface VirtualHostDetails {
 
 export const NO_DETAILS: VirtualHostDetails = { description: '', tags: [], defaultQueueType: 'classic' };
 
+export function updatedDetails(current: VirtualHostDetails, changes: Partial<VirtualHostDetails>): VirtualHostDetails {
+  const { description = current.description, tags = current.tags } = changes;
+  return { description, tags, defaultQueueType: changes.defaultQueueType ?? current.defaultQueueType };
+}
+
 /** The host's default type goes to a shared queue that names none and could be of it, unless it exists as another. */
 export function withDefaultQueueType(
   declaration: QueueDeclaration,

@@ -34,6 +34,8 @@ import { NO_DETAILS, type VirtualHostDetails, withDefaultQueueType } from './vir
 
 const CUT_SHORT = `its CC and BCC keys take more than ${MAX_COPY_ROUTING_STEPS} routing steps`;
 
+export const ownershipKeyOf = (virtualHost: string): string => `amqp:${virtualHost}`;
+
 /** One virtual host's exchanges, queues, bindings and policies. Nothing is visible before it is stored. */
 export class VirtualHost {
   readonly name: string;
@@ -42,7 +44,11 @@ export class VirtualHost {
   readonly operatorPolicies: PolicySet;
   /** Changed through `VirtualHosts.create`, which stores it. */
   details: VirtualHostDetails = NO_DETAILS;
-  readonly #broker: BrokerView;
+  /** Narrowed to the tenure in which the host was opened. */
+  readonly broker: BrokerView;
+  /** The broker is sending its clients away, because it stops or because the host moves or is deleted. */
+  isClosing = false;
+  connectionCount = 0;
   readonly #churn: Churn;
   readonly #topology: Topology;
   readonly #bindings: Bindings;
@@ -52,10 +58,10 @@ export class VirtualHost {
   constructor(name: string, broker: BrokerView, scheduler: AppendScheduler, churn: Churn) {
     this.#churn = churn;
     this.name = name;
-    this.#broker = broker;
+    this.broker = broker;
     this.#home = {
       virtualHost: name,
-      ownershipKey: `amqp:${name}`,
+      ownershipKey: ownershipKeyOf(name),
       broker,
       scheduler,
       joins: new Joins(broker, name, (guard) => this.addGuard(guard)),
@@ -68,23 +74,27 @@ export class VirtualHost {
     this.operatorPolicies = new PolicySet('operator-policies', this.#topology);
   }
 
-  get isServedHere(): boolean {
-    const { ownership } = this.#broker;
-    return ownership.ownerOf(ownership.bundleOf(this.#home.ownershipKey)).id === ownership.self.id;
+  get bundle(): number {
+    return this.broker.ownership.bundleOf(this.#home.ownershipKey);
   }
 
-  /** Reads the definitions, and starts nothing. */
+  /** Reads the definitions, all at once because in a cluster each read is a round trip, and starts nothing. */
   async load(): Promise<void> {
-    const { store } = this.#topology;
-    await this.#topology.delays.load();
-    await this.#topology.joins.links.load();
-    await this.policies.load();
-    await this.operatorPolicies.load();
-    for (const definition of [...BUILT_IN_EXCHANGES, ...(await store.list('exchanges'))]) {
+    const { store, delays, joins } = this.#topology;
+    const [exchanges, queues, bindings] = await Promise.all([
+      store.list('exchanges'),
+      store.list('queues'),
+      store.list('bindings'),
+      delays.load(),
+      joins.links.load(),
+      this.policies.load(),
+      this.operatorPolicies.load(),
+    ]);
+    for (const definition of [...BUILT_IN_EXCHANGES, ...exchanges]) {
       this.#addExchange(new Exchange(definition, this.name));
     }
-    for (const definition of await store.list('queues')) this.#addQueue(new Queue(definition, undefined, this.#home));
-    await this.#bindings.load();
+    for (const definition of queues) this.#addQueue(new Queue(definition, undefined, this.#home));
+    await this.#bindings.load(bindings);
   }
 
   /** Comes after `load`, because what a queue dead-letters at once needs every route. */
@@ -199,7 +209,7 @@ export class VirtualHost {
     const destinations = routes.from(exchange);
     if (routes.isCutShort) {
       const fields = { virtualHost: this.name, exchange: exchangeName };
-      this.#broker.logger.warn(fields, `a message is not routed by all of its keys: ${CUT_SHORT}`);
+      this.broker.logger.warn(fields, `a message is not routed by all of its keys: ${CUT_SHORT}`);
     }
     return destinations;
   }

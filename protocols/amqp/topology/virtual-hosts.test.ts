@@ -43,7 +43,7 @@ t.test('a deleted host refuses changes, and one of the same name starts empty', 
   const host = await hosts.create('doomed');
   await furnish(host);
   const told: string[] = [];
-  hosts.onDeleted(({ name }) => void told.push(name));
+  hosts.addResident({ erase: async ({ name }) => void told.push(name) });
   t.strictSame([await hosts.delete('doomed'), await hosts.delete('doomed'), told], [true, false, ['doomed']]);
   await t.rejects(declareQueue(host, 'late'), { replyCode: 404 });
   const again = await hosts.create('doomed');

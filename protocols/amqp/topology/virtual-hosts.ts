@@ -1,28 +1,23 @@
-import { parseJson, putJson } from '../../../storage/metadata/json.ts';
-import { metadataKey } from '../../../storage/metadata/keys.ts';
-import { SerialQueue } from '../../../storage/serial-queue.ts';
+import type { PeerMethod } from '../../../broker/peers.ts';
 import type { BrokerView } from '../../handler.ts';
 import { Churn } from '../churn.ts';
 import { AppendScheduler } from '../queues/append-scheduler.ts';
 import { preconditionFailed } from '../wire/errors.ts';
-import { ROOT } from './topology-store.ts';
-import { VirtualHost } from './virtual-host.ts';
-import { NO_DETAILS, type VirtualHostDetails } from './virtual-host-details.ts';
+import { BundleHosts, type HostSurroundings, type Resident } from './bundle-hosts.ts';
+import { HostCatalog } from './host-catalog.ts';
+import { notServedHere } from './tenure-view.ts';
+import { ownershipKeyOf, type VirtualHost } from './virtual-host.ts';
+import { NO_DETAILS, updatedDetails, type VirtualHostDetails } from './virtual-host-details.ts';
 
-const DEFAULT_VIRTUAL_HOST = '/';
-const HOSTS = 'vhosts';
-const DELETED_HOSTS = 'deleted-vhosts';
 /** What `connection.open` can name. */
 const MAX_NAME_BYTES = 255;
 const QUEUE_TYPES = ['classic', 'quorum', 'stream'];
 
-type StoredHost = { readonly name: string } & Partial<VirtualHostDetails>;
-type Listener = (host: VirtualHost) => void | Promise<void>;
-
-function updated(current: VirtualHostDetails, changes: Partial<VirtualHostDetails>): VirtualHostDetails {
-  const { description = current.description, tags = current.tags } = changes;
-  return { description, tags, defaultQueueType: changes.defaultQueueType ?? current.defaultQueueType };
-}
+const CREATE: PeerMethod<{ name: string; changes: Partial<VirtualHostDetails> }, void> = {
+  name: 'amqp.create-vhost',
+  isRepeatable: true,
+};
+const DELETE: PeerMethod<{ name: string }, boolean> = { name: 'amqp.delete-vhost' };
 
 /** The details after these changes. Refuses a name or a queue type that cannot be used. */
 export function checkedDetails(
@@ -30,7 +25,7 @@ export function checkedDetails(
   current: VirtualHostDetails,
   changes: Partial<VirtualHostDetails>,
 ): VirtualHostDetails {
-  const details = updated(current, changes);
+  const details = updatedDetails(current, changes);
   if (name === '' || Buffer.byteLength(name) > MAX_NAME_BYTES) {
     throw preconditionFailed(`a vhost's name must have 1 to ${MAX_NAME_BYTES} bytes`);
   }
@@ -40,111 +35,128 @@ export function checkedDetails(
   return details;
 }
 
-/**
- * All virtual hosts. One commit decides a deletion, by swapping the host's key for a mark. The mark stays until all
- * that was in the host is erased, so the next start finishes what a crash interrupts.
- */
+/** All virtual hosts. Every broker lists them, and each is open only on the owner of its bundle. */
 export class VirtualHosts {
   readonly churn = new Churn();
+  readonly catalog: HostCatalog;
   readonly #broker: BrokerView;
-  readonly #scheduler: AppendScheduler;
-  readonly #hosts = new Map<string, VirtualHost>();
-  readonly #changes = new SerialQueue();
-  readonly #listeners: Listener[] = [];
+  readonly #residents: Resident[] = [];
+  readonly #surroundings: HostSurroundings;
+  readonly #bundles = new Map<number, BundleHosts>();
+  readonly #unwatch: (() => void)[] = [];
 
-  private constructor(broker: BrokerView) {
+  constructor(broker: BrokerView) {
     this.#broker = broker;
-    this.#scheduler = new AppendScheduler(broker.backpressure);
+    this.catalog = new HostCatalog(broker);
+    const scheduler = new AppendScheduler(broker.backpressure);
+    this.#surroundings = { broker, catalog: this.catalog, scheduler, churn: this.churn, residents: this.#residents };
   }
 
-  /** Loads the stored hosts, and creates `/` and those of `wanted` that are missing. */
+  /** With no residents. */
   static async open(broker: BrokerView, wanted: readonly string[]): Promise<VirtualHosts> {
     const hosts = new VirtualHosts(broker);
-    for (const { name } of await hosts.#stored(DELETED_HOSTS)) await hosts.#finishDeletion(await hosts.#load({ name }));
-    const stored = new Map<string, StoredHost>([[DEFAULT_VIRTUAL_HOST, { name: DEFAULT_VIRTUAL_HOST }]]);
-    for (const each of await hosts.#stored(HOSTS)) stored.set(each.name, each);
-    const added = [...new Set(wanted)].filter((name) => !stored.has(name)).map((name) => ({ name }));
-    await Promise.all(added.map((each) => hosts.#store(each)));
-    const loaded = await Promise.all([...stored.values(), ...added].map((each) => hosts.#load(each)));
-    for (const host of loaded) hosts.#serve(host);
+    await hosts.start(wanted);
     return hosts;
   }
 
+  /** It hears nothing of the hosts that are open already. */
+  addResident(resident: Resident): void {
+    this.#residents.push(resident);
+  }
+
+  /** Creates `/` and those of `wanted` that are missing. A single node has opened every host when this resolves. */
+  async start(wanted: readonly string[]): Promise<void> {
+    const { ownership, peers } = this.#broker;
+    const onListed = (name: string): void => this.#bundles.get(this.bundleOf(name))?.keepSettling(name);
+    this.#unwatch.push(await this.catalog.follow(wanted, onListed));
+    peers.serve(CREATE, ({ name, changes }) => this.#change(name, (hosts) => hosts.create(name, changes)));
+    peers.serve(DELETE, ({ name }) => this.#change(name, (hosts) => hosts.delete(name)));
+    if (!ownership.isCluster) return this.#openAll();
+    this.#unwatch.push(
+      ownership.addTenant({
+        acquired: (bundle) => this.#acquire(bundle),
+        release: (bundle) => this.#release(bundle),
+        costOfMoving: (bundle) =>
+          [...(this.#bundles.get(bundle)?.open.values() ?? [])].reduce((sum, host) => sum + host.connectionCount, 0),
+      }),
+    );
+  }
+
+  bundleOf(name: string): number {
+    return this.#broker.ownership.bundleOf(ownershipKeyOf(name));
+  }
+
+  /** Only if it is open on this broker. */
   get(name: string): VirtualHost | undefined {
-    return this.#hosts.get(name);
+    return this.#bundles.get(this.bundleOf(name))?.open.get(name);
   }
 
+  /** Those that are open on this broker. */
   list(): VirtualHost[] {
-    return [...this.#hosts.values()];
+    return this.catalog.list().flatMap(({ name }) => this.get(name) ?? []);
   }
 
-  /** Creates the host or, if it exists, changes those of its details that are given. */
-  create(name: string, changes: Partial<VirtualHostDetails> = {}): Promise<VirtualHost> {
-    return this.#changes.run(async () => {
-      const existing = this.#hosts.get(name);
-      const details = checkedDetails(name, existing?.details ?? NO_DETAILS, changes);
-      // An earlier host of this name may have failed to be erased, and must not show through.
-      const mark = await this.#broker.metadata.get(metadataKey(ROOT, DELETED_HOSTS, name));
-      if (mark) await this.#finishDeletion(await this.#load({ name }));
-      await this.#store({ name, ...details });
-      const host = existing ?? (await this.#load({ name }));
-      host.details = details;
-      if (!existing) this.#serve(host);
-      return host;
-    });
+  /** Waits for the host to open. Undefined if there is none. Fails with `NOT_OWNER` if it is for another broker to say. */
+  async opened(name: string): Promise<VirtualHost | undefined> {
+    return this.get(name) ?? this.#hostsOf(name).settle(name);
+  }
+
+  /** Creates the host or, if it exists, changes those of its details that are given. Resolves to it if it is open here. */
+  async create(name: string, changes: Partial<VirtualHostDetails> = {}): Promise<VirtualHost | undefined> {
+    checkedDetails(name, NO_DETAILS, changes);
+    await this.#broker.peers.callOwner(this.bundleOf(name), CREATE, { name, changes });
+    return this.get(name);
   }
 
   /** Erases the host with all that is in it. Resolves to whether there was one. */
-  delete(name: string): Promise<boolean> {
-    return this.#changes.run(async () => {
-      const host = this.#hosts.get(name);
-      if (!host) return false;
-      await this.#broker.metadata.commit([
-        { type: 'delete', key: metadataKey(ROOT, HOSTS, name) },
-        putJson(metadataKey(ROOT, DELETED_HOSTS, name), { name }),
-      ]);
-      this.#hosts.delete(name);
-      try {
-        await Promise.all(this.#listeners.map(async (listener) => listener(host)));
-      } finally {
-        await this.#finishDeletion(host);
-      }
-      return true;
-    });
-  }
-
-  /** Called once a deletion is decided. The host is erased after what the listener returns has settled. */
-  onDeleted(listener: Listener): void {
-    this.#listeners.push(listener);
+  async delete(name: string): Promise<boolean> {
+    return this.catalog.has(name) && this.#broker.peers.callOwner(this.bundleOf(name), DELETE, { name });
   }
 
   async stop(): Promise<void> {
-    await this.#changes.drained();
-    await Promise.all(this.list().map((host) => host.stop()));
+    for (const unwatch of this.#unwatch.splice(0)) unwatch();
+    await Promise.all([...this.#bundles.keys()].map((bundle) => this.#release(bundle)));
   }
 
-  async #stored(kind: string): Promise<StoredHost[]> {
-    return (await this.#broker.metadata.list(metadataKey(ROOT, kind))).map((entry) => parseJson<StoredHost>(entry));
+  #hostsOf(name: string): BundleHosts {
+    const hosts = this.#bundles.get(this.bundleOf(name));
+    if (!hosts) throw notServedHere(this.bundleOf(name));
+    return hosts;
   }
 
-  #store(host: StoredHost): Promise<void> {
-    return this.#broker.metadata.commit([putJson(metadataKey(ROOT, HOSTS, host.name), host)]);
+  async #change<Result>(name: string, apply: (hosts: BundleHosts) => Promise<Result>): Promise<Result> {
+    const result = await apply(this.#hostsOf(name));
+    await this.catalog.announce(name);
+    return result;
   }
 
-  async #load(stored: StoredHost): Promise<VirtualHost> {
-    const host = new VirtualHost(stored.name, this.#broker, this.#scheduler, this.churn);
-    host.details = updated(NO_DETAILS, stored);
-    await host.load();
-    return host;
+  async #openAll(): Promise<void> {
+    const { ownership, users } = this.#broker;
+    for (let bundle = 0; bundle < ownership.bundleCount; bundle++) {
+      this.#bundles.set(bundle, new BundleHosts(bundle, this.#surroundings));
+    }
+    try {
+      const names = [...(await this.catalog.marked()), ...this.catalog.list().map(({ name }) => name)];
+      await Promise.all(names.map((name) => this.opened(name)));
+      // Permissions can have been set while their host was being deleted.
+      await users.forgetVirtualHosts((name) => !this.catalog.has(name));
+    } catch (error) {
+      await this.stop();
+      throw error;
+    }
   }
 
-  #serve(host: VirtualHost): void {
-    this.#hosts.set(host.name, host);
-    host.start();
+  #acquire(bundle: number): void {
+    const hosts = new BundleHosts(bundle, this.#surroundings);
+    const isOfBundle = (name: string): boolean => this.bundleOf(name) === bundle;
+    this.#bundles.set(bundle, hosts);
+    for (const { name } of this.catalog.list()) if (isOfBundle(name)) hosts.keepSettling(name);
+    hosts.finishDeletions(isOfBundle);
   }
 
-  async #finishDeletion(host: VirtualHost): Promise<void> {
-    await host.erase();
-    await this.#broker.metadata.commit([{ type: 'delete', key: metadataKey(ROOT, DELETED_HOSTS, host.name) }]);
+  async #release(bundle: number): Promise<void> {
+    const hosts = this.#bundles.get(bundle);
+    this.#bundles.delete(bundle);
+    await hosts?.release();
   }
 }

@@ -100,7 +100,8 @@ export class ForwardersRig {
       messageClock: clock,
       livenessClock: clock,
     };
-    this.hosts = await VirtualHosts.open(this.view, []);
-    this.forwarders = await Forwarders.open(this.view, this.hosts);
+    this.hosts = new VirtualHosts(this.view);
+    this.forwarders = new Forwarders(this.view, this.hosts);
+    await this.hosts.start([]);
   }
 }
