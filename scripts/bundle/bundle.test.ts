@@ -9,9 +9,18 @@ import * as clientSource from '../../src/client/index.ts';
 import * as librarySource from '../../src/index.ts';
 import { bundle } from './bundle.js';
 
-/** Each costs a start 5 to 30 ms. Any other package has to load on first use. */
-const PACKAGES_OF_A_START = ['@node-rs/crc32', 'binary-parser', 'commander', 'fs-native-extensions', 'lmdb', 'pino'];
-const LAZY_MODULES = /^src\/client\/|management\/(api\.ts|resources\/)|compression\/(gzip|lz4|snappy|zstd)\.ts/;
+/** Each costs a start 5 to 30 ms. Any other package has to load on first use. lmdb loads msgpackr. */
+const PACKAGES_OF_A_START = [
+  '@node-rs/crc32',
+  'binary-parser',
+  'commander',
+  'fs-native-extensions',
+  'lmdb',
+  'msgpackr',
+  'pino',
+];
+const LAZY_MODULES =
+  /^src\/client\/|^broker\/cluster\/|\/(zookeeper|bookkeeper)\/|management\/(api\.ts|resources\/)|compression\/(gzip|lz4|snappy|zstd)\.ts/;
 
 /** Runs the command, and notes every script that V8 is given. */
 const WATCHED_COMMAND = `
