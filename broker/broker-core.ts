@@ -5,7 +5,7 @@ import type { Placement } from './placement.ts';
 import { PrivateQueueRegistry } from './queues/private-queue-registry.ts';
 import type { BacklogLimit } from './topics/backlog-size.ts';
 import { RetentionSweeper } from './topics/retention-sweeper.ts';
-import { SubscriptionRegistry } from './topics/subscription-registry.ts';
+import { type ManagedSubscriptions, SubscriptionRegistry } from './topics/subscription-registry.ts';
 import { type TopicDefaults, TopicRegistry } from './topics/topic-registry.ts';
 
 export interface BrokerCoreOptions {
@@ -21,7 +21,7 @@ export interface BrokerCoreOptions {
 /** What every protocol shares. */
 export interface BrokerCore {
   readonly topics: TopicRegistry;
-  readonly subscriptions: SubscriptionRegistry;
+  readonly subscriptions: ManagedSubscriptions;
   readonly queues: PrivateQueueRegistry;
   /** The caller then closes the placement. */
   close(): Promise<void>;
@@ -31,14 +31,17 @@ export async function openBrokerCore(placement: Placement, options: BrokerCoreOp
   const { storage, ownership } = placement;
   const { memory, messageClock, livenessClock, logger } = options;
   const topics = await TopicRegistry.open(storage, options.topicDefaults, placement);
-  const subscriptions = await SubscriptionRegistry.open({
+  const subscriptionOptions = {
     storage,
     topics,
     ownership,
     logger,
     cacheBytes: memory.parsedBytes,
     limit: options.backlogLimit,
-  });
+  };
+  const subscriptions = ownership.isCluster
+    ? new (await import('./cluster/subscriptions/cluster-subscriptions.ts')).ClusterSubscriptions(subscriptionOptions)
+    : await SubscriptionRegistry.open(subscriptionOptions);
   const queues = new PrivateQueueRegistry(storage, ownership, livenessClock, logger);
   const sweeper = new RetentionSweeper({
     topics,

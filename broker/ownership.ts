@@ -17,6 +17,11 @@ export const NO_BROKER: BrokerNode = { id: -1 };
 
 /** Whatever keeps state for bundles. On a single node nothing is ever acquired or released. */
 export interface Tenant {
+  /**
+   * Reads what must be known before the bundle is served. Its storage is open, and its clients wait. After a failure the
+   * bundle is let go again, with a `release` for every tenant.
+   */
+  prepare?(bundle: number): Promise<void>;
   /** The broker has gained a bundle, and serves it from now on. In a cluster it owns none while handlers start. */
   acquired?(bundle: number): void;
   /**

@@ -88,6 +88,13 @@ export class Holdings {
       if (isStorageError(error, 'VERSION_CONFLICT')) return;
       throw error;
     }
+    try {
+      for (const tenant of this.tenants) await tenant.prepare?.(bundle);
+    } catch (error) {
+      holding.released = this.#release(holding.tenure);
+      await holding.released;
+      throw error;
+    }
     holding.isServing = true;
     if (!holding.tenure.isHeld) return this.release(bundle);
     logger.debug({ bundle, epoch }, 'took a bundle');

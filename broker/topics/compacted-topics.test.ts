@@ -43,7 +43,7 @@ t.test('the sweeper opens a compacted log only when there is work in it', async 
     topics = await openTopics(rig.restart());
     const { logs } = rig.storage;
     const subscriptions = await openSubscriptions(rig, topics);
-    const sweeper = new RetentionSweeper({ topics, subscriptions, logs, ownership, clock, logger, intervalMs: 1000 });
+    const sweeper = new RetentionSweeper({ topics, subscriptions, ownership, clock, logger, intervalMs: 1000 });
     const linesBefore = logger.lines.length;
     clock.advance(1000);
     await rig.settle();
@@ -71,7 +71,6 @@ t.test('a sweep that is under way deletes nothing by a config that has since bee
   const sweeper = new RetentionSweeper({
     topics,
     subscriptions,
-    logs: rig.storage.logs,
     ownership,
     clock,
     logger,

@@ -10,6 +10,8 @@ export interface SubscriptionRecord extends SubscriptionIdentity {
   /** Names the cursor, so that a subscription which is deleted and created again cannot meet its old one. */
   readonly id: string;
   readonly topicId: string;
+  /** In a cluster: where to look before taking a topic that is not known for one that was deleted. */
+  readonly topicKey?: string;
   readonly partition: number;
   /** How many partitions the topic had when it was created. */
   readonly partitionCount?: number;

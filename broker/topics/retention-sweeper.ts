@@ -4,10 +4,11 @@ import { LogCleaner } from '../../storage/compaction/log-cleaner.ts';
 import { compactionDueMs } from '../../storage/compaction/schedule.ts';
 import { isStorageError } from '../../storage/errors.ts';
 import type { LedgerChain } from '../../storage/log/ledger-chain.ts';
+import type { LogStore } from '../../storage/log/log-store.ts';
 import { applyRetention, exactRetentionDueMs, retentionDueMs } from '../../storage/log/retention.ts';
 import type { Logger } from '../../storage/logger.ts';
 import { type Ownership, partitionKey } from '../ownership.ts';
-import type { SubscriptionRegistry } from './subscription-registry.ts';
+import type { ManagedSubscriptions } from './subscription-registry.ts';
 import { partitionLogId, type TopicRegistry } from './topic-registry.ts';
 import type { Topic, TopicSettings } from './topics.ts';
 
@@ -16,7 +17,7 @@ const PARTITIONS_PER_TURN = 256;
 
 export interface RetentionSweeperOptions {
   readonly topics: TopicRegistry;
-  readonly subscriptions: SubscriptionRegistry;
+  readonly subscriptions: ManagedSubscriptions;
   readonly ownership: Ownership;
   readonly clock: Clock;
   readonly logger: Logger;
@@ -39,8 +40,8 @@ const restingDueMs = (chain: LedgerChain, settings: TopicSettings): number =>
  */
 export class RetentionSweeper {
   readonly #options: RetentionSweeperOptions;
-  /** By partition, for logs that are not open, whose summaries therefore cannot change. */
-  readonly #dueMs = new WeakMap<Topic, (number | undefined)[]>();
+  /** By partition, for logs that are not open, whose summaries therefore cannot change. A store lasts one tenure. */
+  readonly #dueMs = new WeakMap<LogStore, WeakMap<Topic, (number | undefined)[]>>();
   readonly #cleaner: LogCleaner;
   #timer: Timer;
   #sweeping: Promise<void> = Promise.resolve();
@@ -78,7 +79,7 @@ export class RetentionSweeper {
         try {
           if (await this.#mayBeDue(topic, partition)) await this.#sweepPartition(topic, partition);
         } catch (err) {
-          if (isStorageError(err, 'CLOSED')) continue;
+          if (isStorageError(err, 'CLOSED') || isStorageError(err, 'NOT_OWNER')) continue;
           logger.warn({ topic: topic.name, partition, err }, 'could not apply retention');
         }
       }
@@ -95,9 +96,10 @@ export class RetentionSweeper {
       const dueMs = (await opened).restingDueMs(topic.settings, restingDueMs);
       return dueMs === undefined || dueMs <= clock.nowMs() || subscriptions.mayDropFrom(topic, partition);
     }
+    const byTopic = this.#dueMs.get(logs) ?? new WeakMap<Topic, (number | undefined)[]>();
     // Made at its full length, since an array that grows takes room for sixteen more.
-    const dueMs = this.#dueMs.get(topic) ?? new Array<number | undefined>(topic.partitionCount);
-    this.#dueMs.set(topic, dueMs);
+    const dueMs = byTopic.get(topic) ?? new Array<number | undefined>(topic.partitionCount);
+    this.#dueMs.set(logs, byTopic.set(topic, dueMs));
     const due = dueMs[partition] ?? unopenedDueMs(await logs.inspect(logId), topic.settings);
     dueMs[partition] = due;
     return due <= clock.nowMs();
@@ -105,15 +107,16 @@ export class RetentionSweeper {
 
   #isOwner(topic: Topic, partition: number): boolean {
     const { ownership } = this.#options;
-    return ownership.ownerOf(ownership.bundleOf(partitionKey(topic.id, partition))).id === ownership.self.id;
+    return !ownership.isCluster || ownership.owns(ownership.bundleOf(partitionKey(topic.id, partition)));
   }
 
   async #sweepPartition(topic: Topic, partition: number): Promise<void> {
     const { topics, subscriptions, clock } = this.#options;
     if (!this.#isOwner(topic, partition)) return;
     const log = await topics.log(topic, partition);
-    // The topic is as it was when the sweep began, and its configs can change at any await.
-    const currentSettings = (): TopicSettings | undefined => topics.getById(topic.id)?.settings;
+    // The topic is as it was when the sweep began, and its configs or its owner can change at any await.
+    const currentSettings = (): TopicSettings | undefined =>
+      this.#isOwner(topic, partition) ? topics.getById(topic.id)?.settings : undefined;
     const isInForce = (): boolean => currentSettings() === topic.settings;
     await subscriptions.prepareForRetention(topic, partition);
     await applyRetention(log, topic.settings, clock.nowMs(), isInForce, () => subscriptions.floorOf(topic, partition));

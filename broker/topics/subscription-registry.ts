@@ -6,6 +6,7 @@ import { KeyedQueue } from '../../storage/keyed-queue.ts';
 import type { Logger } from '../../storage/logger.ts';
 import { parseJson, putJson } from '../../storage/metadata/json.ts';
 import { metadataKey } from '../../storage/metadata/keys.ts';
+import type { MetadataStore } from '../../storage/metadata/metadata-store.ts';
 import type { BundleStorage } from '../../storage/storage.ts';
 import { type Ownership, partitionKey } from '../ownership.ts';
 import { type BacklogLimit, offsetWithin } from './backlog-size.ts';
@@ -20,6 +21,7 @@ import type {
   TopicBacklog,
   TopicSubscriptions,
 } from './topic-subscriptions.ts';
+import { topicKey } from './topic-table.ts';
 import type { Topic } from './topics.ts';
 
 const SUBSCRIPTIONS = 'subscriptions';
@@ -32,6 +34,26 @@ export interface SubscriptionRegistryOptions {
   /** For parsed batches, and as much again for reading ahead. */
   readonly cacheBytes: number;
   readonly limit?: BacklogLimit | undefined;
+  readonly share?: SubscriptionShare;
+}
+
+/** Makes a registry that of one bundle in a cluster, for one tenure. */
+export interface SubscriptionShare {
+  readonly bundle: number;
+  /** The bundle's own keys. */
+  readonly metadata: MetadataStore;
+  readonly reading: SharedReading;
+}
+
+/** The subscriptions as the broker's own upkeep sees them. */
+export interface ManagedSubscriptions extends TopicSubscriptions {
+  /** Whether `prepareForRetention` could move a subscription on. */
+  mayDropFrom(topic: Topic, partition: number): boolean;
+  /** Makes `floorOf` exact, and moves on the subscriptions that are over a limit which says to drop. */
+  prepareForRetention(topic: Topic, partition: number): Promise<void>;
+  /** No durable subscription wants anything below this offset. */
+  floorOf(topic: Topic, partition: number): number;
+  close(): Promise<void>;
 }
 
 const nameOf = ({ owner, name }: SubscriptionIdentity): string => JSON.stringify([owner, name]);
@@ -41,8 +63,9 @@ const keyOf = ({ id }: SubscriptionRecord): string => metadataKey(SUBSCRIPTIONS,
  * A subscription ends when its record is marked as deleted, or when its topic is gone. Either is one commit. Its cursor
  * and then its record are removed afterwards, if need be by the next start.
  */
-export class SubscriptionRegistry implements TopicSubscriptions {
+export class SubscriptionRegistry implements ManagedSubscriptions {
   readonly #options: SubscriptionRegistryOptions;
+  readonly #metadata: MetadataStore;
   readonly #shared: SharedReading;
   /** By partition key, and then by name. */
   readonly #partitions = new Map<string, Map<string, DurableSubscription>>();
@@ -53,20 +76,23 @@ export class SubscriptionRegistry implements TopicSubscriptions {
 
   private constructor(options: SubscriptionRegistryOptions) {
     this.#options = options;
-    this.#shared = new SharedReading(options.cacheBytes);
+    this.#metadata = options.share?.metadata ?? options.storage.metadata;
+    this.#shared = options.share?.reading ?? new SharedReading(options.cacheBytes);
     this.#unwatch = options.topics.onDeleted((topic) => this.#forgetTopic(topic));
   }
 
-  /** Opens no log, unless there is a limit: that has to hold from the first produce. */
+  /** Opens no log, unless there is a limit: that has to hold from the first produce. A bundle does not wait for them. */
   static async open(options: SubscriptionRegistryOptions): Promise<SubscriptionRegistry> {
+    const entries = await (options.share ?? options.storage).metadata.list(SUBSCRIPTIONS);
     const registry = new SubscriptionRegistry(options);
-    for (const entry of await options.storage.metadata.list(SUBSCRIPTIONS)) {
+    for (const entry of entries) {
       const record = parseJson<SubscriptionRecord>(entry);
       if (record.deleted) registry.#removeInBackground(record);
       else registry.#add(record);
     }
-    options.topics.afterLoading(() => registry.#forgetOrphans());
-    if (options.limit) await registry.#loadAll();
+    options.topics.afterLoading(() => void registry.#forgetOrphans());
+    const loading = options.limit && registry.#loadAll();
+    if (!options.share) await loading;
     return registry;
   }
 
@@ -76,6 +102,7 @@ export class SubscriptionRegistry implements TopicSubscriptions {
       const log = await this.#options.topics.log(topic, partition);
       const cursors = await this.#cursorsOf(subscription.record);
       this.#checkExists(topic);
+      this.#checkOpen();
       subscription.load(log, cursors);
       return subscription.open(this.#shared);
     });
@@ -101,9 +128,7 @@ export class SubscriptionRegistry implements TopicSubscriptions {
   delete(topic: Topic, partition: number, identity: SubscriptionIdentity): Promise<void> {
     return this.#change(topic, partition, identity, async (subscription) => {
       if (!subscription) return;
-      await this.#options.storage.metadata.commit([
-        putJson(keyOf(subscription.record), { ...subscription.record, deleted: true }),
-      ]);
+      await this.#metadata.commit([putJson(keyOf(subscription.record), { ...subscription.record, deleted: true })]);
       this.#forget(subscription);
     });
   }
@@ -118,12 +143,10 @@ export class SubscriptionRegistry implements TopicSubscriptions {
     });
   }
 
-  /** Whether `prepareForRetention` could move a subscription on. */
   mayDropFrom(topic: Topic, partition: number): boolean {
     return this.#options.limit?.action === 'drop' && this.#partitions.has(partitionKey(topic.id, partition));
   }
 
-  /** Makes `floorOf` exact, and moves on the subscriptions that are over a limit which says to drop. */
   async prepareForRetention(topic: Topic, partition: number): Promise<void> {
     const { limit, logger } = this.#options;
     await this.#load(topic, partition);
@@ -138,7 +161,6 @@ export class SubscriptionRegistry implements TopicSubscriptions {
     }
   }
 
-  /** No durable subscription wants anything below this offset. */
   floorOf(topic: Topic, partition: number): number {
     return this.#of(topic, partition).reduce((lowest, { floor }) => Math.min(lowest, floor), Number.POSITIVE_INFINITY);
   }
@@ -167,7 +189,10 @@ export class SubscriptionRegistry implements TopicSubscriptions {
   ): Promise<T> {
     const key = partitionKey(topic.id, partition);
     const name = nameOf(identity);
-    return this.#changes.run(key + name, () => change(this.#partitions.get(key)?.get(name)));
+    return this.#changes.run(key + name, async () => {
+      this.#checkOpen();
+      return change(this.#partitions.get(key)?.get(name));
+    });
   }
 
   async #create(
@@ -181,12 +206,13 @@ export class SubscriptionRegistry implements TopicSubscriptions {
     // All that an added partition holds was written after the subscription began on the others.
     const wasAdded = partition >= (onFirst?.record.partitionCount ?? Number.POSITIVE_INFINITY);
     const startOffset = offsetAt(log, wasAdded && start === 'latest' ? 'earliest' : start);
-    const place = { topicId: topic.id, partition, partitionCount: topic.partitionCount };
+    const key = this.#options.share && { topicKey: topicKey(topic.namespace, topic.name) };
+    const place = { topicId: topic.id, ...key, partition, partitionCount: topic.partitionCount };
     const record: SubscriptionRecord = { id: randomUUID(), ...place, owner, name, startOffset, startEpoch: log.epoch };
-    await this.#options.storage.metadata.commit([putJson(keyOf(record), record)]);
+    await this.#metadata.commit([putJson(keyOf(record), record)]);
     // Added whatever has become of the topic: a deletion that is still under way may fail.
     const subscription = this.#add(record);
-    if (log.closed) this.#forget(subscription);
+    if (this.#options.share ? this.#options.topics.isGone(topic.id) : log.closed) this.#forget(subscription);
     this.#checkExists(topic);
     return subscription;
   }
@@ -195,8 +221,9 @@ export class SubscriptionRegistry implements TopicSubscriptions {
     const { topics, logger } = this.#options;
     for (const { record } of this.#all()) {
       const topic = topics.getById(record.topicId);
-      if (!topic) continue;
+      if (!topic || this.#closed) continue;
       await this.#load(topic, record.partition).catch((err: unknown) => {
+        if (this.#closed) return;
         logger.error({ topic: topic.name, subscription: record.name, err }, 'could not load a subscription');
       });
     }
@@ -214,9 +241,14 @@ export class SubscriptionRegistry implements TopicSubscriptions {
     if (!this.#options.topics.getById(topic.id)) throw new StorageError('CLOSED', `topic ${topic.name} was deleted`);
   }
 
+  #checkOpen(): void {
+    const { share } = this.#options;
+    if (share && this.#closed) throw new StorageError('NOT_OWNER', `this broker has let bundle ${share.bundle} go`);
+  }
+
   async #cursorsOf({ topicId, partition }: SubscriptionRecord): Promise<CursorStore> {
-    const { storage, ownership } = this.#options;
-    const bundle = ownership.bundleOf(partitionKey(topicId, partition));
+    const { storage, ownership, share } = this.#options;
+    const bundle = share?.bundle ?? ownership.bundleOf(partitionKey(topicId, partition));
     return storage.of(bundle).cursors(bundle);
   }
 
@@ -227,10 +259,17 @@ export class SubscriptionRegistry implements TopicSubscriptions {
     return subscription;
   }
 
-  #forgetOrphans(): void {
-    if (this.#closed) return;
+  async #forgetOrphans(): Promise<void> {
+    const { topics, logger } = this.#options;
     for (const subscription of this.#all()) {
-      if (this.#options.topics.isGone(subscription.record.topicId)) this.#forget(subscription);
+      const { topicId, topicKey: key, name } = subscription.record;
+      if (this.#closed || !topics.isGone(topicId)) continue;
+      try {
+        if (key) await topics.catchUp(key);
+        if (!this.#closed && topics.isGone(topicId)) this.#forget(subscription);
+      } catch (err) {
+        logger.warn({ subscription: name, err }, "could not look for a subscription's topic; the next owner will");
+      }
     }
   }
 
@@ -261,6 +300,6 @@ export class SubscriptionRegistry implements TopicSubscriptions {
 
   async #remove(record: SubscriptionRecord): Promise<void> {
     await (await this.#cursorsOf(record)).remove(partitionLogId({ id: record.topicId }, record.partition), record.id);
-    await this.#options.storage.metadata.commit([{ type: 'delete', key: keyOf(record) }]);
+    await this.#metadata.commit([{ type: 'delete', key: keyOf(record) }]);
   }
 }

@@ -98,6 +98,11 @@ export class TopicRegistry implements Topics {
     return this.#table.isGone(id);
   }
 
+  /** In a cluster: reads a topic from the store, in case this broker has yet to hear of it. */
+  async catchUp(key: string): Promise<void> {
+    await this.#changes.run(key, () => this.#refresh(key));
+  }
+
   /** Until this calls back, asking by id or for a list may hold up the broker while the topics are read. */
   afterLoading(callback: () => void): void {
     this.#table.afterLoading(callback);
@@ -258,9 +263,7 @@ export class TopicRegistry implements Topics {
         await loadTable();
         for (const topic of this.all()) this.#followed.set(topicKey(topic.namespace, topic.name), topic);
       },
-      refresh: async (key) => {
-        await this.#changes.run(key, () => this.#refresh(key));
-      },
+      refresh: (key) => this.catchUp(key),
     });
   }
 

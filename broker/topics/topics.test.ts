@@ -65,7 +65,7 @@ t.test('the sweeper opens a log only once it has something to delete', async (t)
   const { logs } = rig.storage;
   const ownership = singleNodeOwnership('cluster', 4);
   const subscriptions = await openSubscriptions(rig, topics);
-  const sweeper = new RetentionSweeper({ topics, subscriptions, logs, ownership, clock, logger, intervalMs: 1000 });
+  const sweeper = new RetentionSweeper({ topics, subscriptions, ownership, clock, logger, intervalMs: 1000 });
   const opened = [];
   for (let sweep = 0; sweep < 3; sweep++) {
     clock.advance(1000);
@@ -113,7 +113,7 @@ t.test('the sweeper wakes a resting log only once it has something to delete', a
   await rig.settle();
   const isResting = () => log.restingDueMs({}, () => 0) !== undefined;
   const ownership = singleNodeOwnership('cluster', 4);
-  const options = { topics, subscriptions: await openSubscriptions(rig, topics), logs: rig.storage.logs, ownership };
+  const options = { topics, subscriptions: await openSubscriptions(rig, topics), ownership };
   const sweeper = new RetentionSweeper({ ...options, clock, logger, intervalMs: 1000 });
   const woken = t.capture(log, 'deleteLedgers', log.deleteLedgers);
   const sweep = async () => {

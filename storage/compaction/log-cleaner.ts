@@ -66,7 +66,7 @@ export class LogCleaner {
   async #work(): Promise<void> {
     for (const [log, queued] of this.#queue) {
       await log.whileAwake(this.#compact(log, queued)).catch((err: unknown) => {
-        if (isStorageError(err, 'CLOSED') || isStorageError(err, 'OFFSET_OUT_OF_RANGE')) return;
+        if (log.closed || isStorageError(err, 'CLOSED') || isStorageError(err, 'OFFSET_OUT_OF_RANGE')) return;
         this.#logger.warn({ log: log.id, err }, 'could not compact a log');
       });
       this.#queue.delete(log);

@@ -71,7 +71,7 @@ export class SubscriptionsRig extends CompactionRig {
 
   async sweep() {
     const { topics, subscriptions, clock, logger } = this;
-    const options = { topics, subscriptions, logs: this.storage.logs, ownership, clock, logger, intervalMs: SWEEP_MS };
+    const options = { topics, subscriptions, ownership, clock, logger, intervalMs: SWEEP_MS };
     const sweeper = new RetentionSweeper(options);
     clock.advance(SWEEP_MS);
     await this.settle();
