@@ -49,7 +49,7 @@ export async function openCore(
   });
   teardown.add(() => core.close());
 
-  const users = await UserStore.open(storage.metadata);
+  const users = await UserStore.open(storage.metadata, definitions);
   const alarms = await AlarmMonitor.start({ ...site.space, backpressure: memory, clock: clocks.livenessClock, logger });
   teardown.add(async () => alarms.stop());
 

@@ -1,47 +1,29 @@
+import { randomUUID } from 'node:crypto';
 import { ChangeQueue } from '../../storage/change-queue.ts';
-import { parseJson, putJson } from '../../storage/metadata/json.ts';
-import { metadataKey } from '../../storage/metadata/keys.ts';
+import { isStorageError } from '../../storage/errors.ts';
+import { putJson } from '../../storage/metadata/json.ts';
 import type { MetadataStore, MetadataWrite } from '../../storage/metadata/metadata-store.ts';
+import { type Definitions, singleNodeDefinitions } from '../definitions.ts';
 import { NamePattern } from './name-pattern.ts';
-import { hashPassword, isWellFormed } from './passwords.ts';
+import { isWellFormed } from './passwords.ts';
+import { UserMirror } from './user-mirror.ts';
+import {
+  GUEST_DELETED,
+  type Patterns,
+  PERMISSIONS,
+  PERMISSIONS_REVISION,
+  permissionKey,
+  type StoredPermission,
+  USERS,
+  userKey,
+} from './user-records.ts';
 import { GUEST, InvalidUserError, type Operation, type Permission, type User, type Users } from './users.ts';
-
-const USERS = 'users';
-const PERMISSIONS = 'permissions';
-/** Present once the built-in `guest` has been deleted. A later user of that name has no permission but those it is given. */
-const GUEST_DELETED = 'guest-deleted';
 
 /** For a user's name and for each tag. */
 const MAX_NAME_BYTES = 255;
 const MAX_TAGS = 64;
-
-type Patterns = Readonly<Record<Operation, string>>;
-
-interface StoredPermission {
-  readonly user: string;
-  readonly virtualHost: string;
-  /** Null takes away what the built-in `guest` has without it. */
-  readonly patterns: Patterns | null;
-}
-
-interface Grant extends Readonly<Record<Operation, NamePattern>> {
-  readonly patterns: Patterns;
-}
-
-function grantOf({ configure, write, read }: Patterns): Grant {
-  return {
-    patterns: { configure, write, read },
-    configure: new NamePattern(configure),
-    write: new NamePattern(write),
-    read: new NamePattern(read),
-  };
-}
-
-const EVERYTHING = grantOf({ configure: '.*', write: '.*', read: '.*' });
-
-function permissionKey(user: string, virtualHost: string): string {
-  return metadataKey(PERMISSIONS, JSON.stringify([user, virtualHost]));
-}
+/** Each but the last lost a race to another broker's change. */
+const MAX_ATTEMPTS = 100;
 
 function deletion(key: string): MetadataWrite {
   return { type: 'delete', key };
@@ -62,71 +44,100 @@ export function checkPatterns({ configure, write, read }: Patterns): void {
   for (const source of [configure, write, read]) new NamePattern(source).check();
 }
 
-/** Keeps users and permissions in the metadata store. Changes are seen once they are stored. */
+function nextRevision(ifVersion?: number): MetadataWrite {
+  return { type: 'put', key: PERMISSIONS_REVISION, value: Buffer.alloc(0), ifVersion };
+}
+
+/** Resolves to the keys that it changed. */
+type Change = () => Promise<readonly string[]>;
+
+async function untilNoConflict(change: Change): ReturnType<Change> {
+  for (let attempt = 1; ; attempt++) {
+    try {
+      return await change();
+    } catch (error) {
+      if (!isStorageError(error, 'VERSION_CONFLICT') || attempt === MAX_ATTEMPTS) throw error;
+    }
+  }
+}
+
+/**
+ * Keeps users and permissions in the metadata store. Changes are seen once they are stored, and by every broker once they
+ * resolve. A permission is put on condition that its user exists, and a user is deleted on condition that no permission
+ * has been put since they were listed, so brokers that race leave no permission without a user.
+ */
 export class UserStore implements Users {
   readonly #metadata: MetadataStore;
+  readonly #definitions: Definitions;
   readonly #changes = new ChangeQueue();
-  readonly #users = new Map<string, User>();
-  /** By user, then by virtual host. */
-  readonly #grants = new Map<string, Map<string, Grant | null>>();
-  readonly #deletionListeners = new Set<(name: string) => void>();
-  #hasBuiltInGuest: boolean;
+  readonly #mirror: UserMirror;
 
-  private constructor(metadata: MetadataStore, hasBuiltInGuest: boolean) {
+  private constructor(metadata: MetadataStore, definitions: Definitions) {
     this.#metadata = metadata;
-    this.#hasBuiltInGuest = hasBuiltInGuest;
-    if (hasBuiltInGuest)
-      this.#users.set(GUEST, { name: GUEST, password: hashPassword(GUEST), tags: ['administrator'] });
+    this.#definitions = definitions;
+    this.#mirror = new UserMirror(metadata);
   }
 
-  static async open(metadata: MetadataStore): Promise<UserStore> {
-    const store = new UserStore(metadata, !(await metadata.get(GUEST_DELETED)));
-    for (const user of (await metadata.list(USERS)).map(parseJson<User>)) store.#users.set(user.name, user);
-    for (const { user, virtualHost, patterns } of (await metadata.list(PERMISSIONS)).map(parseJson<StoredPermission>)) {
-      store.#setGrant(user, virtualHost, patterns && grantOf(patterns));
-    }
+  /** Follows other brokers' changes for as long as `definitions` runs. */
+  static async open(metadata: MetadataStore, definitions = singleNodeDefinitions): Promise<UserStore> {
+    const store = new UserStore(metadata, definitions);
+    const [changes, mirror] = [store.#changes, store.#mirror];
+    const refreshUser = (key: string): Promise<void> => changes.addition(key, key, () => mirror.refreshUser(key));
+    await definitions.follow(USERS, { load: () => changes.exclusive(() => mirror.loadUsers()), refresh: refreshUser });
+    // The built-in `guest` has no key under `users` whose deletion could be heard of.
+    await definitions.follow('', {
+      load: () => refreshUser(userKey(GUEST)),
+      refresh: async (key) => (key === GUEST_DELETED ? refreshUser(userKey(GUEST)) : undefined),
+    });
+    await definitions.follow(PERMISSIONS, {
+      load: async () => void (await changes.exclusive(() => mirror.completePermissions())),
+      refresh: (key) => changes.addition(key, key, () => mirror.refreshPermission(key)),
+    });
     return store;
   }
 
   list(): User[] {
-    return [...this.#users.values()].sort((a, b) => (a.name < b.name ? -1 : 1));
+    return [...this.#mirror.users.values()].sort((a, b) => (a.name < b.name ? -1 : 1));
   }
 
   get(name: string): User | undefined {
-    return this.#users.get(name);
+    return this.#mirror.users.get(name);
   }
 
   put({ name, password, tags }: User): Promise<void> {
     const user = { name, password: { algorithm: password.algorithm, hash: password.hash }, tags: [...new Set(tags)] };
-    const key = metadataKey(USERS, name);
-    return this.#changes.addition(key, key, async () => {
+    const key = userKey(name);
+    return this.#add(key, key, async () => {
       checkUser(user);
-      await this.#metadata.commit([putJson(key, user)]);
-      this.#users.set(name, user);
+      const { user: replaced, checks } = await this.#mirror.readUser(key);
+      const stored = { ...user, id: replaced ? replaced.id : randomUUID() };
+      await this.#metadata.commit([...checks, putJson(key, stored)]);
+      this.#mirror.setUser(key, stored);
+      return [key];
     });
   }
 
   delete(name: string): Promise<boolean> {
-    return this.#changes.exclusive(async () => {
-      if (!this.#users.has(name)) return false;
-      const virtualHosts = [...(this.#grants.get(name)?.keys() ?? [])];
-      const writes = [metadataKey(USERS, name), ...virtualHosts.map((host) => permissionKey(name, host))].map(deletion);
-      await this.#metadata.commit(name === GUEST ? [...writes, putJson(GUEST_DELETED, true)] : writes);
-      if (name === GUEST) this.#hasBuiltInGuest = false;
-      this.#users.delete(name);
-      this.#grants.delete(name);
-      for (const listener of this.#deletionListeners) listener(name);
-      return true;
+    const key = userKey(name);
+    return this.#remove(async (revision) => {
+      if ((await this.#mirror.readUser(key)).user === undefined) return [];
+      const permissionKeys = this.#mirror.grants.keysOf(name);
+      const writes = [key, ...permissionKeys].map(deletion);
+      await this.#commitRevision(name === GUEST ? [...writes, putJson(GUEST_DELETED, true)] : writes, revision);
+      if (name === GUEST) this.#mirror.hasBuiltInGuest = false;
+      for (const each of permissionKeys) this.#mirror.grants.delete(each);
+      this.#mirror.setUser(key, undefined);
+      return [key, ...permissionKeys];
     });
   }
 
   onDeleted(listener: (name: string) => void): () => void {
-    this.#deletionListeners.add(listener);
-    return () => this.#deletionListeners.delete(listener);
+    this.#mirror.deletionListeners.add(listener);
+    return () => this.#mirror.deletionListeners.delete(listener);
   }
 
   permission(user: string, virtualHost: string): Permission | undefined {
-    const grant = this.#grant(user, virtualHost);
+    const grant = this.#mirror.grant(user, virtualHost);
     return grant ? { user, virtualHost, ...grant.patterns } : undefined;
   }
 
@@ -134,58 +145,66 @@ export class UserStore implements Users {
     return this.list().flatMap(({ name }) => virtualHosts.flatMap((host) => this.permission(name, host) ?? []));
   }
 
-  putPermission(permission: Permission): Promise<void> {
-    const { user, virtualHost } = permission;
-    return this.#changes.addition(permissionKey(user, virtualHost), metadataKey(USERS, user), async () => {
-      if (!this.#users.has(user)) throw new InvalidUserError(`there is no user ${JSON.stringify(user)}`);
-      checkPatterns(permission);
-      await this.#storeGrant(user, virtualHost, grantOf(permission));
+  putPermission({ user, virtualHost, configure, write, read }: Permission): Promise<void> {
+    const patterns = { configure, write, read };
+    return this.#add(permissionKey(user, virtualHost), userKey(user), async () => {
+      const { user: holder, checks } = await this.#mirror.readUser(userKey(user));
+      if (holder === undefined) throw new InvalidUserError(`there is no user ${JSON.stringify(user)}`);
+      checkPatterns(patterns);
+      return this.#storePermission({ user, virtualHost, patterns }, checks);
     });
   }
 
   deletePermission(user: string, virtualHost: string): Promise<boolean> {
-    return this.#changes.exclusive(async () => {
-      if (!this.#grant(user, virtualHost)) return false;
-      if (this.#isBuiltIn(user)) await this.#storeGrant(user, virtualHost, null);
-      else await this.#deleteGrants([[user, virtualHost]]);
-      return true;
+    return this.#remove(async (revision) => {
+      if (!this.#mirror.grant(user, virtualHost)) return [];
+      if (!this.#mirror.isBuiltIn(user)) return this.#deletePermissions([permissionKey(user, virtualHost)], revision);
+      return this.#storePermission({ user, virtualHost, patterns: null }, [], revision);
     });
   }
 
-  forgetVirtualHosts(isGone: (virtualHost: string) => boolean): Promise<void> {
-    return this.#changes.exclusive(async () => {
-      const stale = [...this.#grants].flatMap(([user, grants]) =>
-        [...grants.keys()].filter(isGone).map((virtualHost) => [user, virtualHost] as const),
-      );
-      if (stale.length > 0) await this.#deleteGrants(stale);
+  async forgetVirtualHosts(isGone: (virtualHost: string) => boolean): Promise<void> {
+    await this.#remove(async (revision) => {
+      const stale = this.#mirror.grants.keysWhere(({ virtualHost }) => isGone(virtualHost));
+      return stale.length === 0 ? [] : this.#deletePermissions(stale, revision);
     });
   }
 
   allows(user: string, virtualHost: string, operation: Operation, name: string): boolean {
-    return this.#grant(user, virtualHost)?.[operation].matches(name) ?? false;
+    return this.#mirror.grant(user, virtualHost)?.[operation].matches(name) ?? false;
   }
 
-  #isBuiltIn(user: string): boolean {
-    return this.#hasBuiltInGuest && user === GUEST;
+  async #add(subject: string, needed: string, change: Change): Promise<void> {
+    await this.#definitions.announce(await this.#changes.addition(subject, needed, () => untilNoConflict(change)));
   }
 
-  #grant(user: string, virtualHost: string): Grant | null | undefined {
-    const grant = this.#grants.get(user)?.get(virtualHost);
-    return grant === undefined && this.#isBuiltIn(user) ? EVERYTHING : grant;
+  /** `change` sees all the permissions of `revision`. Resolves to whether it changed anything. */
+  async #remove(change: (revision: number) => ReturnType<Change>): Promise<boolean> {
+    const attempt: Change = async () => change(await this.#mirror.completePermissions());
+    const keys = await this.#changes.exclusive(() => untilNoConflict(attempt));
+    if (keys.length > 0) await this.#definitions.announce(keys);
+    return keys.length > 0;
   }
 
-  #setGrant(user: string, virtualHost: string, grant: Grant | null): void {
-    this.#grants.set(user, (this.#grants.get(user) ?? new Map<string, Grant | null>()).set(virtualHost, grant));
+  async #commitRevision(writes: readonly MetadataWrite[], ifRevision: number | undefined): Promise<void> {
+    await this.#metadata.commit([...writes, nextRevision(ifRevision)]);
+    if (this.#mirror.revision !== undefined) this.#mirror.revision++;
   }
 
-  async #storeGrant(user: string, virtualHost: string, grant: Grant | null): Promise<void> {
-    const stored: StoredPermission = { user, virtualHost, patterns: grant?.patterns ?? null };
-    await this.#metadata.commit([putJson(permissionKey(user, virtualHost), stored)]);
-    this.#setGrant(user, virtualHost, grant);
+  async #storePermission(
+    stored: StoredPermission,
+    checks: readonly MetadataWrite[],
+    ifRevision?: number,
+  ): ReturnType<Change> {
+    const key = permissionKey(stored.user, stored.virtualHost);
+    await this.#commitRevision([...checks, putJson(key, stored)], ifRevision);
+    this.#mirror.grants.set(stored);
+    return [key];
   }
 
-  async #deleteGrants(places: readonly (readonly [user: string, virtualHost: string])[]): Promise<void> {
-    await this.#metadata.commit(places.map((place) => deletion(permissionKey(...place))));
-    for (const [user, virtualHost] of places) this.#grants.get(user)?.delete(virtualHost);
+  async #deletePermissions(keys: readonly string[], ifRevision: number): ReturnType<Change> {
+    await this.#commitRevision(keys.map(deletion), ifRevision);
+    for (const key of keys) this.#mirror.grants.delete(key);
+    return keys;
   }
 }
