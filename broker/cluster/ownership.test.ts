@@ -1,6 +1,7 @@
 import t from 'tap';
 import { eventually } from '../../compat-tests/support/eventually.ts';
 import { InProcessCluster } from '../../src/test-support/in-process-cluster.ts';
+import { StorageError } from '../../storage/errors.ts';
 import { putJson } from '../../storage/metadata/json.ts';
 import { buildBatch } from '../../storage/records/batch-builder.ts';
 import { readRecords } from '../../storage/records/record-reader.ts';
@@ -73,6 +74,22 @@ for (const ending of ['stop', 'crash']) {
     await t.rejects(cluster.otherThanOwnerOf(key).view.topics.log(topic, 0), { code: 'NOT_OWNER' });
   });
 }
+
+t.test(
+  'while no ledger can be created, appends that wait together fail together, and later ones succeed',
+  async (t) => {
+    const { cluster, logAtOwner, stored } = await start(t, 1);
+    const { ledgers } = cluster.members[0].stores;
+    const { create } = ledgers;
+    const log = await logAtOwner();
+    let tries = 0;
+    ledgers.create = () => Promise.reject(new StorageError('UNAVAILABLE', `no bookies at try ${++tries}`));
+    await Promise.all([1, 2, 3].map(() => t.rejects(log.append(batchOf('refused')), /at try 1/)));
+    ledgers.create = create;
+    await log.append(batchOf('kept'));
+    t.same(await stored(), ['kept']);
+  },
+);
 
 t.test('a tenant can still write while its bundle is handed over', async (t) => {
   const { cluster } = await start(t, 2);

@@ -66,6 +66,7 @@ export class LogWriter {
   #producers = new ProducerTable();
   #oldestTransactionOffset: number | undefined;
   #active: ActiveLedger | undefined;
+  #failedStart: { readonly error: unknown } | undefined;
 
   constructor(chain: LedgerChain, services: LogServices, options: LogOptions, listener: LogWriterListener) {
     this.#chain = chain;
@@ -121,10 +122,23 @@ export class LogWriter {
         this.#submit(active, append);
         return;
       }
+      const failedBefore = this.#failedStart;
       this.#turns
-        .run(async () => this.#submit(this.#ledgerFor(batch) ?? (await this.#startLedger()), append))
+        .run(async () => {
+          // Each try may take seconds while bookies are away, so one failure answers for all who waited for it.
+          if (this.#failedStart !== failedBefore) throw this.#failedStart?.error;
+          this.#submit(
+            this.#ledgerFor(batch) ?? (await this.#startLedger().catch((error) => this.#failStart(error))),
+            append,
+          );
+        })
         .catch((error: unknown) => this.#fail(append, error));
     });
+  }
+
+  #failStart(error: unknown): never {
+    this.#failedStart = { error };
+    throw error;
   }
 
   /** Resolves once everything appended so far is on disk. */
