@@ -1,3 +1,4 @@
+import { StorageError } from '../errors.ts';
 import type { Durability, LedgerWriter } from '../ledger/ledger-store.ts';
 import type { NumberReader } from '../number-list.ts';
 import { maxTimestampOf, stampBatch } from '../records/batch.ts';
@@ -113,7 +114,12 @@ export class LogWriter {
     this.#oldestTransactionOffset = producers.oldestTransactionOffset;
   }
 
-  append(batch: Buffer, durability: Durability, isChecksumFresh: boolean): Promise<AppendResult> {
+  append(
+    batch: Buffer,
+    durability: Durability,
+    isChecksumFresh: boolean,
+    mayFollow?: () => boolean,
+  ): Promise<AppendResult> {
     this.#services.inFlight.reserve(batch.length);
     return new Promise((resolve, reject) => {
       const append: Append = { batch, durability, isChecksumFresh, resolve, reject };
@@ -127,10 +133,9 @@ export class LogWriter {
         .run(async () => {
           // Each try may take seconds while bookies are away, so one failure answers for all who waited for it.
           if (this.#failedStart !== failedBefore) throw this.#failedStart?.error;
-          this.#submit(
-            this.#ledgerFor(batch) ?? (await this.#startLedger().catch((error) => this.#failStart(error))),
-            append,
-          );
+          const ledger = this.#ledgerFor(batch) ?? (await this.#startLedger().catch((error) => this.#failStart(error)));
+          if (mayFollow?.() === false) throw new StorageError('UNAVAILABLE', 'an earlier append has failed');
+          this.#submit(ledger, append);
         })
         .catch((error: unknown) => this.#fail(append, error));
     });
@@ -139,6 +144,16 @@ export class LogWriter {
   #failStart(error: unknown): never {
     this.#failedStart = { error };
     throw error;
+  }
+
+  /** Waits for the appends under way, and recovers the ledger if any has failed. */
+  settle(): Promise<void> {
+    return this.#turns.run(async () => {
+      await Promise.allSettled([this.#active?.lastWrite]);
+      if (!this.#active?.failed) return;
+      if (this.#services.store.failure) throw this.#services.store.failure;
+      await this.#closeLedger();
+    });
   }
 
   /** Resolves once everything appended so far is on disk. */

@@ -72,8 +72,19 @@ export interface Log {
    *
    * `isChecksumFresh` says that the batch's checksum has just been computed or verified. The store's own is then derived
    * from it, with no second pass over the bytes.
+   *
+   * An append that waits for a new ledger can succeed although an earlier one has failed. To prevent that, `mayFollow` is
+   * asked after the wait, and the append fails with `UNAVAILABLE` if it says no.
    */
-  append(batch: Buffer, durability?: Durability, isChecksumFresh?: boolean): Promise<AppendResult>;
+  append(
+    batch: Buffer,
+    durability?: Durability,
+    isChecksumFresh?: boolean,
+    mayFollow?: () => boolean,
+  ): Promise<AppendResult>;
+
+  /** Resolves once each append made so far, even one that failed, is either readable or never will be. */
+  settle(): Promise<void>;
 
   /**
    * Whole batches, starting with the one that holds `offset` or the first after it. The first is returned whatever its

@@ -76,10 +76,16 @@ export class SegmentedLog implements Log, Restable {
     batch: Buffer,
     durability: Durability = this.#services.durability,
     isChecksumFresh = false,
+    mayFollow?: () => boolean,
   ): Promise<AppendResult> {
     return this.#closed
       ? Promise.reject(this.#closedError())
-      : this.#parts.writer.append(batch, durability, isChecksumFresh);
+      : this.#parts.writer.append(batch, durability, isChecksumFresh, mayFollow);
+  }
+
+  async settle(): Promise<void> {
+    this.#checkOpen();
+    await this.#parts.writer.settle();
   }
 
   async read(offset: number, maxBytes: number, loan?: BufferLoan): Promise<Buffer[]> {
