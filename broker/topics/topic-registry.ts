@@ -103,6 +103,13 @@ export class TopicRegistry implements Topics {
     await this.#changes.run(key, () => this.#refresh(key));
   }
 
+  async deletedAmong(ids: readonly string[]): Promise<Set<string>> {
+    const unknown = new Set(ids.filter((id) => this.isGone(id)));
+    if (!this.#cluster || unknown.size === 0) return unknown;
+    for (const entry of await this.#storage.metadata.list(TOPICS)) unknown.delete(parseJson<TopicRecord>(entry).id);
+    return unknown;
+  }
+
   /** Until this calls back, asking by id or for a list may hold up the broker while the topics are read. */
   afterLoading(callback: () => void): void {
     this.#table.afterLoading(callback);

@@ -78,6 +78,11 @@ export interface Topics {
   get(name: string, namespace?: string): Topic | undefined;
   getById(id: string): Topic | undefined;
   list(namespace?: string): Topic[];
+  /**
+   * Those of these ids whose topics are deleted for good. Ask before removing what is stored about a topic: in a cluster
+   * `getById` may not have heard of it yet.
+   */
+  deletedAmong(ids: readonly string[]): Promise<Set<string>>;
   /** The topic that `create` would make, or its refusal. Nothing is stored. */
   validate(topic: NewTopic): Topic;
   /** The topic is durable and usable when this resolves. Of two racing calls one fails with `EXISTS`, after the other is done. */
