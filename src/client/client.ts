@@ -1,10 +1,11 @@
-import { Cluster, parseBrokerUrl } from './cluster.ts';
+import { Cluster } from './cluster.ts';
 import { type Codec, codecs } from './codecs.ts';
 import { Consumer, type ConsumerOptions } from './consumer.ts';
 import { wholeNumber } from './errors.ts';
 import type { ClientContext } from './partitions.ts';
 import { Producer, type ProducerOptions } from './producer.ts';
 import { Reader, type ReaderOptions } from './reader.ts';
+import { parseServiceUrl } from './urls.ts';
 
 /** docs/native.md describes each option, with its default. */
 export interface ClientOptions {
@@ -23,9 +24,9 @@ const codecOf = <T>({ codec }: { readonly codec?: Codec<T> }): Codec<T> => codec
 export class Client implements AsyncDisposable {
   readonly #context: ClientContext;
 
-  /** `url` is such as `pulsar://127.0.0.1:6650`. */
+  /** `url` is such as `pulsar://127.0.0.1:6650`, or `pulsar://a:6650,b:6650` for some of a cluster's brokers. */
   constructor(url: string, options: ClientOptions = {}) {
-    const cluster = new Cluster(parseBrokerUrl(url), {
+    const cluster = new Cluster(parseServiceUrl(url), {
       login: options.login,
       requestTimeoutMs: wholeNumber('requestTimeoutMs', options.requestTimeoutMs ?? 30_000, 1),
       keepAliveMs: wholeNumber('keepAliveMs', options.keepAliveMs ?? 30_000, 1),

@@ -37,8 +37,10 @@ export function errorOf({ error = 0, message = '' }: { error?: number; message?:
 
 /** One socket to one broker. It is not reused once it has closed. */
 export class Connection {
+  readonly url: URL;
   /** Resolves once the broker has accepted it. */
   readonly ready: Promise<void>;
+  isAccepted = false;
   maxMessageBytes = MAX_MESSAGE_BYTES;
   readonly #settings: ConnectionSettings;
   readonly #socket: Socket;
@@ -52,6 +54,7 @@ export class Connection {
   #failure: ClientError | undefined;
 
   constructor(url: URL, settings: ConnectionSettings) {
+    this.url = url;
     this.#settings = settings;
     const host = url.hostname.replace(/^\[|\]$/g, '');
     this.#socket = connect({ host, port: Number(url.port || DEFAULT_PORT), noDelay: true });
@@ -65,6 +68,7 @@ export class Connection {
 
     const { login } = settings;
     this.ready = this.#await(CONNECT_ID).then((answer) => {
+      this.isAccepted = true;
       if (answer.type === 'connected') this.maxMessageBytes = answer.maxMessageSize ?? MAX_MESSAGE_BYTES;
     });
     this.ready.catch((error: ClientError) => this.close(error));

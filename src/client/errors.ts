@@ -22,6 +22,10 @@ export class ClientError extends Error {
   }
 }
 
+export function hasCode(error: unknown, ...codes: ClientErrorCode[]): error is ClientError {
+  return error instanceof ClientError && codes.includes(error.code);
+}
+
 export function asClientError(error: unknown): ClientError {
   if (error instanceof ClientError) return error;
   return new ClientError(error instanceof Refusal ? error.code : 'UnknownError', (error as Error).message, {

@@ -62,7 +62,7 @@ export abstract class Feed<T> implements Source<T> {
   protected abstract onUseless(offsets: readonly number[]): void;
 
   open(): Promise<void> {
-    return this.link.attach();
+    return this.link.open();
   }
 
   close(): Promise<void> {

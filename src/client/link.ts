@@ -1,11 +1,10 @@
 import type { Command } from '../../protocols/native/wire/commands.ts';
 import type { Frame } from '../../protocols/native/wire/frames.ts';
-import type { Cluster } from './cluster.ts';
+import { retryDelayMs } from './backoff.ts';
+import { blameOwner, type Cluster } from './cluster.ts';
 import type { Connection } from './connection.ts';
 import { asClientError, ClientError, type ClientErrorCode } from './errors.ts';
 
-const FIRST_RETRY_MS = 25;
-const MAX_RETRY_MS = 5000;
 /** Asking again cannot help. A busy name can, since the broker may not yet know that the old connection is dead. */
 const FINAL_CODES: ReadonlySet<ClientErrorCode> = new Set([
   'AuthenticationError',
@@ -57,8 +56,13 @@ export class Link {
     return this.#current;
   }
 
-  /** Tries once. From its first success on, the link reconnects by itself. */
-  async attach(): Promise<void> {
+  /** From its success on, the link reconnects by itself. */
+  open(): Promise<void> {
+    return this.#cluster.whenReady(() => this.#attach());
+  }
+
+  async #attach(): Promise<void> {
+    if (this.#failure) throw this.#failure;
     const connection = await this.#cluster.ownerOf(this.#topic);
     if (this.#failure) throw this.#failure;
     let isLost = false;
@@ -71,7 +75,7 @@ export class Link {
     });
     const attachment = { connection, id };
     try {
-      await this.#owner.open(attachment);
+      await this.#owner.open(attachment).catch(blameOwner);
       if (this.#failure) throw this.#failure;
     } catch (error) {
       void this.#release(attachment);
@@ -94,7 +98,7 @@ export class Link {
     void this.#release(this.#current);
     this.#current = undefined;
     this.#owner.detached();
-    this.#retryIn(FIRST_RETRY_MS);
+    this.#retryAfter(0);
   }
 
   async close(reason = new ClientError('Closed', 'it was closed')): Promise<void> {
@@ -112,16 +116,15 @@ export class Link {
     await connection.request('success', (requestId) => this.#owner.closeCommand(id, requestId)).catch(() => undefined);
   }
 
-  #retryIn(delayMs: number): void {
+  #retryAfter(failureCount: number): void {
     const onFailure = (cause: unknown): void => {
       if (this.#failure) return;
       const error = asClientError(cause);
       const isFinal = FINAL_CODES.has(error.code);
       if (isFinal) void this.close(error);
-      else this.#retryIn(Math.min(2 * delayMs, MAX_RETRY_MS));
+      else this.#retryAfter(failureCount + 1);
       this.#owner.failed(error, isFinal);
     };
-    // The jitter keeps a restarted broker's clients from all coming back at once.
-    this.#retry = setTimeout(() => this.attach().catch(onFailure), delayMs * (0.5 + Math.random() / 2));
+    this.#retry = setTimeout(() => this.#attach().catch(onFailure), retryDelayMs(failureCount));
   }
 }

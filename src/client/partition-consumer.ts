@@ -1,6 +1,6 @@
 import { recordId } from '../../protocols/native/messages/message-ids.ts';
 import { AckType, type Command, InitialPosition, SubscriptionType } from '../../protocols/native/wire/commands.ts';
-import { ClientError } from './errors.ts';
+import { ClientError, hasCode } from './errors.ts';
 import { Feed, type FeedContext, type Position } from './feed.ts';
 import type { Delivery } from './incoming.ts';
 import type { Attachment } from './link.ts';
@@ -161,7 +161,9 @@ export class PartitionConsumer<T> extends Feed<T> {
       .then(
         () => true,
         (error: unknown) =>
-          error instanceof ClientError && this.link.current !== attachment ? false : Promise.reject(error),
+          hasCode(error, 'ServiceNotReady') || (error instanceof ClientError && this.link.current !== attachment)
+            ? false
+            : Promise.reject(error),
       );
     this.#lastAck = stored.catch(() => undefined);
     return stored;

@@ -88,7 +88,7 @@ export class PartitionProducer {
   }
 
   open(): Promise<void> {
-    return this.#link.attach();
+    return this.#link.open();
   }
 
   add(message: Outgoing, waiter: Waiter): void {
