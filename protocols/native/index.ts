@@ -45,6 +45,15 @@ async function start(broker: BrokerView, options: NativeOptions): Promise<Runnin
     };
   };
 
+  const stopTenancy = broker.ownership.addTenant({
+    async release(bundle) {
+      // That of the producers never fails.
+      const sent = producers.release(bundle);
+      await consumers.release(bundle).finally(() => sent);
+    },
+    costOfMoving: (bundle) => producers.countIn(bundle) + consumers.countIn(bundle),
+  });
+
   const connections = new Set<Connection>();
   return {
     accept(client) {
@@ -52,6 +61,8 @@ async function start(broker: BrokerView, options: NativeOptions): Promise<Runnin
       connections.add(connection);
     },
     async stop() {
+      stopTenancy();
+      resolver.owners.stop();
       await Promise.all([...connections].map((connection) => connection.stop()));
       await Promise.all([producers.stop(), consumers.stop(), context.schemas.stop()]);
     },

@@ -24,6 +24,9 @@ export const MAX_OUTPUT_BYTES = 16 * 1024 * 1024;
 export const MAX_PENDING_COMMANDS = 2048;
 export const MAX_PENDING_BYTES = 16 * 1024 * 1024;
 
+/** How long a command waits for a bundle that is between two brokers. Go's client does not repeat a first attempt. */
+export const OWNER_WAIT_MS = 5000;
+
 export const MAX_PRODUCERS_PER_CONNECTION = 20_000;
 /** Past this many names in one partition, deduplication forgets the one that has been silent longest. */
 export const MAX_REMEMBERED_PRODUCERS = 10_000;

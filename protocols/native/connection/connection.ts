@@ -190,7 +190,7 @@ export class Connection {
       return;
     }
     const { logger } = this.#client;
-    const refusal = asRefusal(error);
+    const refusal = asRefusal(error, this.#broker.ownership.isCluster);
     const fields = { command: command.type, topic: 'topic' in command ? command.topic.slice(0, 1024) : undefined };
     if (refusal) logger.warn({ ...fields, code: refusal.code, reason: refusal.message }, 'refused a command');
     else logger.error({ ...fields, err: error }, 'a command failed');

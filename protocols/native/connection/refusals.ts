@@ -1,14 +1,24 @@
 import { TopicError } from '../../../broker/topics/topics.ts';
-import { StorageError } from '../../../storage/errors.ts';
+import { StorageError, type StorageErrorCode } from '../../../storage/errors.ts';
 import { type Command, LookupOutcome, MetadataOutcome } from '../wire/commands.ts';
 import { Refusal, ServerError } from '../wire/errors.ts';
 
+/** In a cluster these pass: the bundle finds an owner, and a failed ledger is replaced. */
+const PASSING: ReadonlySet<StorageErrorCode> = new Set([
+  'NOT_OWNER',
+  'FENCED',
+  'UNAVAILABLE',
+  'WRITE_FAILED',
+  'VERSION_CONFLICT',
+]);
+
 /** Undefined for an error that is the broker's own fault. */
-export function asRefusal(error: unknown): Refusal | undefined {
+export function asRefusal(error: unknown, isCluster: boolean): Refusal | undefined {
   if (error instanceof Refusal) return error;
   if (error instanceof TopicError && error.code === 'NOT_FOUND') return new Refusal('TopicNotFound', error.message);
   if (!(error instanceof StorageError)) return undefined;
-  return new Refusal(error.code === 'CLOSED' ? 'ServiceNotReady' : 'PersistenceError', error.message);
+  const isPassing = error.code === 'CLOSED' || (isCluster && PASSING.has(error.code));
+  return new Refusal(isPassing ? 'ServiceNotReady' : 'PersistenceError', error.message);
 }
 
 /** Clients wait for each kind of answer in a table of its own, so a plain ERROR would not reach all of them. */

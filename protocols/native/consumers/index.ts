@@ -9,11 +9,19 @@ export type { AutoSplit };
 /** The subscriptions of the whole handler. */
 export interface Consumers {
   connect(session: Session): SessionConsumers;
+  /** Closes the bundle's consumers, and resolves once their acknowledgements are durable. */
+  release(bundle: number): Promise<void>;
+  countIn(bundle: number): number;
   /** Called once every connection has been closed. */
   stop(): Promise<void>;
 }
 
 export function startConsumers(context: NativeContext, autoSplit: AutoSplit = 'consistent-hashing'): Consumers {
   const table = new SubscriptionTable(context.broker);
-  return { connect: (session) => new SessionConsumers(context, table, autoSplit, session), stop: () => table.stop() };
+  return {
+    connect: (session) => new SessionConsumers(context, table, autoSplit, session),
+    release: (bundle) => table.releaseBundle(bundle),
+    countIn: (bundle) => table.consumerCountIn(bundle),
+    stop: () => table.stop(),
+  };
 }

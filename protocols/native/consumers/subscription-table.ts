@@ -2,6 +2,7 @@ import type { Timer } from '../../../storage/clock.ts';
 import { KeyedQueue } from '../../../storage/keyed-queue.ts';
 import type { BrokerView } from '../../handler.ts';
 import { SUBSCRIPTION_OWNER } from '../context.ts';
+import { checkOwned } from '../topics/owners.ts';
 import type { TopicPartition } from '../topics/topic-resolver.ts';
 import { Refusal } from '../wire/errors.ts';
 import { SEEK_RECONNECT_MS } from './limits.ts';
@@ -43,6 +44,7 @@ export class SubscriptionTable {
     return this.inTurn(opening, async () => {
       const subscription = this.#open.get(keyOf(opening)) ?? (await this.#load(opening));
       try {
+        checkOwned(this.#broker.ownership, opening.place);
         if (subscription.isDurable !== opening.isDurable) throw otherDurability(subscription.isDurable);
         join(subscription);
         if (subscription.consumerCount > 0) this.#stopAwaiting(subscription);
@@ -85,9 +87,29 @@ export class SubscriptionTable {
     });
   }
 
+  /** One that is still being opened finds for itself that the bundle has gone. */
+  async releaseBundle(bundle: number): Promise<void> {
+    const close = (subscription: Subscription): Promise<void> => {
+      subscription.evictAll();
+      const { backlog } = subscription;
+      return this.inTurn(subscription, () => backlog.flush().finally(() => backlog.close()));
+    };
+    const closings = this.#in(bundle).map(close);
+    await Promise.allSettled(closings);
+    await Promise.all(closings);
+  }
+
+  consumerCountIn(bundle: number): number {
+    return this.#in(bundle).reduce((sum, { consumerCount }) => sum + consumerCount, 0);
+  }
+
   async stop(): Promise<void> {
     await this.#turns.drained();
     for (const { backlog } of [...this.#open.values()]) backlog.close();
+  }
+
+  #in(bundle: number): Subscription[] {
+    return [...this.#open.values()].filter((subscription) => subscription.bundle === bundle);
   }
 
   async #load(opening: Opening): Promise<Subscription> {

@@ -3,6 +3,7 @@ import type { Log } from '../../../storage/log/log.ts';
 import type { Logger } from '../../../storage/logger.ts';
 import type { BrokerView } from '../../handler.ts';
 import { originOf } from '../messages/details.ts';
+import { bundleOf } from '../topics/owners.ts';
 import type { TopicPartition } from '../topics/topic-resolver.ts';
 import { SubscriptionType } from '../wire/commands.ts';
 import { Refusal } from '../wire/errors.ts';
@@ -35,6 +36,7 @@ interface Service {
 /** One subscription on one partition, while it is open. */
 export class Subscription {
   readonly place: TopicPartition;
+  readonly bundle: number;
   readonly name: string;
   readonly isDurable: boolean;
   readonly log: Log;
@@ -53,6 +55,7 @@ export class Subscription {
 
   constructor({ broker, place, name, isDurable, log, backlog, onClosed }: SubscriptionOptions) {
     this.place = place;
+    this.bundle = bundleOf(broker.ownership, place);
     this.name = name;
     this.isDurable = isDurable;
     this.log = log;

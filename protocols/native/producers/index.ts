@@ -4,6 +4,7 @@ import { SerialQueue } from '../../../storage/serial-queue.ts';
 import type { Handlers, Session } from '../connection/session.ts';
 import { type NativeContext, SUBSCRIPTION_OWNER } from '../context.ts';
 import { MAX_NAME_BYTES, MAX_PRODUCERS_PER_CONNECTION } from '../limits.ts';
+import { checkOwned } from '../topics/owners.ts';
 import type { TopicPartition } from '../topics/topic-resolver.ts';
 import type { Command } from '../wire/commands.ts';
 import { ProtocolError, Refusal } from '../wire/errors.ts';
@@ -72,10 +73,24 @@ export class Producers {
     return { handlers, close };
   }
 
+  /** Closes the bundle's producers, and resolves once their sequence ids are stored or could not be. */
+  async release(bundle: number): Promise<void> {
+    await Promise.all(this.#in(bundle).map((place) => place.release()));
+    this.#store.release(bundle);
+  }
+
+  countIn(bundle: number): number {
+    return this.#in(bundle).reduce((sum, { producerCount }) => sum + producerCount, 0);
+  }
+
   /** Called once every connection has been closed. */
   async stop(): Promise<void> {
     this.#stopListening();
     await Promise.all([this.#sweeps.drained(), ...Array.from(this.#partitions.values(), (place) => place.settled())]);
+  }
+
+  #in(bundle: number): PartitionProducers[] {
+    return [...this.#partitions.values()].filter((place) => place.bundle === bundle);
   }
 
   async #open(producer: Producer, request: Command<'producer'>): Promise<void> {
@@ -86,6 +101,7 @@ export class Producers {
       if (obstacle) throw obstacle;
       const schemaVersion = await schemas.register(place.topic, request.schema);
       if (request.initialSubscriptionName) await this.#ensureSubscription(place, request.initialSubscriptionName);
+      checkOwned(broker.ownership, place);
       await producer.applyTo(this.#partitionFor(place), schemaVersion);
     } catch (error) {
       producer.evict(error);
@@ -110,13 +126,12 @@ export class Producers {
     const key = partitionKey(topic.id, partition);
     const known = this.#partitions.get(key);
     if (known) return known;
-    const bundle = this.#context.resolver.bundleOf(place);
     const created: PartitionProducers = new PartitionProducers(
       this.#context.broker,
       place,
       {
-        epoch: () => this.#store.slot(bundle, topic, partition, 'epoch'),
-        sequences: () => this.#store.slot(bundle, topic, partition, 'sequences'),
+        epoch: () => this.#store.slot(created.bundle, topic, partition, 'epoch'),
+        sequences: () => this.#store.slot(created.bundle, topic, partition, 'sequences'),
       },
       () => this.#partitions.get(key) === created && this.#partitions.delete(key),
     );
@@ -129,7 +144,7 @@ export class Producers {
       this.#partitions.get(partitionKey(topic.id, partition))?.reset();
     }
     this.#sweeps
-      .run(() => this.#store.forgetDeletedTopics())
+      .run(() => this.#store.forgetTopic(topic))
       .catch((err: unknown) =>
         this.#context.broker.logger.warn({ err }, "a deleted topic's sequence ids stay until a restart"),
       );

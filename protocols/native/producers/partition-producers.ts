@@ -3,6 +3,7 @@ import type { Log } from '../../../storage/log/log.ts';
 import { SerialQueue } from '../../../storage/serial-queue.ts';
 import type { BrokerView } from '../../handler.ts';
 import { originOf } from '../messages/details.ts';
+import { bundleOf, checkOwned } from '../topics/owners.ts';
 import { AccessMode } from '../wire/commands.ts';
 import { Refusal } from '../wire/errors.ts';
 import type { Slot } from './producer-store.ts';
@@ -43,6 +44,7 @@ export interface PartitionSlots {
 export class PartitionProducers {
   readonly topic: Topic;
   readonly partition: number;
+  readonly bundle: number;
   readonly origin: number;
   readonly #broker: BrokerView;
   readonly #slots: PartitionSlots;
@@ -60,10 +62,15 @@ export class PartitionProducers {
   ) {
     this.topic = place.topic;
     this.partition = place.partition;
+    this.bundle = bundleOf(broker.ownership, place);
     this.origin = originOf(place.topic, place.partition);
     this.#broker = broker;
     this.#slots = slots;
     this.#onIdle = onIdle;
+  }
+
+  get producerCount(): number {
+    return this.#attached.size + this.#waiting.size;
   }
 
   /** Ends in one of the applicant's three callbacks, unless it has closed meanwhile. */
@@ -80,13 +87,23 @@ export class PartitionProducers {
   /** For when an append has failed or the topic is gone. What was stored is then known only from the log. */
   reset(): void {
     void this.#turn(async () => {
-      for (const applicant of [...this.#waiting, ...this.#attached.values()]) applicant.evict();
+      this.#evictAll();
       await this.#closeSequences(false);
     });
   }
 
+  /** For when the bundle leaves. The last producer to go has the sequence ids stored, and no other is let in. */
+  release(): Promise<void> {
+    this.#evictAll();
+    return this.settled();
+  }
+
   async settled(): Promise<void> {
     while (!this.#turns.isIdle) await this.#turns.drained();
+  }
+
+  #evictAll(): void {
+    for (const applicant of [...this.#waiting, ...this.#attached.values()]) applicant.evict();
   }
 
   /** Never rejects. */
@@ -98,7 +115,7 @@ export class PartitionProducers {
         await this.#handOver();
       })
       .catch((err: unknown) => logger.warn({ err, topic: this.topic.name }, 'could not store sequence ids'));
-    if (this.#turns.isIdle && this.#attached.size + this.#waiting.size === 0) this.#onIdle();
+    if (this.#turns.isIdle && this.producerCount === 0) this.#onIdle();
   }
 
   async #handOver(): Promise<void> {
@@ -120,6 +137,7 @@ export class PartitionProducers {
     try {
       const epochSlot = applicant.accessMode === AccessMode.shared ? undefined : await this.#slots.epoch();
       if (applicant.isClosed) return;
+      checkOwned(this.#broker.ownership, this);
       if (applicant.topicEpoch !== undefined && applicant.topicEpoch < (epochSlot?.read() ?? 0)) {
         throw new Refusal('ProducerFenced', 'another producer has had exclusive access since this one');
       }
@@ -164,6 +182,7 @@ export class PartitionProducers {
     const sequences = applicant.isDeduplicated ? this.#sequences : undefined;
     const lastSequenceId = (await sequences?.lastStored(applicant.name)) ?? -1n;
     if (applicant.isClosed) return;
+    checkOwned(this.#broker.ownership, this);
     this.#attached.set(applicant.name, applicant);
     applicant.admit({ log, sequences, lastSequenceId, topicEpoch });
   }

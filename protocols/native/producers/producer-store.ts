@@ -12,6 +12,14 @@ export interface Slot<T> {
   write(value: T): Promise<void>;
 }
 
+const keysOf = (log: StateLog): string[] => Array.from(log.entries(), ([key]) => key);
+const topicIdOf = (key: string): string => key.slice(0, key.indexOf('/'));
+
+async function removeTopics(log: StateLog, topicIds: ReadonlySet<string>): Promise<void> {
+  const stale = keysOf(log).filter((key) => topicIds.has(topicIdOf(key)));
+  if (stale.length > 0) await log.write(stale.map((key) => ({ key, value: null })));
+}
+
 /** What the broker remembers of each partition's producers, under `TOPIC_ID/PARTITION/KIND` in its bundle's state log. */
 export class ProducerStore {
   readonly #broker: BrokerView;
@@ -24,7 +32,7 @@ export class ProducerStore {
   async slot<T>(bundle: number, topic: Topic, partition: number, kind: 'epoch' | 'sequences'): Promise<Slot<T>> {
     const log = await openOnce(this.#logs, bundle, async () => {
       const opened = await this.#broker.stateLog(STATE_NAME, bundle);
-      await this.#sweep(opened);
+      await removeTopics(opened, await this.#broker.topics.deletedAmong(keysOf(opened).map(topicIdOf)));
       return opened;
     });
     const key = `${topic.id}/${partition}/${kind}`;
@@ -38,13 +46,11 @@ export class ProducerStore {
   }
 
   /** A state log that is not open is swept when it opens. */
-  async forgetDeletedTopics(): Promise<void> {
-    for (const log of this.#logs.values()) await this.#sweep(await log);
+  async forgetTopic({ id }: Topic): Promise<void> {
+    for (const log of this.#logs.values()) await removeTopics(await log, new Set([id]));
   }
 
-  async #sweep(log: StateLog): Promise<void> {
-    const keys = Array.from(log.entries(), ([key]) => key);
-    const stale = keys.filter((key) => !this.#broker.topics.getById(key.slice(0, key.indexOf('/'))));
-    if (stale.length > 0) await log.write(stale.map((key) => ({ key, value: null })));
+  release(bundle: number): void {
+    this.#logs.delete(bundle);
   }
 }

@@ -52,6 +52,9 @@ export class Producer implements Applicant {
   #grant: Grant | undefined;
   #answers: Promise<void> = Promise.resolve();
   #isClosed = false;
+  #hasFailedAppend = false;
+  /** The client sends a failed message again, so none may be stored ahead of it. */
+  readonly #mayFollow = (): boolean => !this.#hasFailedAppend;
 
   constructor(
     broker: BrokerView,
@@ -156,7 +159,7 @@ export class Producer implements Applicant {
       const lastSequenceId = grant.sequences?.lastAppended(this.name);
       const to = { topic, origin: place.origin, producerName: this.name, lastSequenceId, nowMs: messageClock.nowMs() };
       const admitted = await admitSend(send, content, to);
-      if (this.#isClosed) return {};
+      if (this.#isClosed || this.#hasFailedAppend) return {};
       alarms.noteIncoming(admitted.batch.length);
       const answer = this.#store(admitted, grant).then(
         (id) => this.#receipt(send, id),
@@ -179,10 +182,15 @@ export class Producer implements Applicant {
       await sequences.lastStored(this.name);
       return REPEAT_ID;
     }
-    const append = log.append(batch);
+    const append = log.append(batch, undefined, false, this.#mayFollow);
     if (admitted.completesSequenceId) sequences?.noteAppend(this.name, sequenceId, append);
-    const { baseOffset } = await append;
-    return metadata.numMessagesInBatch === undefined ? recordId(baseOffset) : batchId(baseOffset);
+    try {
+      const { baseOffset } = await append;
+      return metadata.numMessagesInBatch === undefined ? recordId(baseOffset) : batchId(baseOffset);
+    } catch (error) {
+      this.#hasFailedAppend = true;
+      throw error;
+    }
   }
 
   #receipt({ producerId, sequenceId, highestSequenceId }: Command<'send'>, messageId: MessageIdData): Answer {

@@ -57,6 +57,8 @@ export class SequenceTable {
     const table = new SequenceTable(broker, log, slot);
     const { scanFrom, producers = [] } = slot.read() ?? {};
     for (const [name, id, lastSendMs] of producers) table.#restore(name, BigInt(id), lastSendMs);
+    // A send that failed may have been stored, and the log shows that only once it has recovered.
+    await log.settle();
     if (scanFrom !== undefined) await table.#scan(scanFrom, origin);
     const oldestMs = broker.messageClock.nowMs() - PRODUCER_EXPIRY_MS;
     for (const [name, { lastSendMs }] of table.#producers) if (lastSendMs < oldestMs) table.forget(name);

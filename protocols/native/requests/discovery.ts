@@ -18,12 +18,11 @@ export function discoveryHandlers(
       session.send({ type: 'partitionedMetadataResponse', requestId, outcome: MetadataOutcome.success, partitions });
     },
 
-    lookup({ topic, requestId }) {
-      const { ownership } = broker;
+    async lookup({ topic, requestId }) {
       // A missing topic is for PRODUCER or SUBSCRIBE to create or refuse.
       const found = resolver.find(topic);
       const { host, port } = session.client.advertisedAddress(
-        found ? ownership.ownerOf(resolver.bundleOf(found)) : ownership.self,
+        found ? await resolver.owners.of(found) : broker.ownership.self,
       );
       const brokerServiceUrl = `pulsar://${host.includes(':') ? `[${host}]` : host}:${port}`;
       session.send({

@@ -1,4 +1,5 @@
 import type { Topic } from '../../../broker/topics/topics.ts';
+import { isStorageError } from '../../../storage/errors.ts';
 import { metadataKey } from '../../../storage/metadata/keys.ts';
 import { ABSENT } from '../../../storage/metadata/metadata-store.ts';
 import { SerialQueue } from '../../../storage/serial-queue.ts';
@@ -10,6 +11,7 @@ import { Schema } from '../wire/structures.ts';
 /** Under it, a key for each topic's id holds its number of versions, and has a child for each. */
 const SCHEMAS = metadataKey('native', 'schemas');
 const VERSION_BYTES = 8;
+const MAX_ATTEMPTS = 10;
 export const NO_SCHEMA_VERSION = Buffer.alloc(0);
 
 function encodeVersion(version: number): Buffer {
@@ -40,7 +42,7 @@ export class SchemaRegistry {
   static async open(broker: BrokerView): Promise<SchemaRegistry> {
     const registry = new SchemaRegistry(broker);
     const topicIds = (await broker.metadata.list(SCHEMAS)).map(({ key }) => key.slice(SCHEMAS.length + 1));
-    for (const id of topicIds) if (!broker.topics.getById(id)) await registry.#remove(id);
+    for (const id of await broker.topics.deletedAmong(topicIds)) await registry.#remove(id);
     return registry;
   }
 
@@ -50,25 +52,10 @@ export class SchemaRegistry {
     const value = Schema.encode(schema);
     if (value.length > MAX_SCHEMA_BYTES)
       throw new Refusal('NotAllowedError', `a schema has at most ${MAX_SCHEMA_BYTES} bytes`);
-    return this.#changes.run(async () => {
-      const parent = `${SCHEMAS}/${topic.id}`;
-      const entries = await this.#broker.metadata.list(parent);
-      for (const entry of entries) {
-        const known = Schema.decode(entry.value);
-        if (known.kind !== schema.kind)
-          throw new Refusal('IncompatibleSchema', "the topic's schema is of another type");
-        if (known.data.equals(schema.data)) return encodeVersion(Number(entry.key.slice(parent.length + 1)));
-      }
-      if (entries.length >= MAX_SCHEMA_VERSIONS) {
-        throw new Refusal('NotAllowedError', `a topic has at most ${MAX_SCHEMA_VERSIONS} versions of its schema`);
-      }
-      if (!this.#broker.topics.getById(topic.id)) throw new Refusal('TopicNotFound', 'the topic was deleted');
-      await this.#broker.metadata.commit([
-        { type: 'put', key: parent, value: Buffer.from(String(entries.length + 1)) },
-        { type: 'put', key: `${parent}/${entries.length}`, value, ifVersion: ABSENT },
-      ]);
-      return encodeVersion(entries.length);
-    });
+    const { version, isNew } = await this.#change(() => this.#add(topic, schema, value));
+    // A consumer asks its own broker for the schema, whose reads may lag behind this one's writes.
+    if (isNew) await this.#broker.definitions.announce([`${SCHEMAS}/${topic.id}`]);
+    return encodeVersion(version);
   }
 
   /** The latest, if no version is given. */
@@ -77,7 +64,7 @@ export class SchemaRegistry {
     version: Buffer = NO_SCHEMA_VERSION,
   ): Promise<{ schema: Schema; version: Buffer } | undefined> {
     if (version.length !== 0 && version.length !== VERSION_BYTES) return undefined;
-    const number = version.length > 0 ? Number(version.readBigInt64BE()) : (await this.#count(topic.id)) - 1;
+    const number = version.length > 0 ? Number(version.readBigInt64BE()) : (await this.#head(topic.id)).count - 1;
     const entry = await this.#broker.metadata.get(`${SCHEMAS}/${topic.id}/${number}`);
     return entry && { schema: Schema.decode(entry.value), version: encodeVersion(number) };
   }
@@ -87,16 +74,54 @@ export class SchemaRegistry {
     await this.#changes.drained();
   }
 
-  async #count(topicId: string): Promise<number> {
-    return Number((await this.#broker.metadata.get(`${SCHEMAS}/${topicId}`))?.value.toString() ?? 0);
+  /** A topic's partitions are served by several brokers, so a change starts again if another's comes between. */
+  #change<T>(change: () => Promise<T>): Promise<T> {
+    return this.#changes.run(async () => {
+      for (let attempt = 1; ; attempt++) {
+        try {
+          return await change();
+        } catch (error) {
+          if (!isStorageError(error, 'VERSION_CONFLICT') || attempt === MAX_ATTEMPTS) throw error;
+        }
+      }
+    });
+  }
+
+  /** How many versions the topic has, and the condition on which that is still so. */
+  async #head(topicId: string): Promise<{ count: number; ifVersion: number }> {
+    const entry = await this.#broker.metadata.get(`${SCHEMAS}/${topicId}`);
+    return { count: Number(entry?.value.toString() ?? 0), ifVersion: entry?.version ?? ABSENT };
+  }
+
+  async #add(topic: Topic, schema: Schema, value: Buffer): Promise<{ version: number; isNew: boolean }> {
+    const { metadata, topics } = this.#broker;
+    const parent = `${SCHEMAS}/${topic.id}`;
+    const { count, ifVersion } = await this.#head(topic.id);
+    for (const entry of await metadata.list(parent)) {
+      const known = Schema.decode(entry.value);
+      if (known.kind !== schema.kind) throw new Refusal('IncompatibleSchema', "the topic's schema is of another type");
+      if (known.data.equals(schema.data)) return { version: Number(entry.key.slice(parent.length + 1)), isNew: false };
+    }
+    if (count >= MAX_SCHEMA_VERSIONS) {
+      throw new Refusal('NotAllowedError', `a topic has at most ${MAX_SCHEMA_VERSIONS} versions of its schema`);
+    }
+    if (!topics.getById(topic.id)) throw new Refusal('TopicNotFound', 'the topic was deleted');
+    await metadata.commit([
+      { type: 'put', key: parent, value: Buffer.from(String(count + 1)), ifVersion },
+      { type: 'put', key: `${parent}/${count}`, value, ifVersion: ABSENT },
+    ]);
+    return { version: count, isNew: true };
   }
 
   #remove(topicId: string): Promise<void> {
-    return this.#changes.run(async () => {
+    return this.#change(async () => {
       const parent = `${SCHEMAS}/${topicId}`;
-      const versions = Array.from({ length: await this.#count(topicId) }, (_, version) => `${parent}/${version}`);
-      if (versions.length === 0) return;
-      await this.#broker.metadata.commit([parent, ...versions].map((key) => ({ type: 'delete', key })));
+      const { count, ifVersion } = await this.#head(topicId);
+      if (count === 0) return;
+      await this.#broker.metadata.commit([
+        { type: 'delete', key: parent, ifVersion },
+        ...Array.from({ length: count }, (_, version) => ({ type: 'delete', key: `${parent}/${version}` }) as const),
+      ]);
     });
   }
 }

@@ -1,8 +1,8 @@
-import { partitionKey } from '../../../broker/ownership.ts';
 import { type Topic, TopicError } from '../../../broker/topics/topics.ts';
 import type { BrokerView } from '../../handler.ts';
 import { Refusal } from '../wire/errors.ts';
 import { checkNamespace, formatTopicName, parseTopicName, splitPartition, type TopicName } from '../wire/topic-name.ts';
+import { checkOwned, Owners } from './owners.ts';
 
 /** Java's client finds the transaction coordinators by this topic. */
 const COORDINATOR_TOPIC = 'persistent://pulsar/system/transaction_coordinator_assign';
@@ -17,10 +17,12 @@ export interface TopicPartition {
 
 /** Maps Pulsar's names on to the broker's topics. Failures are `Refusal`s. */
 export class TopicResolver {
+  readonly owners: Owners;
   readonly #broker: BrokerView;
   readonly #autoCreate: boolean;
 
   constructor(broker: BrokerView, autoCreate: boolean) {
+    this.owners = new Owners(broker);
     this.#broker = broker;
     this.#autoCreate = autoCreate;
   }
@@ -54,14 +56,9 @@ export class TopicResolver {
   async resolveOwned(text: string, create: boolean): Promise<TopicPartition> {
     const found = await this.resolve(text, create);
     const { ownership } = this.#broker;
-    if (ownership.ownerOf(this.bundleOf(found)).id !== ownership.self.id) {
-      throw new Refusal('ServiceNotReady', 'another broker serves this partition; look it up again');
-    }
+    if (ownership.isCluster) await this.owners.of(found);
+    checkOwned(ownership, found);
     return found;
-  }
-
-  bundleOf({ topic, partition }: TopicPartition): number {
-    return this.#broker.ownership.bundleOf(partitionKey(topic.id, partition));
   }
 
   /** As Pulsar lists them: a partitioned topic by its partitions. */
