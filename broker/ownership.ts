@@ -43,6 +43,8 @@ export interface Ownership {
   readonly isCluster: boolean;
   readonly self: BrokerNode;
   readonly bundleCount: number;
+  /** False while this broker is cut off from the metadata, and so does not know who owns what. `onChange` tells of it. */
+  isConnected(): boolean;
   brokers(): readonly BrokerNode[];
   bundleOf(key: string): number;
   /** May be `NO_BROKER`. Another broker's ownership is known a moment late. */
@@ -76,6 +78,7 @@ export function singleNodeOwnership(clusterId: string, bundleCount: number): Own
     isCluster: false,
     self,
     bundleCount,
+    isConnected: () => true,
     brokers: () => [self],
     bundleOf: (key) => hashKey(key) % bundleCount,
     ownerOf: () => self,

@@ -1,3 +1,4 @@
+import type { MetadataSession } from '../../storage/metadata/shared-metadata-store.ts';
 import type { ClusterRecord } from '../cluster-record.ts';
 import { type BrokerNode, hashKey, NO_BROKER, type Ownership } from '../ownership.ts';
 import type { Directory } from './directory.ts';
@@ -9,13 +10,16 @@ export function clusterOwnership(
   self: BrokerNode,
   directory: Directory,
   holdings: Holdings,
+  session: MetadataSession,
 ): Ownership {
+  session.onChange(() => directory.changed());
   const owns = (bundle: number): boolean => holdings.serving(bundle) !== undefined;
   return {
     clusterId,
     isCluster: true,
     self,
     bundleCount,
+    isConnected: () => session.isLive,
     brokers: () =>
       [self, ...[...directory.brokers.values()].filter(({ id }) => id !== self.id)].sort((a, b) => a.id - b.id),
     bundleOf: (key) => hashKey(key) % bundleCount,

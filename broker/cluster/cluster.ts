@@ -53,7 +53,7 @@ export async function openCluster(
   const peers = new ClusterPeers({ ...shared, secret, holdings });
   const catchUp = (keys: readonly string[]): Promise<void> => followers.catchUp(keys);
   const balancer = new Balancer({ ...shared, session: metadata.session, holdings, peers, catchUp });
-  const ownership = clusterOwnership(record, self, directory, holdings);
+  const ownership = clusterOwnership(record, self, directory, holdings, metadata.session);
   return {
     storage,
     ownership,

@@ -1,8 +1,8 @@
-import type { BrokerView, ProtocolHandler, RunningProtocol } from '../handler.ts';
+import type { BrokerView, ClientConnection, ProtocolHandler, RunningProtocol } from '../handler.ts';
 import { Connection } from './connection/connection.ts';
 import { evictClients } from './connection/evictions.ts';
 import { serverProperties } from './connection/server-properties.ts';
-import type { Server } from './connection/session.ts';
+import type { OpenRequest, Server } from './connection/session.ts';
 import { CounterHistory } from './counter-history.ts';
 import { Forwarders } from './forwarders/forwarders.ts';
 import { CONSUMER_TIMEOUT_MS, MAX_UNACKNOWLEDGED } from './limits.ts';
@@ -34,11 +34,13 @@ function* countersOf({ virtualHosts, connections }: Server): Generator<object> {
 async function start(broker: BrokerView, options: AmqpOptions): Promise<RunningProtocol> {
   const clusterName = await ClusterName.load(broker.metadata, serverProperties(options.product, broker));
   const virtualHosts = new VirtualHosts(broker);
+  const relaying = broker.ownership.isCluster ? await import('./relay/index.ts') : undefined;
   const server: Server = {
     broker,
     properties: clusterName.serverProperties,
     virtualHosts,
     forwarders: new Forwarders(broker, virtualHosts),
+    relays: relaying && new relaying.Relays(broker),
     maxUnacknowledged: options.maxUnacknowledged ?? MAX_UNACKNOWLEDGED,
     consumerTimeoutMs: options.consumerTimeoutMs ?? CONSUMER_TIMEOUT_MS,
     connections: new Set(),
@@ -50,23 +52,27 @@ async function start(broker: BrokerView, options: AmqpOptions): Promise<RunningP
   const stopEvicting = evictClients(server);
   await virtualHosts.start(options.virtualHosts);
   const connections = new Set<Connection>();
+  const accept = (client: ClientConnection, relayed?: OpenRequest): Connection | undefined => {
+    if (server.isStopping) {
+      client.socket.destroy();
+      return undefined;
+    }
+    const connection: Connection = new Connection(server, client, () => connections.delete(connection), relayed);
+    connections.add(connection);
+    return connection;
+  };
+  const relayedClients = relaying && new relaying.RelayedClients(broker, accept);
   return {
     http: managementRoutes(server, clusterName),
 
-    accept(client): void {
-      if (server.isStopping) {
-        client.socket.destroy();
-        return;
-      }
-      const connection: Connection = new Connection(server, client, () => connections.delete(connection));
-      connections.add(connection);
-    },
+    accept: (client) => void accept(client),
 
     async stop(): Promise<void> {
       server.isStopping = true;
       stopEvicting();
       server.history.stop();
-      await Promise.all([...connections].map((connection) => connection.stop()));
+      relayedClients?.stop();
+      await Promise.all([server.relays?.stop(), ...[...connections].map((connection) => connection.stop())]);
       server.forwarders.stop();
       await server.virtualHosts.stop();
     },

@@ -16,6 +16,8 @@ export const MAX_TTL_MS = 315_360_000_000;
 
 /** From accepting the socket to `connection.open`. */
 export const HANDSHAKE_TIMEOUT_MS = 10_000;
+/** From `connection.open` to its refusal, if no broker serves the virtual host. Above ZooKeeper's default timeout. */
+export const OWNER_WAIT_MS = 15_000;
 /** From our last frame to destroying a socket that the client has not closed. */
 export const CLOSE_TIMEOUT_MS = 10_000;
 

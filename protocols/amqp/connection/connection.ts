@@ -1,20 +1,25 @@
 import type { Timer } from '../../../storage/clock.ts';
 import type { ClientConnection } from '../../handler.ts';
 import type { Channels } from '../channel/channels.ts';
-import { CLOSE_TIMEOUT_MS, HANDSHAKE_TIMEOUT_MS } from '../limits.ts';
+import { CLOSE_TIMEOUT_MS, HANDSHAKE_TIMEOUT_MS, OWNER_WAIT_MS } from '../limits.ts';
+import type { OwnerStream } from '../relay/relays.ts';
+import { VirtualHost } from '../topology/virtual-host.ts';
 import { AmqpError, asAmqpError, type MethodId, malformed, NO_METHOD } from '../wire/errors.ts';
 import { BODY_FRAME, HEADER_FRAME, HEARTBEAT_FRAME, METHOD_FRAME } from '../wire/frames.ts';
 import type { MessageFrames } from '../wire/message-frames.ts';
 import { decodeMethod } from '../wire/method-codec.ts';
 import { type Method, methodNumber } from '../wire/methods.ts';
+import { SHUTDOWN_REASON } from './evictions.ts';
+import { checkAdmitted, findHost, unserved } from './find-host.ts';
 import { Handshake } from './handshake.ts';
 import { logRefusal } from './log-refusal.ts';
 import { openSession } from './open-session.ts';
 import { hasCapability } from './server-properties.ts';
-import type { Login, Server, Session } from './session.ts';
+import type { Login, OpenRequest, Server, Session } from './session.ts';
 import { Transport, type TransportListener } from './transport.ts';
 
 const CLOSE = methodNumber('connection.close');
+const OPEN: MethodId = { classId: 10, methodId: 40 };
 const CLOSE_OK = methodNumber('connection.close-ok');
 
 function methodIdAt(type: number, buffer: Buffer, start: number, end: number): MethodId {
@@ -37,34 +42,51 @@ export class Connection implements TransportListener {
   #channels: Channels | undefined;
   /** Set once it is closing. Resolves when only the socket is left, and never rejects. */
   #closing: Promise<void> | undefined;
-  /** First for the handshake, later for the close. */
+  /** First for the handshake, then for finding the virtual host, and last for the close. */
   #deadline: Timer | undefined;
   /** The first reason that the broker had to close the connection. */
   #failure: { readonly error: AmqpError; readonly method: MethodId } | undefined;
+  /** Set while the virtual host is looked for. */
+  #search: AbortController | undefined;
   #isInHandshakeStep = false;
   #isSocketClosed = false;
 
-  constructor(server: Server, client: ClientConnection, onGone: () => void) {
+  /** With `relayed`, another broker has taken the client as far as `connection.open`. */
+  constructor(server: Server, client: ClientConnection, onGone: () => void, relayed?: OpenRequest) {
     this.#server = server;
     this.#client = client;
     this.#onGone = onGone;
     this.#transport = new Transport(client.socket, server.broker, this);
     this.#handshake = new Handshake(server, client, this.#transport);
     this.#deadline = server.broker.livenessClock.setTimer(HANDSHAKE_TIMEOUT_MS, () => {
-      this.#drop({ timeoutMs: HANDSHAKE_TIMEOUT_MS }, 'closing a connection that did not finish its handshake in time');
+      this.drop({ timeoutMs: HANDSHAKE_TIMEOUT_MS }, 'closing a connection that did not finish its handshake in time');
     });
+    if (!relayed) return;
+    this.#handshake.adopt(relayed);
+    void this.#stepHandshake(OPEN, () => this.#enter(relayed, undefined));
   }
 
   get wantsFrames(): boolean {
-    return !this.#isInHandshakeStep;
+    return !this.#isInHandshakeStep || this.#closing !== undefined;
   }
 
   async stop(): Promise<void> {
-    const error = new AmqpError('CONNECTION_FORCED', "broker forced connection closure with reason 'shutdown'");
-    if (!this.#closing) this.#failure = { error, method: NO_METHOD };
-    await this.#close();
+    await this.dismiss();
     this.#deadline?.cancel();
     this.#transport.end();
+  }
+
+  /** Closes the connection because the broker that the client is connected to stops. */
+  dismiss(): Promise<void> {
+    if (!this.#closing)
+      this.#failure = { error: new AmqpError('CONNECTION_FORCED', SHUTDOWN_REASON), method: NO_METHOD };
+    return this.#close();
+  }
+
+  drop(fields: object, message: string): void {
+    this.#client.logger.warn(fields, message);
+    void this.#close();
+    this.#transport.destroy();
   }
 
   onProtocolHeader(isSupported: boolean): void {
@@ -100,7 +122,7 @@ export class Connection implements TransportListener {
   }
 
   onSilence(): void {
-    this.#drop({}, 'closing a connection that missed its heartbeats');
+    this.drop({}, 'closing a connection that missed its heartbeats');
   }
 
   onBlocked(reason: string | undefined): void {
@@ -135,7 +157,7 @@ export class Connection implements TransportListener {
 
   #onMethod(method: Method): void {
     if (method.name === 'connection.close') this.#answerClose();
-    else if (!this.#channels) void this.#stepHandshake(method);
+    else if (!this.#channels) void this.#stepHandshake(method, () => this.#onHandshakeMethod(method));
     else if (method.name === 'connection.update-secret') this.#answerUpdateSecret();
     else throw new AmqpError('CHANNEL_ERROR', `unexpected method '${method.name}' on channel 0 of an open connection`);
   }
@@ -150,16 +172,47 @@ export class Connection implements TransportListener {
     else if (method === CLOSE_OK) this.#hangUp();
   }
 
-  async #stepHandshake(method: Method): Promise<void> {
+  async #stepHandshake(method: MethodId, step: () => Promise<void>): Promise<void> {
     this.#isInHandshakeStep = true;
     try {
-      const login = await this.#handshake.step(method);
-      if (login && !this.#closing) this.#open(login);
+      await step();
     } catch (error) {
-      this.#fail(asAmqpError(error), method);
+      if (!this.#search?.signal.aborted) this.#fail(asAmqpError(error), method);
     }
     this.#isInHandshakeStep = false;
     this.#transport.readSoon();
+  }
+
+  async #onHandshakeMethod(method: Method): Promise<void> {
+    const request = await this.#handshake.step(method);
+    if (request && !this.#closing) await this.#enter(request, this.#client);
+  }
+
+  /** Opens the connection here or, given `toRelay`, hands its socket over to a relay. */
+  async #enter(request: OpenRequest, toRelay: ClientConnection | undefined): Promise<void> {
+    const server = this.#server;
+    const name = request.virtualHost;
+    checkAdmitted(server, request);
+    let place: VirtualHost | OwnerStream | undefined = server.virtualHosts.get(name);
+    if (!place) {
+      this.#deadline?.cancel();
+      this.#deadline = server.broker.livenessClock.setTimer(OWNER_WAIT_MS, () => this.#fail(unserved(name), OPEN));
+      this.#search = new AbortController();
+      place = await findHost(server, request, toRelay, this.#search.signal);
+    }
+    if (place instanceof VirtualHost) {
+      if (this.#closing) return;
+      // Again, because nobody has told a waiting client of a deletion or a move.
+      checkAdmitted(server, request);
+      if (place.isClosing) throw unserved(name);
+      this.#open({ ...request, virtualHost: place });
+    } else if (this.#closing || this.#client.socket.destroyed) {
+      place.abandon();
+    } else {
+      this.#deadline?.cancel();
+      place.relay(this.#transport.detach());
+      this.#onGone();
+    }
   }
 
   #open(login: Login): void {
@@ -203,12 +256,6 @@ export class Connection implements TransportListener {
     void this.#close().then(() => this.#transport.end());
   }
 
-  #drop(fields: object, message: string): void {
-    this.#client.logger.warn(fields, message);
-    void this.#close();
-    this.#transport.destroy();
-  }
-
   #close(): Promise<void> {
     // Set before any channel is touched, since closing one can fail the connection and so come back here.
     this.#closing ??= Promise.resolve().then(() => this.#windDown());
@@ -216,6 +263,7 @@ export class Connection implements TransportListener {
   }
 
   async #windDown(): Promise<void> {
+    this.#search?.abort();
     this.#deadline?.cancel();
     this.#transport.gate.dispose();
     if (this.#session) {

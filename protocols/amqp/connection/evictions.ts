@@ -6,13 +6,13 @@ async function closeWhere(server: Server, isAffected: (session: Session) => bool
   await Promise.all(sessions.map((session) => session.closed()));
 }
 
-export const movingReason = (virtualHost: string): string => `vhost '${virtualHost}' is moving to another broker`;
+export const SHUTDOWN_REASON = "broker forced connection closure with reason 'shutdown'";
 
 /** Closes the connections of a user who is deleted, and of a virtual host that is closed. Returns the way to stop. */
 export function evictClients(server: Server): () => void {
   server.virtualHosts.addResident({
     async close(host, isDeleted): Promise<void> {
-      const reason = isDeleted ? `vhost '${host.name}' is deleted` : movingReason(host.name);
+      const reason = `vhost '${host.name}' is ${isDeleted ? 'deleted' : 'leaving this broker'}`;
       if (host.connectionCount > 0) await closeWhere(server, ({ virtualHost }) => virtualHost === host, reason);
     },
   });

@@ -1,17 +1,23 @@
+import { Socket } from 'node:net';
 import type { Principal } from '../../../broker/access.ts';
-import type { ClientConnection } from '../../handler.ts';
+import type { Address, ClientConnection } from '../../handler.ts';
 import { HEARTBEAT_SECONDS, MAX_CHANNELS, MAX_FRAME_BYTES, MIN_FRAME_BYTES } from '../limits.ts';
 import { AmqpError } from '../wire/errors.ts';
 import { EMPTY_TABLE, type FieldTable } from '../wire/field-value.ts';
 import type { Fields, Method } from '../wire/methods.ts';
 import { MECHANISMS } from './mechanisms.ts';
 import { hasCapability } from './server-properties.ts';
-import type { Login, Server, Tuning } from './session.ts';
+import type { OpenRequest, Server, Tuning } from './session.ts';
 import type { Transport } from './transport.ts';
 
 function checkNegotiated(name: string, value: number, min: number, max: number): void {
   if (value >= min && value <= max) return;
   throw new AmqpError('NOT_ALLOWED', `negotiated ${name} = ${value} is outside the allowed range of ${min} to ${max}`);
+}
+
+function localAddress({ socket }: ClientConnection): Address {
+  const isNetwork = socket instanceof Socket;
+  return { host: (isNetwork && socket.localAddress) || 'unknown', port: (isNetwork && socket.localPort) || 0 };
 }
 
 /** The exchange from `connection.start` to `connection.open`. */
@@ -40,12 +46,21 @@ export class Handshake {
     });
   }
 
+  /** Takes the place of the exchange, which the client has had with a relaying broker. */
+  adopt(request: OpenRequest): void {
+    this.#clientProperties = request.clientProperties;
+    this.#user = request.user;
+    this.#tuning = request;
+    this.#transport.skipProtocolHeader();
+    this.#transport.tune(request.maxFrameBytes, request.heartbeatSeconds);
+  }
+
   get clientProperties(): FieldTable {
     return this.#clientProperties;
   }
 
-  /** Takes the client's next method, and resolves to the login after the last. */
-  async step(method: Method): Promise<Login | undefined> {
+  /** Takes the client's next method, and resolves to its request after the last. */
+  async step(method: Method): Promise<OpenRequest | undefined> {
     const user = this.#user;
     const tuning = this.#tuning;
     if (!user && method.name === 'connection.start-ok') {
@@ -53,7 +68,9 @@ export class Handshake {
     } else if (user && !tuning && method.name === 'connection.tune-ok') {
       this.#tune(method.fields);
     } else if (user && tuning && method.name === 'connection.open') {
-      return this.#open(method.fields.virtualHost, user, tuning);
+      const { virtualHost } = method.fields;
+      const login = { user, mechanism: this.#mechanism, clientProperties: this.#clientProperties };
+      return { ...tuning, ...login, virtualHost, local: localAddress(this.#client) };
     } else {
       throw new AmqpError('COMMAND_INVALID', `unexpected method '${method.name}' while the connection is opening`);
     }
@@ -89,15 +106,5 @@ export class Handshake {
     checkNegotiated('frame_max', frameMax, MIN_FRAME_BYTES, MAX_FRAME_BYTES);
     this.#tuning = { maxChannels: channelMax, maxFrameBytes: frameMax, heartbeatSeconds: heartbeat };
     this.#transport.tune(frameMax, heartbeat);
-  }
-
-  async #open(name: string, user: Principal, tuning: Tuning): Promise<Login> {
-    const { virtualHosts } = this.#server;
-    const virtualHost = virtualHosts.catalog.has(name) ? await virtualHosts.opened(name) : undefined;
-    if (!virtualHost) throw new AmqpError('NOT_ALLOWED', `vhost ${name} not found`);
-    if (!this.#server.broker.access.admits(user, name)) {
-      throw new AmqpError('NOT_ALLOWED', `access to vhost '${name}' refused for user '${user.name}'`);
-    }
-    return { ...tuning, user, virtualHost, mechanism: this.#mechanism, clientProperties: this.#clientProperties };
   }
 }

@@ -1,4 +1,3 @@
-import { Socket } from 'node:net';
 import { SerialQueue } from '../../../storage/serial-queue.ts';
 import type { Address, ClientConnection } from '../../handler.ts';
 import { Channels } from '../channel/channels.ts';
@@ -14,25 +13,18 @@ export interface SessionParts {
   readonly closed: Session['closed'];
 }
 
-function localAddress({ socket }: ClientConnection): Address {
-  const isNetwork = socket instanceof Socket;
-  return { host: (isNetwork && socket.localAddress) || 'unknown', port: (isNetwork && socket.localPort) || 0 };
-}
-
-function describe({ host, port }: Address): string {
+export function describeAddress({ host, port }: Address): string {
   return `${host.includes(':') ? `[${host}]` : host}:${port}`;
 }
 
 export function openSession(login: Login, parts: SessionParts): { session: Session; channels: Channels } {
   const { server, client, transport, fail, closed } = parts;
   const { messageClock } = server.broker;
-  const local = localAddress(client);
   const session: Session = {
     ...login,
     server,
-    name: `${describe(client.remote)} -> ${describe(local)}`,
+    name: `${describeAddress(client.remote)} -> ${describeAddress(login.local)}`,
     remote: client.remote,
-    local,
     connectedAtMs: messageClock.nowMs(),
     traffic: transport,
     messageClock,

@@ -8,6 +8,7 @@ import type { Channel } from '../channel/channel.ts';
 import type { CounterHistory } from '../counter-history.ts';
 import type { Forwarders } from '../forwarders/forwarders.ts';
 import type { QueueOwner } from '../queues/queue.ts';
+import type { Relays } from '../relay/relays.ts';
 import type { VirtualHost } from '../topology/virtual-host.ts';
 import type { VirtualHosts } from '../topology/virtual-hosts.ts';
 import type { AmqpError, MethodId } from '../wire/errors.ts';
@@ -21,11 +22,13 @@ export interface Server {
   readonly properties: FieldTable;
   readonly virtualHosts: VirtualHosts;
   readonly forwarders: Forwarders;
+  /** Only in a cluster. */
+  readonly relays: Relays | undefined;
   /** On each channel. */
   readonly maxUnacknowledged: number;
   /** For queues that set no limit of their own. Negative is no limit. */
   readonly consumerTimeoutMs: number;
-  /** Those that are open, until they have finished closing. */
+  /** Those that are open on this broker's virtual hosts, through any broker, until they have finished closing. */
   readonly connections: Set<Session>;
   readonly alarms: Alarms;
   readonly history: CounterHistory;
@@ -41,11 +44,17 @@ export interface Tuning {
 }
 
 /** What the handshake settles. */
-export interface Login extends Tuning {
+export interface OpenRequest extends Tuning {
   readonly mechanism: string;
   readonly user: Principal;
-  readonly virtualHost: VirtualHost;
+  readonly virtualHost: string;
   readonly clientProperties: FieldTable;
+  /** The address that the client connected to. */
+  readonly local: Address;
+}
+
+export interface Login extends Omit<OpenRequest, 'virtualHost'> {
+  readonly virtualHost: VirtualHost;
 }
 
 /** An open connection, as its channels see it. */
@@ -54,7 +63,6 @@ export interface Session extends Login, QueueOwner {
   /** As RabbitMQ names a connection: `127.0.0.1:40000 -> 127.0.0.1:5672`. */
   readonly name: string;
   readonly remote: Address;
-  readonly local: Address;
   readonly connectedAtMs: number;
   readonly traffic: { readonly receivedBytes: number; readonly sentBytes: number };
   readonly messageClock: Clock;

@@ -35,6 +35,7 @@ export class Transport implements FrameSink {
   #hasReceived = false;
   #isDiscarding = false;
   #isClosed = false;
+  #isDetached = false;
 
   constructor(socket: Duplex, broker: BrokerView, listener: TransportListener) {
     this.#socket = socket;
@@ -45,8 +46,8 @@ export class Transport implements FrameSink {
       onOpened: () => this.readSoon(),
       onBlocked: (reason) => listener.onBlocked(reason),
     });
-    socket.on('data', (chunk: Buffer) => this.#onData(chunk));
-    socket.once('close', () => this.#onClose());
+    socket.on('data', this.#onData);
+    socket.once('close', this.#onClose);
   }
 
   get sentBytes(): number {
@@ -65,6 +66,20 @@ export class Transport implements FrameSink {
 
   onMessage(frames: MessageFrames): boolean {
     return this.#listener.onMessage(frames);
+  }
+
+  skipProtocolHeader(): void {
+    this.#greeting = undefined;
+  }
+
+  /** Between two frames: leaves the socket, paused, to someone else. Returns what was read beyond the last frame. */
+  detach(): Buffer {
+    this.#isDetached = true;
+    this.#heartbeats?.cancel();
+    this.gate.dispose();
+    this.output.flush();
+    this.#socket.off('data', this.#onData).off('close', this.#onClose).pause();
+    return this.#reader.unread;
   }
 
   tune(maxFrameBytes: number, heartbeatSeconds: number): void {
@@ -99,14 +114,14 @@ export class Transport implements FrameSink {
     this.#socket.destroy();
   }
 
-  #onData(chunk: Buffer): void {
+  readonly #onData = (chunk: Buffer): void => {
     this.#hasReceived = true;
     this.receivedBytes += chunk.length;
     if (this.#isDiscarding) return;
     if (this.#greeting) this.#readGreeting(Buffer.concat([this.#greeting, chunk]));
     else this.#reader.push(chunk);
     this.#read();
-  }
+  };
 
   #readGreeting(received: Buffer): void {
     this.#greeting = received;
@@ -119,6 +134,7 @@ export class Transport implements FrameSink {
   }
 
   #read(): void {
+    if (this.#isDetached) return;
     try {
       this.#reader.read(this);
     } catch (error) {
@@ -146,12 +162,12 @@ export class Transport implements FrameSink {
     return seemsAlive;
   }
 
-  #onClose(): void {
+  readonly #onClose = (): void => {
     this.#isClosed = true;
     this.#read();
     this.#isDiscarding = true;
     this.#heartbeats?.cancel();
     this.gate.dispose();
     this.#listener.onSocketClosed();
-  }
+  };
 }

@@ -35,6 +35,11 @@ export class FrameReader {
     this.#position = 0;
   }
 
+  /** Between two frames: what has been pushed and not yet read. */
+  get unread(): Buffer {
+    return this.#chunk.subarray(this.#position);
+  }
+
   /** Hands over whole frames, for as long as the sink wants them. */
   read(sink: FrameSink): void {
     while (this.#position < this.#chunk.length) {

@@ -1,0 +1,2 @@
+export { RelayedClients } from './relayed-clients.ts';
+export { Relays } from './relays.ts';
