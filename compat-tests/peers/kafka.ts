@@ -1,11 +1,11 @@
 import { randomBytes } from 'node:crypto';
-import { mkdir, mkdtemp, rm, writeFile } from 'node:fs/promises';
+import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { type Command, requireProgram, runProgram } from '../support/programs.ts';
+import { type Command, runProgram } from '../support/programs.ts';
 import { ServerProcess } from '../support/server-process.ts';
-import { cachePath, INSTALL_TIMEOUT_MS, installOnce } from './cache.ts';
 import { answers, freePorts, LOOPBACK } from './loopback.ts';
+import { type Artifact, classPathOf, installJars, loggingFlagOf, type Properties, writeProperties } from './maven.ts';
 
 export const KAFKA_VERSION = '4.2.1';
 const INSTALL_NAME = `kafka-${KAFKA_VERSION}`;
@@ -24,25 +24,16 @@ const JVM_FLAGS = [
 /** Size 10, key 18, version 0, correlation id 1, null client id. */
 const API_VERSIONS_REQUEST = Buffer.from('0000000a0012000000000001ffff', 'hex');
 
-const ARTIFACTS = [
+const ARTIFACTS: Artifact[] = [
   ['org.apache.kafka', 'kafka_2.13', KAFKA_VERSION],
   ['org.apache.kafka', 'kafka-tools', KAFKA_VERSION],
   // Kafka's release adds this binding. Without it the broker and the tools log nothing, errors included.
   ['org.apache.logging.log4j', 'log4j-slf4j-impl', '2.25.4'],
 ];
 
-const LOG_CONFIG = `appender.stderr.type = Console
-appender.stderr.name = stderr
-appender.stderr.target = SYSTEM_ERR
-appender.stderr.layout.type = PatternLayout
-appender.stderr.layout.pattern = [%d] %p %m (%c)%n
-rootLogger.level = WARN
-rootLogger.appenderRef.stderr.ref = stderr
-`;
-
 export interface KafkaOptions {
   /** Entries for server.properties, which override the defaults here. */
-  properties?: Record<string, string | number | boolean>;
+  properties?: Properties;
   heapMb?: number;
 }
 
@@ -58,16 +49,8 @@ export interface KafkaPeer {
 }
 
 /** Fetches Kafka's broker and tools from Maven Central unless they are cached, and returns their directory. */
-export async function installKafka(): Promise<string> {
-  requireProgram('java', 'install Java 17 or newer, for example with `apt install default-jre-headless`');
-  const maven = { program: 'mvn', remedy: 'install Apache Maven, for example with `apt install maven`' };
-  return installOnce(INSTALL_NAME, maven, async (directory) => {
-    await mkdir(directory);
-    await writeFile(join(directory, 'pom.xml'), projectFile());
-    await writeFile(join(directory, 'log4j2.properties'), LOG_CONFIG);
-    const args = ['--batch-mode', '--quiet', 'dependency:copy-dependencies', '-DoutputDirectory=libs'];
-    await runProgram({ command: 'mvn', args }, { cwd: directory, timeoutMs: INSTALL_TIMEOUT_MS });
-  });
+export function installKafka(): Promise<string> {
+  return installJars(INSTALL_NAME, ARTIFACTS);
 }
 
 /** The command line of one of Kafka's Java tools. `installKafka()` must have finished before it is run. */
@@ -113,8 +96,7 @@ async function startNode(
   try {
     const dataDir = join(home, 'data');
     const configFile = join(home, 'server.properties');
-    const settings = Object.entries({ ...singleNodeProperties(ports, dataDir), ...properties });
-    await writeFile(configFile, settings.map(([key, value]) => `${key}=${value}\n`).join(''));
+    await writeProperties(configFile, { ...singleNodeProperties(ports, dataDir), ...properties });
     await formatStorage(clusterId, configFile);
 
     const { command, args } = javaCommand([`-Xms${heapMb}m`, `-Xmx${heapMb}m`], 'kafka.Kafka', [configFile]);
@@ -139,7 +121,7 @@ async function formatStorage(clusterId: string, configFile: string): Promise<voi
   await runProgram(kafkaToolCommand('kafka.tools.StorageTool', args));
 }
 
-function singleNodeProperties(ports: { broker: number; controller: number }, dataDir: string): Record<string, unknown> {
+function singleNodeProperties(ports: { broker: number; controller: number }, dataDir: string): Properties {
   return {
     'process.roles': 'broker,controller',
     'node.id': 1,
@@ -157,26 +139,6 @@ function singleNodeProperties(ports: { broker: number; controller: number }, dat
 }
 
 function javaCommand(heapFlags: string[], mainClass: string, args: string[]): Command {
-  const directory = cachePath(INSTALL_NAME);
-  const logging = `-Dlog4j2.configurationFile=${join(directory, 'log4j2.properties')}`;
-  const classPath = ['-cp', join(directory, 'libs', '*')];
-  return { command: 'java', args: [...heapFlags, ...JVM_FLAGS, logging, ...classPath, mainClass, ...args] };
-}
-
-function projectFile(): string {
-  const dependencies = ARTIFACTS.map(
-    ([group, artifact, version]) =>
-      `<dependency><groupId>${group}</groupId><artifactId>${artifact}</artifactId><version>${version}</version></dependency>`,
-  );
-  return `<project xmlns="http://maven.apache.org/POM/4.0.0">
-  <modelVersion>4.0.0</modelVersion>
-  <groupId>headrace</groupId>
-  <artifactId>kafka-peer</artifactId>
-  <version>1</version>
-  <packaging>pom</packaging>
-  <dependencies>
-    ${dependencies.join('\n    ')}
-  </dependencies>
-</project>
-`;
+  const installed = [loggingFlagOf(INSTALL_NAME), '-cp', classPathOf(INSTALL_NAME)];
+  return { command: 'java', args: [...heapFlags, ...JVM_FLAGS, ...installed, mainClass, ...args] };
 }
