@@ -5,11 +5,12 @@ import { StorageError } from '../../storage/errors.ts';
 import { flagOf, type Setting } from '../config/settings.ts';
 import { StartupError } from '../startup-error.ts';
 import { VERSION } from '../version.ts';
+import { resolveStatusSettings, STATUS_SETTINGS } from './cluster-settings.ts';
 import { resolveServeSettings, SERVE_SETTINGS } from './serve-settings.ts';
 
 const commander = createRequire(import.meta.url)('commander') as typeof import('commander');
 
-const ExitCode = { failure: 1, usage: 2 } as const;
+const ExitCode = { failure: 1, usage: 2, clusterHasProblems: 3 } as const;
 
 function exitWith(code: number, message: string): never {
   process.stderr.write(`headrace: ${message.trim().replaceAll(/\s*[\r\n]+\s*/g, ' ')}\n`);
@@ -60,6 +61,21 @@ serveCommand.action(async (flags: { config?: string }) => {
   const settings = await resolveServeSettings(flags, flags.config).catch(exitIfExplained(ExitCode.usage));
   const { serve } = await import('./serve.ts');
   await serve(settings).catch(exitIfExplained(ExitCode.failure));
+});
+
+const clusterCommand = program.command('cluster').description('look at a cluster');
+reportUsageError(clusterCommand, 'headrace cluster');
+const statusCommand = clusterCommand
+  .command('status')
+  .description('show brokers, owners, bookies and under-replicated ledgers, as ZooKeeper has them')
+  .addHelpText('after', '\nExit code: 0 if all is well, 3 if a problem is listed, 1 if the status cannot be read.');
+reportUsageError(statusCommand, 'headrace cluster status');
+for (const [name, setting] of Object.entries<Setting>(STATUS_SETTINGS)) addFlag(statusCommand, name, setting);
+statusCommand.action(async (flags: Record<string, unknown>) => {
+  const settings = await resolveStatusSettings(flags).catch(exitIfExplained(ExitCode.usage));
+  const { showClusterStatus } = await import('./cluster-command.ts');
+  const isWell = await showClusterStatus(settings).catch(exitIfExplained(ExitCode.failure));
+  if (!isWell) process.exitCode = ExitCode.clusterHasProblems;
 });
 
 // Not awaited, because the bundle is CommonJS. A rejection still ends the process, with its stack.

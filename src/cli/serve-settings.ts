@@ -20,6 +20,12 @@ export const SERVE_SETTINGS = {
 
 export type ServeSettings = Omit<ValuesOf<typeof SERVE_SETTINGS>, 'dataDir'> & { readonly dataDir: string | undefined };
 
+/** Only those that were given. A bad one is refused under its name as a flag. */
+export function parseFlags(table: Record<string, Setting>, flags: Record<string, unknown>): Record<string, unknown> {
+  const given = Object.entries(table).filter(([name]) => flags[name] !== undefined);
+  return Object.fromEntries(given.map(([name, setting]) => [name, parseValue(setting, flags[name], flagOf(name))]));
+}
+
 function checkOnePlace(values: Record<string, unknown>, where: string): void {
   if (values.inMemory && values.dataDir !== undefined) {
     throw new StartupError(`${where} both --in-memory and --data-dir; choose one`);
@@ -36,10 +42,7 @@ export async function resolveServeSettings(
   flags: Record<string, unknown>,
   configFile?: string,
 ): Promise<ServeSettings> {
-  const fromFlags: Record<string, unknown> = {};
-  for (const [name, setting] of Object.entries<Setting>(SERVE_SETTINGS)) {
-    if (flags[name] !== undefined) fromFlags[name] = parseValue(setting, flags[name], flagOf(name));
-  }
+  const fromFlags = parseFlags(SERVE_SETTINGS, flags);
   checkOnePlace(fromFlags, 'the command line has');
   if (fromFlags.dataDir !== undefined) fromFlags.inMemory = false;
   if (fromFlags.dataDir !== undefined || fromFlags.inMemory) fromFlags.zookeeper = undefined;

@@ -1,3 +1,4 @@
+import { StorageError } from '../../../errors.ts';
 import type { ZooKeeper } from '../../../zookeeper/zookeeper.ts';
 import type { LedgerId } from '../../ledger-store.ts';
 
@@ -50,12 +51,14 @@ export class Layout {
   async check(zookeeper: ZooKeeper): Promise<void> {
     const layout = (await zookeeper.get(`${this.root}/LAYOUT`))?.data.toString();
     if (layout === undefined) {
-      throw new Error(
+      throw new StorageError(
+        'UNAVAILABLE',
         `ZooKeeper has no BookKeeper cluster at ${this.root}; run "bookkeeper shell initnewcluster", or set --ledgers-root to the path in the bookies' metadataServiceUri`,
       );
     }
     if (!LAYOUT_PATTERN.test(layout)) {
-      throw new Error(
+      throw new StorageError(
+        'UNAVAILABLE',
         `the BookKeeper cluster at ${this.root} has the layout ${JSON.stringify(layout.slice(0, 200))}; use a cluster whose metadataServiceUri starts with zk+hierarchical`,
       );
     }

@@ -1,0 +1,20 @@
+import { CLUSTER_SETTINGS, parseSettings, type Setting, type ValuesOf } from '../config/settings.ts';
+import * as types from '../config/value-types.ts';
+import { StartupError } from '../startup-error.ts';
+import { parseFlags } from './serve-settings.ts';
+
+export const STATUS_SETTINGS = {
+  zookeeper: { ...CLUSTER_SETTINGS.zookeeper, help: "the cluster's ZooKeeper servers" },
+  zookeeperRoot: CLUSTER_SETTINGS.zookeeperRoot,
+  zookeeperTimeout: { ...CLUSTER_SETTINGS.zookeeperTimeout, help: 'how long to wait for ZooKeeper' },
+  ledgersRoot: CLUSTER_SETTINGS.ledgersRoot,
+  json: { type: types.boolean, default: 'false', help: 'print JSON' },
+} as const satisfies Record<string, Setting>;
+
+export type StatusSettings = ValuesOf<typeof STATUS_SETTINGS> & { readonly zookeeper: string };
+
+export async function resolveStatusSettings(flags: Record<string, unknown>): Promise<StatusSettings> {
+  const { zookeeper, ...others } = parseSettings(STATUS_SETTINGS, parseFlags(STATUS_SETTINGS, flags));
+  if (zookeeper === undefined) throw new StartupError('which cluster? add --zookeeper HOST:PORT');
+  return { zookeeper, ...others };
+}
