@@ -1,7 +1,7 @@
-// A consume-transform-produce application: application.ts BROKER SEED. It runs until it is killed.
+// A consume-transform-produce application: application.ts BROKERS SEED. It runs until it is killed.
 import { setTimeout as delay } from 'node:timers/promises';
-import kafkajs, { type Broker, type Producer, type Transaction } from 'kafkajs';
-import { kafkaClient, withBroker } from '../crash/kafka-clients.ts';
+import kafkajs, { type Cluster, type Producer, type Transaction } from 'kafkajs';
+import { kafkaClient, withCluster } from '../crash/kafka-clients.ts';
 import { seededRandom } from '../crash/random.ts';
 import { ABORTED, committedOffsets, GROUP, INPUT, OUTPUTS, PARTITIONS, transform } from './pipeline.ts';
 
@@ -20,8 +20,15 @@ interface Share {
 }
 
 /** The application assigns itself the partitions, because a group would make each successor wait out a session. */
-async function poll(broker: Broker, offsets: number[]): Promise<Share[]> {
-  const partitions = PARTITIONS.map((partition) => ({
+async function poll(cluster: Cluster, offsets: number[]): Promise<Share[]> {
+  await cluster.addTargetTopic(INPUT);
+  const byLeader = Object.entries(cluster.findLeaderForPartitions(INPUT, PARTITIONS));
+  return (await Promise.all(byLeader.map(([nodeId, led]) => pollLeader(cluster, nodeId, led, offsets)))).flat();
+}
+
+async function pollLeader(cluster: Cluster, nodeId: string, led: number[], offsets: number[]): Promise<Share[]> {
+  const broker = await cluster.findBroker({ nodeId });
+  const partitions = led.map((partition) => ({
     partition,
     fetchOffset: String(offsets[partition]),
     maxBytes: 4096,
@@ -55,10 +62,10 @@ async function processOrders(producer: Producer): Promise<never> {
   for (;;) {
     // The first of these fences the previous producer and ends what it left open.
     const transaction = await producer.transaction();
-    const { offsets, shares } = await withBroker(address, async (broker) => {
-      const offsets = await committedOffsets(broker);
+    const { offsets, shares } = await withCluster(address, async (cluster) => {
+      const offsets = await committedOffsets(cluster);
       let shares: Share[] = [];
-      while (shares.length === 0) shares = await poll(broker, offsets);
+      while (shares.length === 0) shares = await poll(cluster, offsets);
       return { offsets, shares };
     });
     const doomed = random(TRANSACTIONS_PER_ABORT) === 0;

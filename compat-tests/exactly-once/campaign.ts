@@ -1,12 +1,13 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
-import { withBroker } from '../crash/kafka-clients.ts';
+import { withCluster } from '../crash/kafka-clients.ts';
 import { type Random, seededRandom } from '../crash/random.ts';
 import { type CampaignOptions, type Outcome, playRounds } from '../crash/rounds.ts';
-import { type Durability, Victim } from '../crash/victim.ts';
+import type { Durability } from '../crash/victim.ts';
 import { eventually } from '../support/eventually.ts';
 import type { HeadraceProcess } from '../support/headrace-process.ts';
 import { ServerProcess } from '../support/server-process.ts';
+import { type BrokersUnderTest, brokersUnderTest } from './brokers.ts';
 import { differences } from './checker.ts';
 import { ABORTED, committedOffsets, inputValue, OUTPUTS, PARTITIONS, transform } from './pipeline.ts';
 import { closeOutputs, createTopics, feed, readOutputs } from './topics.ts';
@@ -22,7 +23,7 @@ const SHOWN_OUTPUT_CHARACTERS = 2000;
 const sum = (numbers: number[]): number => numbers.reduce((total, number) => total + number, 0);
 
 class Campaign {
-  readonly #victim: Victim;
+  readonly #brokers: BrokersUnderTest;
   readonly #address: string;
   readonly #random: Random;
   #broker: HeadraceProcess | undefined;
@@ -30,9 +31,9 @@ class Campaign {
   /** How many records each partition of the input has. */
   #fed = 0;
 
-  constructor(victim: Victim, seed: number) {
-    this.#victim = victim;
-    this.#address = victim.endpoints.kafka;
+  constructor(brokers: BrokersUnderTest, seed: number) {
+    this.#brokers = brokers;
+    this.#address = brokers.address;
     this.#random = seededRandom(seed, 'kills');
   }
 
@@ -43,13 +44,13 @@ class Campaign {
     if (this.#random(2) === 0) {
       await this.#runForAWhile(durability);
       await Promise.all([killBroker(), killApplication()]);
-      return `${durability}, killed both at once`;
+      return `${this.#brokers.describe(durability)}, killed both at once`;
     }
     for (const kill of [killApplication, killBroker]) {
       await this.#runForAWhile(durability);
       await kill();
     }
-    return `${durability}, killed the application and then the broker`;
+    return `${this.#brokers.describe(durability)}, killed the application and then the broker`;
   }
 
   async *verify(): AsyncGenerator<Outcome> {
@@ -83,7 +84,7 @@ class Campaign {
   }
 
   async close(): Promise<void> {
-    await Promise.all([this.#broker?.kill(), this.#application?.kill()]);
+    await Promise.all([this.#brokers.close(), this.#application?.kill()]);
   }
 
   async #startWhatIsDown(durability: Durability): Promise<void> {
@@ -93,7 +94,7 @@ class Campaign {
     };
     // Once the topics exist, the two start side by side.
     if (this.#fed > 0) startApplication();
-    this.#broker ??= await this.#victim.start(durability);
+    this.#broker ??= await this.#brokers.startWhatIsDown(durability);
     if (this.#fed > 0) return;
     await createTopics(this.#address);
     startApplication();
@@ -101,20 +102,20 @@ class Campaign {
 
   async #runForAWhile(durability: Durability): Promise<void> {
     await this.#startWhatIsDown(durability);
-    const offsets = await withBroker(this.#address, committedOffsets);
+    const offsets = await withCluster(this.#address, committedOffsets);
     for (; this.#fed < Math.max(...offsets) + BACKLOG; this.#fed += FEED_BATCH_RECORDS) {
       await feed(this.#address, this.#fed, FEED_BATCH_RECORDS);
     }
     // Recovery alone may commit one more transaction, so this waits for two.
     await this.#untilProcessed(sum(offsets) + 1);
-    await this.#untilProcessed(sum(await withBroker(this.#address, committedOffsets)) + 1);
+    await this.#untilProcessed(sum(await withCluster(this.#address, committedOffsets)) + 1);
     await delay(this.#random(MAX_MS_BEFORE_KILL));
   }
 
   async #untilProcessed(count: number): Promise<void> {
     const target = Math.min(count, this.#fed * PARTITIONS.length);
-    await withBroker(this.#address, (broker) => {
-      const isReached = async (): Promise<boolean> => sum(await committedOffsets(broker)) >= target;
+    await withCluster(this.#address, (cluster) => {
+      const isReached = async (): Promise<boolean> => sum(await committedOffsets(cluster)) >= target;
       return eventually(isReached, `${target} records to be processed`, { timeoutMs: PROGRESS_TIMEOUT_MS });
     });
   }
@@ -134,5 +135,6 @@ class Campaign {
 
 /** Kills the broker and the application in each round, then checks the output. */
 export async function* runCampaign(options: CampaignOptions): AsyncGenerator<Outcome> {
-  yield* playRounds(new Campaign(await Victim.create(options.dataDir, options.entry), options.seed), options);
+  const brokers = await brokersUnderTest(options, seededRandom(options.seed, 'victims'));
+  yield* playRounds(new Campaign(brokers, options.seed), options);
 }

@@ -1,4 +1,4 @@
-import type { Broker } from 'kafkajs';
+import type { Cluster } from 'kafkajs';
 
 export const INPUT = 'orders';
 /** Every input record gives one record in each, in the partition of the same number. */
@@ -12,7 +12,9 @@ export const inputValue = (partition: number, offset: number): string => `order 
 export const transform = (output: string, value: string): string => `${output} for ${value}`;
 
 /** The next offset to process, by partition. */
-export async function committedOffsets(broker: Broker): Promise<number[]> {
+export async function committedOffsets(cluster: Cluster): Promise<number[]> {
+  await cluster.refreshMetadataIfNecessary();
+  const broker = await cluster.findGroupCoordinator({ groupId: GROUP });
   const topics = [{ topic: INPUT, partitions: PARTITIONS.map((partition) => ({ partition })) }];
   const { responses } = await broker.offsetFetch({ groupId: GROUP, topics } as never);
   const offsets = PARTITIONS.map(() => 0);

@@ -33,12 +33,15 @@ t.test('a config is a default until it is altered', async (t) => {
   ]);
 });
 
-t.test("the cluster's broker describes its configs", async (t) => {
+t.test('each broker describes its configs', async (t) => {
   const admin = await kafka.admin(t);
-  const nodeId = String(only((await admin.describeCluster()).brokers).nodeId);
-  t.has(await configOf(admin, BROKER, nodeId, 'node.id'), { configValue: nodeId });
+  const nodeIds = (await admin.describeCluster()).brokers.map(({ nodeId }) => String(nodeId));
+  t.equal(nodeIds.length, kafka.endpoints.length);
   const readOnly = documentedDifference({ headrace: true, reference: false });
-  t.has(await configOf(admin, BROKER, nodeId, 'message.max.bytes'), { configValue: '1048588', readOnly });
+  for (const nodeId of nodeIds) {
+    t.has(await configOf(admin, BROKER, nodeId, 'node.id'), { configValue: nodeId });
+    t.has(await configOf(admin, BROKER, nodeId, 'message.max.bytes'), { configValue: '1048588', readOnly });
+  }
 });
 
 t.test('added partitions take records, and a topic cannot shrink', async (t) => {

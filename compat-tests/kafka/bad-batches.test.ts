@@ -62,7 +62,8 @@ const cases: [string, number, (batch: Buffer) => void, number][] = [
 ];
 
 t.test('a bad batch is refused, takes no offset and leaves the connection usable', async (t) => {
-  const [topic, wire] = [await kafka.topic(t), await kafka.wire(t)];
+  const topic = await kafka.topic(t);
+  const wire = await kafka.leaderWire(t, topic);
   for (const [fault, compression, edit, expected] of cases) {
     wire.socket.write(await editedRequest(topic, compression, edit));
     t.equal(only(only((await wire.readReply('produce')).topics).partitions).errorCode, expected, fault);
@@ -74,7 +75,8 @@ t.test('a bad batch is refused, takes no offset and leaves the connection usable
 t.test(
   'a batch resealed with no fault is accepted, which shows that the edits above are what is refused',
   async (t) => {
-    const [topic, wire] = [await kafka.topic(t), await kafka.wire(t)];
+    const topic = await kafka.topic(t);
+    const wire = await kafka.leaderWire(t, topic);
     wire.socket.write(await editedRequest(topic, None, claimRecords(2)));
     await wire.readReply('produce');
     t.strictSame(values(await wire.fetch(topic)), ['one', 'two']);

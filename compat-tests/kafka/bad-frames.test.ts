@@ -56,7 +56,8 @@ t.test('a request cut off by a disconnect stores nothing, and what came before i
 });
 
 t.test('a client that stalls inside a frame holds up nobody', async (t) => {
-  const [topic, stalled, bystander] = [await kafka.topic(t), await kafka.wire(t), await kafka.wire(t)];
+  const topic = await kafka.topic(t);
+  const [stalled, bystander] = [await kafka.leaderWire(t, topic), await kafka.wire(t)];
   const request = await encodeRequest('produce', produceFields(topic, ['slow']));
   stalled.socket.write(request.subarray(0, 30));
   t.equal((await bystander.produce(topic, ['quick'])).errorCode, Code.None);

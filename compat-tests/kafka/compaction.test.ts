@@ -11,17 +11,17 @@ const EAGER = { 'cleanup.policy': 'compact', 'segment.ms': '50', 'min.cleanable.
 /** Kafka's cleaner sleeps for 15 s between rounds, and a tombstone takes two. */
 const PATIENCE = { timeoutMs: 90_000, intervalMs: 100 };
 
-async function endpoint() {
-  const given = process.env.KAFKA_BROKERS?.split(',')[0];
+async function endpoints() {
+  const given = process.env.KAFKA_BROKERS?.split(',');
   if (given) return given;
   const { startBroker } = await import('../../src/index.ts');
   const options = { profile: 'test', logLevel: 'silent', retentionCheckInterval: '50ms' } as const;
   const broker = await startBroker({ ...options, dataDir: t.testdir() });
   t.teardown(() => broker.stop());
-  return broker.endpoints.kafka;
+  return [broker.endpoints.kafka];
 }
 
-const kafka = new KafkaFixture(await endpoint());
+const kafka = new KafkaFixture(...(await endpoints()));
 t.setTimeout(180_000);
 t.jobs = 5;
 

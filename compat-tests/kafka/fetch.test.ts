@@ -40,9 +40,10 @@ t.test('errors are answered at once, whatever the wait', async (t) => {
 });
 
 t.test('an error in one partition leaves the others their data', async (t) => {
-  const [topic, wire] = [await kafka.topic(t, 2), await kafka.wire(t)];
-  await wire.produce(topic, ['kept'], { partition: 1 });
-  const partitions = [{ ...fromStart(0), fetchOffset: 9 }, fromStart(1), fromStart(2)];
+  const [[topic, [first, second]], wire] = [await kafka.partitionsOfOneLeader(t, 2), await kafka.wire(t)];
+  await wire.produce(topic, ['kept'], { partition: second });
+  const missing = (await wire.describeTopic(topic)).partitionMetadata.length;
+  const partitions = [{ ...fromStart(first), fetchOffset: 9 }, fromStart(second), fromStart(missing)];
   const { responses } = await wire.call('fetch', fetchFields([{ topic, partitions }]));
   const results = responses.flatMap((response) => response.partitions).sort((a, b) => a.partition - b.partition);
   t.strictSame(
@@ -66,12 +67,12 @@ t.test('both byte limits cut a fetch short, but never the first batch', async (t
 });
 
 t.test('only the first partition with data may exceed the limit of the response', async (t) => {
-  const [topic, wire] = [await kafka.topic(t, 3), await kafka.wire(t)];
-  for (const partition of [1, 2]) await wire.produce(topic, [kilobyte(partition)], { partition });
+  const [[topic, partitions], wire] = [await kafka.partitionsOfOneLeader(t, 3), await kafka.wire(t)];
+  for (const index of [1, 2]) await wire.produce(topic, [kilobyte(index)], { partition: partitions[index] });
   const fetchInOrder = async (order: number[]) => {
     const reply = await wire.call(
       'fetch',
-      fetchFields([{ topic, partitions: order.map(fromStart) }], { maxBytes: 500 }),
+      fetchFields([{ topic, partitions: order.map((index) => fromStart(partitions[index])) }], { maxBytes: 500 }),
     );
     return only(reply.responses).partitions.map(values);
   };
@@ -102,12 +103,12 @@ t.test('a minimum of 0 bytes does not wait', async (t) => {
 });
 
 t.test('a write to any partition wakes every fetch that waits for it', async (t) => {
-  const [topic, writer] = [await kafka.topic(t, 2), await kafka.wire(t)];
+  const [[topic, partitions], writer] = [await kafka.partitionsOfOneLeader(t, 2), await kafka.wire(t)];
   const readers = [await kafka.wire(t), await kafka.wire(t)];
-  const fields = fetchFields([{ topic, partitions: [0, 1].map(fromStart) }], { maxWaitTime: FOREVER_MS });
+  const fields = fetchFields([{ topic, partitions: partitions.map(fromStart) }], { maxWaitTime: FOREVER_MS });
   const waiting = Promise.all(readers.map((reader) => reader.call('fetch', fields)));
-  await writer.fetch(topic, { maxWaitTime: 20 });
-  await writer.produce(topic, ['news'], { partition: 1 });
+  await writer.fetch(topic, { partition: partitions[0], maxWaitTime: 20 });
+  await writer.produce(topic, ['news'], { partition: partitions[1] });
   for (const reply of await waiting) t.strictSame(only(reply.responses).partitions.map(values), [[], ['news']]);
 });
 
@@ -132,7 +133,8 @@ t.test('replies keep their order behind a waiting fetch', async (t) => {
 });
 
 t.test('a client that vanishes during its wait harms nobody', async (t) => {
-  const [topic, reader, writer] = [await kafka.topic(t), await kafka.wire(t), await kafka.wire(t)];
+  const topic = await kafka.topic(t);
+  const [reader, writer] = [await kafka.leaderWire(t, topic), await kafka.wire(t)];
   const abandoned = t.rejects(reader.fetch(topic, { maxWaitTime: FOREVER_MS }));
   await writer.fetch(topic, { maxWaitTime: 20 });
   reader.socket.destroy();

@@ -54,7 +54,8 @@ for (const acks of [0, 1, -1]) {
 }
 
 t.test('acks=0 gets no reply and holds up no later one', async (t) => {
-  const [topic, wire] = [await kafka.topic(t), await kafka.wire(t)];
+  const topic = await kafka.topic(t);
+  const wire = await kafka.leaderWire(t, topic);
   wire.socket.write(await encodeRequest('produce', produceFields(topic, ['quiet'], { acks: 0 })));
   t.equal((await wire.produce(topic, ['answered'])).baseOffset, '1');
 });

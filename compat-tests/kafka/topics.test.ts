@@ -3,7 +3,7 @@ import { eventually } from '../support/eventually.ts';
 import { documentedDifference, uniqueName } from '../support/target.ts';
 import { Code } from './test-support/error-codes.ts';
 import { useKafka } from './test-support/fixture.ts';
-import { LATEST, only, values } from './test-support/wire.ts';
+import { addressOf, LATEST, only, values } from './test-support/wire.ts';
 
 const kafka = await useKafka(t);
 
@@ -26,16 +26,18 @@ t.test('the admin client creates, lists, describes and deletes a topic', async (
   t.equal((await wire.fetch(topic)).errorCode, Code.UnknownTopicOrPartition);
 });
 
-t.test('metadata names a reachable controller, which leads every partition', async (t) => {
+t.test('metadata names every broker, and among them a controller and the leader of each partition', async (t) => {
   const wire = await kafka.wire(t);
   const topic = await kafka.topic(t, 2);
   const { brokers, controllerId, clusterId, topicMetadata } = await wire.call('metadata', { topics: [topic] });
-  const { nodeId, host, port } = only(brokers);
-  t.equal(`${host}:${port}`, kafka.endpoint);
-  t.equal(controllerId, nodeId);
+  t.strictSame(brokers.map(addressOf).sort(), kafka.endpoints.toSorted());
+  const nodeIds = brokers.map(({ nodeId }) => nodeId);
+  t.ok(nodeIds.includes(controllerId));
   t.match(clusterId, /^\S+$/);
-  const led = { partitionErrorCode: Code.None, leader: nodeId, replicas: [nodeId], isr: [nodeId] };
-  t.hasStrict(only(topicMetadata), { isInternal: false, partitionMetadata: [led, led] });
+  const leaders = only(topicMetadata).partitionMetadata.map(({ leader }) => leader);
+  t.equal(leaders.filter((leader) => nodeIds.includes(leader)).length, 2);
+  const led = (leader: number) => ({ partitionErrorCode: Code.None, leader, replicas: [leader], isr: [leader] });
+  t.hasStrict(only(topicMetadata), { isInternal: false, partitionMetadata: leaders.map(led) });
 });
 
 t.test('a created topic takes messages', async (t) => {
@@ -68,7 +70,7 @@ t.test('a replica assignment sets the partition count', async (t) => {
 t.test('a replication factor above the number of brokers', async (t) => {
   const wire = await kafka.wire(t);
   const expected = documentedDifference<number>({ headrace: Code.None, reference: Code.InvalidReplicationFactor });
-  t.equal(await wire.createTopic(kafka.topicName(t), { replicationFactor: 3 }), expected);
+  t.equal(await wire.createTopic(kafka.topicName(t), { replicationFactor: kafka.endpoints.length + 2 }), expected);
 });
 
 t.test('bad settings are refused and create nothing', async (t) => {

@@ -3,7 +3,7 @@ import { range } from '../support/target.ts';
 import { Code } from './test-support/error-codes.ts';
 import { useKafka } from './test-support/fixture.ts';
 import { newGroup } from './test-support/member.ts';
-import { encodeRequest, LATEST, only, values } from './test-support/wire.ts';
+import { addressOf, encodeRequest, LATEST, only, values } from './test-support/wire.ts';
 
 /** Key, then the lowest and highest version that Kafka 4.2 advertises. A broker may offer older ones too. */
 const RANGES = {
@@ -100,7 +100,8 @@ t.test('the oldest group requests work, and admit a member without a round trip 
     const member = await newMember({ groupId });
     const { wire } = member;
     const found = await wire.call('findCoordinator', { groupId, coordinatorKey: groupId, coordinatorType: 0 }, version);
-    t.equal(`${found.coordinator.host}:${found.coordinator.port}`, kafka.endpoint);
+    t.ok(kafka.endpoints.includes(addressOf(found.coordinator)));
+    t.equal(addressOf(found.coordinator), await wire.coordinatorOf(groupId));
     t.hasStrict(await member.joinOnce(version), { errorCode: Code.None, generationId: 1 });
 
     const { memberId } = member;

@@ -4,13 +4,13 @@ import { encodeCommand, packBatch } from '../../protocols/native/wire/frames.ts'
 import { Compression } from '../../protocols/native/wire/structures.ts';
 import { int32 } from '../support/raw-socket.ts';
 import { openFixture, valuesOf } from './test-support/fixture.ts';
-import { CONNECT, contentOf, outcomeOf, RawClient } from './test-support/raw-client.ts';
+import { CONNECT, contentOf, lookUp, outcomeOf, RawClient } from './test-support/raw-client.ts';
 
 const framed = (...bytes: number[]) =>
   Buffer.concat([int32(4 + bytes.length), int32(bytes.length), Buffer.from(bytes)]);
 
 t.test('bad input', async (t) => {
-  const { url, readAll, connect } = await openFixture(t);
+  const { url, urls, readAll, connect } = await openFixture(t);
 
   await t.test('a frame that makes no sense ends its connection', async (t) => {
     const frames = {
@@ -46,17 +46,19 @@ t.test('bad input', async (t) => {
   });
 
   await t.test('frames may arrive a byte at a time, and large request ids come back exact', async (t) => {
+    const owner = await lookUp(t, url, 'x');
     const raw = await RawClient.open(t, url);
     const requestId = 2n ** 62n + 1n;
     await raw.socket.trickle(
       Buffer.concat([encodeCommand(CONNECT), encodeCommand({ type: 'lookup', topic: 'x', requestId })]),
     );
     t.equal(outcomeOf(await raw.next()), 'connected');
-    t.has(await raw.next(), { requestId, brokerServiceUrl: url });
+    t.has(await raw.next(), { requestId, brokerServiceUrl: owner });
+    t.ok(urls.includes(owner));
   });
 
   await t.test('what is not supported is refused by name', async (t) => {
-    const raw = await RawClient.connect(t, url);
+    const raw = await RawClient.connectFor(t, url, 'x');
     t.match(outcomeOf(await raw.produce('x', { encrypted: true })), /^NotAllowedError: end-to-end encryption/);
     t.match(outcomeOf(await raw.produce('x', { accessMode: 7 })), /^NotAllowedError: .*access mode/);
     t.match(outcomeOf(await raw.produce('x', { producerName: 'n'.repeat(600) })), /^NotAllowedError: .*name/);
@@ -65,7 +67,7 @@ t.test('bad input', async (t) => {
   });
 
   await t.test('a refused message is answered in its turn, and harms no other', async (t) => {
-    const raw = await RawClient.connect(t, url);
+    const raw = await RawClient.connectFor(t, url, 'refused');
     await raw.produce('refused', { metadata: [{ key: 'deduplication', value: 'true' }] });
     const bomb = deflateSync(Buffer.alloc(1_000_000));
     const properties = new Array(500_001).fill({ name: '', value: Buffer.of() });
@@ -100,7 +102,7 @@ t.test('bad input', async (t) => {
   });
 
   await t.test('nothing is stored after a damaged message until it has been sent again', async (t) => {
-    const raw = await RawClient.connect(t, url);
+    const raw = await RawClient.connectFor(t, url, 'damaged');
     await raw.produce('damaged');
     const content = contentOf(0, 'first');
     content[content.length - 1] ^= 1;
@@ -123,7 +125,7 @@ t.test('bad input', async (t) => {
       [Buffer.concat([one, one]), 1],
       [lying, 1],
     ]) {
-      const raw = await RawClient.connect(t, url);
+      const raw = await RawClient.connectFor(t, url, 'malformed');
       await raw.produce('malformed');
       raw.send(0, payload, { numMessagesInBatch });
       await raw.socket.closed();

@@ -10,7 +10,7 @@ import { openRelay } from './test-support/relay.ts';
 const codec = codecs.text;
 
 t.test('the client', async (t) => {
-  const { url, client, connect, createTopic, restart } = await openFixture(t);
+  const { urls, client, connect, createTopic, restart } = await openFixture(t);
   const fill = async (topic: string, values: string[]) => {
     const producer = await client.createProducer({ topic, codec });
     await Promise.all(values.map((value) => producer.send(value)));
@@ -98,7 +98,7 @@ t.test('the client', async (t) => {
   await t.test('the broker sends no more than the application has room for', async (t) => {
     const producer = await client.createProducer({ topic: 'paced', codec, maxBatchMessages: 1 });
     await Promise.all(numerals(50).map((value) => producer.send(value)));
-    const relay = await openRelay(t, url);
+    const relay = await openRelay(t, urls);
     let ahead = 0;
     let mostAhead = 0;
     relay.filter = (frame) => {
@@ -113,7 +113,7 @@ t.test('the client', async (t) => {
   });
 
   await t.test('compressed batches are read', async (t) => {
-    const relay = await openRelay(t, url);
+    const relay = await openRelay(t, urls);
     const relayed = connect({}, relay.url);
     const plain = packBatch(['a', 'b'].map((text) => ({ metadata: { payloadSize: 1 }, payload: Buffer.from(text) })));
     await fill('squeezed', ['x', 'y']);
@@ -135,7 +135,7 @@ t.test('the client', async (t) => {
   });
 
   await t.test('a silent broker times sends out, and the producer recovers', async (t) => {
-    const relay = await openRelay(t, url);
+    const relay = await openRelay(t, urls);
     const relayed = connect({}, relay.url);
     const producer = await relayed.createProducer({ topic: 'silent', codec, sendTimeoutMs: 200 });
     relay.filter = (frame) => (frame.command.type === 'sendReceipt' ? undefined : frame);

@@ -3,10 +3,11 @@ import { AckType, KeySharedMode, SubscriptionType } from '../../protocols/native
 import { serverErrorName } from '../../protocols/native/wire/errors.ts';
 import { decodeFrame, encodeCommand } from '../../protocols/native/wire/frames.ts';
 import { Client, codecs } from '../../src/client/index.ts';
-import { startBroker } from '../../src/index.ts';
 import { RawSocket } from '../support/raw-socket.ts';
+import { startTestBroker } from '../support/test-broker.ts';
+import { lookUp } from './test-support/raw-client.ts';
 
-const broker = await startBroker({ logLevel: 'silent' });
+const broker = await startTestBroker({ logLevel: 'silent' });
 const client = new Client(broker.endpoints.native);
 t.teardown(async () => {
   await client.close();
@@ -16,7 +17,7 @@ await (await client.createProducer({ topic: 'frames', codec: codecs.text })).sen
 
 /** Commands are for consumer 1 on the topic `frames`, unless they say otherwise. */
 async function connect(t) {
-  const socket = await RawSocket.open(new URL(broker.endpoints.native).host);
+  const socket = await RawSocket.open(new URL(await lookUp(t, broker.endpoints.native, 'frames')).host);
   t.teardown(() => socket.destroy());
   const defaults = { consumerId: 1n, topic: 'frames', subscription: t.name, subscriptionType: 0, initialPosition: 1 };
   const tell = (type, fields = {}) => socket.write(encodeCommand({ type, ...defaults, ...fields }));

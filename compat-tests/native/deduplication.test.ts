@@ -8,10 +8,10 @@ import { openRelay } from './test-support/relay.ts';
 const codec = codecs.text;
 
 t.test('deduplication', async (t) => {
-  const { url, client, connect, readAll, restart } = await openFixture(t);
+  const { urls, client, connect, readAll, restart } = await openFixture(t);
 
   await t.test('messages whose receipts were lost are sent again and stored once', async (t) => {
-    const relay = await openRelay(t, url);
+    const relay = await openRelay(t, urls);
     let receipts = 0;
     relay.filter = (frame) => {
       if (frame.command.type !== 'sendReceipt' || ++receipts % 10 !== 0 || receipts > 60) return frame;
@@ -61,7 +61,7 @@ t.test('a lower sequence id is dropped only if the broker or the producer asks f
     [strict, 'Pulsar Go v0.18.0', {}, 2],
   ] as const;
   for (const [index, [{ url, readAll }, clientVersion, fields, stored]] of cases.entries()) {
-    const raw = await RawClient.connect(t, url, clientVersion);
+    const raw = await RawClient.connectFor(t, url, `twice-${index}`, clientVersion);
     await raw.produce(`twice-${index}`, fields);
     for (const sequenceId of [5, 4])
       raw.send(sequenceId, packBatch([{ metadata: { payloadSize: 0 }, payload: Buffer.of() }]), keyedBatch);

@@ -1,8 +1,8 @@
 import { CompressionTypes, Kafka, logLevel, Partitioners } from 'kafkajs';
 import t from 'tap';
 import { Client, codecs } from '../../src/client/index.ts';
-import { startBroker } from '../../src/index.ts';
 import { eventually } from '../support/eventually.ts';
+import { startTestBroker } from '../support/test-broker.ts';
 
 const numbers = (from, to) => Array.from({ length: to - from }, (_, index) => String(from + index));
 const values = (messages) => messages.map(({ value }) => value);
@@ -14,7 +14,7 @@ async function take(receiver, count) {
 }
 
 async function open(options = {}) {
-  const broker = await startBroker({ logLevel: 'silent', ...options });
+  const broker = await startTestBroker({ logLevel: 'silent', ...options });
   const client = new Client(broker.endpoints.native);
   const producerOf = (topic, more = {}) => client.createProducer({ topic, codec: codecs.text, ...more });
   return {

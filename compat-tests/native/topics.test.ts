@@ -82,7 +82,7 @@ t.test('topics', async (t) => {
   });
 
   await t.test('an initial subscription keeps what is written before anyone subscribes', async (t) => {
-    const raw = await RawClient.connect(t, url);
+    const raw = await RawClient.connectFor(t, url, 'dead');
     await raw.produce('dead', { initialSubscriptionName: 'later' });
     raw.send(0, 'kept');
     await raw.next();
@@ -94,7 +94,7 @@ t.test('topics', async (t) => {
   await t.test('schemas have versions, which outlive a restart and not their topic', async (t) => {
     const schemaOf = (text: string, kind = 4) => ({ name: 'typed', kind, data: Buffer.from(text) });
     const version = (number: number) => Buffer.of(0, 0, 0, 0, 0, 0, 0, number);
-    let raw = await RawClient.connect(t, url);
+    let raw = await RawClient.connectFor(t, url, 'typed');
     const add = (schema) => raw.ask({ type: 'getOrCreateSchema', requestId: 2n, topic: 'typed', schema });
     const get = (schemaVersion?: Buffer) =>
       raw.ask({ type: 'getSchema', requestId: 3n, topic: 'typed', schemaVersion });
@@ -106,7 +106,7 @@ t.test('topics', async (t) => {
 
     raw.socket.destroy();
     await restart();
-    raw = await RawClient.connect(t, url);
+    raw = await RawClient.connectFor(t, url, 'typed');
     t.strictSame((await get()).schema, schemaOf('b'));
     t.strictSame((await get(version(0))).schema, schemaOf('a'));
     t.match(outcomeOf(await get(version(2))), /^TopicNotFound/);

@@ -3,6 +3,7 @@ import { mkdtemp, readFile, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import type { Command } from './programs.ts';
 import { type Exit, ServerProcess } from './server-process.ts';
 
 const SOURCE_ENTRY = fileURLToPath(new URL('../../src/cli/main.ts', import.meta.url));
@@ -35,16 +36,21 @@ export interface HeadraceProcess {
   resume(): void;
 }
 
+export function headraceCommand(args: string[], entry = SOURCE_ENTRY): Command {
+  const loader = entry.endsWith('.ts') ? ['--import', import.meta.resolve('tsx')] : [];
+  return { command: process.execPath, args: [...loader, entry, ...args] };
+}
+
 /** Runs `headrace serve` as a process of its own and resolves once it has written its ready file. */
 export async function spawnHeadrace(options: HeadraceOptions): Promise<HeadraceProcess> {
-  const { dataDir, args = [], entry = SOURCE_ENTRY, logFile } = options;
+  const { dataDir, args = [], entry, logFile } = options;
   const readyDir = await mkdtemp(join(tmpdir(), 'headrace-ready-'));
   const readyFile = join(readyDir, 'ready.json');
-  const loader = entry.endsWith('.ts') ? ['--import', import.meta.resolve('tsx')] : [];
   const freePorts = PORT_FLAGS.filter((flag) => !args.includes(flag)).flatMap((flag) => [flag, '0']);
   const storage = dataDir === undefined ? [] : ['--data-dir', dataDir];
   const serve = ['serve', ...storage, '--ready-file', readyFile, ...freePorts, ...args];
-  const server = new ServerProcess('Headrace', process.execPath, [...loader, entry, ...serve], { logFile });
+  const cli = headraceCommand(serve, entry);
+  const server = new ServerProcess('Headrace', cli.command, cli.args, { logFile });
   try {
     const ready = await server.ready(async () => existsSync(readyFile) && readFile(readyFile, 'utf8'));
     return {

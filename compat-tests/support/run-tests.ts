@@ -1,10 +1,11 @@
-import { spawn } from 'node:child_process';
+import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { readdirSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import { fileURLToPath } from 'node:url';
 
 const COMPAT_TESTS = fileURLToPath(new URL('..', import.meta.url));
+const LOADER = ['--import', import.meta.resolve('tsx')];
 /** Generous, because Kafka's tools start a JVM for every step. */
 const FILE_TIMEOUT_SECONDS = 300;
 
@@ -17,21 +18,45 @@ export function filesIn(folder: string, suffix: string): string[] {
 }
 
 /**
- * Runs tap files one at a time, prints a line for each and the whole output of those that fail, and returns an exit
- * code. They run under plain node, so that this works without `tap build`.
+ * Runs tap files, prints a line for each and the whole output of those that fail, and returns an exit code. They run
+ * under plain node, so that this works without `tap build`.
  */
-export async function runTests(files: string[], environment: NodeJS.ProcessEnv, signal: AbortSignal): Promise<number> {
+export async function runTests(
+  files: string[],
+  environment: NodeJS.ProcessEnv,
+  signal: AbortSignal,
+  filesAtOnce = 1,
+): Promise<number> {
   const env = { ...process.env, TAP_TIMEOUT: String(FILE_TIMEOUT_SECONDS), ...environment };
+  const queue = files.values();
   let passed = 0;
-  for (const file of files) {
-    if (signal.aborted) break;
-    const { ok, output } = await runFile(file, env, signal);
-    if (ok) passed++;
-    else console.log(output);
-    console.log(`${ok ? 'pass' : 'FAIL'}  ${relative(COMPAT_TESTS, file)}  ${/^# \{.*\}$/m.exec(output)?.[0] ?? ''}`);
-  }
+  const work = async (): Promise<void> => {
+    for (const file of queue) {
+      if (signal.aborted) return;
+      const startedAtMs = performance.now();
+      const { ok, output } = await runFile(file, env, signal);
+      if (ok) passed++;
+      else console.log(output);
+      const counts = /^# \{.*\}$/m.exec(output)?.[0] ?? '';
+      const seconds = Math.round((performance.now() - startedAtMs) / 1000);
+      console.log(`${ok ? 'pass' : 'FAIL'}  ${relative(COMPAT_TESTS, file)}  ${counts}  ${seconds} s`);
+    }
+  };
+  await Promise.all(Array.from({ length: filesAtOnce }, work));
   console.log(`${passed} of ${files.length} files passed`);
-  return passed === files.length ? 0 : 1;
+  return passed === files.length && passed > 0 ? 0 : 1;
+}
+
+/** Runs another suite's script, such as `clients/run.ts`, with its output shown, and returns its exit code. */
+export function runSuiteScript(
+  script: string,
+  args: string[],
+  environment: NodeJS.ProcessEnv,
+  signal: AbortSignal,
+): Promise<number> {
+  const env = { ...process.env, ...environment };
+  const child = spawn(process.execPath, [...LOADER, join(COMPAT_TESTS, script), ...args], { env, stdio: 'inherit' });
+  return exitCodeOf(child, signal);
 }
 
 async function runFile(
@@ -39,12 +64,16 @@ async function runFile(
   env: NodeJS.ProcessEnv,
   signal: AbortSignal,
 ): Promise<{ ok: boolean; output: string }> {
-  const child = spawn(process.execPath, ['--import', import.meta.resolve('tsx'), file], { env });
+  const child = spawn(process.execPath, [...LOADER, file], { env });
   const chunks: Buffer[] = [];
   for (const stream of [child.stdout, child.stderr]) stream.on('data', (chunk: Buffer) => chunks.push(chunk));
+  return { ok: (await exitCodeOf(child, signal)) === 0, output: Buffer.concat(chunks).toString() };
+}
+
+async function exitCodeOf(child: ChildProcess, signal: AbortSignal): Promise<number> {
   const interrupt = (): boolean => child.kill();
   signal.addEventListener('abort', interrupt);
   const [code] = await once(child, 'close');
   signal.removeEventListener('abort', interrupt);
-  return { ok: code === 0, output: Buffer.concat(chunks).toString() };
+  return code ?? 1;
 }

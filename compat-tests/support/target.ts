@@ -6,6 +6,7 @@ import { join } from 'node:path';
 export const IN_PROCESS_OTHER_VHOST = 'other';
 
 export interface Target {
+  /** For Kafka, every broker's, with commas between them. */
   endpoint: string;
   /** Where the management API is served. A broker that the environment names has it only with `AMQP_MANAGEMENT_URL`. */
   managementUrl: string | undefined;
@@ -14,7 +15,7 @@ export interface Target {
 
 /** The broker that a test file talks to: the one that the environment names, or else Headrace in this process. */
 export async function openTarget(protocol: 'kafka' | 'amqp'): Promise<Target> {
-  const endpoint = protocol === 'kafka' ? process.env.KAFKA_BROKERS?.split(',')[0] : process.env.AMQP_URL;
+  const endpoint = protocol === 'kafka' ? process.env.KAFKA_BROKERS : process.env.AMQP_URL;
   if (endpoint) return { endpoint, managementUrl: process.env.AMQP_MANAGEMENT_URL, stop: async () => {} };
 
   const { startBroker } = await import('../../src/index.ts');

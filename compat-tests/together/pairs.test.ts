@@ -1,5 +1,3 @@
-import { readdir, stat } from 'node:fs/promises';
-import { join } from 'node:path';
 import kafkajs from 'kafkajs';
 import t from 'tap';
 import { TopicMapping } from '../../protocols/amqp/topics/topic-mapping.ts';
@@ -83,10 +81,7 @@ t.test('four readers of three protocols take the disk space of one copy', async 
   await together.publish('amq.fanout', '', texts, { persistent: true });
   await together.restart();
 
-  // The journal is a buffer that is reused, and is no copy.
-  const files = (await readdir(together.dataDir, { recursive: true })).filter((name) => !name.includes('journal'));
-  const sizes = await Promise.all(files.map(async (name) => (await stat(join(together.dataDir, name))).size));
-  const copies = sizes.reduce((sum, size) => sum + size) / texts.join('').length;
+  const copies = (await together.storedBytes()) / texts.join('').length;
   t.ok(copies > 1 && copies < 1.2, `${copies.toFixed(2)} copies, while no reader has had any`);
   const read = [
     (await together.consume('copy', texts.length)).map(({ value }) => value),

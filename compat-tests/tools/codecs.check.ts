@@ -5,7 +5,7 @@ import { CommandLineClients } from './clients.ts';
 
 const CODECS = ['gzip', 'snappy', 'lz4', 'zstd'];
 const kafka = await useKafka(t);
-const tools = new CommandLineClients(kafka.endpoint);
+const tools = new CommandLineClients(kafka.endpoints[0]);
 
 /** Several times the block size of snappy and lz4, and repetitive, since clients send plain what does not shrink. */
 const linesFor = (writer: string) => range(1000).map((index) => `${writer} ${index} `.padEnd(200, 'abc'));

@@ -4,7 +4,7 @@ import { range } from '../support/target.ts';
 import { CommandLineClients } from './clients.ts';
 
 const kafka = await useKafka(t);
-const tools = new CommandLineClients(kafka.endpoint);
+const tools = new CommandLineClients(kafka.endpoints[0]);
 
 t.test("Kafka's console clients create a topic and make a round trip", { timeout: 120_000 }, async (t) => {
   const topic = kafka.topicName(t);

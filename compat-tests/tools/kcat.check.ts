@@ -5,12 +5,12 @@ import { range } from '../support/target.ts';
 import { CommandLineClients } from './clients.ts';
 
 const kafka = await useKafka(t);
-const tools = new CommandLineClients(kafka.endpoint);
+const tools = new CommandLineClients(kafka.endpoints[0]);
 
 t.test('kcat lists the broker and a topic', async (t) => {
   const topic = await kafka.topic(t, 3);
   const listing = JSON.parse((await tools.kcat(['-L', '-J', '-t', topic])).lines.join(''));
-  t.equal(only<{ name: string }>(listing.brokers).name, kafka.endpoint);
+  t.equal(only<{ name: string }>(listing.brokers).name, kafka.endpoints[0]);
   t.equal(only<{ partitions: unknown[] }>(listing.topics).partitions.length, 3);
 });
 

@@ -3,6 +3,10 @@ import { uniqueName } from '../../support/target.ts';
 
 /** Holds `host:port` of a running ZooKeeper that has at least four bookies under `/ledgers`. */
 export const ZOOKEEPER_VARIABLE = 'COMPAT_ZOOKEEPER';
+/** Above 1, tests that start their own broker start this many on that ZooKeeper instead. */
+export const BROKER_COUNT_VARIABLE = 'COMPAT_BROKER_COUNT';
+/** Set in the short form of `npm run test:cluster`. */
+export const SHORT_VARIABLE = 'COMPAT_SHORT';
 
 export interface ClusterStorage {
   /** ZooKeeper's `host:port`. */
@@ -22,6 +26,16 @@ export async function openClusterStorage(): Promise<ClusterStorage> {
   if (running) return { zookeeper: running, shell: (args) => bookKeeperShell(running, args), stop: async () => {} };
   const peer = await startBookKeeper();
   return { zookeeper: peer.zooKeeper.address, shell: (args) => peer.shell(args), stop: () => peer.destroy() };
+}
+
+/** The cluster that the environment asks tests to start in place of one broker, if it does. */
+export function requestedCluster(): { count: number; zookeeper: string } | undefined {
+  const [count, zookeeper] = [Number(process.env[BROKER_COUNT_VARIABLE] ?? 1), process.env[ZOOKEEPER_VARIABLE]];
+  if (count === 1) return undefined;
+  if (!(count > 1 && zookeeper)) {
+    throw new Error(`${BROKER_COUNT_VARIABLE} takes a number of brokers, and needs ${ZOOKEEPER_VARIABLE} beside it`);
+  }
+  return { count, zookeeper };
 }
 
 /** A path for `--zookeeper-root` that no other test or run uses. */

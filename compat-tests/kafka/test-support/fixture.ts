@@ -7,8 +7,10 @@ import kafkajs, {
 } from 'kafkajs';
 import type { Test } from 'tap';
 import { eventually } from '../../support/eventually.ts';
+import { RawSocket } from '../../support/raw-socket.ts';
 import { openTarget, range, uniqueName } from '../../support/target.ts';
 import { Code } from './error-codes.ts';
+import { RoutingWire } from './routing-wire.ts';
 import { LATEST, openWire, type Wire } from './wire.ts';
 
 type Scope = Pick<Test, 'teardown'>;
@@ -24,13 +26,14 @@ export interface RunningConsumer {
 
 /** Makes clients and topics for a test, and removes them when that test ends. */
 export class KafkaFixture {
-  readonly endpoint: string;
+  /** Of every broker. Clients are given only the first. */
+  readonly endpoints: string[];
   readonly client: kafkajs.Kafka;
 
-  constructor(endpoint: string) {
-    this.endpoint = endpoint;
+  constructor(...endpoints: string[]) {
+    this.endpoints = endpoints;
     this.client = new kafkajs.Kafka({
-      brokers: [endpoint],
+      brokers: endpoints.slice(0, 1),
       logLevel: kafkajs.logLevel.NOTHING,
       connectionTimeout: 10_000,
       retry: { initialRetryTime: 50, retries: 10 },
@@ -38,9 +41,27 @@ export class KafkaFixture {
   }
 
   async wire(t: Scope): Promise<Wire> {
-    const wire = await openWire(this.endpoint);
-    t.teardown(() => wire.socket.destroy());
+    const wire = await this.#openWire();
+    t.teardown(() => wire.close());
     return wire;
+  }
+
+  /** A wire whose socket reaches the leader of the topic's first partition, for writing bytes to it. */
+  async leaderWire(t: Scope, topic: string): Promise<Wire> {
+    const wire = await this.wire(t);
+    await wire.turnToLeader(topic);
+    return wire;
+  }
+
+  /** A topic, and `count` of its partitions that one broker leads, for a request that names them all. */
+  async partitionsOfOneLeader(t: Scope, count: number): Promise<[topic: string, partitions: number[]]> {
+    // However these many are spread, some broker has enough of them.
+    const topic = await this.topic(t, (count - 1) * this.endpoints.length + 1);
+    const { partitionMetadata } = await this.#briefly((wire) => wire.describeTopic(topic));
+    const ledBy = (id: number) =>
+      partitionMetadata.filter(({ leader }) => leader === id).map((each) => each.partitionId);
+    const found = partitionMetadata.map(({ leader }) => ledBy(leader)).find(({ length }) => length >= count);
+    return [topic, found.sort((a, b) => a - b).slice(0, count)];
   }
 
   /** A fresh name. Whatever topic has it when the test ends is deleted. */
@@ -127,17 +148,23 @@ export class KafkaFixture {
   }
 
   async #briefly<T>(use: (wire: Wire) => Promise<T>): Promise<T> {
-    const wire = await openWire(this.endpoint);
+    const wire = await this.#openWire();
     try {
       return await use(wire);
     } finally {
-      wire.socket.destroy();
+      wire.close();
     }
+  }
+
+  async #openWire(): Promise<Wire> {
+    const [endpoint] = this.endpoints;
+    if (this.endpoints.length === 1) return openWire(endpoint);
+    return new RoutingWire(endpoint, await RawSocket.open(endpoint), await openWire(endpoint));
   }
 }
 
 export async function useKafka(t: Scope): Promise<KafkaFixture> {
   const target = await openTarget('kafka');
   t.teardown(() => target.stop());
-  return new KafkaFixture(target.endpoint);
+  return new KafkaFixture(...target.endpoint.split(','));
 }

@@ -1,6 +1,7 @@
 import { createRequire } from 'node:module';
 import type { KafkaMessage, Message } from 'kafkajs';
 import { RawSocket } from '../../support/raw-socket.ts';
+import { Code } from './error-codes.ts';
 
 const require = createRequire(import.meta.url);
 const frameRequest = require('kafkajs/src/protocol/request');
@@ -23,7 +24,7 @@ const NEWEST_VERSION = {
   createTopics: 3,
   deleteTopics: 1,
 };
-type Api = keyof typeof NEWEST_VERSION;
+export type Api = keyof typeof NEWEST_VERSION;
 
 type Coded<Fields = unknown> = { errorCode: number } & Fields;
 type ByPartition<Fields> = { responses: { topic: string; partitions: Coded<{ partition: number } & Fields>[] }[] };
@@ -97,7 +98,7 @@ export const ROOMY_BYTES = 16 * 1024 * 1024;
  * clients. Tests see each error code, choose versions, and can have several requests in flight.
  */
 export class Wire {
-  readonly socket: RawSocket;
+  socket: RawSocket;
   #nextCorrelationId = 1;
   #lastWrite: Promise<unknown> = Promise.resolve();
   #lastReply: Promise<unknown> = Promise.resolve();
@@ -163,6 +164,32 @@ export class Wire {
   async describeTopic(topic: string, allowAutoTopicCreation = false): Promise<Replies['metadata']['topicMetadata'][0]> {
     return only((await this.call('metadata', { topics: [topic], allowAutoTopicCreation })).topicMetadata);
   }
+
+  /** Where the leader of the first of these partitions that has one is found. */
+  async leaderOf(topic: string, partitions: number[]): Promise<string | undefined> {
+    const { brokers, topicMetadata } = await this.call('metadata', { topics: [topic], allowAutoTopicCreation: false });
+    const leaders = new Map(only(topicMetadata).partitionMetadata.map((each) => [each.partitionId, each.leader]));
+    return partitions.flatMap((each) => brokers.filter(({ nodeId }) => nodeId === leaders.get(each))).map(addressOf)[0];
+  }
+
+  async coordinatorOf(groupId: string): Promise<string | undefined> {
+    const { errorCode, coordinator } = await this.call('findCoordinator', {
+      coordinatorKey: groupId,
+      coordinatorType: 0,
+    });
+    return errorCode === Code.None ? addressOf(coordinator) : undefined;
+  }
+
+  /** Points `socket` at the leader of the topic's first partition, where it is already if there is one broker. */
+  async turnToLeader(_topic: string): Promise<void> {}
+
+  close(): void {
+    this.socket.destroy();
+  }
+}
+
+export function addressOf({ host, port }: Node): string {
+  return `${host}:${port}`;
 }
 
 export async function openWire(endpoint: string): Promise<Wire> {

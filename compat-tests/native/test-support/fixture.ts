@@ -4,15 +4,15 @@ import { join } from 'node:path';
 import { type Admin, Kafka, type Message as KafkaMessage, logLevel, Partitioners } from 'kafkajs';
 import type { Test } from 'tap';
 import { Client, type ClientOptions, codecs, type Message, type ReceiveOptions } from '../../../src/client/index.ts';
-import { type BrokerOptions, startBroker } from '../../../src/index.ts';
+import type { BrokerOptions } from '../../../src/index.ts';
+import { startTestBroker } from '../../support/test-broker.ts';
 
 /** A broker on disk that keeps its ports over a restart. All that it opens is closed when the test ends. */
 export async function openFixture(t: Test, options: BrokerOptions = {}) {
   const dataDir = await mkdtemp(join(tmpdir(), 'headrace-native-'));
   const settings: BrokerOptions = { dataDir, profile: 'test', logLevel: 'silent', ...options };
-  let broker = await startBroker(settings);
+  let broker = await startTestBroker(settings);
   const { native: url, kafka: kafkaAddress } = broker.endpoints;
-  const ports = { nativePort: Number(new URL(url).port), kafkaPort: Number(kafkaAddress.split(':')[1]) };
   const kafka = new Kafka({ brokers: [kafkaAddress], logLevel: logLevel.NOTHING });
   const clients: Client[] = [];
   t.teardown(async () => {
@@ -34,6 +34,8 @@ export async function openFixture(t: Test, options: BrokerOptions = {}) {
   const client = connect();
   return {
     url,
+    /** Of every broker. */
+    urls: broker.all.map(({ native }) => native),
     kafka,
     client,
     connect,
@@ -41,7 +43,7 @@ export async function openFixture(t: Test, options: BrokerOptions = {}) {
     async restart(whileDown?: () => unknown): Promise<void> {
       await broker.stop();
       await whileDown?.();
-      broker = await startBroker({ ...settings, ...ports });
+      broker = await startTestBroker(settings, broker);
     },
     createTopic(topic: string, numPartitions = 1, config: Record<string, string> = {}) {
       const configEntries = Object.entries(config).map(([name, value]) => ({ name, value }));

@@ -27,6 +27,11 @@ export class RawClient {
     return client;
   }
 
+  /** Connects to the broker that a lookup at `url` names for the topic. */
+  static async connectFor(t: Test, url: string, topic: string, clientVersion?: string): Promise<RawClient> {
+    return RawClient.connect(t, await lookUp(t, url, topic), clientVersion);
+  }
+
   write(command: Command, content: Buffer = Buffer.alloc(0)): void {
     this.socket.write(encodeCommand(command, content.length), content);
   }
@@ -52,6 +57,16 @@ export class RawClient {
       contentOf(sequenceId, payload, metadata),
     );
   }
+}
+
+/** As clients do, it first asks for the topic's partitions, which creates it. */
+export async function lookUp(t: Test, url: string, topic: string): Promise<string> {
+  const client = await RawClient.connect(t, url);
+  await client.ask({ type: 'partitionedMetadata', topic, requestId: 1n, autoCreate: true });
+  const answer = await client.ask({ type: 'lookup', topic, requestId: 2n });
+  client.socket.destroy();
+  if (answer.type !== 'lookupResponse' || !answer.brokerServiceUrl) throw new Error(`Lookup: ${outcomeOf(answer)}`);
+  return answer.brokerServiceUrl;
 }
 
 export function contentOf(

@@ -1,19 +1,19 @@
 import amqplib, { type Message } from 'amqplib';
 import type { Message as KafkaMessage } from 'kafkajs';
 import type { Test } from 'tap';
-import { startBroker } from '../../../src/index.ts';
 import { ManagementClient, path } from '../../amqp/test-support/management-client.ts';
 import { KafkaFixture } from '../../kafka/test-support/fixture.ts';
 import { eventually } from '../../support/eventually.ts';
+import { startTestBroker } from '../../support/test-broker.ts';
 
 export const bodies = (messages: readonly Message[]): string[] => messages.map(({ content }) => content.toString());
 
 /** A broker of the test's own, with a client of each kind. */
 export async function startFixture(t: Test, options: { dataDir?: string } = {}) {
-  const broker = await startBroker({ logLevel: 'silent', ...options });
+  const broker = await startTestBroker({ logLevel: 'silent', ...options });
   t.teardown(() => broker.stop());
   const api = new ManagementClient(broker.endpoints.http);
-  const kafka = new KafkaFixture(broker.endpoints.kafka);
+  const kafka = new KafkaFixture(...broker.all.map((endpoints) => endpoints.kafka));
   const admin = await kafka.admin(t);
   const connection = await amqplib.connect(broker.endpoints.amqp, { noDelay: true });
   // The broker closes it when it stops.

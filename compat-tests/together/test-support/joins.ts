@@ -1,14 +1,15 @@
-import { mkdtemp, rm } from 'node:fs/promises';
+import { mkdtemp, readdir, rm, stat } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import amqplib, { type Message, type Options } from 'amqplib';
 import type { Message as KafkaMessage } from 'kafkajs';
 import type { Test } from 'tap';
 import { Client } from '../../../src/client/index.ts';
-import { type BrokerOptions, startBroker } from '../../../src/index.ts';
+import type { BrokerOptions } from '../../../src/index.ts';
 import { ManagementClient, path } from '../../amqp/test-support/management-client.ts';
 import { KafkaFixture } from '../../kafka/test-support/fixture.ts';
 import { eventually } from '../../support/eventually.ts';
+import { startTestBroker } from '../../support/test-broker.ts';
 
 /** A broker on disk with a client of each protocol, all of which are new after a restart. */
 export class Together {
@@ -46,6 +47,18 @@ export class Together {
   async restart(): Promise<void> {
     await this.stop();
     await this.#start();
+  }
+
+  /** Right after a restart. */
+  async storedBytes(): Promise<number> {
+    if (this.broker.cluster) {
+      const { closedLedgerBytes } = await import('../../cluster/test-support/stored-bytes.ts');
+      return closedLedgerBytes(this.broker.cluster);
+    }
+    // The journal is a buffer that is reused, and is no copy.
+    const files = (await readdir(this.dataDir, { recursive: true })).filter((name) => !name.includes('journal'));
+    const sizes = await Promise.all(files.map(async (name) => (await stat(join(this.dataDir, name))).size));
+    return sizes.reduce((sum, size) => sum + size);
   }
 
   async newChannel(url = this.broker.endpoints.amqp): Promise<amqplib.ConfirmChannel> {
@@ -131,10 +144,15 @@ export class Together {
   }
 
   async #start(): Promise<void> {
-    this.broker = await startBroker({ dataDir: this.dataDir, profile: 'test', logLevel: 'silent', ...this.#options });
-    const { endpoints } = this.broker;
+    this.broker = await startTestBroker({
+      dataDir: this.dataDir,
+      profile: 'test',
+      logLevel: 'silent',
+      ...this.#options,
+    });
+    const { endpoints, all } = this.broker;
     this.api = new ManagementClient(endpoints.http);
-    this.kafka = new KafkaFixture(endpoints.kafka);
+    this.kafka = new KafkaFixture(...all.map(({ kafka }) => kafka));
     this.native = new Client(endpoints.native);
     this.admin = await this.kafka.admin(this.#t);
     this.channel = await this.newChannel();
