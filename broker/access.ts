@@ -1,8 +1,14 @@
+import type { AclOperation, Acls, Resource, ResourceType } from './acls/acls.ts';
+import { verdictOf } from './acls/verdict.ts';
+import { virtualHostOf } from './topics/namespace.ts';
+import { DEFAULT_NAMESPACE } from './topics/topics.ts';
 import { isPassword, NO_PASSWORD } from './users/passwords.ts';
 import { GUEST, type Operation, type Users } from './users/users.ts';
 
 export interface Principal {
   readonly name: string;
+  /** The client's IP address, for the ACLs that name one. */
+  readonly host?: string;
 }
 
 export interface Credentials {
@@ -12,33 +18,83 @@ export interface Credentials {
 
 export interface ClientOrigin {
   readonly isLoopback: boolean;
+  readonly remote?: { readonly host: string };
 }
 
 /** The one place that decides who a client is and what it may do, for every protocol. */
 export interface Access {
   /** Who the client is, or undefined if it is refused. Without credentials it asks to be let in anonymously. */
   authenticate(origin: ClientOrigin, credentials?: Credentials): Promise<Principal | undefined>;
+  /** For a client that has proved by other means, such as a certificate, that it is this user. */
+  admit(origin: ClientOrigin, username: string): Principal | undefined;
   /** Whether the client has any permission in the virtual host. */
   admits(principal: Principal, virtualHost: string): boolean;
-  /** Cheap enough to ask for every message, and never out of date. */
+  /** For queues and exchanges. Cheap enough to ask for every message, and never out of date. */
   allows(principal: Principal, virtualHost: string, operation: Operation, name: string): boolean;
+  /**
+   * For topics, groups, transactional ids and the cluster, through whichever protocol. An administrator may do
+   * everything. Anyone else needs an ACL or a permission that allows it, and no ACL that denies it.
+   */
+  may(principal: Principal, operation: AclOperation, resource: Resource): boolean;
 }
 
-/** A client of a protocol that has no login. It is no user, and is told from `guest` by identity. */
+export interface AccessOptions {
+  /** `guest` and anonymous clients are let in from beyond loopback too. */
+  readonly allowAnonymous: boolean;
+  /** Anonymous clients are not let in even from loopback. */
+  readonly requireLogin?: boolean;
+}
+
+/** A client that has not logged in. It is no user, and is told from `guest` by identity. */
 const ANONYMOUS: Principal = { name: GUEST };
 
-/** `guest` and anonymous clients are let in from loopback only, unless `allowAnonymous` is set. */
-export function createAccess(users: Users, allowAnonymous: boolean): Access {
+const ANY: readonly Operation[] = ['configure', 'write', 'read'];
+const CONFIGURE: readonly Operation[] = ['configure'];
+
+/** The patterns of a permission, of which one must match the resource's name. */
+const PATTERNS: Partial<Record<ResourceType, Partial<Record<AclOperation, readonly Operation[]>>>> = {
+  topic: {
+    read: ['read'],
+    write: ['write'],
+    create: CONFIGURE,
+    delete: CONFIGURE,
+    alter: CONFIGURE,
+    'alter-configs': CONFIGURE,
+    describe: ANY,
+    'describe-configs': ANY,
+  },
+  group: { read: ['read'], delete: CONFIGURE, 'alter-configs': CONFIGURE, describe: ANY, 'describe-configs': ANY },
+  'transactional-id': { write: ['write'], describe: ANY },
+};
+
+export function createAccess(users: Users, acls: Acls, { allowAnonymous, requireLogin }: AccessOptions): Access {
+  const admit = ({ isLoopback, remote }: ClientOrigin, name: string): Principal | undefined => {
+    if (!users.get(name) || (name === GUEST && !isLoopback && !allowAnonymous)) return undefined;
+    return remote ? { name, host: remote.host } : { name };
+  };
   return {
     async authenticate(origin, credentials) {
-      const name = credentials?.username ?? GUEST;
-      if (name === GUEST && !origin.isLoopback && !allowAnonymous) return undefined;
-      if (!credentials) return ANONYMOUS;
-      return isPassword(users.get(name)?.password ?? NO_PASSWORD, credentials.password) ? { name } : undefined;
+      if (!credentials) return allowAnonymous || (origin.isLoopback && !requireLogin) ? ANONYMOUS : undefined;
+      const { username, password } = credentials;
+      return isPassword(users.get(username)?.password ?? NO_PASSWORD, password) ? admit(origin, username) : undefined;
     },
+    admit,
     admits: (principal, virtualHost) =>
       principal === ANONYMOUS || users.permission(principal.name, virtualHost) !== undefined,
     allows: (principal, virtualHost, operation, name) =>
       principal === ANONYMOUS || users.allows(principal.name, virtualHost, operation, name),
+    may(principal, operation, resource) {
+      if (principal === ANONYMOUS) return true;
+      const { name, host } = principal;
+      const tags = users.get(name)?.tags;
+      if (!tags || tags.includes('administrator')) return tags !== undefined;
+      const { type, namespace = DEFAULT_NAMESPACE } = resource;
+      const verdict = namespace === DEFAULT_NAMESPACE ? verdictOf(acls.of(name), host, operation, resource) : undefined;
+      if (verdict) return verdict === 'allow';
+      if (type === 'cluster') return tags.includes('monitoring') && operation.startsWith('describe');
+      const virtualHost = virtualHostOf(namespace);
+      const matches = (pattern: Operation): boolean => users.allows(name, virtualHost, pattern, resource.name);
+      return PATTERNS[type]?.[operation]?.some(matches) ?? false;
+    },
   };
 }

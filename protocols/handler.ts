@@ -1,5 +1,6 @@
 import type { Duplex } from 'node:stream';
 import type { Access } from '../broker/access.ts';
+import type { Acls } from '../broker/acls/acls.ts';
 import type { Alarms } from '../broker/alarms.ts';
 import type { Definitions } from '../broker/definitions.ts';
 import type { Backpressure } from '../broker/memory-budget.ts';
@@ -41,6 +42,7 @@ export interface BrokerView {
   readonly peers: Peers;
   readonly definitions: Definitions;
   readonly users: Users;
+  readonly acls: Acls;
   readonly access: Access;
   readonly alarms: Alarms;
   readonly backpressure: Backpressure;

@@ -1,4 +1,5 @@
 import { createAccess } from '../broker/access.ts';
+import { AclStore } from '../broker/acls/acl-store.ts';
 import { AlarmMonitor } from '../broker/alarms.ts';
 import { openBrokerCore } from '../broker/broker-core.ts';
 import { MemoryBudget } from '../broker/memory-budget.ts';
@@ -50,6 +51,7 @@ export async function openCore(
   teardown.add(() => core.close());
 
   const users = await UserStore.open(storage.metadata, definitions);
+  const acls = await AclStore.open(storage.metadata, definitions);
   const alarms = await AlarmMonitor.start({ ...site.space, backpressure: memory, clock: clocks.livenessClock, logger });
   teardown.add(async () => alarms.stop());
 
@@ -65,7 +67,8 @@ export async function openCore(
     peers,
     definitions,
     users,
-    access: createAccess(users, settings.allowAnonymous),
+    acls,
+    access: createAccess(users, acls, settings),
     alarms,
     backpressure: memory,
     listeners,

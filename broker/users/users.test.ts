@@ -1,6 +1,7 @@
 import t from 'tap';
 import { MemoryMetadataStore } from '../../storage/metadata/memory/memory-metadata-store.ts';
 import { createAccess } from '../access.ts';
+import { AclStore } from '../acls/acl-store.ts';
 import { hashPassword, isPassword, NO_PASSWORD } from './passwords.ts';
 import { UserStore } from './user-store.ts';
 import { InvalidUserError } from './users.ts';
@@ -10,6 +11,9 @@ const guest = { username: 'guest', password: 'guest' };
 const ann = { name: 'ann', password: hashPassword('secret'), tags: ['monitoring'] };
 const permission = { user: 'ann', virtualHost: 'a/b', configure: '', write: '^logs$', read: 'mine' };
 
+const noAcls = await AclStore.open(new MemoryMetadataStore());
+const accessTo = (users, allowAnonymous) => createAccess(users, noAcls, { allowAnonymous });
+
 async function open() {
   const metadata = new MemoryMetadataStore();
   return { users: await UserStore.open(metadata), reopen: () => UserStore.open(metadata), metadata };
@@ -18,7 +22,7 @@ async function open() {
 t.test('guest and anonymous clients are let in from beyond loopback only when that is allowed', async (t) => {
   const { users } = await open();
   await users.put(ann);
-  const [strict, lenient] = [createAccess(users, false), createAccess(users, true)];
+  const [strict, lenient] = [accessTo(users, false), accessTo(users, true)];
   for (const credentials of [guest, undefined]) {
     t.same(await strict.authenticate(LOCAL, credentials), { name: 'guest' });
     t.equal(await strict.authenticate(REMOTE, credentials), undefined);
@@ -56,13 +60,13 @@ t.test('guest may do everything until that is taken away, and stays deleted', as
   await users.put({ name: 'guest', password: hashPassword('new'), tags: [] });
   t.ok(await users.deletePermission('guest', 'closed'));
   const changed = await reopen();
-  t.equal(await createAccess(changed, false).authenticate(LOCAL, guest), undefined);
+  t.equal(await accessTo(changed, false).authenticate(LOCAL, guest), undefined);
   const hosts = changed.listPermissions(['closed', 'open']).map(({ virtualHost }) => virtualHost);
   t.same(hosts, ['open']);
   await changed.delete('guest');
   const deleted = await reopen();
   t.same(deleted.list(), []);
-  t.ok(await createAccess(deleted, false).authenticate(LOCAL), 'clients with no login are no user');
+  t.ok(await accessTo(deleted, false).authenticate(LOCAL), 'clients with no login are no user');
   await deleted.put({ name: 'guest', password: hashPassword('guest'), tags: [] });
   t.notOk((await reopen()).allows('guest', 'open', 'read', 'q'));
 });

@@ -1,9 +1,9 @@
+import { namespaceOf } from '../../../broker/topics/namespace.ts';
 import type { SubscriptionIdentity } from '../../../broker/topics/topic-subscriptions.ts';
 import type { Topic } from '../../../broker/topics/topics.ts';
 import { parseJson, putJson } from '../../../storage/metadata/json.ts';
 import { metadataKey } from '../../../storage/metadata/keys.ts';
 import type { BrokerView } from '../../handler.ts';
-import { namespaceOf } from '../topics/namespace.ts';
 import { ROOT } from '../topology/topology-store.ts';
 
 /** `VirtualHost.erase` clears this kind too. */

@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
+import { namespaceOf } from '../../../broker/topics/namespace.ts';
 import type { Topic } from '../../../broker/topics/topics.ts';
 import { KeyedQueue } from '../../../storage/keyed-queue.ts';
 import type { BrokerView } from '../../handler.ts';
-import { namespaceOf } from '../topics/namespace.ts';
 import { notFound } from '../topology/names.ts';
 import type { VirtualHost } from '../topology/virtual-host.ts';
 import type { VirtualHosts } from '../topology/virtual-hosts.ts';

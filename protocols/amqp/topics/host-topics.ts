@@ -1,6 +1,6 @@
+import { namespaceOf } from '../../../broker/topics/namespace.ts';
 import { type Topic, TopicError } from '../../../broker/topics/topics.ts';
 import type { BrokerView } from '../../handler.ts';
-import { namespaceOf } from './namespace.ts';
 import { loadSealSecret } from './seal.ts';
 import { TopicMapping } from './topic-mapping.ts';
 

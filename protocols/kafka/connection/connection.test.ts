@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { createServer } from 'node:net';
 import t from 'tap';
 import { createAccess } from '../../../broker/access.ts';
+import { AclStore } from '../../../broker/acls/acl-store.ts';
 import { MemoryBudget } from '../../../broker/memory-budget.ts';
 import { UserStore } from '../../../broker/users/user-store.ts';
 import { eventually } from '../../../compat-tests/support/eventually.ts';
@@ -37,7 +38,8 @@ async function serve(t, { isLoopback = true } = {}) {
     defineHandler(Read, park),
     defineHandler(Inflate, ({ id }) => ({ id, data: Buffer.alloc(MIB) })),
   ]);
-  const access = createAccess(await UserStore.open(new MemoryMetadataStore()), false);
+  const metadata = new MemoryMetadataStore();
+  const access = createAccess(await UserStore.open(metadata), await AclStore.open(metadata), { allowAnonymous: false });
   const broker = { livenessClock: new ManualClock(), access, backpressure: new MemoryBudget(800) };
   const logger = recordingLogger();
   const accepted = [];

@@ -1,7 +1,7 @@
+import { namespaceOf } from '../../../../broker/topics/namespace.ts';
 import { TopicError } from '../../../../broker/topics/topics.ts';
 import type { Forwarder } from '../../forwarders/forwarder.ts';
 import type { ForwarderSettings } from '../../forwarders/forwarder-store.ts';
-import { namespaceOf } from '../../topics/namespace.ts';
 import type { Call } from '../call.ts';
 import { badRequest, found, objectNotFound } from '../errors.ts';
 import { checkName, Fields } from '../fields.ts';

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { DEFAULT_NAMESPACE } from '../../../broker/topics/topics.ts';
+import { DEFAULT_NAMESPACE } from './topics.ts';
 
 const TENANT = 'amqp';
 /** The longest that a native client can name. */
@@ -20,4 +20,12 @@ export function namespaceOf(virtualHost: string): string {
   if (name.length <= MAX_LENGTH) return `${TENANT}/${name}`;
   const ending = `:${createHash('sha256').update(virtualHost).digest('hex')}`;
   return `${TENANT}/${name.slice(0, MAX_LENGTH - ending.length)}${ending}`;
+}
+
+/** The virtual host whose permissions cover a namespace: the one whose topics live there, or else the one of its name. */
+export function virtualHostOf(namespace: string): string {
+  if (namespace === DEFAULT_NAMESPACE) return '/';
+  const unescaped = (run: string): string => Buffer.from(run.replaceAll('=', ''), 'hex').toString();
+  const virtualHost = namespace.slice(TENANT.length + 1).replace(/(=[\dA-F]{2})+/g, unescaped);
+  return namespaceOf(virtualHost) === namespace ? virtualHost : namespace;
 }
