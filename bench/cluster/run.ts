@@ -1,4 +1,5 @@
 // npm run bench:cluster -- [--only speed,kafka,failover,zookeeper] [--seconds 3] [--backlog-mib 128] [--logs 1500]
+//                          [--kafka-warm-up 60] [--entry dist/src/cli/main.js]
 
 import { cpus } from 'node:os';
 import { fileURLToPath } from 'node:url';
@@ -17,8 +18,8 @@ const BUILT_ENTRY = fileURLToPath(new URL('../../dist/src/cli/main.js', import.m
 const SESSION_TIMEOUT_MS = 4000;
 /** The product's own, for the parts that do not wait for one. A broker on a saturated machine may miss a short one. */
 const DEFAULT_SESSION_TIMEOUT_MS = 10_000;
-/** As multiples of a row's length. Kafka's JVMs optimise for far longer than the bookies', which stop at the first tier. */
-const WARM_UPS = { single: 1, cluster: 3, kafka: 12 };
+/** In lengths of a row. The bookies' JVMs stop at the first tier of compilation, and so are soon warm. */
+const WARM_UPS = { single: 1, cluster: 3 };
 
 async function main(): Promise<number> {
   const text = (fallback: string) => ({ type: 'string', default: fallback }) as const;
@@ -28,39 +29,48 @@ async function main(): Promise<number> {
       seconds: text('3'),
       'backlog-mib': text('128'),
       logs: text('1500'),
+      'kafka-warm-up': text('60'),
       entry: text(BUILT_ENTRY),
     },
   });
   const { entry } = values;
+  const kafkaWarmUp = Number(values['kafka-warm-up']);
   const parts = values.only.split(',');
   const [seconds, backlogMib, logCount] = [Number(values.seconds), Number(values['backlog-mib']), Number(values.logs)];
   if (!parts.every((part) => PARTS.includes(part)) || (parts.includes('kafka') && !parts.includes('speed'))) {
     console.error(`--only takes some of ${PARTS.join()}, and kafka only with speed`);
     return 2;
   }
-  if (!(seconds > 0 && backlogMib > 0 && Number.isInteger(logCount) && logCount >= 32)) {
-    console.error('--seconds and --backlog-mib take a number above 0, and --logs a whole number from 32');
+  if (!(seconds > 0 && kafkaWarmUp > 0 && backlogMib > 0 && Number.isInteger(logCount) && logCount >= 32)) {
+    console.error(
+      '--seconds, --kafka-warm-up and --backlog-mib take a number above 0, and --logs a whole number from 32',
+    );
     return 2;
   }
   const signal = interruptSignal();
   const speedsOf =
-    (name: keyof typeof WARM_UPS) =>
+    (name: string, warmUpSeconds: number) =>
     (subject: Subject): Promise<Speeds> => {
       console.error(`Measuring speed: ${name}`);
-      return measureSpeeds(subject, { seconds, warmUpSeconds: WARM_UPS[name] * seconds, signal });
+      return measureSpeeds(subject, { seconds, warmUpSeconds, signal });
     };
   console.log(
     `3 brokers, 4 bookies, ZooKeeper and the clients share ${cpus().length} cores (${cpus()[0]?.model}) and one disk.\n`,
   );
 
   if (parts.includes('failover')) await installKafkaClients();
-  const single = parts.includes('speed') ? await withSingleNode(entry, speedsOf('single')) : undefined;
-  const kafka = parts.includes('kafka') ? await withKafka(speedsOf('kafka')) : undefined;
+  const single = parts.includes('speed')
+    ? await withSingleNode(entry, speedsOf('one node', WARM_UPS.single * seconds))
+    : undefined;
+  const kafka = parts.includes('kafka') ? await withKafka(speedsOf('Kafka', kafkaWarmUp)) : undefined;
   const storage = await startBookKeeper();
   try {
     const options = { storage, entry, sessionTimeoutMs: SESSION_TIMEOUT_MS };
     const patient = { ...options, sessionTimeoutMs: DEFAULT_SESSION_TIMEOUT_MS };
-    if (single) console.log(`${speedTables(await withClusterSubject(patient, speedsOf('cluster')), single, kafka)}\n`);
+    if (single)
+      console.log(
+        `${speedTables(await withClusterSubject(patient, speedsOf('the cluster', WARM_UPS.cluster * seconds)), single, kafka)}\n`,
+      );
     if (parts.includes('zookeeper')) console.log(`${costTable(await measureZooKeeperCosts(patient, logCount))}\n`);
     if (!parts.includes('failover')) return 0;
     const failovers = [

@@ -9,7 +9,7 @@ import { amqpLatency, measurePaced, type PacedShape } from '../load/latency-work
 import { measure } from '../meter.ts';
 import { figure, table } from '../report.ts';
 import { KIB, size } from '../rows/row.ts';
-import type { Run, Sample, Work, Workload } from '../workload.ts';
+import { isWarm, type Run, type Sample, type Work, type Workload } from '../workload.ts';
 import { prepareForLeaders, readBack } from './kafka-backlog.ts';
 import { createTopic, leadersOf, sharesOf, withAdmin } from './kafka-leaders.ts';
 import type { Subject } from './subjects.ts';
@@ -18,6 +18,7 @@ const PARTITIONS = 12;
 const PACE: PacedShape = { messagesPerSecond: 2000, messageBytes: KIB };
 /** Of one run. Bookies hold three copies, and give space back only minutes later. */
 const MAX_BYTES = 256 * KIB * KIB;
+const COLD_KAFKA = ' Its JVMs were still compiling, so its figures understate it: raise `--kafka-warm-up`.';
 
 interface Row {
   name: string;
@@ -151,7 +152,7 @@ export function speedTables(cluster: Speeds, single: Speeds, kafka: Speeds | und
   };
   const subjects = ['Cluster', 'One node', 'Kafka'];
   const storageCpu = (name: string): string => figure(cluster.get(name)?.storageMicrosecondsPerMessage ?? 0);
-  const compiling = Math.max(0, ...[...(kafka?.values() ?? [])].map(({ compilerCores }) => compilerCores));
+  const isKafkaWarm = [...(kafka?.values() ?? [])].every(isWarm);
   return [
     table(
       ['Messages per second', ...subjects],
@@ -172,9 +173,7 @@ export function speedTables(cluster: Speeds, single: Speeds, kafka: Speeds | und
         [`${name}, p99`, ...cells(name, (one) => one.latency?.p99Ms)],
       ]),
     ),
-    "In brackets is the cluster's figure over that one. The cluster and the single node sync before they acknowledge." +
-      (kafka
-        ? ` Kafka has three replicas and does not sync; its compilers still took up to ${figure(compiling)} cores.`
-        : ''),
+    "In brackets is the cluster's figure over that one. The cluster and the single node sync before they acknowledge.",
+    ...(kafka ? [`Kafka keeps three replicas and does not sync.${isKafkaWarm ? '' : COLD_KAFKA}`] : []),
   ].join('\n\n');
 }
