@@ -3,6 +3,7 @@ import { adminHandlers } from './admin/index.ts';
 import { Connection } from './connection/connection.ts';
 import { Router } from './connection/router.ts';
 import { startGroups } from './groups/index.ts';
+import { forgetPartitionsOf } from './partitions.ts';
 import { ProducerIds } from './producer-ids.ts';
 import { createTopicsHandler } from './requests/create-topics.ts';
 import { deleteTopicsHandler } from './requests/delete-topics.ts';
@@ -40,12 +41,14 @@ async function start(broker: BrokerView, options: KafkaOptions): Promise<Running
     ...transactionHandlers(transactions),
   ]);
   const connections = new Set<Connection>();
+  const removeTenant = broker.ownership.addTenant({ release: async (bundle) => forgetPartitionsOf(broker, bundle) });
   return {
     accept(client) {
       const connection: Connection = new Connection(client, broker, router, () => connections.delete(connection));
       connections.add(connection);
     },
     async stop() {
+      removeTenant();
       const answered = [...connections].map((connection) => connection.stop());
       await transactions.stop();
       // Stopping the groups is what answers their parked requests.

@@ -35,5 +35,8 @@ export const MAX_CONCURRENT_ADMIN_ITEMS = 64;
 /** As in Kafka. A partition costs nothing to create, but every Metadata response that lists it pays for it. */
 export const MAX_PARTITIONS_CREATED_PER_REQUEST = 10_000;
 
+/** How long an answer waits for a bundle that is between two brokers, so that it can name the next. */
+export const MAX_WAIT_FOR_OWNER_MS = 1000;
+
 /** The topics, partitions or groups of one request that are served before other clients get a turn. */
 export const MAX_ITEMS_PER_TURN = 1000;

@@ -1,4 +1,4 @@
-import { type BrokerNode, partitionKey } from '../../broker/ownership.ts';
+import { type Ownership, partitionKey } from '../../broker/ownership.ts';
 import { DEFAULT_NAMESPACE, type Topic } from '../../broker/topics/topics.ts';
 import type { Log } from '../../storage/log/log.ts';
 import type { BrokerView } from '../handler.ts';
@@ -13,6 +13,7 @@ const UNKNOWN_TOPIC = new Refusal(ErrorCode.UnknownTopicOrPartition, 'the topic 
 const UNKNOWN_TOPIC_ID = new Refusal(ErrorCode.UnknownTopicId, 'no topic has this id');
 const UNKNOWN_PARTITION = new Refusal(ErrorCode.UnknownTopicOrPartition, 'the topic has no such partition');
 const NOT_OWNER = new Refusal(ErrorCode.NotLeaderOrFollower, 'another broker owns the partition');
+export const LOG_CLOSED = new Refusal(ErrorCode.NotLeaderOrFollower, 'the partition was deleted or has moved');
 const OLD_EPOCH = new Refusal(ErrorCode.FencedLeaderEpoch, "the leader epoch is older than the broker's");
 const FUTURE_EPOCH = new Refusal(ErrorCode.UnknownLeaderEpoch, "the leader epoch is newer than the broker's");
 
@@ -37,8 +38,8 @@ export function topicById(broker: BrokerView, id: string): Topic | Refusal {
   return topic?.namespace === DEFAULT_NAMESPACE ? topic : UNKNOWN_TOPIC_ID;
 }
 
-export function ownerOf({ ownership }: BrokerView, topic: Topic, partition: number): BrokerNode {
-  return ownership.ownerOf(ownership.bundleOf(partitionKey(topic.id, partition)));
+export function bundleOfPartition(ownership: Ownership, topicId: string, partition: number): number {
+  return ownership.bundleOf(partitionKey(topicId, partition));
 }
 
 interface OpenPartition {
@@ -59,7 +60,7 @@ export function openPartition(
   if (partition < 0 || partition >= topic.partitionCount) return UNKNOWN_PARTITION;
   const { ownership } = broker;
   const known = openPartitions.get(topic)?.[partition];
-  const bundle = known?.bundle ?? ownership.bundleOf(partitionKey(topic.id, partition));
+  const bundle = known?.bundle ?? bundleOfPartition(ownership, topic.id, partition);
   if (ownership.ownerOf(bundle).id !== ownership.self.id) return NOT_OWNER;
   if (known && !known.log.closed) return known.log;
   return broker.topics.log(topic, partition).then((log) => {
@@ -68,6 +69,14 @@ export function openPartition(
     openPartitions.set(topic, partitions);
     return log;
   }, refusalFor);
+}
+
+/** A closed log would otherwise stay in memory until its partition came back. */
+export function forgetPartitionsOf({ topics }: BrokerView, bundle: number): void {
+  for (const topic of topics.list(DEFAULT_NAMESPACE)) {
+    const partitions = openPartitions.get(topic) ?? [];
+    for (const [index, known] of partitions.entries()) if (known?.bundle === bundle) partitions[index] = undefined;
+  }
 }
 
 /** The log, unless the client believes in another leader epoch. */

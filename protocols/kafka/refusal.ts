@@ -1,3 +1,4 @@
+import type { Ownership } from '../../broker/ownership.ts';
 import { TopicError, type TopicErrorCode } from '../../broker/topics/topics.ts';
 import { StorageError, type StorageErrorCode } from '../../storage/errors.ts';
 import { InvalidBatchError, type InvalidBatchReason } from '../../storage/records/invalid-batch-error.ts';
@@ -42,6 +43,7 @@ const BATCH_ERRORS: Record<InvalidBatchReason, ErrorCode> = {
 const STORAGE_ERRORS: Partial<Record<StorageErrorCode, ErrorCode>> = {
   CLOSED: ErrorCode.NotLeaderOrFollower,
   FENCED: ErrorCode.NotLeaderOrFollower,
+  NOT_OWNER: ErrorCode.NotLeaderOrFollower,
   OFFSET_OUT_OF_RANGE: ErrorCode.OffsetOutOfRange,
   OUT_OF_ORDER_SEQUENCE: ErrorCode.OutOfOrderSequenceNumber,
   STALE_PRODUCER_EPOCH: ErrorCode.InvalidProducerEpoch,
@@ -58,6 +60,26 @@ export function refusalFor(error: unknown): Refusal {
   return new Refusal(ErrorCode.KafkaStorageError, `the store failed (${error.code}); see the broker's log`, error);
 }
 
+/** The errors after which a batch that an open log was given may yet be found by the partition's next owner. */
+const UNSURE_APPENDS: ReadonlySet<StorageErrorCode> = new Set(['WRITE_FAILED', 'FENCED', 'CLOSED']);
+
+/** Producers retry after either kind of code, but report a batch as surely not stored unless it timed out. */
+export function refusalForAppend(error: unknown, { isCluster }: Ownership): Refusal {
+  if (!(isCluster && error instanceof StorageError && UNSURE_APPENDS.has(error.code))) return refusalFor(error);
+  const fault = error.code === 'WRITE_FAILED' ? error : undefined;
+  return new Refusal(ErrorCode.RequestTimedOut, `the batch may or may not have been stored (${error.code})`, fault);
+}
+
+/** For a change to a topic. Admin clients send it again after NOT_CONTROLLER, and not after a storage error. */
+export function refusalForChange(error: unknown, { isCluster }: Ownership): Refusal {
+  if (!(isCluster && error instanceof StorageError)) return refusalFor(error);
+  if (error.code === 'WRITE_FAILED') {
+    return new Refusal(ErrorCode.RequestTimedOut, 'the change may or may not have been made', error);
+  }
+  if (error.code !== 'UNAVAILABLE' && error.code !== 'VERSION_CONFLICT') return refusalFor(error);
+  return new Refusal(ErrorCode.NotController, 'this broker cannot change topics for now', error);
+}
+
 /** What healthy clients meet while their metadata or position catches up. */
 const ROUTINE_ERRORS: ReadonlySet<ErrorCode> = new Set([
   ErrorCode.UnknownTopicOrPartition,
@@ -65,6 +87,7 @@ const ROUTINE_ERRORS: ReadonlySet<ErrorCode> = new Set([
   ErrorCode.LeaderNotAvailable,
   ErrorCode.NotLeaderOrFollower,
   ErrorCode.FencedLeaderEpoch,
+  ErrorCode.UnknownLeaderEpoch,
   ErrorCode.OffsetOutOfRange,
   ErrorCode.TopicAlreadyExists,
   ErrorCode.NotCoordinator,

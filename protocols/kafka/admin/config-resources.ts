@@ -1,7 +1,7 @@
 import { type Topic, type TopicChange, TopicError } from '../../../broker/topics/topics.ts';
 import { ErrorCode } from '../error-codes.ts';
 import { topicByName } from '../partitions.ts';
-import { Refusal, refusalFor } from '../refusal.ts';
+import { Refusal, refusalForChange } from '../refusal.ts';
 import { distinctBy, repeatsIn } from '../repeats.ts';
 import type { RequestContext } from '../request-handler.ts';
 import { checkConfigs, logConfigsWithoutEffect } from '../topic-configs.ts';
@@ -78,11 +78,12 @@ export function alterResources<Edit extends { name: string }>(
   context: RequestContext,
 ): Promise<(Resource & Status)[]> {
   const repeats = repeatsIn(resources.map(resourceKey));
+  const refuse = (error: unknown): Refusal => refusalForChange(error, context.broker.ownership);
   return mapInWaves(distinctBy(resources, resourceKey), async (resource) => {
     const { resourceType, resourceName } = resource;
     const outcome = repeats.has(resourceKey(resource))
       ? REPEATED
-      : await alter(resource, validateOnly, editor, context).catch(refusalFor);
+      : await alter(resource, validateOnly, editor, context).catch(refuse);
     return {
       resourceType,
       resourceName,

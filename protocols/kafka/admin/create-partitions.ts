@@ -3,7 +3,7 @@ import type { BrokerView } from '../../handler.ts';
 import { ErrorCode } from '../error-codes.ts';
 import { MAX_PARTITIONS_CREATED_PER_REQUEST } from '../limits.ts';
 import { topicByName } from '../partitions.ts';
-import { Refusal, refusalFor } from '../refusal.ts';
+import { Refusal, refusalForChange } from '../refusal.ts';
 import { distinctBy, repeatsIn } from '../repeats.ts';
 import { defineHandler } from '../request-handler.ts';
 import { array, bool, defineApi, int16, int32, type RequestOf, string } from '../wire/schema.ts';
@@ -76,10 +76,11 @@ export const createPartitionsHandler = defineHandler(CreatePartitions, async ({ 
   const distinct = distinctBy(topics, ({ name }) => name);
   const added = distinct.reduce((sum, wanted) => sum + addedBy(wanted, context.broker), 0);
   const excess = added > MAX_PARTITIONS_CREATED_PER_REQUEST ? TOO_MANY : undefined;
+  const refuse = (error: unknown): Refusal => refusalForChange(error, context.broker.ownership);
   const results = await mapInWaves(distinct, async (wanted) => {
     const { name } = wanted;
     const refusal = repeats.has(name) ? REPEATED : excess;
-    const outcome = refusal ?? (await grow(wanted, validateOnly, context.broker).catch(refusalFor));
+    const outcome = refusal ?? (await grow(wanted, validateOnly, context.broker).catch(refuse));
     return { name, ...statusOf(outcome, context, { api: CreatePartitions.name, topic: name }) };
   });
   return { results };

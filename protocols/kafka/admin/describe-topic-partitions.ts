@@ -5,7 +5,7 @@ import { MAX_PARTITIONS_PER_PAGE } from '../limits.ts';
 import { partitionsOf, topicByValidName } from '../partitions.ts';
 import { Refusal, refusalFor } from '../refusal.ts';
 import { defineHandler, type RequestContext } from '../request-handler.ts';
-import { ALL_TOPIC_OPERATIONS, describePartition, OPERATIONS_NOT_ASKED } from '../requests/metadata.ts';
+import { ALL_TOPIC_OPERATIONS, awaitLeaders, describePartition, OPERATIONS_NOT_ASKED } from '../requests/metadata.ts';
 import {
   array,
   bool,
@@ -118,6 +118,10 @@ async function describe(topic: Topic, indexes: readonly number[], broker: Broker
 export const describeTopicPartitionsHandler = defineHandler(DescribeTopicPartitions, async (request, context) => {
   if (!isCursorValid(request)) return { topics: request.topics.map(({ name }) => refuse(name, BAD_CURSOR, context)) };
   const { parts, nextCursor } = pageOf(request, context.broker);
+  await awaitLeaders(
+    parts.map(({ topic }) => topic),
+    context,
+  );
   const topics = parts.map(async ({ name, topic, indexes }) => {
     const outcome = topic instanceof Refusal ? topic : await describe(topic, indexes, context.broker).catch(refusalFor);
     return outcome instanceof Refusal ? refuse(name, outcome, context) : outcome;

@@ -1,14 +1,13 @@
 import { background } from '../../../storage/background-pacer.ts';
 import { BufferLoan } from '../../../storage/buffer-loan.ts';
 import { BATCH_HEADER_BYTES, endOffsetOf, recordCountOf } from '../../../storage/records/batch.ts';
-import { ErrorCode } from '../error-codes.ts';
 import { MAX_FETCH_DROPPED_BYTES } from '../limits.ts';
 import { Pacer } from '../pacer.ts';
+import { LOG_CLOSED } from '../partitions.ts';
 import { Refusal, refusalFor } from '../refusal.ts';
 import type { RequestContext } from '../request-handler.ts';
 import type { PartitionRead } from './partition-read.ts';
 
-const LOG_CLOSED = new Refusal(ErrorCode.NotLeaderOrFollower, 'the partition was deleted or has moved');
 /** The least that is read at a time on the way through emptied batches, however little room the client has. */
 const MIN_STRIDE_BYTES = 64 * 1024;
 /** A read from disk that holds more than this for each byte that it adds to the response is copied out of its memory. */

@@ -1,31 +1,45 @@
-import type { BrokerNode } from '../../../broker/ownership.ts';
+import type { Topics } from '../../../broker/topics/topics.ts';
 import type { Timer } from '../../../storage/clock.ts';
-import { ErrorCode } from '../error-codes.ts';
+import { StorageError } from '../../../storage/errors.ts';
+import type { StateLog } from '../../../storage/state/state-log.ts';
+import type { ErrorCode } from '../error-codes.ts';
+import { Shards } from '../shards.ts';
 import type { GroupLimits } from './limits.ts';
 import { TopicPatterns } from './patterns/topic-patterns.ts';
+import { readRecord, type StoredRecord } from './records.ts';
 import type { GroupSettings, GroupsBroker } from './settings.ts';
 import { Shard } from './shard.ts';
 
-export const STATE_LOG_NAME = 'groups';
+const STATE_LOG_NAME = 'groups';
 
-/** Finds the shard of a group, loads it on first use, and runs the housekeeping of all shards. */
+/** A shard deletes the offsets of unknown topics, and the last owner may have heard of a topic before this broker. */
+async function checkTopicsAreKnown(records: readonly StoredRecord[], topics: Topics): Promise<void> {
+  const ids = new Set<string>();
+  for (const record of records) {
+    if (record.kind === 'offset') ids.add(record.offset.topicId);
+    if (record.kind === 'pending') ids.add(record.pending.offset.topicId);
+  }
+  const deleted = await topics.deletedAmong([...ids]);
+  const unheardOf = [...ids].find((id) => !topics.getById(id) && !deleted.has(id));
+  if (unheardOf) throw new StorageError('UNAVAILABLE', `this broker has yet to learn the state of topic ${unheardOf}`);
+}
+
+/** Finds the shard of a group, and runs the housekeeping of all shards. */
 export class Coordinator {
   readonly broker: GroupsBroker;
   readonly patterns: TopicPatterns;
   readonly #settings: GroupSettings;
-  /** By bundle. Undefined stands for a load that failed. */
-  readonly #loads = new Map<number, Promise<Shard | undefined>>();
-  readonly #loaded = new Set<Shard>();
+  readonly #shards: Shards<Shard>;
   readonly #stopWatchingTopics: () => void;
   #sweepTimer: Timer;
-  #isStopped = false;
 
   constructor(broker: GroupsBroker, settings: Omit<GroupSettings, 'patterns'>) {
     this.broker = broker;
     this.patterns = new TopicPatterns(broker.topics, broker.livenessClock);
     this.#settings = { ...settings, patterns: this.patterns };
+    this.#shards = new Shards(broker, STATE_LOG_NAME, (stateLog) => this.#open(stateLog));
     this.#stopWatchingTopics = broker.topics.onDeleted((topic) => {
-      for (const shard of this.#loaded) shard.removeOffsetsOf(topic.id);
+      for (const shard of this.#shards.loaded()) shard.removeOffsetsOf(topic.id);
     });
     this.#sweepTimer = this.#scheduleSweep();
   }
@@ -34,86 +48,45 @@ export class Coordinator {
     return this.#settings.limits;
   }
 
-  /** The coordinator of a group id or a transactional id. */
-  ownerOf(key: string): BrokerNode {
-    const { ownership } = this.broker;
-    return ownership.ownerOf(ownership.bundleOf(key));
-  }
-
   /**
    * Calls `serve` with the group's shard, or `refuse` with the reason why there is none. Calls that wait for one load
    * are served in call order. The shard may be changed only until `serve` first waits.
    */
-  async withShard<T>(
-    groupId: string,
-    refuse: (error: ErrorCode) => T,
-    serve: (shard: Shard) => T | Promise<T>,
-  ): Promise<T> {
+  withShard<T>(groupId: string, refuse: (error: ErrorCode) => T, serve: (shard: Shard) => T | Promise<T>): Promise<T> {
     const bundle = this.broker.ownership.bundleOf(groupId);
-    const shard = this.#serves(bundle) ? await this.#load(bundle) : undefined;
-    if (!this.#serves(bundle)) return refuse(ErrorCode.NotCoordinator);
-    return shard ? serve(shard) : refuse(ErrorCode.CoordinatorNotAvailable);
+    return this.#shards.with(bundle, (shard) => (shard instanceof Shard ? serve(shard) : refuse(shard)));
   }
 
   /** The shards of all the bundles that this broker owns, or undefined if one cannot be loaded. */
   async ownShards(): Promise<Shard[] | undefined> {
-    const shards = await Promise.all(this.#ownBundles().map((bundle) => this.#load(bundle)));
-    return !this.#isStopped && shards.every((shard) => shard !== undefined) ? shards : undefined;
+    const shards = await this.#shards.all();
+    return shards.every((shard) => shard instanceof Shard) ? shards : undefined;
   }
 
   async stop(): Promise<void> {
-    this.#isStopped = true;
     this.#sweepTimer.cancel();
     this.#stopWatchingTopics();
     this.patterns.stop();
-    const closing = [...this.#loaded].map((shard) => shard.close());
-    await Promise.all([...closing, ...this.#loads.values()]);
+    await this.#shards.stop();
   }
 
-  #serves(bundle: number): boolean {
-    const { ownership } = this.broker;
-    return !this.#isStopped && ownership.ownerOf(bundle).id === ownership.self.id;
-  }
-
-  #ownBundles(): number[] {
-    const bundles = Array.from({ length: this.broker.ownership.bundleCount }, (_, bundle) => bundle);
-    return bundles.filter((bundle) => this.#serves(bundle));
-  }
-
-  #load(bundle: number): Promise<Shard | undefined> {
-    const load =
-      this.#loads.get(bundle) ??
-      this.#open(bundle).catch((err: unknown) => {
-        this.broker.logger.error({ err, bundle }, "could not load a bundle's groups");
-        // The next request tries again.
-        this.#loads.delete(bundle);
-        return undefined;
-      });
-    this.#loads.set(bundle, load);
-    return load;
-  }
-
-  async #open(bundle: number): Promise<Shard | undefined> {
-    const stateLog = await this.broker.stateLog(STATE_LOG_NAME, bundle);
-    if (this.#isStopped) return undefined;
-    const shard = new Shard(this.broker, this.#settings, stateLog);
-    this.#loaded.add(shard);
-    return shard;
+  async #open(stateLog: StateLog): Promise<Shard> {
+    const { ownership, topics } = this.broker;
+    // All are read before any group starts a timer, so that a bad record leaves nothing running.
+    const records = Array.from(stateLog.entries(), ([key, value]) => readRecord(key, value));
+    if (ownership.isCluster) await checkTopicsAreKnown(records, topics);
+    return new Shard(this.broker, this.#settings, stateLog, records);
   }
 
   #scheduleSweep(): Timer {
     return this.broker.messageClock.setTimer(this.limits.retentionCheckIntervalMs, () => {
       this.#sweepTimer = this.#scheduleSweep();
-      this.#sweep();
+      this.#sweep().catch((err: unknown) => this.broker.logger.error({ err }, 'could not sweep the groups'));
     });
   }
 
   /** Also loads the bundles that no client has asked for, or their abandoned groups would never expire. */
-  #sweep(): void {
-    for (const bundle of this.#ownBundles()) {
-      this.#load(bundle)
-        .then((shard) => shard?.sweep())
-        .catch((err: unknown) => this.broker.logger.error({ err, bundle }, "could not sweep a bundle's groups"));
-    }
+  async #sweep(): Promise<void> {
+    for (const shard of await this.#shards.all()) if (shard instanceof Shard) shard.sweep();
   }
 }

@@ -1,9 +1,14 @@
-import { isStorageError } from '../../../storage/errors.ts';
+import { isStorageError, type StorageErrorCode } from '../../../storage/errors.ts';
 import type { Durability } from '../../../storage/ledger/ledger-store.ts';
 import type { Logger } from '../../../storage/logger.ts';
 import type { StateChange, StateLog } from '../../../storage/state/state-log.ts';
 import { ErrorCode } from '../error-codes.ts';
 import type { GroupEntry } from './group-entry.ts';
+import type { GroupsBroker } from './settings.ts';
+
+/** No record has this key. */
+const NO_CHANGE: StateChange = { key: '-', value: null };
+const MOVED: readonly StorageErrorCode[] = ['FENCED', 'CLOSED', 'NOT_OWNER'];
 
 export interface WriteOptions {
   /** Runs once the changes are durable. */
@@ -15,9 +20,11 @@ export interface WriteOptions {
 export class GroupWriter {
   readonly #stateLog: StateLog;
   readonly #logger: Logger;
+  readonly #isCluster: boolean;
   #lastWrite: Promise<unknown> | undefined;
 
-  constructor(stateLog: StateLog, logger: Logger) {
+  constructor(stateLog: StateLog, { logger, ownership }: GroupsBroker) {
+    this.#isCluster = ownership.isCluster;
     this.#stateLog = stateLog;
     this.#logger = logger;
   }
@@ -43,9 +50,12 @@ export class GroupWriter {
     return writing;
   }
 
-  /** Puts the writes made so far on disk. */
+  /**
+   * Puts the writes made so far on disk. In a cluster it takes a write to show that no other broker has the bundle now, and
+   * to replace a ledger that has failed.
+   */
   sync(groupId: string): Promise<ErrorCode> {
-    return this.#stateLog.sync().then(
+    return (this.#isCluster ? this.#stateLog.write([NO_CHANGE]) : this.#stateLog.sync()).then(
       () => ErrorCode.None,
       (err: unknown) => this.#failure(err, groupId),
     );
@@ -58,7 +68,7 @@ export class GroupWriter {
   /** Clients retry after either answer. */
   #failure(err: unknown, groupId: string): ErrorCode {
     this.#logger.error({ err, groupId }, "could not store a group's state");
-    const hasMoved = isStorageError(err, 'FENCED') || isStorageError(err, 'CLOSED');
+    const hasMoved = MOVED.some((code) => isStorageError(err, code));
     return hasMoved ? ErrorCode.NotCoordinator : ErrorCode.CoordinatorNotAvailable;
   }
 }

@@ -6,7 +6,7 @@ import { GroupStore } from './group-store.ts';
 import { GroupWriter } from './group-writer.ts';
 import { expiredOffsets, orphanedOffsets } from './offsets/expiry.ts';
 import { OffsetStore } from './offsets/offset-store.ts';
-import { readRecord, type StoredRecord } from './records.ts';
+import type { StoredRecord } from './records.ts';
 import type { GroupSettings, GroupsBroker } from './settings.ts';
 
 /** The groups of one bundle. */
@@ -20,20 +20,18 @@ export class Shard {
   /** By group id, the records of removed groups that may still be stored. A successor inherits the duty to delete them. */
   readonly #undeletedKeys = new Map<string, readonly string[]>();
 
-  constructor(broker: GroupsBroker, settings: GroupSettings, stateLog: StateLog) {
+  constructor(broker: GroupsBroker, settings: GroupSettings, stateLog: StateLog, records: readonly StoredRecord[]) {
     this.#broker = broker;
     this.#settings = settings;
-    this.writer = new GroupWriter(stateLog, broker.logger);
+    this.writer = new GroupWriter(stateLog, broker);
     this.groups = new GroupStore(broker, settings, this.writer);
     this.offsets = new OffsetStore(this.writer, broker.topics);
-    // All are read before any group starts a timer, so that a bad record leaves nothing running.
-    const records = Array.from(stateLog.entries(), ([key, value]) => readRecord(key, value));
     this.#restoreGroups(records);
     for (const record of records) {
       if (record.kind === 'offset') this.#entryOf(record.groupId).offsets.set(record.offset);
       if (record.kind === 'pending') this.#entryOf(record.groupId).pending.add(record.pending);
     }
-    // A crash may have come between the deletion of a topic and that of its offsets.
+    // A crash or a change of owner may have come between the deletion of a topic and that of its offsets.
     for (const entry of this.#entries.values()) void this.offsets.remove(entry, orphanedOffsets(entry, broker.topics));
   }
 

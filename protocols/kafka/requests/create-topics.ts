@@ -4,7 +4,7 @@ import { replicasProblem } from '../admin/replicas.ts';
 import { ErrorCode } from '../error-codes.ts';
 import { MAX_PARTITIONS_CREATED_PER_REQUEST } from '../limits.ts';
 import { Pacer } from '../pacer.ts';
-import { logRefusal, Refusal, refusalFor } from '../refusal.ts';
+import { logRefusal, Refusal, refusalFor, refusalForChange } from '../refusal.ts';
 import { distinctBy, repeatsIn } from '../repeats.ts';
 import { defineHandler, type RequestContext } from '../request-handler.ts';
 import { checkConfigs, describeConfigs, logConfigsWithoutEffect } from '../topic-configs.ts';
@@ -143,7 +143,9 @@ async function create({ name, partitionCount, config }: Topic, context: RequestC
 export const createTopicsHandler = defineHandler(CreateTopics, async ({ topics, validateOnly }, context) => {
   const answer = async ({ name, outcome }: Plan): Promise<TopicResponse> => {
     const topic =
-      outcome instanceof Refusal || validateOnly ? outcome : await create(outcome, context).catch(refusalFor);
+      outcome instanceof Refusal || validateOnly
+        ? outcome
+        : await create(outcome, context).catch((error) => refusalForChange(error, context.broker.ownership));
     if (topic instanceof Refusal) {
       logRefusal(context, topic, { api: CreateTopics.name, topic: name });
       return { name, errorCode: topic.errorCode, errorMessage: topic.errorMessage };

@@ -3,7 +3,7 @@ import type { BrokerView } from '../../handler.ts';
 import { ErrorCode } from '../error-codes.ts';
 import { Pacer } from '../pacer.ts';
 import { topicById, topicByName } from '../partitions.ts';
-import { logRefusal, Refusal, refusalFor } from '../refusal.ts';
+import { logRefusal, Refusal, refusalForChange } from '../refusal.ts';
 import { distinctBy, repeatsIn } from '../repeats.ts';
 import { defineHandler } from '../request-handler.ts';
 import {
@@ -64,8 +64,9 @@ export const deleteTopicsHandler = defineHandler(DeleteTopics, async (request, c
     wanted,
     topic: repeats.has(identityOf(broker, wanted)) ? REPEATED : find(broker, wanted),
   }));
+  const refuse = (error: unknown): Refusal => refusalForChange(error, broker.ownership);
   const responses = await new Pacer().map(found, async ({ wanted, topic }): Promise<TopicResponse> => {
-    const outcome = topic instanceof Refusal ? topic : await broker.topics.delete(topic).then(() => topic, refusalFor);
+    const outcome = topic instanceof Refusal ? topic : await broker.topics.delete(topic).then(() => topic, refuse);
     if (!(outcome instanceof Refusal)) return { name: outcome.name, topicId: outcome.id, errorCode: ErrorCode.None };
     logRefusal(context, outcome, { api: DeleteTopics.name, topic: wanted.name ?? wanted.topicId });
     return { ...wanted, errorCode: outcome.errorCode, errorMessage: outcome.errorMessage };

@@ -16,6 +16,7 @@ import { LongPoll, type PollLimits } from '../fetch/long-poll.ts';
 import { OUT_OF_RANGE, PartitionRead } from '../fetch/partition-read.ts';
 import { SessionCache } from '../fetch/session-cache.ts';
 import { MAX_FETCH_BYTES, MAX_FETCH_WAIT_MS } from '../limits.ts';
+import { isMisdirected, pointToLeaders } from '../owners.ts';
 import { atLeaderEpoch, NO_OFFSET, openPartition, READ_COMMITTED, topicById, topicByName } from '../partitions.ts';
 import { logRefusal, Refusal } from '../refusal.ts';
 import { defineHandler, type RequestContext } from '../request-handler.ts';
@@ -33,6 +34,7 @@ interface Divergence {
 type Plan = PartitionRead | Divergence | Refusal;
 
 const FIRST_VERSION_WITH_STORAGE_ERROR = 6;
+const FIRST_VERSION_WITH_LEADER_HINTS = 16;
 
 const sessionCaches = new WeakMap<BrokerView, SessionCache>();
 
@@ -148,5 +150,10 @@ export const fetchHandler = defineHandler(Fetch, async (request, context) => {
     })),
   );
   if (answers instanceof Refusal) return refuseSession(request, answers, context);
-  return { sessionId: scope.sessionId, responses: byTopic(answers) };
+  const response = { sessionId: scope.sessionId, responses: byTopic(answers) };
+  if (context.version < FIRST_VERSION_WITH_LEADER_HINTS) return response;
+  const moved = answers
+    .filter(({ response }) => isMisdirected(response))
+    .map(({ wanted, response }) => ({ topic: topicOf(wanted, context), partition: response.partitionIndex, response }));
+  return moved.length === 0 ? response : { ...response, nodeEndpoints: await pointToLeaders(moved, context) };
 });

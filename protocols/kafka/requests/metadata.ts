@@ -1,9 +1,11 @@
+import { NO_BROKER } from '../../../broker/ownership.ts';
 import { DEFAULT_NAMESPACE, type Topic } from '../../../broker/topics/topics.ts';
 import type { BrokerView } from '../../handler.ts';
 import { ErrorCode } from '../error-codes.ts';
 import { MAX_PARTITIONS_CREATED_PER_REQUEST } from '../limits.ts';
+import { allBundles, awaitOwners, hasOwner } from '../owners.ts';
 import { Pacer } from '../pacer.ts';
-import { NO_EPOCH, ownerOf, partitionsOf, topicById, topicByName } from '../partitions.ts';
+import { bundleOfPartition, NO_EPOCH, partitionsOf, topicById, topicByName } from '../partitions.ts';
 import { logRefusal, Refusal, refusalFor } from '../refusal.ts';
 import { distinctBy } from '../repeats.ts';
 import { defineHandler, type RequestContext, type RequestHandler } from '../request-handler.ts';
@@ -75,24 +77,38 @@ export const ALL_TOPIC_OPERATIONS = 0b1101_1111_1000;
 export const ALL_CLUSTER_OPERATIONS = 0b1_1111_1010_0000;
 const CREATE_LATER = new Refusal(ErrorCode.LeaderNotAvailable, 'too many new partitions in one request');
 
-/** A partition's one replica is its owner. */
+/** A partition's one replica is its owner. In a cluster the epoch is read along with the owner, so that the two match. */
 export function describePartition(
-  broker: BrokerView,
+  { ownership }: BrokerView,
   topic: Topic,
   partitionIndex: number,
-  leaderEpoch: number,
+  logEpoch: number,
 ): PartitionResponse {
-  const leaderId = ownerOf(broker, topic, partitionIndex).id;
-  const nodes = [leaderId];
+  const bundle = bundleOfPartition(ownership, topic.id, partitionIndex);
+  const leaderId = ownership.ownerOf(bundle).id;
+  const hasLeader = leaderId !== NO_BROKER.id;
+  const nodes = hasLeader ? [leaderId] : [];
   return {
-    errorCode: ErrorCode.None,
+    errorCode: hasLeader ? ErrorCode.None : ErrorCode.LeaderNotAvailable,
     partitionIndex,
     leaderId,
-    leaderEpoch,
+    leaderEpoch: ownership.isCluster ? ownership.epochOf(bundle) : logEpoch,
     replicaNodes: nodes,
     isrNodes: nodes,
     offlineReplicas: [],
   };
+}
+
+/** As `awaitOwners`, for the partitions of these topics. */
+export async function awaitLeaders(topics: readonly (Topic | Refusal)[], context: RequestContext): Promise<void> {
+  const { ownership } = context.broker;
+  if (!ownership.isCluster || allBundles(ownership).every((bundle) => hasOwner(ownership, bundle))) return;
+  const bundles = new Set<number>();
+  for (const topic of topics) {
+    if (topic instanceof Refusal || bundles.size === ownership.bundleCount) continue;
+    for (const index of partitionsOf(topic)) bundles.add(bundleOfPartition(ownership, topic.id, index));
+  }
+  await awaitOwners(context, [...bundles]);
 }
 
 async function describe(
@@ -121,6 +137,9 @@ async function findMissing(
     return allowed ? await broker.topics.create({ name }) : topicByName(broker, name);
   } catch (error) {
     const refusal = refusalFor(error);
+    if (broker.ownership.isCluster && refusal.errorCode === ErrorCode.KafkaStorageError) {
+      return new Refusal(ErrorCode.LeaderNotAvailable, 'the topic cannot be created for now', error);
+    }
     if (refusal.errorCode !== ErrorCode.TopicAlreadyExists) return refusal;
     // Another client is creating it too.
     return broker.topics.get(name) ?? new Refusal(ErrorCode.LeaderNotAvailable, 'the topic is being created');
@@ -155,6 +174,10 @@ async function describeTopics(
     wanted,
     topic: await find(wanted),
   }));
+  await awaitLeaders(
+    found.map(({ topic }) => topic),
+    context,
+  );
   const responses: TopicResponse[] = [];
   for (const { wanted, topic } of found) {
     const outcome = topic instanceof Refusal ? topic : await describe(topic, request, context, pacer).catch(refusalFor);

@@ -5,9 +5,10 @@ import { NO_TIMESTAMP } from '../../../storage/records/batch.ts';
 import { isTransactional } from '../../../storage/records/marker.ts';
 import { admitBatch, checkWritesAhead, MAX_WRITES_CHECKED_AHEAD } from '../batch-admission.ts';
 import { ErrorCode } from '../error-codes.ts';
+import { isMisdirected, pointToLeaders } from '../owners.ts';
 import { Pacer } from '../pacer.ts';
-import { NO_OFFSET, openPartition, topicById, topicByName } from '../partitions.ts';
-import { logRefusal, Refusal, refusalFor } from '../refusal.ts';
+import { LOG_CLOSED, NO_OFFSET, openPartition, topicById, topicByName } from '../partitions.ts';
+import { logRefusal, Refusal, refusalForAppend } from '../refusal.ts';
 import { defineHandler, NO_RESPONSE, type RequestContext, type RequestHandler } from '../request-handler.ts';
 import type { TransactionCoordinator } from '../transactions/coordinator.ts';
 import {
@@ -86,6 +87,7 @@ type Request = RequestOf<typeof Produce>;
 type PartitionResponse = ResponseOf<typeof Produce>['responses'][number]['partitionResponses'][number];
 
 const FIRST_VERSION_WITH_STORAGE_ERROR = 4;
+const FIRST_VERSION_WITH_LEADER_HINTS = 10;
 const FIRST_VERSION_WITH_TOPIC_IDS = 13;
 const NO_BATCH = Buffer.alloc(0);
 const INVALID_ACKS = new Refusal(ErrorCode.InvalidRequiredAcks, 'acks must be 0, 1 or -1');
@@ -149,6 +151,7 @@ async function append(
   context: RequestContext,
 ): Promise<PartitionResponse> {
   const { batch, index } = write;
+  if (log.closed) return refuse(write, LOG_CLOSED, context);
   if (context.broker.subscriptions.isOverLimit(topic, index)) return refuse(write, OVER_BACKLOG_LIMIT, context);
   try {
     const appending = isTransactional(batch)
@@ -165,7 +168,7 @@ async function append(
       logStartOffset: log.startOffset,
     };
   } catch (error) {
-    return refuse(write, refusalFor(error), context);
+    return refuse(write, refusalForAppend(error, context.broker.ownership), context);
   }
 }
 
@@ -221,7 +224,8 @@ async function produce(
   const appendInTransaction = transactionalId
     ? await transactionalAppendFor(transactions, transactionalId)
     : withoutTransactionalId;
-  const outcomes = await appendAll(planWrites(request, context), appendInTransaction, context);
+  const writes = planWrites(request, context);
+  const outcomes = await appendAll(writes, appendInTransaction, context);
   if (request.acks === 0) {
     const failure = outcomes.find(({ errorCode }) => errorCode !== ErrorCode.None);
     // A closed connection is the only sign that such a producer can get, and it makes it refresh its metadata.
@@ -233,7 +237,13 @@ async function produce(
     end += partitionData.length;
     return { name, topicId, partitionResponses: outcomes.slice(end - partitionData.length, end) };
   });
-  return { responses };
+  if (context.version < FIRST_VERSION_WITH_LEADER_HINTS || !outcomes.some(isMisdirected)) return { responses };
+  const partitions = writes.map(({ topic, index }, at) => ({
+    topic,
+    partition: index,
+    response: outcomes[at] as PartitionResponse,
+  }));
+  return { responses, nodeEndpoints: await pointToLeaders(partitions, context) };
 }
 
 export function produceHandler(transactions: TransactionCoordinator): RequestHandler {

@@ -7,7 +7,7 @@ import type { GroupEntry } from '../group-entry.ts';
 import { offsetRecordBytes } from '../records.ts';
 import type { Shard } from '../shard.ts';
 import { epochToStore } from './log-epochs.ts';
-import { type CommittedOffset, NO_EXPIRY } from './offset-table.ts';
+import { type CommittedOffset, NO_EPOCH, NO_EXPIRY } from './offset-table.ts';
 
 export const DEFAULT_RETENTION = -1;
 
@@ -86,7 +86,10 @@ async function prepare(
 ): Promise<CommittedOffset | ErrorCode> {
   if (position.metadata.length > limits.maxOffsetMetadataLength) return ErrorCode.OffsetMetadataTooLarge;
   try {
-    const logEpoch = epochToStore(await broker.topics.log(topic, position.partition), position.offset);
+    // In a cluster no log loses what was read from it, and this one may be another broker's.
+    const logEpoch = broker.ownership.isCluster
+      ? NO_EPOCH
+      : epochToStore(await broker.topics.log(topic, position.partition), position.offset);
     const committedAtMs = broker.messageClock.nowMs();
     const expiresAtMs = expiryOf(committedAtMs, retentionMs);
     return { ...position, topicId: topic.id, logEpoch, committedAtMs, expiresAtMs };

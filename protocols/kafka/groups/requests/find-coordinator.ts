@@ -1,8 +1,9 @@
+import { NO_BROKER } from '../../../../broker/ownership.ts';
 import { ErrorCode } from '../../error-codes.ts';
+import { awaitOwners } from '../../owners.ts';
 import { logRefusal, Refusal } from '../../refusal.ts';
-import { defineHandler, type RequestContext, type RequestHandler } from '../../request-handler.ts';
+import { defineHandler, type RequestHandler } from '../../request-handler.ts';
 import { array, defineApi, int8, int16, int32, string } from '../../wire/schema.ts';
-import type { Coordinator } from '../coordinator.ts';
 
 /** Version 1 adds the key type, and version 4 asks for many keys at once. */
 export const FindCoordinator = defineApi({
@@ -36,6 +37,7 @@ export const FindCoordinator = defineApi({
 const FIRST_BATCHED_VERSION = 4;
 const KeyType = { Group: 0, Transaction: 1 } as const;
 const UNKNOWN_KEY_TYPE = new Refusal(ErrorCode.InvalidRequest, 'this broker coordinates groups and transactions only');
+const NO_COORDINATOR = new Refusal(ErrorCode.CoordinatorNotAvailable, 'the coordinator is moving to another broker');
 
 interface Location {
   readonly errorCode: ErrorCode;
@@ -45,22 +47,27 @@ interface Location {
   readonly port: number;
 }
 
-export function findCoordinatorHandler(coordinator: Coordinator): RequestHandler {
-  return defineHandler(FindCoordinator, ({ key, keyType, coordinatorKeys }, context) => {
-    const refusal = keyType === KeyType.Group || keyType === KeyType.Transaction ? undefined : refuse(keyType, context);
+export function findCoordinatorHandler(): RequestHandler {
+  return defineHandler(FindCoordinator, async ({ key, keyType, coordinatorKeys }, context) => {
+    const { ownership } = context.broker;
+    const isBatched = context.version >= FIRST_BATCHED_VERSION;
+    const isKnownType = keyType === KeyType.Group || keyType === KeyType.Transaction;
+    if (!isKnownType) logRefusal(context, UNKNOWN_KEY_TYPE, { api: FindCoordinator.name, keyType });
+    else if (ownership.isCluster) {
+      const bundles = new Set((isBatched ? coordinatorKeys : [key]).map((id) => ownership.bundleOf(id)));
+      await awaitOwners(context, [...bundles]);
+    }
     const locate = (id: string): Location => {
-      if (refusal) return refusal;
-      const owner = coordinator.ownerOf(id);
+      if (!isKnownType) return nowhere(UNKNOWN_KEY_TYPE);
+      const owner = ownership.ownerOf(ownership.bundleOf(id));
+      if (owner.id === NO_BROKER.id) return nowhere(NO_COORDINATOR);
       const address = context.connection.advertisedAddress(owner);
       return { errorCode: ErrorCode.None, errorMessage: null, nodeId: owner.id, ...address };
     };
-    if (context.version < FIRST_BATCHED_VERSION) return locate(key);
-    return { coordinators: coordinatorKeys.map((each) => ({ key: each, ...locate(each) })) };
+    return isBatched ? { coordinators: coordinatorKeys.map((each) => ({ key: each, ...locate(each) })) } : locate(key);
   });
 }
 
-function refuse(keyType: number, context: RequestContext): Location {
-  logRefusal(context, UNKNOWN_KEY_TYPE, { api: FindCoordinator.name, keyType });
-  const { errorCode, errorMessage } = UNKNOWN_KEY_TYPE;
-  return { errorCode, errorMessage, nodeId: -1, host: '', port: -1 };
+function nowhere({ errorCode, errorMessage }: Refusal): Location {
+  return { errorCode, errorMessage, nodeId: NO_BROKER.id, host: '', port: -1 };
 }

@@ -1,4 +1,5 @@
 import { ErrorCode } from '../../error-codes.ts';
+import { areAllBundlesOwned } from '../../owners.ts';
 import { defineHandler, type RequestHandler } from '../../request-handler.ts';
 import { array, defineApi, int16, int32, string } from '../../wire/schema.ts';
 import type { Coordinator } from '../coordinator.ts';
@@ -22,7 +23,8 @@ export const ListGroups = defineApi({
 });
 
 export function listGroupsHandler(coordinator: Coordinator): RequestHandler {
-  return defineHandler(ListGroups, async ({ statesFilter, typesFilter }) => {
+  return defineHandler(ListGroups, async ({ statesFilter, typesFilter }, context) => {
+    if (!(await areAllBundlesOwned(context))) return { errorCode: ErrorCode.CoordinatorLoadInProgress, groups: [] };
     const shards = await coordinator.ownShards();
     if (!shards) return { errorCode: ErrorCode.CoordinatorNotAvailable, groups: [] };
     const [isWantedState, isWantedType] = [matcherFor(statesFilter), matcherFor(typesFilter)];
