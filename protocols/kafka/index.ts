@@ -25,10 +25,17 @@ export interface KafkaOptions {
 
 async function start(broker: BrokerView, options: KafkaOptions): Promise<RunningProtocol> {
   const transactions = new TransactionCoordinator(broker);
-  const groups = await startGroups(broker, { initialRebalanceDelayMs: options.initialRebalanceDelayMs, transactions });
-  transactions.start(groups.transactionalOffsets);
+  const participants = broker.ownership.isCluster
+    ? new (await import('./transactions/cluster/participants.ts')).Participants(broker, transactions)
+    : undefined;
+  const gate = participants ?? transactions;
+  const groups = await startGroups(broker, {
+    initialRebalanceDelayMs: options.initialRebalanceDelayMs,
+    transactions: gate,
+  });
+  transactions.start(groups.transactionalOffsets, participants?.exchangeMarkers(groups.transactionalOffsets));
   const router = new Router([
-    produceHandler(transactions),
+    produceHandler(gate),
     fetchHandler,
     listOffsetsHandler,
     metadataHandler(options.autoCreateTopics),

@@ -73,7 +73,8 @@ export async function pointToLeaders(
   const endpoints = new Map<number, Endpoint>();
   for (const { response, bundle } of moved) {
     const leader = ownership.ownerOf(bundle);
-    if (leader.id === NO_BROKER.id) continue;
+    const isStopping = leader.id === ownership.self.id && response.errorCode === ErrorCode.NotLeaderOrFollower;
+    if (leader.id === NO_BROKER.id || isStopping) continue;
     Object.assign(response, { currentLeader: { leaderId: leader.id, leaderEpoch: ownership.epochOf(bundle) } });
     endpoints.set(leader.id, { nodeId: leader.id, ...context.connection.advertisedAddress(leader) });
   }

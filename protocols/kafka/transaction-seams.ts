@@ -11,13 +11,13 @@ export interface TransactionalProducer {
 /** What the groups ask of the transaction coordinator. */
 export interface TransactionGate {
   /**
-   * Runs `commit` only if the producer has a transaction open that includes the group, and does not let that transaction
-   * end until `commit` has settled. Otherwise resolves to the refusal.
+   * Runs `commit` only if the producer has a transaction open that includes the group. Otherwise resolves to the refusal.
+   * The transaction may end while `commit` waits, so it calls `recheck` in the same step as it makes its write.
    */
   whileOpenFor<T extends object>(
     producer: TransactionalProducer,
     groupId: string,
-    commit: () => Promise<T>,
+    commit: (recheck: () => ErrorCode) => Promise<T>,
   ): Promise<T | ErrorCode>;
 }
 

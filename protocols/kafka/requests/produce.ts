@@ -1,19 +1,20 @@
 import type { Topic } from '../../../broker/topics/topics.ts';
 import type { Log } from '../../../storage/log/log.ts';
 import type { CheckedAhead } from '../../../storage/records/ahead/check.ts';
-import { NO_TIMESTAMP } from '../../../storage/records/batch.ts';
+import { BATCH_HEADER_BYTES, NO_TIMESTAMP } from '../../../storage/records/batch.ts';
 import { isTransactional } from '../../../storage/records/marker.ts';
 import { admitBatch, checkWritesAhead, MAX_WRITES_CHECKED_AHEAD } from '../batch-admission.ts';
 import { ErrorCode } from '../error-codes.ts';
+import { FirstBatches } from '../first-batches.ts';
 import { isMisdirected, pointToLeaders } from '../owners.ts';
 import { Pacer } from '../pacer.ts';
 import { LOG_CLOSED, NO_OFFSET, openPartition, topicById, topicByName } from '../partitions.ts';
 import { logRefusal, Refusal, refusalForAppend } from '../refusal.ts';
 import { defineHandler, NO_RESPONSE, type RequestContext, type RequestHandler } from '../request-handler.ts';
-import type { TransactionCoordinator } from '../transactions/coordinator.ts';
 import {
+  type PrepareAppend,
+  type ProduceGate,
   type TransactionalAppend,
-  transactionalAppendFor,
   withoutTransactionalId,
 } from '../transactions/transactional-append.ts';
 import { ProtocolError } from '../wire/protocol-error.ts';
@@ -108,6 +109,7 @@ interface Write {
   readonly index: number;
   readonly batch: Buffer;
   readonly log: Log | Refusal | Promise<Log | Refusal>;
+  readonly appendInTransaction: TransactionalAppend | Promise<TransactionalAppend>;
 }
 
 function findTopic(request: Request, label: string, { broker, version }: RequestContext): Topic | Refusal {
@@ -115,20 +117,21 @@ function findTopic(request: Request, label: string, { broker, version }: Request
   return version >= FIRST_VERSION_WITH_TOPIC_IDS ? topicById(broker, label) : topicByName(broker, label);
 }
 
-/** Starts to open every log that the request needs, so that they open side by side. */
-function planWrites(request: Request, context: RequestContext): Write[] {
+/** Starts to open every log that the request needs, and to verify its transactional batches, all side by side. */
+function planWrites(request: Request, prepare: PrepareAppend | undefined, context: RequestContext): Write[] {
   const writes: Write[] = [];
   for (const { name, topicId, partitionData } of request.topicData) {
     const label = context.version >= FIRST_VERSION_WITH_TOPIC_IDS ? topicId : name;
     const topic = findTopic(request, label, context);
     for (const { index, records } of partitionData) {
-      writes.push({
-        topic,
-        label,
-        index,
-        batch: records ?? NO_BATCH,
-        log: openPartition(context.broker, topic, index),
-      });
+      const batch = records ?? NO_BATCH;
+      const log = openPartition(context.broker, topic, index);
+      const mayBeAppended = !(topic instanceof Refusal || log instanceof Refusal) && batch.length >= BATCH_HEADER_BYTES;
+      const appendInTransaction =
+        prepare && mayBeAppended && isTransactional(batch)
+          ? prepare({ topicId: topic.id, partition: index }, batch)
+          : withoutTransactionalId;
+      writes.push({ topic, label, index, batch, log, appendInTransaction });
     }
   }
   return writes;
@@ -154,9 +157,7 @@ async function append(
   if (log.closed) return refuse(write, LOG_CLOSED, context);
   if (context.broker.subscriptions.isOverLimit(topic, index)) return refuse(write, OVER_BACKLOG_LIMIT, context);
   try {
-    const appending = isTransactional(batch)
-      ? appendInTransaction(log, { topicId: topic.id, partition: index }, batch)
-      : log.append(batch, undefined, true);
+    const appending = isTransactional(batch) ? appendInTransaction(log, batch) : log.append(batch, undefined, true);
     if (appending instanceof Refusal) return refuse(write, appending, context);
     const { baseOffset, maxTimestampMs } = await appending;
     const logAppendTimeMs = topic.settings.logAppendTime ? maxTimestampMs : NO_TIMESTAMP;
@@ -174,15 +175,12 @@ async function append(
 
 /**
  * Hands the batches to their logs in order, and only then lets the next request start, so that a slow decompression
- * cannot be overtaken. Only checks run ahead, and they keep no output, which bounds the memory that a connection can claim.
+ * or verification cannot be overtaken. Only checks run ahead, and they keep no output, which bounds the memory that a connection can claim.
  */
-async function appendAll(
-  writes: readonly Write[],
-  appendInTransaction: TransactionalAppend,
-  context: RequestContext,
-): Promise<PartitionResponse[]> {
+async function appendAll(writes: readonly Write[], context: RequestContext): Promise<PartitionResponse[]> {
   const outcomes: (PartitionResponse | Promise<PartitionResponse>)[] = [];
   const pacer = new Pacer();
+  const firstBatches = context.broker.ownership.isCluster ? FirstBatches.of(context.connection) : undefined;
   let checks: (CheckedAhead | undefined)[] | undefined;
   for (const write of writes) {
     const { topic } = write;
@@ -196,7 +194,9 @@ async function appendAll(
     const pause = pacer.step(1 + write.batch.length / BYTES_PER_PACED_ITEM);
     if (pause) await pause;
     if (topic instanceof Refusal || log instanceof Refusal) {
-      outcomes.push(refuse(write, log as Refusal, context));
+      const refused = refuse(write, log as Refusal, context);
+      firstBatches?.note(write, log, refused);
+      outcomes.push(refused);
       continue;
     }
     const admission = admitBatch(
@@ -207,8 +207,16 @@ async function appendAll(
       checks?.[place],
     );
     const batch = admission instanceof Promise ? await admission : admission;
-    if (batch instanceof Refusal) outcomes.push(refuse(write, batch, context));
-    else outcomes.push(append({ ...write, batch }, topic, log, appendInTransaction, context));
+    const prepared = write.appendInTransaction;
+    const appendInTransaction = prepared instanceof Promise ? await prepared : prepared;
+    const behindFirst = firstBatches?.check(write, log);
+    const admitted = (behindFirst && (await behindFirst)) ?? batch;
+    const outcome =
+      admitted instanceof Refusal
+        ? refuse(write, admitted, context)
+        : append({ ...write, batch: admitted }, topic, log, appendInTransaction, context);
+    firstBatches?.note(write, log, outcome);
+    outcomes.push(outcome);
   }
   context.startNext();
   return Promise.all(outcomes);
@@ -218,14 +226,12 @@ async function appendAll(
 async function produce(
   request: Request,
   context: RequestContext,
-  transactions: TransactionCoordinator,
+  transactions: ProduceGate,
 ): Promise<ResponseOf<typeof Produce> | typeof NO_RESPONSE> {
   const { transactionalId } = request;
-  const appendInTransaction = transactionalId
-    ? await transactionalAppendFor(transactions, transactionalId)
-    : withoutTransactionalId;
-  const writes = planWrites(request, context);
-  const outcomes = await appendAll(writes, appendInTransaction, context);
+  const prepare = transactionalId ? await transactions.appendsOf(transactionalId) : undefined;
+  const writes = planWrites(request, prepare, context);
+  const outcomes = await appendAll(writes, context);
   if (request.acks === 0) {
     const failure = outcomes.find(({ errorCode }) => errorCode !== ErrorCode.None);
     // A closed connection is the only sign that such a producer can get, and it makes it refresh its metadata.
@@ -246,7 +252,7 @@ async function produce(
   return { responses, nodeEndpoints: await pointToLeaders(partitions, context) };
 }
 
-export function produceHandler(transactions: TransactionCoordinator): RequestHandler {
+export function produceHandler(transactions: ProduceGate): RequestHandler {
   return defineHandler(Produce, (request, context) => produce(request, context, transactions), {
     pipelined: true,
     borrowsFrame: true,

@@ -1,24 +1,33 @@
 import type { Timer } from '../../../storage/clock.ts';
-import { openOnce } from '../../../storage/open-once.ts';
 import { ErrorCode } from '../error-codes.ts';
 import { Refusal } from '../refusal.ts';
+import { type NoShard, Shards } from '../shards.ts';
 import type { TransactionalOffsets, TransactionalProducer, TransactionGate } from '../transaction-seams.ts';
 import type { TransactionsBroker } from './driver.ts';
 import { EXPIRY_CHECK_INTERVAL_MS, MAX_RETRY_DELAY_MS } from './limits.ts';
+import { type DeliverMarker, deliverLocally } from './markers.ts';
 import { type Decide, NOT_COORDINATOR, Shard } from './shard.ts';
 import type { Transaction } from './transaction.ts';
+import { type PrepareAppend, type ProduceGate, prepareOn } from './transactional-append.ts';
 
-export const STATE_LOG_NAME = 'transactions';
+const STATE_LOG_NAME = 'transactions';
 
 export const EMPTY_ID = new Refusal(ErrorCode.InvalidRequest, 'the transactional id is empty');
 const NOT_LOADED = new Refusal(ErrorCode.CoordinatorNotAvailable, 'the transactions could not be loaded');
 
-/** Finds the shard of a transactional id, and runs the housekeeping of all shards. */
-export class TransactionCoordinator implements TransactionGate {
+function explained(shard: Shard | NoShard): Shard | Refusal {
+  if (shard instanceof Shard) return shard;
+  return shard === ErrorCode.NotCoordinator ? NOT_COORDINATOR : NOT_LOADED;
+}
+
+/**
+ * Finds the shard of a transactional id, and runs the housekeeping of all shards. On a single node it is also the gate for
+ * a transaction's writes, and does not let a transaction end while one is under way.
+ */
+export class TransactionCoordinator implements TransactionGate, ProduceGate {
   readonly #broker: TransactionsBroker;
-  readonly #loads = new Map<number, Promise<Shard | Refusal>>();
-  readonly #loaded = new Set<Shard>();
-  /** Set while the coordinator is running. */
+  /** These two are set while the coordinator is running. */
+  #shards: Shards<Shard> | undefined;
   #offsets: TransactionalOffsets | undefined;
   #sweepTimer: Timer | undefined;
 
@@ -27,26 +36,33 @@ export class TransactionCoordinator implements TransactionGate {
   }
 
   /** Returns at once. Unfinished transactions hold up consumers, so they are loaded without waiting for a request. */
-  start(offsets: TransactionalOffsets): void {
+  start(offsets: TransactionalOffsets, deliver: DeliverMarker = deliverLocally(this.#broker.topics, offsets)): void {
     this.#offsets = offsets;
+    this.#shards = new Shards(this.#broker, STATE_LOG_NAME, (stateLog) => new Shard(this.#broker, stateLog, deliver));
     this.#sweepAfter(0);
   }
 
   /** Waits for the steps under way, which need the groups to be running still. */
   async stop(): Promise<void> {
+    const shards = this.#shards;
+    this.#shards = undefined;
     this.#offsets = undefined;
     this.#sweepTimer?.cancel();
-    await Promise.allSettled([...Array.from(this.#loaded, (shard) => shard.close()), ...this.#loads.values()]);
+    await shards?.stop();
   }
 
   async shardOf(transactionalId: string): Promise<Shard | Refusal> {
-    return transactionalId === '' ? EMPTY_ID : this.#shard(this.#broker.ownership.bundleOf(transactionalId));
+    if (transactionalId === '') return EMPTY_ID;
+    return this.#shards?.with(this.#broker.ownership.bundleOf(transactionalId), explained) ?? NOT_COORDINATOR;
   }
 
   /** One for each bundle that this broker owns. */
-  shards(): Promise<(Shard | Refusal)[]> {
-    const bundles = Array.from({ length: this.#broker.ownership.bundleCount }, (_, bundle) => bundle);
-    return Promise.all(bundles.filter((bundle) => this.#owns(bundle)).map((bundle) => this.#shard(bundle)));
+  async shards(): Promise<(Shard | Refusal)[]> {
+    return this.#shards ? (await this.#shards.all()).map(explained) : [NOT_COORDINATOR];
+  }
+
+  async appendsOf(transactionalId: string): Promise<PrepareAppend> {
+    return prepareOn(await this.shardOf(transactionalId), transactionalId);
   }
 
   /** As `Shard.change`. */
@@ -59,14 +75,14 @@ export class TransactionCoordinator implements TransactionGate {
   async whileOpenFor<T extends object>(
     producer: TransactionalProducer,
     groupId: string,
-    commit: () => Promise<T>,
+    commit: (recheck: () => ErrorCode) => Promise<T>,
   ): Promise<T | ErrorCode> {
     const shard = await this.shardOf(producer.transactionalId);
     const offsets = this.#offsets;
     if (shard instanceof Refusal) return shard.errorCode;
     if (!offsets) return ErrorCode.NotCoordinator;
     const outcome = shard.whileOpen(producer, { groupId }, async () => {
-      const result = await commit();
+      const result = await commit(() => ErrorCode.None);
       try {
         await offsets.syncPending(groupId);
         return result;
@@ -80,37 +96,14 @@ export class TransactionCoordinator implements TransactionGate {
     return outcome.errorCode === ErrorCode.ProducerFenced ? ErrorCode.InvalidProducerEpoch : outcome.errorCode;
   }
 
-  #owns(bundle: number): boolean {
-    const { ownership } = this.#broker;
-    return ownership.ownerOf(bundle).id === ownership.self.id;
-  }
-
-  async #shard(bundle: number): Promise<Shard | Refusal> {
-    if (!this.#offsets || !this.#owns(bundle)) return NOT_COORDINATOR;
-    return openOnce(this.#loads, bundle, () => this.#load(bundle)).catch(() => NOT_LOADED);
-  }
-
-  async #load(bundle: number): Promise<Shard | Refusal> {
-    try {
-      const stateLog = await this.#broker.stateLog(STATE_LOG_NAME, bundle);
-      if (!this.#offsets) return NOT_COORDINATOR;
-      const shard = new Shard(this.#broker, stateLog, this.#offsets);
-      this.#loaded.add(shard);
-      return shard;
-    } catch (err) {
-      this.#broker.logger.error({ err, bundle }, "could not load a bundle's transactions");
-      throw err;
-    }
-  }
-
   #sweepAfter(delayMs: number): void {
     this.#sweepTimer = this.#broker.livenessClock.setTimer(delayMs, () => void this.#sweep());
   }
 
   async #sweep(): Promise<void> {
     const shards = await this.shards();
-    if (!this.#offsets) return;
-    for (const shard of this.#loaded) shard.forgetExpired();
+    if (!this.#shards) return;
+    for (const shard of this.#shards.loaded()) shard.forgetExpired();
     this.#sweepAfter(shards.includes(NOT_LOADED) ? MAX_RETRY_DELAY_MS : EXPIRY_CHECK_INTERVAL_MS);
   }
 }

@@ -2,9 +2,13 @@ import type { Timer } from '../../../storage/clock.ts';
 import type { StateLog } from '../../../storage/state/state-log.ts';
 import type { BrokerView } from '../../handler.ts';
 import type { Refusal } from '../refusal.ts';
-import type { TransactionalOffsets } from '../transaction-seams.ts';
-import { MAX_RETRY_DELAY_MS, MIN_RETRY_DELAY_MS, MIN_TRANSACTION_TIMEOUT_MS } from './limits.ts';
-import { OwedMarkers } from './markers.ts';
+import {
+  MAX_RETRY_DELAY_IN_CLUSTER_MS,
+  MAX_RETRY_DELAY_MS,
+  MIN_RETRY_DELAY_MS,
+  MIN_TRANSACTION_TIMEOUT_MS,
+} from './limits.ts';
+import { type MarkerOrder, OwedMarkers } from './markers.ts';
 import { recordOf } from './records.ts';
 import {
   checkWrite,
@@ -24,7 +28,7 @@ export type TransactionsBroker = Pick<
 export interface DriverHost {
   readonly broker: TransactionsBroker;
   readonly stateLog: StateLog;
-  readonly offsets: TransactionalOffsets;
+  deliver(order: MarkerOrder): Promise<void>;
   forget(transactionalId: string): void;
 }
 
@@ -77,10 +81,16 @@ export class Driver {
     return this.#next !== next;
   }
 
+  /** Refuses a write unless the open transaction includes its target, and no decision is on its way to the disk. */
+  check(producer: Producer, target: WriteTarget): Refusal | undefined {
+    return (
+      (this.#next ? checkWrite(this.#next, producer, target) : undefined) ?? checkWrite(this.#stored, producer, target)
+    );
+  }
+
   /** Calls `write` at once if the open transaction includes the target. No decision is stored until it has settled. */
   whileOpen<T>(producer: Producer, target: WriteTarget, write: () => Promise<T>): Promise<T> | Refusal {
-    const refusal =
-      (this.#next ? checkWrite(this.#next, producer, target) : undefined) ?? checkWrite(this.#stored, producer, target);
+    const refusal = this.check(producer, target);
     if (refusal) return refusal;
     const writing = write();
     this.#writesUnderWay++;
@@ -89,7 +99,7 @@ export class Driver {
     });
   }
 
-  /** Waits for the steps under way. What fails now is left to the next start. */
+  /** Waits for the steps under way. What fails now is left to the next start, or the next owner. */
   async close(): Promise<void> {
     this.#isClosed = true;
     this.#timeout?.cancel();
@@ -110,20 +120,22 @@ export class Driver {
       while (this.#hasWork()) await this.#step();
       this.#retryDelayMs = MIN_RETRY_DELAY_MS;
     } catch (err) {
-      this.#host.broker.logger.error({ err, transactionalId: this.#id }, 'a step of a transaction failed');
+      const { logger, ownership } = this.#host.broker;
+      const hasMoved = ownership.isCluster && !ownership.owns(ownership.bundleOf(this.#id));
+      logger[hasMoved ? 'debug' : 'error']({ err, transactionalId: this.#id }, 'a step of a transaction failed');
       if (!this.#isClosed) this.#retryLater();
     }
     this.#attempt = undefined;
   }
 
   async #step(): Promise<void> {
-    const { broker, offsets } = this.#host;
+    const { broker, deliver } = this.#host;
     const stored = this.#stored;
     if (this.#next !== undefined) {
       await this.#store(this.#next);
     } else if (stored && isDecided(stored)) {
-      this.#markers ??= new OwedMarkers(stored, broker.topics, offsets);
-      await this.#markers.deliver();
+      this.#markers ??= new OwedMarkers(this.#id, stored);
+      await this.#markers.deliver(deliver);
       this.#markers = undefined;
       this.#next = complete(stored, broker.messageClock.nowMs());
     } else if (stored) {
@@ -174,6 +186,7 @@ export class Driver {
       this.#retry = undefined;
       this.#start();
     });
-    this.#retryDelayMs = Math.min(2 * this.#retryDelayMs, MAX_RETRY_DELAY_MS);
+    const maxDelayMs = this.#host.broker.ownership.isCluster ? MAX_RETRY_DELAY_IN_CLUSTER_MS : MAX_RETRY_DELAY_MS;
+    this.#retryDelayMs = Math.min(2 * this.#retryDelayMs, maxDelayMs);
   }
 }

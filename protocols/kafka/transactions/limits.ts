@@ -19,3 +19,7 @@ export const MAX_WAIT_FOR_TURN_MS = 5000;
 /** A failed write is tried again after a delay that doubles between these two. */
 export const MIN_RETRY_DELAY_MS = 100;
 export const MAX_RETRY_DELAY_MS = 10_000;
+/** A cluster's store comes back without a restart, and consumers wait for the markers. */
+export const MAX_RETRY_DELAY_IN_CLUSTER_MS = 1000;
+/** How long a write waits for another broker to confirm its transaction. The connection's later requests wait too. */
+export const MAX_WAIT_FOR_COORDINATOR_MS = 5000;

@@ -5,7 +5,8 @@ import { STATES, type Transaction } from './transaction.ts';
 /** The first byte of every value. JSON follows it, and the key is the transactional id. */
 const RECORD_VERSION = 1;
 
-interface TransactionJson extends Omit<Transaction, 'partitions' | 'groups'> {
+interface TransactionJson extends Omit<Transaction, 'partitions' | 'groups' | 'serial'> {
+  readonly serial?: number;
   readonly partitions: readonly (readonly [topicId: string, indexes: readonly number[]])[];
   readonly groups: readonly string[];
 }
@@ -34,7 +35,7 @@ export function readRecord(transactionalId: string, value: Buffer): Transaction 
     const json = JSON.parse(value.toString('utf8', 1)) as TransactionJson;
     if (!STATES.includes(json.state)) throw new RangeError('it has no known state');
     const partitions = new Map(json.partitions.map(([topicId, indexes]) => [topicId, new Set(indexes)]));
-    return { ...json, partitions, groups: new Set(json.groups) };
+    return { ...json, serial: json.serial ?? 0, partitions, groups: new Set(json.groups) };
   } catch (cause) {
     throw new StorageError('CORRUPT', `${subject} cannot be read`, { cause });
   }

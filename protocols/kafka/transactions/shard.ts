@@ -1,9 +1,11 @@
+import { setMaxListeners } from 'node:events';
 import type { StateLog } from '../../../storage/state/state-log.ts';
 import { ErrorCode } from '../error-codes.ts';
 import { Refusal } from '../refusal.ts';
-import type { TransactionalOffsets, TransactionalProducer } from '../transaction-seams.ts';
+import type { TransactionalProducer } from '../transaction-seams.ts';
 import { Driver, type DriverHost, type TransactionsBroker } from './driver.ts';
 import { MAX_TRANSACTIONAL_IDS_PER_BUNDLE, MAX_WAIT_FOR_TURN_MS } from './limits.ts';
+import type { DeliverMarker } from './markers.ts';
 import { readRecord } from './records.ts';
 import { hasExpired, STILL_ENDING, type Transaction, UNKNOWN_PRODUCER, type WriteTarget } from './transaction.ts';
 
@@ -20,13 +22,25 @@ export type Decide = (current: Transaction | undefined, nowMs: number) => Transa
 export class Shard {
   readonly #host: DriverHost;
   readonly #drivers = new Map<string, Driver>();
-  #isClosed = false;
+  readonly #closing = new AbortController();
 
-  constructor(broker: TransactionsBroker, stateLog: StateLog, offsets: TransactionalOffsets) {
-    this.#host = { broker, stateLog, offsets, forget: (id) => void this.#drivers.delete(id) };
+  constructor(broker: TransactionsBroker, stateLog: StateLog, deliver: DeliverMarker) {
+    const { signal } = this.#closing;
+    // Every marker on its way to another broker listens.
+    setMaxListeners(0, signal);
+    this.#host = {
+      broker,
+      stateLog,
+      deliver: (order) => deliver(order, signal),
+      forget: (id) => void this.#drivers.delete(id),
+    };
     // All are read before any is taken up, so that a bad record leaves nothing running.
     const records = Array.from(stateLog.entries(), ([id, value]) => [id, readRecord(id, value)] as const);
     for (const [id, stored] of records) this.#drivers.set(id, new Driver(id, this.#host, stored));
+  }
+
+  get #isClosed(): boolean {
+    return this.#closing.signal.aborted;
   }
 
   get(transactionalId: string): Transaction | undefined {
@@ -61,6 +75,13 @@ export class Shard {
     return (await driver.change(next)) ? next : NOT_STORED;
   }
 
+  /** The open transaction, if it includes the target. */
+  openFor(producer: TransactionalProducer, target: WriteTarget): Transaction | Refusal {
+    if (this.#isClosed) return NOT_COORDINATOR;
+    const driver = this.#drivers.get(producer.transactionalId);
+    return driver?.check(producer, target) ?? driver?.stored ?? UNKNOWN_PRODUCER;
+  }
+
   /** As `Driver.whileOpen`. */
   whileOpen<T>(producer: TransactionalProducer, target: WriteTarget, write: () => Promise<T>): Promise<T> | Refusal {
     if (this.#isClosed) return NOT_COORDINATOR;
@@ -78,7 +99,7 @@ export class Shard {
   }
 
   async close(): Promise<void> {
-    this.#isClosed = true;
+    this.#closing.abort();
     await Promise.all(Array.from(this.#drivers.values(), (driver) => driver.close()));
   }
 

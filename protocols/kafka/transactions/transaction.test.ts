@@ -106,7 +106,7 @@ t.test('records keep their format, and one that cannot be read is refused', asyn
   const json = `{"partitions":[["topic",[0]]],"groups":["g"],"state":"Ongoing","producerId":7,"producerEpoch":0,\
 "bumpedFrom":null,"timeoutMs":1000,"startedAtMs":2,"updatedAtMs":2}`;
   const state = { ...open, groups: new Set(['g']) };
-  t.strictSame(readRecord('id', Buffer.from(`\x01${json}`)), state);
+  t.strictSame(readRecord('id', Buffer.from(`\x01${json}`)), { ...state, serial: 0 });
   t.strictSame(readRecord('id', recordOf('id', state).value), state);
   t.throws(() => readRecord('id', Buffer.from(`\x02${json}`)), { code: 'NEWER_FORMAT' });
   t.throws(() => readRecord('id', Buffer.from('\x01{}')), { code: 'CORRUPT' });

@@ -29,6 +29,8 @@ export interface Participants {
 
 export interface Transaction extends Producer, Participants {
   readonly state: State;
+  /** Counts the id's transactions. One epoch serves many, and a marker that comes late must not end the next. */
+  readonly serial: number;
   /** Who asked for the current epoch in place of its own, and may ask again if the answer was lost (KIP-360). */
   readonly bumpedFrom: Producer | null;
   readonly timeoutMs: number;
@@ -56,7 +58,10 @@ export const UNKNOWN_PRODUCER = new Refusal(
   ErrorCode.InvalidProducerIdMapping,
   'the transactional id is unknown, has expired, or has another producer id',
 );
-const NOT_ADDED = new Refusal(ErrorCode.InvalidTxnState, 'the partition or group is not part of an open transaction');
+export const NOT_ADDED = new Refusal(
+  ErrorCode.InvalidTxnState,
+  'the partition or group is not part of an open transaction',
+);
 const TOO_LARGE = new Refusal(
   ErrorCode.PolicyViolation,
   `a transaction may have ${MAX_PARTITIONS_PER_TRANSACTION} partitions and ${MAX_GROUPS_PER_TRANSACTION} groups`,
@@ -108,6 +113,7 @@ export function initProducer(
   const grant = (producerId: number, producerEpoch: number): Transaction => ({
     ...NO_PARTICIPANTS,
     state: 'Empty',
+    serial: current?.serial ?? 0,
     producerId,
     producerEpoch,
     bumpedFrom: from,
@@ -142,8 +148,9 @@ export function addParticipants(
   const isOpen = current.state === 'Ongoing';
   if (isOpen && partitionCount === partitionCountOf(current) && all.groups.size === current.groups.size) return current;
   const startedAtMs = isOpen ? current.startedAtMs : nowMs;
+  const serial = current.serial + (isOpen ? 0 : 1);
   // A producer that uses its epoch has been told of it, so a later request for the same bump is a stale one.
-  return { ...current, ...all, state: 'Ongoing', bumpedFrom: null, startedAtMs, updatedAtMs: nowMs };
+  return { ...current, ...all, state: 'Ongoing', serial, bumpedFrom: null, startedAtMs, updatedAtMs: nowMs };
 }
 
 /** Repeating the last outcome succeeds, because the first answer may have been lost. */

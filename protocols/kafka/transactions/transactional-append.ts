@@ -2,11 +2,20 @@ import type { AppendResult, Log } from '../../../storage/log/log.ts';
 import { BatchField, producerIdOf } from '../../../storage/records/batch.ts';
 import { ErrorCode } from '../error-codes.ts';
 import { Refusal } from '../refusal.ts';
-import type { TransactionCoordinator } from './coordinator.ts';
+import type { TransactionalProducer } from '../transaction-seams.ts';
+import type { Shard } from './shard.ts';
 import type { WriteTarget } from './transaction.ts';
 
 /** Checks a transactional batch and hands it to its log in one step, so that its marker cannot come between the two. */
-export type TransactionalAppend = (log: Log, target: WriteTarget, batch: Buffer) => Promise<AppendResult> | Refusal;
+export type TransactionalAppend = (log: Log, batch: Buffer) => Promise<AppendResult> | Refusal;
+
+/** Needs only the batch's header. Gives a promise, which never rejects, where another broker has to be asked. */
+export type PrepareAppend = (target: WriteTarget, batch: Buffer) => TransactionalAppend | Promise<TransactionalAppend>;
+
+/** What Produce asks of the transaction coordinator. */
+export interface ProduceGate {
+  appendsOf(transactionalId: string): Promise<PrepareAppend>;
+}
 
 const NO_TRANSACTIONAL_ID = new Refusal(
   ErrorCode.TransactionalIdAuthorizationFailed,
@@ -20,26 +29,29 @@ const PRODUCE_ERRORS: ReadonlyMap<ErrorCode, ErrorCode> = new Map([
   [ErrorCode.ProducerFenced, ErrorCode.InvalidProducerEpoch],
   [ErrorCode.NotCoordinator, ErrorCode.NotLeaderOrFollower],
   [ErrorCode.CoordinatorNotAvailable, ErrorCode.KafkaStorageError],
+  [ErrorCode.CoordinatorLoadInProgress, ErrorCode.NotEnoughReplicas],
 ]);
 
-function forProduce({ errorCode, errorMessage }: Refusal): Refusal {
+export function forProduce({ errorCode, errorMessage }: Refusal): Refusal {
   return new Refusal(PRODUCE_ERRORS.get(errorCode) ?? errorCode, errorMessage);
+}
+
+export function producerOf(transactionalId: string, batch: Buffer): TransactionalProducer {
+  return {
+    transactionalId,
+    producerId: producerIdOf(batch),
+    producerEpoch: batch.readInt16BE(BatchField.producerEpoch),
+  };
 }
 
 /**
  * The batches are synced whatever the broker's durability. A transaction stays open across a restart, so its producer
  * could otherwise commit what a power cut had left of it.
  */
-export async function transactionalAppendFor(
-  coordinator: TransactionCoordinator,
-  transactionalId: string,
-): Promise<TransactionalAppend> {
-  const shard = await coordinator.shardOf(transactionalId);
-  if (shard instanceof Refusal) return () => forProduce(shard);
-  return (log, target, batch) => {
-    const producerEpoch = batch.readInt16BE(BatchField.producerEpoch);
-    const producer = { transactionalId, producerId: producerIdOf(batch), producerEpoch };
-    const outcome = shard.whileOpen(producer, target, () => log.append(batch, 'fsync'));
+export function prepareOn(shard: Shard | Refusal, transactionalId: string): PrepareAppend {
+  return (target) => (log, batch) => {
+    if (shard instanceof Refusal) return forProduce(shard);
+    const outcome = shard.whileOpen(producerOf(transactionalId, batch), target, () => log.append(batch, 'fsync'));
     return outcome instanceof Refusal ? forProduce(outcome) : outcome;
   };
 }

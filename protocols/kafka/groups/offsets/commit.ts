@@ -24,6 +24,8 @@ export interface Commit {
   readonly claim: MemberClaim;
   /** Set for a commit inside a transaction, whose offsets stay pending until that ends. */
   readonly producerId?: number;
+  /** For such a commit: whether the transaction is still open. */
+  readonly recheck?: () => ErrorCode;
   /** The request's version can tell a member that its epoch is stale. */
   readonly knowsMemberEpochs?: boolean;
   /** -1 for the broker's. */
@@ -41,6 +43,8 @@ export async function commitOffsets(coordinator: Coordinator, commit: Commit): P
   const prepared = await new Pacer().map(commit.partitions, (partition) => prepare(coordinator, commit, partition));
   const refuse = (error: ErrorCode): ErrorCode[] => prepared.map(() => error);
   return coordinator.withShard(commit.groupId, refuse, async (shard) => {
+    const standing = commit.recheck?.() ?? ErrorCode.None;
+    if (standing !== ErrorCode.None) return refuse(standing);
     const entry = entryFor(shard, commit);
     if (typeof entry === 'number') return refuse(entry);
     const { claim, producerId, knowsMemberEpochs = false } = commit;

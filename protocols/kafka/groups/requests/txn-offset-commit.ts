@@ -58,8 +58,18 @@ export function txnOffsetCommitHandler(coordinator: Coordinator, transactions: T
       partitions: commitItemsOf(topicByName(context.broker, name), partitions),
     }));
     const outcomes = await settleItems(topics, async (partitions) => {
-      const result = await transactions.whileOpenFor({ transactionalId, producerId, producerEpoch }, groupId, () =>
-        commitOffsets(coordinator, { groupId, claim, producerId, retentionMs: DEFAULT_RETENTION, partitions }),
+      const result = await transactions.whileOpenFor(
+        { transactionalId, producerId, producerEpoch },
+        groupId,
+        (recheck) =>
+          commitOffsets(coordinator, {
+            groupId,
+            claim,
+            producerId,
+            recheck,
+            retentionMs: DEFAULT_RETENTION,
+            partitions,
+          }),
       );
       const errors = typeof result === 'number' ? partitions.map(() => result) : result;
       return errors.map((error) => STAND_INS.get(error) ?? error);

@@ -6,7 +6,7 @@ import { ManualClock } from '../../../../storage/test-support/manual-clock.ts';
 import { recordingLogger } from '../../../../storage/test-support/recording-logger.ts';
 import type { BrokerView } from '../../../handler.ts';
 import { CloseSignal } from '../../connection/close-signal.ts';
-import type { ErrorCode } from '../../error-codes.ts';
+import { ErrorCode } from '../../error-codes.ts';
 import type { RequestContext } from '../../request-handler.ts';
 import type { TransactionalOffsets, TransactionGate } from '../../transaction-seams.ts';
 import { codecFor, readRequestHeader } from '../../wire/codec.ts';
@@ -138,7 +138,7 @@ export class CoordinatorRig implements Transport {
 
   #start(): Promise<RunningGroups> {
     const transactions: TransactionGate = {
-      whileOpenFor: async (_producer, _groupId, commit) => this.transactionRefusal ?? commit(),
+      whileOpenFor: async (_producer, _groupId, commit) => this.transactionRefusal ?? commit(() => ErrorCode.None),
     };
     return startGroups(this.#broker, { initialRebalanceDelayMs: 0, transactions, limits: this.#limits });
   }

@@ -1,5 +1,6 @@
 import { compileBoundedPattern } from '../../../../broker/bounded-pattern.ts';
 import { ErrorCode } from '../../error-codes.ts';
+import { areAllBundlesOwned } from '../../owners.ts';
 import { logRefusal, Refusal } from '../../refusal.ts';
 import { defineHandler, type RequestHandler } from '../../request-handler.ts';
 import { array, defineApi, int16, int32, int64, type RequestOf, type ResponseOf, string } from '../../wire/schema.ts';
@@ -34,6 +35,8 @@ type Listing = ResponseOf<typeof ListTransactions>['transactionStates'][number];
 
 /** Kafka has two more states, which it passes through without storing them. */
 const STATE_NAMES: ReadonlySet<string> = new Set([...STATES, 'PrepareEpochFence', 'Dead']);
+
+const MOVING = new Refusal(ErrorCode.CoordinatorLoadInProgress, 'some transactions are moving to another broker');
 
 /** RE2, as in Kafka, whose matching takes linear time whatever the pattern. */
 function matcherFor(pattern: string | null): ((id: string) => boolean) | Refusal {
@@ -74,7 +77,9 @@ async function list(
 export function listTransactionsHandler(coordinator: TransactionCoordinator): RequestHandler {
   return defineHandler(ListTransactions, async (request, context) => {
     const unknownStateFilters = request.stateFilters.filter((name) => !STATE_NAMES.has(name));
-    const outcome = await list(coordinator, request, context.broker.messageClock.nowMs());
+    const outcome = (await areAllBundlesOwned(context))
+      ? await list(coordinator, request, context.broker.messageClock.nowMs())
+      : MOVING;
     if (!(outcome instanceof Refusal)) {
       return { throttleTimeMs: 0, errorCode: ErrorCode.None, unknownStateFilters, transactionStates: outcome };
     }
