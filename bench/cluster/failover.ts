@@ -1,6 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import type { BrokerSlot } from '../../compat-tests/cluster/faults/broker-slot.ts';
-import { startFrontDoor } from '../../compat-tests/cluster/faults/stage.ts';
+import { addressesOf } from '../../compat-tests/cluster/faults/broker-slot.ts';
 import { createTopics, startWorkloads, type WorkloadName } from '../../compat-tests/cluster/faults/workloads/all.ts';
 import { withSession } from '../../compat-tests/crash/amqp-clients.ts';
 import { eventually } from '../../compat-tests/support/eventually.ts';
@@ -68,9 +67,8 @@ export function measureFailovers(
     );
     if (backlogMib > 0) await fill(cluster, backlogMib * KIB * KIB);
     const gaps = new Gaps();
-    const { proxy, addresses } = await startFrontDoor(cluster.brokers);
     const workloads = await startWorkloads(NAMES, {
-      ...addresses,
+      ...addressesOf(cluster.brokers),
       start: 'latest',
       seed: 1,
       record: (operation) => gaps.observe(operation, performance.now()),
@@ -95,7 +93,7 @@ export function measureFailovers(
     try {
       await untilFlowing();
       const failovers = [await time('Nothing', undefined, async () => {})];
-      let victim: BrokerSlot = await cluster.amqpOwner();
+      let victim = await cluster.amqpOwner();
       failovers.push(await time('SIGTERM', GRACEFUL_TARGET_MS, () => victim.stop()));
       failovers.push(await time('A broker joins', undefined, () => victim.start()));
       victim = await cluster.amqpOwner();
@@ -103,7 +101,6 @@ export function measureFailovers(
       return failovers;
     } finally {
       await workloads.abandon();
-      proxy.close();
     }
   });
 }

@@ -87,3 +87,12 @@ export class BrokerSlot {
     await process?.kill();
   }
 }
+
+/** What clients are given: every broker's address, whether it is up or not. */
+export function addressesOf(brokers: readonly BrokerSlot[]): { kafka: string[]; amqp: string[]; native: string } {
+  return {
+    kafka: brokers.map(({ kafka }) => kafka),
+    amqp: brokers.map(({ amqp }) => amqp),
+    native: `pulsar://${brokers.map(({ ports }) => `${LOOPBACK}:${ports.native}`).join()}`,
+  };
+}

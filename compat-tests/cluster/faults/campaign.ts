@@ -1,5 +1,6 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { type Random, seededRandom } from '../../crash/random.ts';
+import { addressesOf } from './broker-slot.ts';
 import { openHistoryFile, type Recorder } from './history.ts';
 import { FAULTS, type Fault, type FaultName, pickMs, shuffled, type Targets } from './nemesis.ts';
 import { Progress } from './progress.ts';
@@ -43,7 +44,8 @@ export class Campaign {
   async *run(): AsyncGenerator<string> {
     const { plan, seed, logDir, entry } = this.#options;
     try {
-      const addresses = await this.#stage.start(logDir, entry);
+      await this.#stage.start(logDir, entry);
+      const addresses = addressesOf(this.#stage.brokers);
       await createTopics(addresses.kafka, WORKLOAD_NAMES);
       const workloads = await startWorkloads(WORKLOAD_NAMES, {
         ...addresses,

@@ -86,17 +86,16 @@ export class TcpProxy {
   readonly #passages = new Set<Passage>();
   #cut: Cut | undefined;
 
-  private constructor(target: () => Address) {
+  private constructor(target: Address) {
     this.#server = createServer({ noDelay: true, allowHalfOpen: true }, (client) => {
       for (const passage of this.#passages) if (passage.isOver) this.#passages.delete(passage);
-      const passage = new Passage(client, target());
+      const passage = new Passage(client, target);
       this.#passages.add(passage);
       this.#apply(passage);
     });
   }
 
-  /** `target` is asked for each connection. */
-  static async start(target: () => Address, port = 0): Promise<TcpProxy> {
+  static async start(target: Address, port = 0): Promise<TcpProxy> {
     const proxy = new TcpProxy(target);
     await once(proxy.#server.listen(port, LOOPBACK), 'listening');
     return proxy;

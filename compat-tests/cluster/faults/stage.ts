@@ -5,24 +5,9 @@ import { LOOPBACK } from '../../peers/loopback.ts';
 import type { HeadraceOptions } from '../../support/headrace-process.ts';
 import { BrokerSlot } from './broker-slot.ts';
 import { TcpProxy } from './proxy.ts';
-import type { Setting } from './workloads/workload.ts';
 
 export const SESSION_TIMEOUT_MS = 3000;
 const BROKER_NAMES = ['broker-1', 'broker-2', 'broker-3'];
-
-/** Where clients find these brokers. Native lookups go to each running broker in turn, through the proxy. */
-export async function startFrontDoor(
-  brokers: readonly BrokerSlot[],
-): Promise<{ proxy: TcpProxy; addresses: Pick<Setting, 'kafka' | 'amqp' | 'native'> }> {
-  let turn = 0;
-  const proxy = await TcpProxy.start(() => {
-    const running = brokers.filter(({ isRunning }) => isRunning);
-    const broker = running[turn++ % running.length] ?? (brokers[0] as BrokerSlot);
-    return { host: LOOPBACK, port: broker.ports.native };
-  });
-  const [kafka, amqp] = [brokers.map((broker) => broker.kafka), brokers.map((broker) => broker.amqp)];
-  return { proxy, addresses: { kafka, amqp, native: `pulsar://${LOOPBACK}:${proxy.port}` } };
-}
 
 /** ZooKeeper, four bookies and three brokers, with a proxy on every link from a broker to its storage. */
 export class Stage {
@@ -43,7 +28,7 @@ export class Stage {
   }
 
   /** Brokers log to files in `logDir`. Call `close` whether this succeeds or not. */
-  async start(logDir: string, entry: string | undefined): Promise<Pick<Setting, 'kafka' | 'amqp' | 'native'>> {
+  async start(logDir: string, entry: string | undefined): Promise<void> {
     this.#storage = await startBookKeeper({
       bookie: {
         properties: { zkTimeout: SESSION_TIMEOUT_MS },
@@ -66,9 +51,6 @@ export class Stage {
     this.brokers.push(...(await BrokerSlot.create(Object.fromEntries(options))));
     for (const [index, broker] of this.brokers.entries()) this.zooKeeperLinks.set(broker, links[index] as TcpProxy);
     await Promise.all(this.brokers.map((broker) => broker.start()));
-    const { proxy, addresses } = await startFrontDoor(this.brokers);
-    this.#proxies.push(proxy);
-    return addresses;
   }
 
   async close(): Promise<void> {
@@ -78,7 +60,7 @@ export class Stage {
   }
 
   async #link(target: Address, port?: number): Promise<TcpProxy> {
-    const proxy = await TcpProxy.start(() => target, port);
+    const proxy = await TcpProxy.start(target, port);
     this.#proxies.push(proxy);
     return proxy;
   }

@@ -8,10 +8,8 @@ export const RECONNECT_DELAY_MS = 100;
 export const MAX_UNANSWERED = 1000;
 
 export interface Setting {
-  /** Every broker's address, whether it is up or not. */
   kafka: readonly string[];
   amqp: readonly string[];
-  /** A load balancer's, as the client takes one. */
   native: string;
   /** Where a topic's readers begin. Only from the earliest offset does a history add up. */
   start: 'earliest' | 'latest';
