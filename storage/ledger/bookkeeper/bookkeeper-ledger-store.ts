@@ -143,11 +143,13 @@ class BookKeeperLedgerStore implements LedgerStore {
     const reason = new StorageError('CLOSED', 'the ledger store is closed');
     await Promise.all([...this.#writers.values()].map((writer) => writer.deref()?.retire(reason)));
     for (let waitedMs = 0; waitedMs < CLOSE_STEP_MS; waitedMs += CLOSE_POLL_MS) {
-      if (!pool.all.some((bookie) => bookie.appends?.behindBytes)) break;
+      if (!pool.all.some((bookie) => bookie.owesAnswers)) break;
       await pause(clock, CLOSE_POLL_MS);
     }
     pool.close();
     catalog.close();
+    // Recoveries learn through promises that their last copies have failed.
+    await pause(clock, 0);
     await within(clock, CLOSE_STEP_MS, repairer.stop());
   }
 }

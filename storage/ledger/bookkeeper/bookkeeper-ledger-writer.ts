@@ -44,7 +44,7 @@ export class BookKeeperLedgerWriter implements LedgerWriter {
   #stallTimer: Timer | undefined;
   /** Why no more appends are taken. */
   #refusal: Error | undefined;
-  /** Why an append that was taken has failed. */
+  /** Why an append has failed. A fence that no append has run into leaves the ledger whole, and is no failure. */
   #failure: Error | undefined;
   #closing: Promise<void> | undefined;
 
@@ -64,7 +64,10 @@ export class BookKeeperLedgerWriter implements LedgerWriter {
     for (const part of parts) bytes += part.length;
     if (bytes > MAX_ENTRY_BYTES) this.#refusal ??= new RangeError(`An entry of ${bytes} bytes is over the limit`);
     const refusal = this.#refusal;
-    if (refusal) return this.#drained().then(() => Promise.reject(refusal));
+    if (refusal) {
+      if (isStorageError(refusal, 'FENCED')) this.#failure ??= refusal;
+      return this.#drained().then(() => Promise.reject(refusal));
+    }
     const entry = new PendingEntry(this.#entryCount++, parts, bytes, tail);
     if (this.#last) this.#last.next = entry;
     this.#last = entry;
@@ -75,8 +78,8 @@ export class BookKeeperLedgerWriter implements LedgerWriter {
   }
 
   async sync(): Promise<void> {
+    if (this.#failure) throw this.#failure;
     await this.#last?.outcome.promise;
-    if (this.#failure && this.#lastConfirmed < this.#entryCount - 1) throw this.#failure;
   }
 
   close(): Promise<void> {
@@ -173,6 +176,7 @@ export class BookKeeperLedgerWriter implements LedgerWriter {
   #answered(entry: PendingEntry, copy: Copy, status: number): void {
     const { bookie, connection } = copy.member;
     copy.state = status === Status.ok ? 'stored' : 'failed';
+    if (status !== Status.ok) entry.neverRelease();
     if (entry.id <= this.#lastConfirmed && entry.copies.includes(copy)) {
       if (connection) connection.behindBytes -= entry.memoryBytes;
       if (status === Status.ok) entry.releaseIfStoredEverywhere();
@@ -223,7 +227,7 @@ export class BookKeeperLedgerWriter implements LedgerWriter {
   }
 
   #fail(error: StorageError): void {
-    this.#failure ??= error;
+    if (this.#first) this.#failure ??= error;
     this.#refusal ??= error;
     for (let entry = this.#first; entry; entry = entry.next) entry.outcome.reject(error);
     this.#first = undefined;

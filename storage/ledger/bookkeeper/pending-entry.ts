@@ -65,6 +65,11 @@ export class PendingEntry {
     return count;
   }
 
+  /** A connection that has failed may not have let go of the frame, so its memory is left to the garbage collector. */
+  neverRelease(): void {
+    this.#slab = undefined;
+  }
+
   /** Only once it is acknowledged, since until then it may have to be sent again. */
   releaseIfStoredEverywhere(): void {
     if (!this.#slab || this.count('stored') < this.copies.length) return;

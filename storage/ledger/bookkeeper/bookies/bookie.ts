@@ -9,7 +9,7 @@ import type { Address, Network } from './network.ts';
 const FAILURE_MEMORY_MS = 30_000;
 const SLOW_READ_MEMORY_MS = 5000;
 const MIN_RECONNECT_MS = 100;
-const MAX_RECONNECT_MS = 5000;
+const MAX_RECONNECT_MS = 2000;
 const MAX_LANE_BYTES = 64 * 1024 * 1024;
 /** Any answer shows that the bookie serves requests. No ledger has this id. */
 const GREETING = readRequest(2 ** 31 - 1, 0);
@@ -62,6 +62,10 @@ export class Bookie {
   /** Whether it is registered as writable, and the first attempt to reach it is still under way. */
   get isJoining(): boolean {
     return this.#isOffered && !this.#hasGreeted && this.#failures === 0;
+  }
+
+  get owesAnswers(): boolean {
+    return [this.appends, ...this.#lanes.values()].some((connection) => connection?.unansweredBytes);
   }
 
   get hasFailedLately(): boolean {
