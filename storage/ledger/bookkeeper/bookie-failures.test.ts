@@ -1,5 +1,5 @@
 import t from 'tap';
-import { holdsExactly, newLedger } from '../test-support/ledgers.ts';
+import { holdsExactly, newLedger, newLedgers } from '../test-support/ledgers.ts';
 import { describeBookies } from './describe-bookies.ts';
 import { appendMany, clusterFor, fewestCopies, simulatedMs, type Three } from './test-support/rig.ts';
 import type { SimulatedCluster } from './test-support/simulated-cluster.ts';
@@ -88,6 +88,24 @@ t.test('without an ack quorum, appends wait for a while, and then fail', async (
   t.equal(await store.recover(ledger.id), 2, 'the entry whose append failed had reached one bookie');
 });
 
+t.test('bookies that turn a burst away get it again, and are not taken for failed', async (t) => {
+  const cluster = clusterFor(t, 4);
+  for (const bookie of cluster.bookies) bookie.maxJournalQueue = 20;
+  const ledger = await newLedger(await cluster.openStore());
+  const tookMs = await simulatedMs(cluster, () => appendMany(ledger, 200));
+  t.ok(tookMs < 100, `${tookMs} ms`);
+  t.equal(fewestCopies(cluster, ledger.id, 200), 3);
+  t.same(cluster.logger.lines, []);
+});
+
+t.test('many ledgers with large tails are recovered at once', async (t) => {
+  const cluster = clusterFor(t, 3);
+  const ledgers = await newLedgers(await cluster.openStore(), 17);
+  for (const ledger of ledgers) await appendMany(ledger, 2, 2 * MIB);
+  const next = await cluster.openStore();
+  t.same(await Promise.all(ledgers.map(({ id }) => next.recover(id))), Array(17).fill(2));
+});
+
 t.test('a bookie falls only so far behind', async (t) => {
   /** Resolves to the most entries that were acknowledged while the bookie did not have them. */
   async function writeWith(cluster: SimulatedCluster, slowDown: () => void): Promise<number> {
@@ -134,7 +152,7 @@ t.test('recovery is quick with a bookie frozen, however much was appended at onc
     const requestsBefore = healthy.requestCount;
     const tookMs = await simulatedMs(cluster, async () => t.equal(await next.recover(ledger.id), 2000));
     t.ok(tookMs < limitMs, `${tookMs} ms with an ack quorum of ${ackQuorum}`);
-    t.ok(healthy.requestCount - requestsBefore < 1600, 'only the tail is read and written');
+    t.ok(healthy.requestCount - requestsBefore < 800, 'only the tail is read and written');
     t.ok(await holdsExactly(next, [ledger]));
   }
 });

@@ -7,6 +7,7 @@ import { BookiePool } from './bookies/bookie-pool.ts';
 import { type Network, tcpNetwork } from './bookies/network.ts';
 import { Placement } from './bookies/placement.ts';
 import { BookKeeperLedgerWriter, MAX_ENTRY_BYTES } from './bookkeeper-ledger-writer.ts';
+import { ByteGate } from './byte-gate.ts';
 import { CopyRepairer } from './copy-repairer.ts';
 import { memberFor } from './ensemble-change.ts';
 import { LedgerReader } from './ledger-reader.ts';
@@ -27,6 +28,7 @@ import { payloadOf } from './wire/entry.ts';
 /** How long closing waits for the slowest bookie's copies, and then to tell AutoRecovery of those that are missing. */
 const CLOSE_STEP_MS = 1000;
 const CLOSE_POLL_MS = 5;
+const MAX_RECOVERING_BYTES = 32 * 1024 * 1024;
 
 export interface BookKeeperOptions extends Quorums {
   /** It stays the caller's to close, after the store. */
@@ -170,6 +172,7 @@ export async function openBookKeeperLedgerStore(options: BookKeeperOptions): Pro
   await pool.start();
   const catalog = new LedgerCatalog(zookeeper, layout, clock);
   const placement = new Placement(pool, clock, random);
-  const shared = { clock, logger, catalog, pool, placement, reader: new LedgerReader(catalog, pool, clock, logger) };
+  const reader = new LedgerReader(catalog, pool, clock, logger);
+  const shared = { clock, logger, catalog, pool, placement, reader, recoveryGate: new ByteGate(MAX_RECOVERING_BYTES) };
   return new BookKeeperLedgerStore({ ...shared, repairer: new CopyRepairer(shared) }, quorums, random);
 }

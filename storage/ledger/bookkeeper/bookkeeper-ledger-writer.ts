@@ -12,7 +12,7 @@ import { describeStatus, Status } from './wire/replies.ts';
 /** Bookies close the connection at a frame of 5 MiB. */
 export const MAX_ENTRY_BYTES = 2 * 1024 * 1024;
 /** What may be sent and not yet acknowledged. Recovery reads and writes again at most twice this. */
-const MAX_WINDOW_ENTRIES = 512;
+const MAX_WINDOW_ENTRIES = 256;
 const MAX_WINDOW_BYTES = 4 * 1024 * 1024;
 /** How long appends wait for enough bookies. */
 const MAX_STALL_MS = 10_000;

@@ -19,6 +19,8 @@ import { WriteBack } from './write-back.ts';
 /** The tail is read in waves of at most this much, going by the largest entry seen so far. */
 const MAX_WAVE_ENTRIES = 512;
 const MAX_WAVE_BYTES = 4 * 1024 * 1024;
+/** About what the requests for one entry take, however small it is. */
+const MIN_ENTRY_BYTES = 4096;
 
 interface Fence {
   readonly isFenced: boolean;
@@ -34,7 +36,7 @@ class Recovery {
   readonly #ensemble: Bookie[];
   /** So many of a write set leave too few for an ack quorum. */
   readonly #veto: number;
-  #largestEntryBytes = 1;
+  #largestEntryBytes = MIN_ENTRY_BYTES;
 
   constructor(id: LedgerId, metadata: LedgerMetadata, services: Services) {
     this.#id = id;
@@ -97,18 +99,24 @@ class Recovery {
       // One past the highest that any bookie showed is nearly always the end. Beyond it the waves double.
       const expected = next <= highestSeen + 1 ? highestSeen + 2 - next : next - highestSeen;
       const length = Math.min(expected, MAX_WAVE_ENTRIES, Math.ceil(MAX_WAVE_BYTES / this.#largestEntryBytes));
-      const found: Buffer[] = [];
-      for (const reading of Array.from({ length }, (_, index) => this.#readUnconfirmed(next + index))) {
-        const result = await reading;
-        if (result === 'absent') break;
-        if (result instanceof StorageError) throw result;
-        found.push(this.#measured(result));
-      }
-      await writeBack.store(next, found);
+      const bytes = length * this.#largestEntryBytes;
+      const found = await this.#services.recoveryGate.run(bytes, () => this.#copyWave(next, length, writeBack));
       last = found.at(-1) ?? last;
       if (found.length < length) return last && headerOf(last);
       next += length;
     }
+  }
+
+  async #copyWave(firstEntry: number, length: number, writeBack: WriteBack): Promise<Buffer[]> {
+    const found: Buffer[] = [];
+    for (const reading of Array.from({ length }, (_, index) => this.#readUnconfirmed(firstEntry + index))) {
+      const result = await reading;
+      if (result === 'absent') break;
+      if (result instanceof StorageError) throw result;
+      found.push(this.#measured(result));
+    }
+    await writeBack.store(firstEntry, found);
+    return found;
   }
 
   /**

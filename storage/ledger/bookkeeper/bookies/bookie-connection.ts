@@ -1,5 +1,5 @@
 import type { Clock, Timer } from '../../../clock.ts';
-import { type Answer, NO_ANSWER, type Reply, ReplyDecoder } from '../wire/replies.ts';
+import { type Answer, NO_ANSWER, type Reply, ReplyDecoder, Status } from '../wire/replies.ts';
 import type { Request } from '../wire/requests.ts';
 import type { Address, Link, Network } from './network.ts';
 
@@ -31,6 +31,8 @@ export class BookieConnection {
   readonly #ended: (reason: string) => void;
   readonly #decoder = new ReplyDecoder();
   readonly #waiters = new Map<number, Waiter[]>();
+  /** Those that the bookie had no room for. Each answer makes room for one, and each tick tries them all. */
+  readonly #turnedAway: Request[] = [];
   #unansweredBytes = 0;
   #isOpen = true;
   #timer: Timer | undefined;
@@ -75,6 +77,7 @@ export class BookieConnection {
     this.#link.destroy();
     const waiters = [...this.#waiters.values()].flat();
     this.#waiters.clear();
+    this.#turnedAway.length = 0;
     this.#unansweredBytes = 0;
     this.#ended(reason);
     for (const { answered } of waiters) answered(NO_ANSWER);
@@ -106,6 +109,12 @@ export class BookieConnection {
       this.end('it answered a request that was not made');
       return;
     }
+    if (reply.status === Status.overloaded) {
+      this.#turnedAway.push(waiter.request);
+      return;
+    }
+    const again = this.#turnedAway.shift();
+    if (again) this.#link.write(again.frame);
     if (waiters.length === 1) this.#waiters.delete(key);
     else waiters.splice(index, 1);
     this.#unansweredBytes -= waiter.request.frame.length;
@@ -121,6 +130,7 @@ export class BookieConnection {
     } else if (this.#hasOverdueRequest()) {
       this.end(`it left a request unanswered for ${MAX_REQUEST_TICKS * TICK_MS} ms`);
     } else {
+      for (const { frame } of this.#turnedAway.splice(0)) this.#link.write(frame);
       this.#timer = this.#clock.setTimer(TICK_MS, () => this.#checkDeadlines());
     }
   }

@@ -22,7 +22,7 @@ export const PLANTED_BUGS: readonly PlantedBug[] = [
     right: 'Flag.fence | Flag.highPriority',
     wrong: '(entryId === NO_ENTRY ? Flag.fence : 0) | Flag.highPriority',
     symptom: /lost entries|disagreement/,
-    firstSeed: 192,
+    firstSeed: 15,
   },
   {
     name: 'recovery starts before the last segment',
@@ -30,7 +30,7 @@ export const PLANTED_BUGS: readonly PlantedBug[] = [
     right: 'Math.max(segmentStart, ...seen',
     wrong: 'Math.max(0, ...seen',
     symptom: /lost entries/,
-    firstSeed: 80,
+    firstSeed: 39,
   },
   {
     name: "a replaced bookie's acknowledgements still count",
@@ -38,7 +38,7 @@ export const PLANTED_BUGS: readonly PlantedBug[] = [
     right: 'entry.copies[index]?.member === member',
     wrong: "entry.copies[index]?.member === member || entry.copies[index]?.state === 'stored'",
     symptom: /too few copies/,
-    firstSeed: 3,
+    firstSeed: 28,
   },
   {
     name: 'a writer changes the ensemble of a ledger that is in recovery',
@@ -46,7 +46,7 @@ export const PLANTED_BUGS: readonly PlantedBug[] = [
     right: 'current.state !== LedgerState.open',
     wrong: 'current.state === LedgerState.closed',
     symptom: /lost entries|too few copies|disagreement/,
-    firstSeed: 20,
+    firstSeed: 1,
   },
   {
     name: 'a recovery keeps its own result when another has closed the ledger',
@@ -54,7 +54,7 @@ export const PLANTED_BUGS: readonly PlantedBug[] = [
     right: 'return metadata;',
     wrong: 'return { ...metadata, ...end };',
     symptom: /disagreement/,
-    firstSeed: 19,
+    firstSeed: 1,
   },
   {
     name: 'a ledger can be created after it was recovered',

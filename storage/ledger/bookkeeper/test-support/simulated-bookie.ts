@@ -3,7 +3,7 @@ import type { VirtualTime } from './virtual-time.ts';
 
 const [ADD, READ, BATCH_READ] = [1, 2, 7];
 const [FENCE, RECOVERY_ADD] = [1, 2];
-const [OK, NO_LEDGER, NO_ENTRY, FENCED, READ_ONLY] = [0, 1, 2, 104, 105];
+const [OK, NO_LEDGER, NO_ENTRY, FENCED, READ_ONLY, OVERLOADED] = [0, 1, 2, 104, 105, 106];
 
 interface Ledger {
   /** What reads see, which is ahead of the journal. */
@@ -34,6 +34,8 @@ export class SimulatedBookie {
   damagesReads = false;
   knowsBatchReads = true;
   journalMs = 2;
+  /** While its journal has this many writes to make, it turns a writer's entries away. */
+  maxJournalQueue = Number.POSITIVE_INFINITY;
   requestCount = 0;
   /** Each ends one open connection. */
   readonly connections = new Set<() => void>();
@@ -41,6 +43,7 @@ export class SimulatedBookie {
   readonly #ledgers = new Map<number, Ledger>();
   readonly #held: (() => void)[] = [];
   #crashes = 0;
+  #journalQueue = 0;
 
   constructor(id: string, time: VirtualTime) {
     this.id = id;
@@ -116,12 +119,17 @@ export class SimulatedBookie {
 
   #afterJournal(action: () => void): void {
     const crashes = this.#crashes;
-    this.#time.setTimer(this.journalMs, () => crashes === this.#crashes && action());
+    this.#journalQueue++;
+    this.#time.setTimer(this.journalMs, () => {
+      this.#journalQueue--;
+      if (crashes === this.#crashes) action();
+    });
   }
 
   #add(ledgerId: number, entryId: number, entry: Buffer, flags: number, reply: (status: number) => void): void {
     const ledger = this.#ledger(ledgerId);
     if (this.isReadOnly && !(flags & RECOVERY_ADD)) reply(READ_ONLY);
+    else if (this.#journalQueue >= this.maxJournalQueue && !(flags & RECOVERY_ADD)) reply(OVERLOADED);
     else if (ledger.isFenced && !(flags & RECOVERY_ADD)) reply(FENCED);
     else {
       ledger.entries.set(entryId, entry);

@@ -82,6 +82,7 @@ function chooseFaults({ dice, faults, bookies }: SimulatedCluster, { ackQuorum }
   faults.zooKeeperFailures = dice.pick([0, 0.05, 0.3]);
   faults.staleReads = dice.pick([0, 0.8]);
   for (const bookie of bookies) bookie.journalMs = dice.pick([1, 3, 30]);
+  if (dice.chance(0.2)) dice.pick(bookies).maxJournalQueue = 2;
   // Damage to an entry's only copy is a loss that no client can prevent.
   if (ackQuorum > 1 && dice.chance(0.2)) dice.pick(bookies).damagesReads = true;
 }
