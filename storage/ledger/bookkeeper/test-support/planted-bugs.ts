@@ -46,7 +46,7 @@ export const PLANTED_BUGS: readonly PlantedBug[] = [
     right: 'current.state !== LedgerState.open',
     wrong: 'current.state === LedgerState.closed',
     symptom: /lost entries|too few copies|disagreement/,
-    firstSeed: 1,
+    firstSeed: 4,
   },
   {
     name: 'a recovery keeps its own result when another has closed the ledger',
@@ -54,7 +54,7 @@ export const PLANTED_BUGS: readonly PlantedBug[] = [
     right: 'return metadata;',
     wrong: 'return { ...metadata, ...end };',
     symptom: /disagreement/,
-    firstSeed: 1,
+    firstSeed: 76,
   },
   {
     name: 'a ledger can be created after it was recovered',

@@ -48,11 +48,14 @@ async function causeTrouble(cluster: SimulatedCluster, trials: LedgerTrial[], is
     const bookie = dice.pick(cluster.bookies);
     const strike = dice.pick(STRIKES);
     if (strike === 'crash' || strike === 'power cut') {
-      for (const victim of strike === 'crash' ? [bookie] : cluster.bookies) {
+      const victims = strike === 'crash' ? [bookie] : [...cluster.bookies];
+      for (const victim of victims) {
         victim.crash();
         if (dice.chance(0.5)) cluster.unregister(victim);
-        later(() => cluster.start(victim));
       }
+      later(() => {
+        for (const victim of victims) cluster.start(victim);
+      });
     } else if (strike === 'reset') {
       bookie.dropConnections();
     } else if (strike === 'freeze') {
