@@ -1,7 +1,10 @@
+import { singleNodeDefinitions } from '../../../broker/definitions.ts';
 import { singleNodeOwnership } from '../../../broker/ownership.ts';
+import { LocalPeers } from '../../../broker/peers.ts';
 import { PrivateQueueRegistry } from '../../../broker/queues/private-queue-registry.ts';
 import { openSubscriptions } from '../../../broker/topics/test-support/subscriptions-rig.ts';
 import { TopicRegistry } from '../../../broker/topics/topic-registry.ts';
+import { UserStore } from '../../../broker/users/user-store.ts';
 import { ManualClock } from '../../../storage/test-support/manual-clock.ts';
 import { StorageRig } from '../../../storage/test-support/storage-rig.ts';
 import { sendRecord } from '../queues/destination.ts';
@@ -47,6 +50,9 @@ export class QueueRig {
       metadata: storage.metadata,
       topics: this.topics,
       subscriptions: this.subscriptions,
+      users: await UserStore.open(storage.metadata),
+      peers: new LocalPeers(),
+      definitions: singleNodeDefinitions,
       backpressure: { isFull: false },
       stateLog: (name, bundle) => storage.stateLog(name, bundle),
     };
