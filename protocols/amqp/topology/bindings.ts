@@ -21,12 +21,14 @@ export class Bindings {
   /** In the order in which they were made, on which a consistent-hash exchange depends. */
   async load(stored: StoredBinding[]): Promise<void> {
     const { exchanges, queues } = this.#topology;
+    const strays: BindingDefinition[] = [];
     for (const { ordinal = 0, ...definition } of stored.sort((a, b) => (a.ordinal ?? 0) - (b.ordinal ?? 0))) {
       this.#lastOrdinal = ordinal;
       const targets = definition.destinationType === 'queue' ? queues : exchanges;
       if (exchanges.has(definition.source) && targets.has(definition.destination)) attach(this.#resolve(definition));
-      else await this.#dropStray(definition);
+      else strays.push(definition);
     }
+    await this.#dropStrays(strays);
   }
 
   bind(definition: BindingDefinition, client: QueueOwner | undefined): Promise<void> {
@@ -77,11 +79,15 @@ export class Bindings {
     };
   }
 
-  /** A queue whose deletion failed to commit keeps its stored bindings, which can then outlive their exchange. */
-  async #dropStray(definition: BindingDefinition): Promise<void> {
+  /** A deletion that failed to commit, or was cut short, can leave stored bindings that outlive their exchange or queue. */
+  async #dropStrays(strays: readonly BindingDefinition[]): Promise<void> {
     const { name: virtualHost, store } = this.#topology;
-    const fields = { virtualHost, exchange: definition.source, destination: definition.destination };
-    this.#logger.warn(fields, 'dropping a stored binding whose exchange or queue is gone');
-    await store.commit([store.deletion('bindings', bindingId(definition))]);
+    for (const { source: exchange, destination } of strays) {
+      this.#logger.warn(
+        { virtualHost, exchange, destination },
+        'dropping a stored binding whose exchange or queue is gone',
+      );
+    }
+    await store.commitInParts(strays.map((stray) => store.deletion('bindings', bindingId(stray))));
   }
 }

@@ -12,7 +12,7 @@ const RETRY_MS = 1000;
 
 /** Something that lives in each open virtual host, such as its forwarders or its clients. */
 export interface Resident {
-  /** The host is running, and has no clients yet. A failure closes it again. */
+  /** The host is loaded, and starts straight afterwards. A failure closes it again. */
   open?(host: VirtualHost): Promise<void>;
   /** Comes before the host stops, and for the last resident first. It must not wait for a client or another broker. */
   close?(host: VirtualHost, isDeleted: boolean): Promise<void>;
@@ -138,13 +138,14 @@ export class BundleHosts {
     host.details = details;
     try {
       this.#checkHeld();
-      host.start();
       for (const resident of this.#surroundings.residents) await resident.open?.(host);
       this.#checkHeld();
     } catch (error) {
       await this.#close(host);
       throw error;
     }
+    // Last, because a second attempt would find the messages that the first had claimed still held.
+    host.start();
     this.open.set(name, host);
     return host;
   }
@@ -186,6 +187,8 @@ export class BundleHosts {
     } finally {
       await host.stop();
     }
+    // First, or another broker could still grant a permission that a later host of this name would inherit.
+    await catalog.announce(name);
     await this.#broker.users.forgetVirtualHosts((each) => each === name);
     await catalog.unmark(this.#broker.metadata, name);
   }

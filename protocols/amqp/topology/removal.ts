@@ -2,6 +2,7 @@ import type { MetadataWrite } from '../../../storage/metadata/metadata-store.ts'
 import { type Binding, bindingSurvivesRestart, detach } from './binding.ts';
 import type { Exchange } from './exchange.ts';
 import type { Topology } from './topology.ts';
+import { MAX_DELETIONS_PER_COMMIT } from './topology-store.ts';
 
 /**
  * Bindings and exchanges to remove, with all that follows: an exchange takes the bindings from and to it, and an
@@ -25,14 +26,19 @@ export class Removal {
     }
   }
 
-  /** To be committed together, so that a crash leaves all or nothing. */
-  deletions(): MetadataWrite[] {
+  /**
+   * One commit, which `decide` makes, takes the exchanges and as many bindings as fit. A crash before the others follow
+   * leaves bindings with an end missing, which the next load drops.
+   */
+  async store(decide: (deletions: MetadataWrite[]) => Promise<void>): Promise<void> {
     const { store } = this.#topology;
     const exchanges = [...this.#exchanges].filter((exchange) => exchange.survivesRestart);
-    return [
-      ...[...this.#bindings].filter(bindingSurvivesRestart).map(({ id }) => store.deletion('bindings', id)),
+    const deletions = [
       ...exchanges.map(({ name }) => store.deletion('exchanges', name)),
+      ...[...this.#bindings].filter(bindingSurvivesRestart).map(({ id }) => store.deletion('bindings', id)),
     ];
+    await decide(deletions.slice(0, MAX_DELETIONS_PER_COMMIT));
+    await store.commitInParts(deletions.slice(MAX_DELETIONS_PER_COMMIT));
   }
 
   /** Takes them out of routing. */
@@ -51,7 +57,7 @@ export class Removal {
   }
 
   async apply(): Promise<void> {
-    await this.#topology.store.commit(this.deletions());
+    await this.store((deletions) => this.#topology.store.commit(deletions));
     this.forget();
     this.eraseDelayedMessages();
   }

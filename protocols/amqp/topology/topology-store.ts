@@ -6,6 +6,8 @@ import { decodeTable, encodeTable } from '../wire/field-table.ts';
 import type { BindingDefinition, ExchangeDefinition, QueueDefinition } from './definitions.ts';
 
 export const ROOT = 'amqp';
+/** With the longest keys, these stay well within the 1 MB that ZooKeeper takes at once. */
+export const MAX_DELETIONS_PER_COMMIT = 1000;
 
 /** `ordinal` rises with each binding that the virtual host stores. */
 export type StoredBinding = BindingDefinition & { readonly ordinal?: number };
@@ -56,10 +58,17 @@ export class TopologyStore {
     return { type: 'delete', key: this.#key(kind, name) };
   }
 
-  /** Deletes everything of one kind, in many small commits that share syncs. */
   async clear(kind: Kind | PolicyKind | 'forwarders'): Promise<void> {
     const entries = await this.#metadata.list(this.#parent(kind));
-    await Promise.all(entries.map(({ key }) => this.commit([{ type: 'delete', key }])));
+    await this.commitInParts(entries.map(({ key }) => ({ type: 'delete', key })));
+  }
+
+  /** For any number of deletions, of which a crash may leave some undone. */
+  async commitInParts(deletions: readonly MetadataWrite[]): Promise<void> {
+    const parts = Array.from({ length: Math.ceil(deletions.length / MAX_DELETIONS_PER_COMMIT) }, (_, part) =>
+      deletions.slice(part * MAX_DELETIONS_PER_COMMIT, (part + 1) * MAX_DELETIONS_PER_COMMIT),
+    );
+    await Promise.all(parts.map((part) => this.commit(part)));
   }
 
   async commit(writes: readonly MetadataWrite[]): Promise<void> {

@@ -275,14 +275,13 @@ export class VirtualHost {
     return topology.changes.exclusive(async () => {
       if (queue.isDeleted || !confirm()) return;
       const removal = new Removal(topology, queue.bindings);
-      const deletions = removal.deletions();
-      if (queue.survivesRestart) deletions.push(topology.store.deletion('queues', queue.name));
+      const own = queue.survivesRestart ? [topology.store.deletion('queues', queue.name)] : [];
       // The store stops serving the queue at once, so routing to it cannot wait for the commit.
       removal.forget();
       topology.queues.delete(queue.name);
       queue.markDeleted();
       this.#churn.queuesDeleted++;
-      await queue.erase(deletions);
+      await removal.store((deletions) => queue.erase([...deletions, ...own]));
       removal.eraseDelayedMessages();
     });
   }

@@ -69,8 +69,11 @@ export class VirtualHosts {
     const { ownership, peers } = this.#broker;
     const onListed = (name: string): void => this.#bundles.get(this.bundleOf(name))?.keepSettling(name);
     this.#unwatch.push(await this.catalog.follow(wanted, onListed));
-    peers.serve(CREATE, ({ name, changes }) => this.#change(name, (hosts) => hosts.create(name, changes)));
-    peers.serve(DELETE, ({ name }) => this.#change(name, (hosts) => hosts.delete(name)));
+    peers.serve(CREATE, async ({ name, changes }) => {
+      await this.#hostsOf(name).create(name, changes);
+      await this.catalog.announce(name);
+    });
+    peers.serve(DELETE, async ({ name }) => this.#hostsOf(name).delete(name));
     if (!ownership.isCluster) return this.#openAll();
     this.#unwatch.push(
       ownership.addTenant({
@@ -122,12 +125,6 @@ export class VirtualHosts {
     const hosts = this.#bundles.get(this.bundleOf(name));
     if (!hosts) throw notServedHere(this.bundleOf(name));
     return hosts;
-  }
-
-  async #change<Result>(name: string, apply: (hosts: BundleHosts) => Promise<Result>): Promise<Result> {
-    const result = await apply(this.#hostsOf(name));
-    await this.catalog.announce(name);
-    return result;
   }
 
   async #openAll(): Promise<void> {
