@@ -40,6 +40,8 @@ export class ByteTally {
 
   /** Undefined until `measure` has run. */
   get bytes(): number | undefined {
+    // The log's recovery has found an append that had failed, and no later one has shown it.
+    if (this.#pendingCount === 0 && this.#queue.log.endOffset > this.#countedEnd) this.reset(undefined);
     return this.#base === undefined ? undefined : this.#base + this.#change;
   }
 

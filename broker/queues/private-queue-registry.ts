@@ -81,12 +81,13 @@ export class PrivateQueueRegistry implements PrivateQueues {
   async #open(identity: PrivateQueueIdentity): Promise<OpenQueue> {
     const storage = this.#storage.of(this.#bundleOf(identity));
     const { uncached } = identity;
-    const log = identity.durable
-      ? await storage.logs.open(logIdOf(identity), { ledgerBytes: DURABLE_LEDGER_BYTES, uncached })
-      : await storage.transientLogs.open(logIdOf(identity), { ledgerBytes: TRANSIENT_LEDGER_BYTES, uncached });
-    const cursor = identity.durable
-      ? (await storage.cursors(this.#bundleOf(identity))).open(log, CURSOR_NAME)
-      : new Cursor();
+    const [log, cursors] = await Promise.all([
+      identity.durable
+        ? storage.logs.open(logIdOf(identity), { ledgerBytes: DURABLE_LEDGER_BYTES, uncached })
+        : storage.transientLogs.open(logIdOf(identity), { ledgerBytes: TRANSIENT_LEDGER_BYTES, uncached }),
+      identity.durable ? storage.cursors(this.#bundleOf(identity)) : undefined,
+    ]);
+    const cursor = cursors?.open(log, CURSOR_NAME) ?? new Cursor();
     const reclaimer = new SpaceReclaimer(log, cursor, this.#clock, this.#logger);
     const backlog = new LogBacklog(log, cursor, () => reclaimer.noteProgress(), identity.borrowsRecords);
     reclaimer.noteProgress();

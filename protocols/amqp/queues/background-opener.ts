@@ -6,6 +6,8 @@ import { type QueueContext, warn } from './queue-context.ts';
 
 /** After a failure, which is logged each time and may last until a restart. */
 const OPEN_RETRY_MS = 60_000;
+/** Bookies come back by themselves. */
+const CLUSTER_OPEN_RETRY_MS = 5000;
 
 /** One such queue is opened at a time, in a cluster for each bundle, so that clients come first however many are due. */
 const linesByBroker = new WeakMap<BrokerView, SerialQueue>();
@@ -38,7 +40,7 @@ export class BackgroundOpener {
         if (!this.#isCancelled) await this.#open();
       } catch (err) {
         if (!this.#isCancelled) warn(this.#queue, 'could not open a queue to drop its messages', { err });
-        this.#openIn(OPEN_RETRY_MS);
+        this.#openIn(broker.ownership.isCluster ? CLUSTER_OPEN_RETRY_MS : OPEN_RETRY_MS);
       }
     });
   }

@@ -1,4 +1,5 @@
 import type { Timer } from '../../../storage/clock.ts';
+import { QUEUE_RETRY_MS } from '../limits.ts';
 import { AT_ONCE, NOT_BY_ITSELF, writeExpiryNote } from './expiry-note.ts';
 import type { QueueContext } from './queue-context.ts';
 
@@ -13,6 +14,7 @@ export class ExpiryWatch {
   #timer: Timer | undefined;
   #timerDueMs = NOT_BY_ITSELF;
   #noting: Promise<unknown> | undefined;
+  #noteRetry: Timer | undefined;
   #isStopped = false;
 
   constructor(queue: QueueContext, hasNote: boolean, onDue: () => void) {
@@ -29,9 +31,18 @@ export class ExpiryWatch {
   expect(): Promise<unknown> {
     this.isNeeded = true;
     this.#noting ??= writeExpiryNote(this.#queue, AT_ONCE).then((isStored) => {
-      if (!isStored) this.#noting = undefined;
+      if (!isStored) this.#noteAgainLater();
     });
     return this.#noting;
+  }
+
+  /** A cluster's store recovers, and the queue may get no further message to prompt a write. */
+  #noteAgainLater(): void {
+    const { ownership, livenessClock } = this.#queue.home.broker;
+    this.#noting = undefined;
+    this.#noteRetry?.cancel();
+    if (this.#isStopped || !ownership.isCluster) return;
+    this.#noteRetry = livenessClock.setTimer(QUEUE_RETRY_MS, () => void this.expect());
   }
 
   onHeadChanged(): void {
@@ -62,6 +73,7 @@ export class ExpiryWatch {
   async stop(readyCount: number, claimedCount: number): Promise<void> {
     const openAtMs = claimedCount > 0 ? AT_ONCE : (this.#headDeadlineMs ?? AT_ONCE);
     this.#isStopped = true;
+    this.#noteRetry?.cancel();
     this.onEmpty();
     if (!this.isNeeded) return;
     // A dead letter that arrives from another queue after this notes the queue anew.

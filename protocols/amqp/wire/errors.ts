@@ -1,3 +1,5 @@
+import { isStorageError } from '../../../storage/errors.ts';
+
 const REPLY_CODES = {
   CONNECTION_FORCED: 320,
   ACCESS_REFUSED: 403,
@@ -58,9 +60,10 @@ export class AmqpError extends Error {
   }
 }
 
-/** Anything else that was thrown is the broker's fault, and its details are for the log alone. */
+/** Short of a change of owner, anything else that was thrown is the broker's fault, and its details are for the log alone. */
 export function asAmqpError(error: unknown): AmqpError {
   if (error instanceof AmqpError) return error;
+  if (isStorageError(error, 'NOT_OWNER')) return new AmqpError('CONNECTION_FORCED', 'the vhost has left this broker');
   return new AmqpError('INTERNAL_ERROR', "the broker could not do this; see the broker's log", { cause: error });
 }
 
