@@ -7,7 +7,7 @@ import { CounterHistory } from './counter-history.ts';
 import { Forwarders } from './forwarders/forwarders.ts';
 import { CONSUMER_TIMEOUT_MS, MAX_UNACKNOWLEDGED } from './limits.ts';
 import { ClusterName } from './management/cluster-name.ts';
-import { managementRoutes } from './management/index.ts';
+import { startManagement } from './management/index.ts';
 import { VirtualHosts } from './topology/virtual-hosts.ts';
 
 export interface AmqpOptions {
@@ -32,7 +32,7 @@ function* countersOf({ virtualHosts, connections }: Server): Generator<object> {
 }
 
 async function start(broker: BrokerView, options: AmqpOptions): Promise<RunningProtocol> {
-  const clusterName = await ClusterName.load(broker.metadata, serverProperties(options.product, broker));
+  const clusterName = await ClusterName.load(broker, serverProperties(options.product, broker));
   const virtualHosts = new VirtualHosts(broker);
   const relaying = broker.ownership.isCluster ? await import('./relay/index.ts') : undefined;
   const server: Server = {
@@ -62,8 +62,9 @@ async function start(broker: BrokerView, options: AmqpOptions): Promise<RunningP
     return connection;
   };
   const relayedClients = relaying && new relaying.RelayedClients(broker, accept);
+  const management = startManagement(server, clusterName);
   return {
-    http: managementRoutes(server, clusterName),
+    http: management,
 
     accept: (client) => void accept(client),
 
@@ -74,6 +75,7 @@ async function start(broker: BrokerView, options: AmqpOptions): Promise<RunningP
       relayedClients?.stop();
       await Promise.all([server.relays?.stop(), ...[...connections].map((connection) => connection.stop())]);
       server.forwarders.stop();
+      await management.stop();
       await server.virtualHosts.stop();
     },
   };

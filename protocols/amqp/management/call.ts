@@ -1,16 +1,19 @@
+import type { BrokerNode } from '../../../broker/ownership.ts';
 import type { BrokerView } from '../../handler.ts';
 import type { HttpRequest } from '../../http.ts';
-import type { Server } from '../connection/session.ts';
+import type { Server, Session } from '../connection/session.ts';
 import { type Actor, checkPermission, type Need } from '../requests/permissions.ts';
 import type { VirtualHost } from '../topology/virtual-host.ts';
+import type { Delegation } from './cluster/delegation.ts';
 import type { ClusterName } from './cluster-name.ts';
 import { missing, notAuthorised, objectNotFound } from './errors.ts';
 import { Fields } from './fields.ts';
 import { parseObject } from './json.ts';
 import { MAX_REQUEST_BYTES } from './limits.ts';
+import type { Row } from './listing.ts';
 import { type Caller, checkRole, hasRole } from './login.ts';
 import type { Rates } from './rates.ts';
-import type { Role } from './route.ts';
+import type { Role, Route } from './route.ts';
 import type { Match } from './router.ts';
 
 /** What all requests share. */
@@ -22,6 +25,18 @@ export interface Management {
   readonly startedAtMs: number;
 }
 
+/** The virtual hosts for which one broker of a cluster does its part of a request. */
+export interface Share {
+  readonly names: ReadonlySet<string>;
+  /** Those of them that exist. */
+  readonly hosts: ReadonlySet<VirtualHost>;
+}
+
+/** In RabbitMQ's form, which tools split at the `@`. */
+export function nodeNameOf({ id }: BrokerNode): string {
+  return `headrace@node-${id}`;
+}
+
 /** One request of a user who has logged in, with what that user may see. */
 export class Call {
   readonly management: Management;
@@ -31,9 +46,20 @@ export class Call {
   readonly request: HttpRequest;
   readonly query: URLSearchParams;
   readonly caller: Caller;
+  readonly route: Route;
+  /** Set in a cluster, where the request arrived, unless it is for one virtual host's owner. */
+  readonly delegation: Delegation | undefined;
+  /** Set in a cluster, on an owner. */
+  readonly share: Share | undefined;
   readonly #match: Match;
 
-  constructor(management: Management, request: HttpRequest, caller: Caller, match: Match) {
+  constructor(
+    management: Management,
+    request: HttpRequest,
+    caller: Caller,
+    match: Match,
+    { delegation, share }: { delegation?: Delegation; share?: Share } = {},
+  ) {
     this.management = management;
     this.server = management.server;
     this.broker = management.server.broker;
@@ -41,12 +67,14 @@ export class Call {
     this.request = request;
     this.query = request.query;
     this.caller = caller;
+    this.route = match.route;
+    this.delegation = delegation;
+    this.share = share;
     this.#match = match;
   }
 
-  /** In RabbitMQ's form, which tools split at the `@`. */
   get nodeName(): string {
-    return `headrace@node-${this.broker.ownership.self.id}`;
+    return nodeNameOf(this.broker.ownership.self);
   }
 
   hasParameter(name: string): boolean {
@@ -64,14 +92,29 @@ export class Call {
   }
 
   /** A client can take its time over a body, and the user may have been deleted or demoted by the end of it. */
-  async bytes(maxBytes: number): Promise<Buffer> {
-    const bytes = await this.request.body(maxBytes);
-    checkRole(this.caller, this.#match.route.role);
+  async bytes(): Promise<Buffer> {
+    const bytes = await this.request.body(this.route.maxBodyBytes ?? MAX_REQUEST_BYTES);
+    checkRole(this.caller, this.route.role);
     return bytes;
   }
 
-  async body(maxBytes = MAX_REQUEST_BYTES): Promise<Fields> {
-    return new Fields(parseObject(await this.bytes(maxBytes)));
+  async body(): Promise<Fields> {
+    return new Fields(parseObject(await this.bytes()));
+  }
+
+  /** Those of the route, from every broker that has any. */
+  async rows(): Promise<Row[]> {
+    return this.delegation?.rows() ?? this.route.rows?.(this) ?? [];
+  }
+
+  /** This broker's virtual hosts, or its share of them, whoever asks. */
+  allHosts(): VirtualHost[] {
+    return this.share ? [...this.share.hosts] : this.server.virtualHosts.list();
+  }
+
+  /** The connections to those. */
+  allSessions(): Session[] {
+    return [...this.server.connections].filter(({ virtualHost }) => this.share?.hosts.has(virtualHost) ?? true);
   }
 
   /** Whether the user has any permission in the virtual host. */
@@ -81,9 +124,17 @@ export class Call {
 
   /** The virtual host that the path names, whoever asks. */
   anyHost(): VirtualHost {
-    const host = this.server.virtualHosts.get(this.parameter('vhost'));
+    const name = this.parameter('vhost');
+    const host = this.share ? this.allHosts().find((each) => each.name === name) : this.server.virtualHosts.get(name);
     if (host) return host;
     throw ['PUT', 'POST'].includes(this.request.method) ? missing('vhost_not_found') : objectNotFound();
+  }
+
+  /** Its name, whichever broker has it. */
+  anyHostName(): string {
+    const name = this.parameter('vhost');
+    if (!this.server.virtualHosts.catalog.has(name)) throw objectNotFound();
+    return name;
   }
 
   /** The virtual host that the path names. An administrator may look into any. */
@@ -103,7 +154,7 @@ export class Call {
   hosts(overseer: Role = 'administrator'): VirtualHost[] {
     if (this.hasParameter('vhost')) return [this.host()];
     const seesAll = hasRole(this.caller, overseer);
-    return this.server.virtualHosts.list().filter((host) => seesAll || this.isAdmitted(host));
+    return this.allHosts().filter((host) => seesAll || this.isAdmitted(host));
   }
 
   actorIn(virtualHost: VirtualHost): Actor {

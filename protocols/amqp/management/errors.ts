@@ -20,6 +20,10 @@ export function missing(reason: string): HttpError {
   return new HttpError(404, 'not_found', reason);
 }
 
+export function unavailable(reason: string): HttpError {
+  return new HttpError(503, 'service_unavailable', reason, { 'retry-after': '1' });
+}
+
 export function found<T>(value: T | undefined): T {
   if (value === undefined) throw objectNotFound();
   return value;

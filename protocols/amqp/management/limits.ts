@@ -20,3 +20,14 @@ export const MAX_NAME_BYTES = 255;
 export const IMPORT_CHANGES_AT_ONCE = 512;
 /** An import names this many of the things that it left out, and counts the rest. */
 export const MAX_LISTED_SKIPS = 100;
+
+/** How long a request waits for a virtual host whose owner is missing or cannot be reached. */
+export const OWNER_WAIT_MS = 3000;
+/** An import, or a count that opens every queue, may take this long on an owner that is alive. */
+export const ERRAND_TIMEOUT_MS = 5 * 60_000;
+export const NODE_TIMEOUT_MS = 2000;
+/** Of a body, on its way from one broker to another. */
+export const PIECE_BYTES = 256 * 1024;
+/** A broker starts no more work for the API while this many of its answers are being read by other brokers. */
+export const MAX_HELD_ANSWERS = 1000;
+export const HELD_ANSWER_IDLE_MS = ERRAND_TIMEOUT_MS;

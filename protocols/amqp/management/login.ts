@@ -58,15 +58,19 @@ function credentialsOf(request: HttpRequest): Credentials | undefined {
   return password.length > 0 ? { username, password: password.join(':') } : undefined;
 }
 
-export async function logIn({ access, users }: BrokerView, request: HttpRequest): Promise<Caller> {
-  const credentials = credentialsOf(request);
-  const origin = { isLoopback: request.isLoopback && namesThisMachine(request) };
-  const principal = credentials && (await access.authenticate(origin, credentials));
-  if (!principal) throw new HttpError(401, 'not_authorized', 'Not_Authorized', CHALLENGE);
+export function callerNamed({ users }: BrokerView, principal: Principal): Caller {
   return {
     principal,
     get tags(): readonly string[] {
       return users.get(principal.name)?.tags ?? [];
     },
   };
+}
+
+export async function logIn(broker: BrokerView, request: HttpRequest): Promise<Caller> {
+  const credentials = credentialsOf(request);
+  const origin = { isLoopback: request.isLoopback && namesThisMachine(request) };
+  const principal = credentials && (await broker.access.authenticate(origin, credentials));
+  if (!principal) throw new HttpError(401, 'not_authorized', 'Not_Authorized', CHALLENGE);
+  return callerNamed(broker, principal);
 }

@@ -3,7 +3,7 @@ import { RESERVED_PREFIX } from '../../topology/names.ts';
 import type { VirtualHost } from '../../topology/virtual-host.ts';
 import type { Call } from '../call.ts';
 import { type JsonObject, stringify } from '../json.ts';
-import { inTurns, jsonList } from '../listing.ts';
+import { inTurns, jsonList, type Row } from '../listing.ts';
 import { bindingDefinitionJson } from '../resources/bindings.ts';
 import { exchangeDefinitionJson } from '../resources/exchanges.ts';
 import { forwarderParameterJson } from '../resources/forwarders.ts';
@@ -14,38 +14,51 @@ import { queueDefinitionJson } from '../resources/queues.ts';
 import { userJson } from '../resources/users.ts';
 import { vhostDefinitionJson } from '../resources/vhosts.ts';
 
-/** Entries, each of which is written out when its turn comes. */
-type Section = (() => JsonObject)[];
+const HOST_SECTIONS = ['parameters', 'policies', 'queues', 'exchanges', 'bindings'] as const;
 
 /** An exclusive or server-named queue is its connection's, and cannot be declared by an import. */
 function isExported(queue: Queue): boolean {
   return !queue.owner && !queue.name.startsWith(RESERVED_PREFIX);
 }
 
-function hostSections(call: Call, hosts: readonly VirtualHost[], namesHost: boolean): Record<string, Section> {
-  const section = <Item>(itemsOf: (host: VirtualHost) => Item[], describe: (item: Item) => JsonObject): Section =>
+export const onlyHost = (call: Call): VirtualHost | undefined =>
+  call.hasParameter('vhost') ? call.anyHost() : undefined;
+
+/** Each entry is a row that bears the name of its section. */
+export function exportedRows(call: Call): Row[] {
+  const only = onlyHost(call);
+  const hosts = only ? [only] : call.allHosts();
+  const section = <Item>(
+    name: (typeof HOST_SECTIONS)[number],
+    itemsOf: (host: VirtualHost) => Item[],
+    describe: (item: Item) => JsonObject,
+  ): Row[] =>
     hosts.flatMap((host) =>
-      itemsOf(host).map((item) => () => ({ ...(namesHost && { vhost: host.name }), ...describe(item) })),
+      itemsOf(host).map((item) => ({
+        name,
+        describe: () => ({ ...(!only && { vhost: host.name }), ...describe(item) }),
+      })),
     );
-  return {
-    parameters: [
-      ...section(
-        (host) => host.operatorPolicies.list().map(policyJson),
-        ({ name, ...value }) => ({ component: 'operator_policy', name, value }),
-      ),
-      ...section((host) => call.server.forwarders.list(host), forwarderParameterJson),
-    ],
-    policies: section((host) => host.policies.list(), policyJson),
-    queues: section((host) => host.queues().filter(isExported), queueDefinitionJson),
-    exchanges: section(
+  return [
+    section(
+      'parameters',
+      (host) => host.operatorPolicies.list().map(policyJson),
+      ({ name, ...value }) => ({ component: 'operator_policy', name, value }),
+    ),
+    section('parameters', (host) => call.server.forwarders.list(host), forwarderParameterJson),
+    section('policies', (host) => host.policies.list(), policyJson),
+    section('queues', (host) => host.queues().filter(isExported), queueDefinitionJson),
+    section(
+      'exchanges',
       (host) => host.exchanges().filter(({ name }) => name !== '' && !name.startsWith(RESERVED_PREFIX)),
       ({ definition }) => exchangeDefinitionJson(definition),
     ),
-    bindings: section(
+    section(
+      'bindings',
       (host) => host.bindings().filter(({ target }) => !(target instanceof Queue) || isExported(target)),
       bindingDefinitionJson,
     ),
-  };
+  ].flat();
 }
 
 function clusterHead(call: Call): JsonObject {
@@ -54,7 +67,7 @@ function clusterHead(call: Call): JsonObject {
     rabbitmq_definition_format: 'cluster',
     original_cluster_name: name,
     users: call.broker.users.list().map(userJson),
-    vhosts: call.server.virtualHosts.list().map(vhostDefinitionJson),
+    vhosts: call.server.virtualHosts.catalog.list().map(vhostDefinitionJson),
     permissions: allPermissions(call).map(permissionJson),
     topic_permissions: [],
     global_parameters: name === call.broker.ownership.clusterId ? [] : [{ name: 'cluster_name', value: name }],
@@ -66,18 +79,23 @@ function hostHead(host: VirtualHost): JsonObject {
   return { rabbitmq_definition_format: 'single_virtual_host', original_vhost_name: host.name, metadata, description };
 }
 
-/** A definitions file in RabbitMQ's format, in pieces. What it holds is chosen at one moment, so its parts agree. */
-export async function* exportDefinitions(call: Call, only: VirtualHost | undefined): AsyncGenerator<string> {
+async function* fileOf(head: JsonObject, rows: readonly Row[]): AsyncGenerator<string> {
+  yield stringify(head).slice(0, -1);
+  for (const section of HOST_SECTIONS) {
+    yield `,"${section}":`;
+    const entries = rows.filter(({ name }) => name === section);
+    yield* jsonList(inTurns(entries, (entry) => entry.describe()));
+  }
+  yield '}';
+}
+
+/** A definitions file in RabbitMQ's format, in pieces. A virtual host's entries are chosen at one moment, so they agree. */
+export async function exportDefinitions(call: Call): Promise<AsyncIterable<string>> {
+  const only = onlyHost(call);
   const head = {
     rabbit_version: rabbitMqVersion(call),
     ...versionsJson(call),
     ...(only ? hostHead(only) : clusterHead(call)),
   };
-  const sections = hostSections(call, only ? [only] : call.server.virtualHosts.list(), !only);
-  yield stringify(head).slice(0, -1);
-  for (const [name, entries] of Object.entries(sections)) {
-    yield `,"${name}":`;
-    yield* jsonList(inTurns(entries, (describe) => describe()));
-  }
-  yield '}';
+  return fileOf(head, await call.rows());
 }

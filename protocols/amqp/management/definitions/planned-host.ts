@@ -24,7 +24,7 @@ export class PlannedHost {
     const host = hosts.get(name);
     this.name = name;
     this.#hosts = hosts;
-    this.#details = host?.details ?? NO_DETAILS;
+    this.#details = hosts.catalog.details(name) ?? NO_DETAILS;
     this.#queues = new Set(host?.queues().map((queue) => queue.name));
     const exchanges = host?.exchanges() ?? BUILT_IN_EXCHANGES.map((definition) => new Exchange(definition, name));
     for (const exchange of exchanges) this.#exchanges.set(exchange.name, exchange.type);

@@ -10,8 +10,9 @@ import type { Call } from '../call.ts';
 import { found } from '../errors.ts';
 import { tableToJson } from '../field-json.ts';
 import type { JsonObject } from '../json.ts';
-import { listing, type Row, single } from '../listing.ts';
-import { NO_CONTENT, type Route, route } from '../route.ts';
+import { type Row, single } from '../listing.ts';
+import { type Handling, NO_CONTENT, type Route, route } from '../route.ts';
+import { listOf } from '../spread.ts';
 import { exchangeName } from './exchanges.ts';
 
 type DestinationType = BindingDefinition['destinationType'];
@@ -70,12 +71,8 @@ function bindingsFrom(host: VirtualHost, name: string): BindingDefinition[] {
   return [...(host.findExchange(name)?.bindings.values() ?? [])];
 }
 
-function listOf(select: (host: VirtualHost, call: Call) => readonly BindingDefinition[]): Route['handle'] {
-  return (call) =>
-    listing(
-      call,
-      call.hosts().flatMap((host) => rowsOf(host, select(host, call))),
-    );
+function listBy(select: (host: VirtualHost, call: Call) => readonly BindingDefinition[]): Handling {
+  return listOf((call) => call.hosts().flatMap((host) => rowsOf(host, select(host, call))));
 }
 
 function authorise(call: Call, host: VirtualHost, binding: BindingDefinition): void {
@@ -108,7 +105,7 @@ function routesTo(letter: 'q' | 'e', type: DestinationType): Route[] {
   const named = (host: VirtualHost, call: Call): BindingDefinition =>
     found(between(host, call).find((binding) => propertiesKey(binding) === call.parameter('properties_key')));
   return [
-    route(`GET ${path}`, 'management', `The bindings from an exchange to one ${type}`, listOf(between)),
+    route(`GET ${path}`, 'management', `The bindings from an exchange to one ${type}`, listBy(between)),
     route(`POST ${path}`, 'management', 'Adds one', (call) => bind(call, type)),
     route(`GET ${path}/{properties_key}`, 'management', 'One of them', (call) => {
       const host = call.host();
@@ -124,10 +121,9 @@ function routesTo(letter: 'q' | 'e', type: DestinationType): Route[] {
   ];
 }
 
-const all = listOf((host) => [...bindingsFrom(host, ''), ...host.bindings()]);
-const from = listOf((host, call) => bindingsFrom(host, call.parameter('name')));
-const to = (type: DestinationType): Route['handle'] =>
-  listOf((host, call) => bindingsTo(host, type, call.parameter('name')));
+const all = listBy((host) => [...bindingsFrom(host, ''), ...host.bindings()]);
+const from = listBy((host, call) => bindingsFrom(host, call.parameter('name')));
+const to = (type: DestinationType): Handling => listBy((host, call) => bindingsTo(host, type, call.parameter('name')));
 
 export const bindingRoutes: readonly Route[] = [
   route('GET /bindings', 'management', 'Every binding', all),

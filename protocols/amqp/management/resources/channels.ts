@@ -4,9 +4,10 @@ import type { Session } from '../../connection/session.ts';
 import type { Call } from '../call.ts';
 import { found } from '../errors.ts';
 import type { JsonObject } from '../json.ts';
-import { listing, mapInTurns, single } from '../listing.ts';
+import { listing, mapInTurns, type Row, single } from '../listing.ts';
 import { clientTraffic } from '../rates.ts';
 import { type Route, route } from '../route.ts';
+import { listOf, wherever } from '../spread.ts';
 import { checkMaySee, visibleSessions } from './connections.ts';
 import { channelName, consumerRows } from './consumers.ts';
 
@@ -36,19 +37,16 @@ function channelsOf(sessions: readonly Session[]): Channel[] {
   return sessions.flatMap((session) => session.channels());
 }
 
-function list(call: Call): Promise<HttpResponse> {
-  const rows = channelsOf(visibleSessions(call)).map((channel) => ({
+function rows(call: Call): Row[] {
+  return channelsOf(visibleSessions(call)).map((channel) => ({
     vhost: channel.session.virtualHost.name,
     name: channelName(channel),
     describe: () => channelJson(call, channel),
   }));
-  return listing(call, rows);
 }
 
 async function show(call: Call): Promise<HttpResponse> {
-  const channel = found(
-    channelsOf([...call.server.connections]).find((each) => channelName(each) === call.parameter('name')),
-  );
+  const channel = found(channelsOf(call.allSessions()).find((each) => channelName(each) === call.parameter('name')));
   checkMaySee(call, channel.session);
   const host = channel.session.virtualHost;
   const consumers = await mapInTurns(consumerRows(call, host, host.queues(), [channel]), (row) => row.describe());
@@ -56,8 +54,13 @@ async function show(call: Call): Promise<HttpResponse> {
 }
 
 export const channelRoutes: readonly Route[] = [
-  route('GET /channels', 'management', 'The channels', list),
-  route('GET /vhosts/{vhost}/channels', 'management', 'Those of one virtual host', list),
-  route('GET /connections/{connection}/channels', 'management', 'Those of one connection', list),
-  route('GET /channels/{name}', 'management', 'One channel, with its consumers', show),
+  route('GET /channels', 'management', 'The channels', listOf(rows)),
+  route('GET /vhosts/{vhost}/channels', 'management', 'Those of one virtual host', listOf(rows)),
+  route(
+    'GET /connections/{connection}/channels',
+    'management',
+    'Those of one connection',
+    wherever((call) => listing(call, rows(call))),
+  ),
+  route('GET /channels/{name}', 'management', 'One channel, with its consumers', wherever(show)),
 ];

@@ -5,9 +5,10 @@ import type { Call } from '../call.ts';
 import { found, notAuthorised } from '../errors.ts';
 import { tableToJson } from '../field-json.ts';
 import type { JsonObject } from '../json.ts';
-import { listing, single } from '../listing.ts';
+import { single } from '../listing.ts';
 import { hasRole } from '../login.ts';
 import { NO_CONTENT, type Route, route } from '../route.ts';
+import { listOf, merged, wherever } from '../spread.ts';
 
 const REFUSAL = 'User not authorised to access object';
 
@@ -24,7 +25,7 @@ export function checkMaySee(call: Call, session: Session): void {
 }
 
 function namedSession(call: Call): Session {
-  const session = found([...call.server.connections].find(({ name }) => name === call.parameter('connection')));
+  const session = found(call.allSessions().find(({ name }) => name === call.parameter('connection')));
   checkMaySee(call, session);
   return session;
 }
@@ -34,12 +35,14 @@ export function visibleSessions(call: Call): Session[] {
   if (call.hasParameter('connection')) return [namedSession(call)];
   const host = call.hasParameter('vhost') ? call.host() : undefined;
   const user = call.hasParameter('user') ? call.parameter('user') : undefined;
-  return [...call.server.connections].filter(
-    (session) =>
-      maySee(call, session) &&
-      (!host || session.virtualHost === host) &&
-      (user === undefined || session.user.name === user),
-  );
+  return call
+    .allSessions()
+    .filter(
+      (session) =>
+        maySee(call, session) &&
+        (!host || session.virtualHost === host) &&
+        (user === undefined || session.user.name === user),
+    );
 }
 
 function stateOf(session: Session): string {
@@ -76,14 +79,13 @@ function connectionJson(call: Call, session: Session): JsonObject {
   };
 }
 
-function list(call: Call): Promise<HttpResponse> {
-  const rows = visibleSessions(call).map((session) => ({
+const list = listOf((call) =>
+  visibleSessions(call).map((session) => ({
     vhost: session.virtualHost.name,
     name: session.name,
     describe: () => connectionJson(call, session),
-  }));
-  return listing(call, rows);
-}
+  })),
+);
 
 function close(call: Call, sessions: readonly Session[]): HttpResponse {
   if (!hasRole(call.caller, 'administrator') && !sessions.every((session) => isOwn(call, session))) {
@@ -97,13 +99,25 @@ export const connectionRoutes: readonly Route[] = [
   route('GET /connections', 'management', 'The AMQP connections', list),
   route('GET /vhosts/{vhost}/connections', 'management', 'Those of one virtual host', list),
   route('GET /connections/username/{user}', 'management', 'Those of one user', list),
-  route('DELETE /connections/username/{user}', 'management', 'Closes them', (call) =>
-    close(call, visibleSessions(call)),
+  route(
+    'DELETE /connections/username/{user}',
+    'management',
+    'Closes them',
+    merged(
+      (call) => close(call, visibleSessions(call)),
+      () => NO_CONTENT,
+    ),
   ),
-  route('GET /connections/{connection}', 'management', 'One connection', (call) =>
-    single(call, connectionJson(call, namedSession(call))),
+  route(
+    'GET /connections/{connection}',
+    'management',
+    'One connection',
+    wherever((call) => single(call, connectionJson(call, namedSession(call)))),
   ),
-  route('DELETE /connections/{connection}', 'management', 'Closes it, with the reason in `X-Reason`', (call) =>
-    close(call, [namedSession(call)]),
+  route(
+    'DELETE /connections/{connection}',
+    'management',
+    'Closes it, with the reason in `X-Reason`',
+    wherever((call) => close(call, [namedSession(call)])),
   ),
 ];

@@ -5,8 +5,9 @@ import type { VirtualHost } from '../../topology/virtual-host.ts';
 import type { Call } from '../call.ts';
 import { tableToJson } from '../field-json.ts';
 import type { JsonObject } from '../json.ts';
-import { listing, type Row } from '../listing.ts';
+import type { Row } from '../listing.ts';
 import { type Route, route } from '../route.ts';
+import { listOf } from '../spread.ts';
 
 export function channelName({ session, number }: Channel): string {
   return `${session.name} (${number})`;
@@ -55,11 +56,7 @@ export function consumerRows(call: Call, host: VirtualHost, queues: readonly Que
   );
 }
 
-const list: Route['handle'] = (call) =>
-  listing(
-    call,
-    call.hosts().flatMap((host) => consumerRows(call, host, host.queues())),
-  );
+const list = listOf((call) => call.hosts().flatMap((host) => consumerRows(call, host, host.queues())));
 
 export const consumerRoutes: readonly Route[] = [
   route('GET /consumers', 'management', 'Every consumer', list),

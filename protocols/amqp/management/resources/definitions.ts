@@ -1,17 +1,14 @@
 import type { HttpResponse } from '../../../http.ts';
-import type { VirtualHost } from '../../topology/virtual-host.ts';
 import type { Call } from '../call.ts';
-import { exportDefinitions } from '../definitions/export.ts';
-import { importDefinitions } from '../definitions/import.ts';
+import { exportDefinitions, exportedRows } from '../definitions/export.ts';
+import { importDefinitions, importShare } from '../definitions/import.ts';
 import { badRequest } from '../errors.ts';
-import { Fields } from '../fields.ts';
-import { parseObject } from '../json.ts';
 import { MAX_UPLOAD_BYTES } from '../limits.ts';
-import { JSON_TYPE, json, NO_CONTENT, type Route, route } from '../route.ts';
+import { type Handling, JSON_TYPE, json, NO_CONTENT, type Route, route, withOptions } from '../route.ts';
 
 /** The body or, as `curl -F file=@definitions.json` sends it, the form's file. */
 async function uploaded(call: Call): Promise<Buffer> {
-  const body = await call.bytes(MAX_UPLOAD_BYTES);
+  const body = await call.bytes();
   const type = call.request.header('content-type') ?? '';
   if (!type.startsWith('multipart/form-data')) return body;
   const form = await new Response(body, { headers: { 'content-type': type } }).formData().catch(() => undefined);
@@ -20,23 +17,22 @@ async function uploaded(call: Call): Promise<Buffer> {
   return typeof file === 'string' ? Buffer.from(file) : Buffer.from(await file.arrayBuffer());
 }
 
-const onlyHost = (call: Call): VirtualHost | undefined => (call.hasParameter('vhost') ? call.anyHost() : undefined);
-
-function download(call: Call): HttpResponse {
-  return { status: 200, headers: JSON_TYPE, body: exportDefinitions(call, onlyHost(call)) };
-}
+const download: Handling = {
+  rows: exportedRows,
+  handle: async (call) => ({ status: 200, headers: JSON_TYPE, body: await exportDefinitions(call) }),
+};
 
 async function upload(call: Call): Promise<HttpResponse> {
-  const file = new Fields(parseObject(await uploaded(call)));
-  const skipped = await importDefinitions(call, file, onlyHost(call));
+  const skipped = await importDefinitions(call, await uploaded(call));
   const fields = { user: call.caller.principal.name, skipped };
   call.request.logger[skipped.length > 0 ? 'warn' : 'info'](fields, 'imported definitions');
   return skipped.length > 0 ? json({ skipped }) : NO_CONTENT;
 }
 
-export const definitionRoutes: readonly Route[] = [
+export const definitionRoutes: readonly Route[] = withOptions(
+  { maxBodyBytes: MAX_UPLOAD_BYTES },
   route('GET /definitions', 'administrator', 'Exports all definitions', download),
-  route('POST /definitions', 'administrator', 'Imports them', upload),
+  route('POST /definitions', 'administrator', 'Imports them', { handle: upload, part: importShare }),
   route('GET /definitions/{vhost}', 'administrator', 'Exports those of one virtual host', download),
   route('POST /definitions/{vhost}', 'administrator', 'Imports into one virtual host', upload),
-];
+);

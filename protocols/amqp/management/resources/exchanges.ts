@@ -10,9 +10,10 @@ import { found } from '../errors.ts';
 import { tableToJson } from '../field-json.ts';
 import { checkName, type Fields } from '../fields.ts';
 import type { JsonObject } from '../json.ts';
-import { listing, single } from '../listing.ts';
+import { single } from '../listing.ts';
 import { exchangeTraffic } from '../rates.ts';
 import { NO_CONTENT, type Route, route, stored } from '../route.ts';
+import { listOf } from '../spread.ts';
 
 export function exchangeName(inPath: string): string {
   return inPath === DEFAULT_EXCHANGE ? '' : inPath;
@@ -55,16 +56,15 @@ function named(call: Call): { host: VirtualHost; exchange: Exchange } {
   return { host, exchange: found(host.findExchange(exchangeName(call.parameter('name')))) };
 }
 
-const list: Route['handle'] = (call) => {
-  const rows = call.hosts().flatMap((host) =>
+const list = listOf((call) =>
+  call.hosts().flatMap((host) =>
     host.exchanges().map((exchange) => ({
       vhost: host.name,
       name: exchange.name,
       describe: () => exchangeJson(call, host, exchange),
     })),
-  );
-  return listing(call, rows);
-};
+  ),
+);
 
 export const exchangeRoutes: readonly Route[] = [
   route('GET /exchanges', 'management', 'Every exchange', list),

@@ -6,8 +6,9 @@ import type { Call } from '../call.ts';
 import { badRequest, found, objectNotFound } from '../errors.ts';
 import { checkName, Fields } from '../fields.ts';
 import type { JsonObject } from '../json.ts';
-import { listing, single } from '../listing.ts';
-import { NO_CONTENT, type Route, route, stored } from '../route.ts';
+import { single } from '../listing.ts';
+import { type Handling, NO_CONTENT, type Route, route, stored } from '../route.ts';
+import { listOf } from '../spread.ts';
 import { exchangeName } from './exchanges.ts';
 
 export const FORWARDER_COMPONENT = 'forwarder';
@@ -65,17 +66,16 @@ function statusJson(forwarder: Forwarder): JsonObject {
   };
 }
 
-function listOf(describe: Describe, overseer?: 'monitoring'): Route['handle'] {
-  return (call) => {
-    const rows = call.hosts(overseer).flatMap((host) =>
+function listBy(describe: Describe, overseer?: 'monitoring'): Handling {
+  return listOf((call) =>
+    call.hosts(overseer).flatMap((host) =>
       call.server.forwarders.list(host).map((forwarder) => ({
         vhost: host.name,
         name: forwarder.definition.name,
         describe: () => ({ vhost: host.name, ...describe(forwarder) }),
       })),
-    );
-    return listing(call, rows);
-  };
+    ),
+  );
 }
 
 function oneOf(describe: Describe): Route['handle'] {
@@ -100,8 +100,8 @@ const remove: Route['handle'] = async (call) => {
   return NO_CONTENT;
 };
 
-const parameters = listOf(forwarderParameterJson);
-const statuses = listOf(statusJson, 'monitoring');
+const parameters = listBy(forwarderParameterJson);
+const statuses = listBy(statusJson, 'monitoring');
 
 export const forwarderRoutes: readonly Route[] = [
   route('GET /parameters', 'policymaker', 'Every parameter; forwarders are the only kind', parameters),

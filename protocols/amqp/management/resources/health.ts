@@ -1,3 +1,4 @@
+import { type BrokerNode, NO_BROKER } from '../../../../broker/ownership.ts';
 import type { HttpResponse } from '../../../http.ts';
 import { sendTo } from '../../queues/destination.ts';
 import type { Queue } from '../../queues/queue.ts';
@@ -8,9 +9,11 @@ import { Fields } from '../fields.ts';
 import type { JsonObject } from '../json.ts';
 import { contentFromJson } from '../message-json.ts';
 import { json, type Route, route } from '../route.ts';
+import { describeNode } from './nodes.ts';
 
 /** The names that RabbitMQ also takes for the protocol. */
 const AMQP_ALIASES = /^amqp-?0-?9-?1$/;
+const ALARM_FIELDS = { memory: 'mem_alarm', disk: 'disk_free_alarm' };
 
 function passed(details: JsonObject = {}): HttpResponse {
   return json({ status: 'ok', ...details });
@@ -20,9 +23,33 @@ function failed(reason: string, details: JsonObject = {}): HttpResponse {
   return json({ status: 'failed', reason, ...details }, 503);
 }
 
-function alarms({ broker, nodeName: node }: Call): HttpResponse {
-  const raised = [...broker.alarms.raised].map((resource) => ({ node, resource }));
-  return raised.length === 0 ? passed() : failed('There are alarms in effect in the cluster', { alarms: raised });
+async function alarmsOn(call: Call, brokers: readonly BrokerNode[]): Promise<HttpResponse> {
+  const nodes = await Promise.all(brokers.map((node) => describeNode(call, node)));
+  const alarms = nodes.flatMap((node) =>
+    Object.entries(ALARM_FIELDS).flatMap(([resource, field]) => (node[field] ? { node: node.name, resource } : [])),
+  );
+  // One broker's death must not fail the probes of all the others.
+  const silent = nodes.filter(({ running }) => !running).map(({ name }) => name);
+  const details = silent.length > 0 ? { unreachable: silent } : {};
+  return alarms.length === 0
+    ? passed(details)
+    : failed('There are alarms in effect in the cluster', { alarms, ...details });
+}
+
+function virtualHosts(call: Call): HttpResponse {
+  const { ownership } = call.broker;
+  const hosts = call.server.virtualHosts;
+  const isDown = (name: string): boolean => {
+    const bundle = hosts.bundleOf(name);
+    return ownership.owns(bundle) ? !hosts.get(name) : ownership.ownerOf(bundle) === NO_BROKER;
+  };
+  const down = ownership.isCluster
+    ? hosts.catalog
+        .list()
+        .map(({ name }) => name)
+        .filter(isDown)
+    : [];
+  return down.length > 0 ? failed('Some virtual hosts are down', { 'virtual-hosts': down }) : store(call);
 }
 
 function store({ broker }: Call): HttpResponse {
@@ -68,15 +95,17 @@ const check = (name: string, summary: string, handle: Route['handle']): Route =>
 
 export const healthRoutes: readonly Route[] = [
   route('GET /aliveness-test/{vhost}', 'management', 'Passes a message through a temporary queue', aliveness),
-  check('alarms', '503 while a memory or disk alarm is raised', alarms),
-  check('local-alarms', 'The same', alarms),
-  check('virtual-hosts', '503 once the store has failed', store),
-  check('is-in-service', 'The same', store),
+  check('alarms', '503 while a memory or disk alarm is raised on any broker', (call) =>
+    alarmsOn(call, call.broker.ownership.brokers()),
+  ),
+  check('local-alarms', 'The same, on this one', (call) => alarmsOn(call, [call.broker.ownership.self])),
+  check('virtual-hosts', '503 once the store has failed, and while a virtual host has no broker', virtualHosts),
+  check('is-in-service', '503 once the store has failed', store),
   check('ready-to-serve-clients', 'The same', store),
   check('metadata-store/initialized', 'The same', store),
   check('port-listener/{port}', '503 unless the broker listens on the port', portListener),
   check('protocol-listener/{protocols}', '503 unless it serves all of these protocols', protocolListener),
-  check('node-is-quorum-critical', 'Always 200, as on a RabbitMQ of one node', () =>
-    passed({ reason: 'single node cluster' }),
+  check('node-is-quorum-critical', 'Always 200, since brokers form no quorum', (call) =>
+    passed(call.broker.ownership.isCluster ? {} : { reason: 'single node cluster' }),
   ),
 ];

@@ -13,7 +13,7 @@ import { asChannelClose, badRequest, missing } from '../errors.ts';
 import type { JsonObject } from '../json.ts';
 import { MAX_GET_BYTES, MAX_GET_MESSAGES, MAX_UPLOAD_BYTES } from '../limits.ts';
 import { contentFromJson, messageToJson, type PayloadFormat } from '../message-json.ts';
-import { json, type Route, route } from '../route.ts';
+import { json, type Route, route, withOptions } from '../route.ts';
 import { exchangeName } from './exchanges.ts';
 
 /** Despite its name, `ack_requeue_true` puts a message back, as `reject_requeue_true` does. */
@@ -64,7 +64,7 @@ async function send(
 }
 
 async function publish(call: Call): Promise<HttpResponse> {
-  const fields = await call.body(MAX_UPLOAD_BYTES);
+  const fields = await call.body();
   const host = call.host();
   const exchange = exchangeName(call.parameter('name'));
   if (!host.findExchange(exchange)) throw missing('exchange_not_found');
@@ -142,11 +142,14 @@ async function get(call: Call): Promise<HttpResponse> {
 }
 
 export const messageRoutes: readonly Route[] = [
-  route(
-    'POST /exchanges/{vhost}/{name}/publish',
-    'management',
-    'Publishes, and answers once the message is stored',
-    publish,
+  ...withOptions(
+    { maxBodyBytes: MAX_UPLOAD_BYTES },
+    route(
+      'POST /exchanges/{vhost}/{name}/publish',
+      'management',
+      'Publishes, and answers once the message is stored',
+      publish,
+    ),
   ),
   route('POST /queues/{vhost}/{name}/get', 'management', 'Takes messages, in any of the four `ackmode`s', get),
 ];

@@ -1,21 +1,25 @@
 import { availableParallelism } from 'node:os';
-import type { Call } from '../call.ts';
-import { objectNotFound } from '../errors.ts';
+import type { BrokerNode } from '../../../../broker/ownership.ts';
+import { StorageError } from '../../../../storage/errors.ts';
+import { type Call, type Management, nodeNameOf } from '../call.ts';
+import { NODE } from '../cluster/methods.ts';
+import { found } from '../errors.ts';
 import type { JsonObject } from '../json.ts';
+import { NODE_TIMEOUT_MS } from '../limits.ts';
 import { listing, single } from '../listing.ts';
 import { type Route, route } from '../route.ts';
 import { versionsJson } from './overview.ts';
 
-function nodeJson(call: Call): JsonObject {
-  const { alarms, livenessClock } = call.broker;
+export function nodeJson({ server, startedAtMs }: Management): JsonObject {
+  const { alarms, livenessClock, ownership } = server.broker;
   return {
-    name: call.nodeName,
-    ...versionsJson(call),
+    name: nodeNameOf(ownership.self),
+    ...versionsJson(server),
     type: 'disc',
     running: true,
-    being_drained: call.server.isStopping,
+    being_drained: server.isStopping,
     partitions: [],
-    uptime: livenessClock.nowMs() - call.management.startedAtMs,
+    uptime: livenessClock.nowMs() - startedAtMs,
     os_pid: String(process.pid),
     processors: availableParallelism(),
     mem_used: process.memoryUsage.rss(),
@@ -26,12 +30,27 @@ function nodeJson(call: Call): JsonObject {
   };
 }
 
+/** As in RabbitMQ, one that does not answer is not running. */
+export async function describeNode({ broker }: Call, node: BrokerNode): Promise<JsonObject> {
+  try {
+    return await broker.peers.call(node, NODE, null, { timeoutMs: NODE_TIMEOUT_MS });
+  } catch (error) {
+    if (!(error instanceof StorageError)) throw error;
+    return { name: nodeNameOf(node), type: 'disc', running: false };
+  }
+}
+
 export const nodeRoutes: readonly Route[] = [
-  route('GET /nodes', 'monitoring', 'The one node, with its memory, disk and alarms', (call) =>
-    listing(call, [{ name: call.nodeName, describe: () => nodeJson(call) }]),
+  route('GET /nodes', 'monitoring', 'The brokers, with their memory, disk and alarms', (call) =>
+    listing(
+      call,
+      call.broker.ownership
+        .brokers()
+        .map((node) => ({ name: nodeNameOf(node), describe: () => describeNode(call, node) })),
+    ),
   ),
-  route('GET /nodes/{name}', 'monitoring', 'The same, by name', (call) => {
-    if (call.parameter('name') !== call.nodeName) throw objectNotFound();
-    return single(call, nodeJson(call));
+  route('GET /nodes/{name}', 'monitoring', 'One of them', async (call) => {
+    const node = found(call.broker.ownership.brokers().find((each) => nodeNameOf(each) === call.parameter('name')));
+    return single(call, await describeNode(call, node));
   }),
 ];

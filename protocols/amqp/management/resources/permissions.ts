@@ -5,7 +5,7 @@ import { badRequest, found, objectNotFound } from '../errors.ts';
 import type { Fields } from '../fields.ts';
 import type { JsonObject } from '../json.ts';
 import { listing, single } from '../listing.ts';
-import { NO_CONTENT, type Route, route, stored } from '../route.ts';
+import { NO_CONTENT, type Route, route, stored, withOptions } from '../route.ts';
 
 export function permissionJson({ user, virtualHost, configure, write, read }: Permission): JsonObject {
   return { user, vhost: virtualHost, configure, write, read };
@@ -23,13 +23,13 @@ export function permissionFromJson(user: string, virtualHost: string, fields: Fi
 }
 
 export function allPermissions({ broker, server }: Call): Permission[] {
-  return broker.users.listPermissions(server.virtualHosts.list().map(({ name }) => name));
+  return broker.users.listPermissions(server.virtualHosts.catalog.list().map(({ name }) => name));
 }
 
 /** Resolves to whether the user had none in that virtual host. */
 export async function putPermission({ broker: { users }, server }: Call, permission: Permission): Promise<boolean> {
   const { user, virtualHost } = permission;
-  if (!server.virtualHosts.get(virtualHost) || !users.get(user)) throw badRequest('vhost_or_user_not_found');
+  if (!server.virtualHosts.catalog.has(virtualHost) || !users.get(user)) throw badRequest('vhost_or_user_not_found');
   const isNew = !users.permission(user, virtualHost);
   await users.putPermission(permission);
   return isNew;
@@ -44,10 +44,11 @@ function list(call: Call, permissions: readonly Permission[]): Promise<HttpRespo
   return listing(call, rows);
 }
 
-export const permissionRoutes: readonly Route[] = [
+export const permissionRoutes: readonly Route[] = withOptions(
+  { needsNoOwner: true },
   route('GET /permissions', 'administrator', 'Every permission', (call) => list(call, allPermissions(call))),
   route('GET /vhosts/{vhost}/permissions', 'administrator', 'Those in one virtual host', (call) =>
-    list(call, call.broker.users.listPermissions([call.anyHost().name])),
+    list(call, call.broker.users.listPermissions([call.anyHostName()])),
   ),
   route('GET /users/{user}/permissions', 'administrator', 'Those of one user', (call) => {
     const { name } = found(call.broker.users.get(call.parameter('user')));
@@ -57,15 +58,14 @@ export const permissionRoutes: readonly Route[] = [
     );
   }),
   route('GET /permissions/{vhost}/{user}', 'administrator', 'One permission', (call) =>
-    single(call, permissionJson(found(call.broker.users.permission(call.parameter('user'), call.anyHost().name)))),
+    single(call, permissionJson(found(call.broker.users.permission(call.parameter('user'), call.anyHostName())))),
   ),
   route('PUT /permissions/{vhost}/{user}', 'administrator', 'Sets `configure`, `write` and `read`', async (call) => {
     const permission = permissionFromJson(call.parameter('user'), call.parameter('vhost'), await call.body());
     return stored(await putPermission(call, permission));
   }),
   route('DELETE /permissions/{vhost}/{user}', 'administrator', 'Deletes it', async (call) => {
-    if (!(await call.broker.users.deletePermission(call.parameter('user'), call.anyHost().name)))
-      throw objectNotFound();
+    if (!(await call.broker.users.deletePermission(call.parameter('user'), call.anyHostName()))) throw objectNotFound();
     return NO_CONTENT;
   }),
-];
+);

@@ -8,8 +8,9 @@ import type { Call } from '../call.ts';
 import { found, objectNotFound } from '../errors.ts';
 import { checkName, type Fields } from '../fields.ts';
 import type { JsonObject } from '../json.ts';
-import { listing, single } from '../listing.ts';
+import { single } from '../listing.ts';
 import { NO_CONTENT, type Role, type Route, route, stored } from '../route.ts';
+import { listOf } from '../spread.ts';
 
 export function policyJson({ name, pattern, applyTo, definition, priority }: Policy): JsonObject {
   return { name, pattern, 'apply-to': applyTo, definition, priority };
@@ -31,15 +32,14 @@ function topicGuard(call: Call): ChangeGuard {
 }
 
 function routesFor(kind: string, noun: string, writer: Role, setOf: (host: VirtualHost) => PolicySet): Route[] {
-  const list: Route['handle'] = (call) => {
-    const rows = call.hosts().flatMap((host) => {
+  const list = listOf((call) =>
+    call.hosts().flatMap((host) => {
       const vhost = host.name;
       return setOf(host)
         .list()
         .map((policy) => ({ vhost, name: policy.name, describe: () => ({ vhost, ...policyJson(policy) }) }));
-    });
-    return listing(call, rows);
-  };
+    }),
+  );
   const setToChange = (call: Call): PolicySet => setOf(call.hostToAdminister());
   return [
     route(`GET /${kind}`, 'management', `Every ${noun}`, list),

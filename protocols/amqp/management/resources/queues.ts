@@ -11,10 +11,11 @@ import { badRequest, found } from '../errors.ts';
 import { tableToJson } from '../field-json.ts';
 import { checkName, type Fields } from '../fields.ts';
 import type { JsonObject } from '../json.ts';
-import { listing, mapInTurns, single } from '../listing.ts';
+import { mapInTurns, single } from '../listing.ts';
 import { contentsOf, depthOf, wantsCounts } from '../queue-depth.ts';
 import { queueTraffic } from '../rates.ts';
 import { NO_CONTENT, type Route, route, stored } from '../route.ts';
+import { listOf } from '../spread.ts';
 import { consumerRows } from './consumers.ts';
 
 /** RabbitMQ always names the type, so that a definition means the same under another default. */
@@ -86,16 +87,15 @@ function named(call: Call): { host: VirtualHost; queue: Queue } {
   return { host, queue: found(host.findQueue(call.parameter('name'))) };
 }
 
-function list(call: Call): Promise<HttpResponse> {
-  const rows = call
+const list = listOf((call) =>
+  call
     .hosts()
     .flatMap((host) =>
       host
         .queues()
         .map((queue) => ({ vhost: host.name, name: queue.name, describe: () => queueJson(call, host, queue) })),
-    );
-  return listing(call, rows);
-}
+    ),
+);
 
 async function show(call: Call): Promise<HttpResponse> {
   const { host, queue } = named(call);

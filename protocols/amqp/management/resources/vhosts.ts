@@ -1,16 +1,18 @@
 import type { HttpResponse } from '../../../http.ts';
+import type { ListedHost } from '../../topology/host-catalog.ts';
 import type { VirtualHost } from '../../topology/virtual-host.ts';
 import type { VirtualHostDetails } from '../../topology/virtual-host-details.ts';
 import type { Call } from '../call.ts';
 import { badRequest, objectNotFound } from '../errors.ts';
 import { Fields } from '../fields.ts';
 import type { JsonObject } from '../json.ts';
-import { listing, single } from '../listing.ts';
+import { single } from '../listing.ts';
 import { hostDepthJson } from '../queue-depth.ts';
 import { clientTraffic } from '../rates.ts';
-import { NO_CONTENT, type Route, route, stored } from '../route.ts';
+import { NO_CONTENT, type Route, route, stored, withOptions } from '../route.ts';
+import { listOf } from '../spread.ts';
 
-export function vhostDefinitionJson({ name, details }: VirtualHost): JsonObject & { metadata: JsonObject } {
+export function vhostDefinitionJson({ name, details }: ListedHost): JsonObject & { metadata: JsonObject } {
   const metadata = {
     description: details.description,
     tags: details.tags,
@@ -47,7 +49,7 @@ async function put(call: Call): Promise<HttpResponse> {
   const unsupported = ['tracing', 'protected_from_deletion'].find((key) => fields.boolean(key, false));
   if (unsupported) throw badRequest(`${unsupported} is not supported`);
   const virtualHost = call.parameter('vhost');
-  const isNew = !call.server.virtualHosts.get(virtualHost);
+  const isNew = !call.server.virtualHosts.catalog.has(virtualHost);
   await call.server.virtualHosts.create(virtualHost, detailsFromJson(fields));
   if (isNew) {
     const user = call.caller.principal.name;
@@ -57,18 +59,23 @@ async function put(call: Call): Promise<HttpResponse> {
 }
 
 export const vhostRoutes: readonly Route[] = [
-  route('GET /vhosts', 'management', 'The virtual hosts', (call) =>
-    listing(
-      call,
+  route(
+    'GET /vhosts',
+    'management',
+    'The virtual hosts',
+    listOf((call) =>
       call.hosts('monitoring').map((host) => ({ name: host.name, describe: () => vhostJson(call, host) })),
     ),
   ),
   route('GET /vhosts/{vhost}', 'administrator', 'One virtual host', async (call) =>
     single(call, await vhostJson(call, call.anyHost())),
   ),
-  route('PUT /vhosts/{vhost}', 'administrator', 'Changes it, or creates it with all permissions for the caller', put),
-  route('DELETE /vhosts/{vhost}', 'administrator', 'Deletes it, with all that is in it', async (call) => {
-    if (!(await call.server.virtualHosts.delete(call.parameter('vhost')))) throw objectNotFound();
-    return NO_CONTENT;
-  }),
+  ...withOptions(
+    { needsNoOwner: true },
+    route('PUT /vhosts/{vhost}', 'administrator', 'Changes it, or creates it with all permissions for the caller', put),
+    route('DELETE /vhosts/{vhost}', 'administrator', 'Deletes it, with all that is in it', async (call) => {
+      if (!(await call.server.virtualHosts.delete(call.parameter('vhost')))) throw objectNotFound();
+      return NO_CONTENT;
+    }),
+  ),
 ];
