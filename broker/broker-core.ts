@@ -5,7 +5,8 @@ import type { Placement } from './placement.ts';
 import { PrivateQueueRegistry } from './queues/private-queue-registry.ts';
 import type { BacklogLimit } from './topics/backlog-size.ts';
 import { RetentionSweeper } from './topics/retention-sweeper.ts';
-import { type ManagedSubscriptions, SubscriptionRegistry } from './topics/subscription-registry.ts';
+import { SubscriptionRegistry } from './topics/subscription-registry.ts';
+import type { ManagedSubscriptions } from './topics/subscription-share.ts';
 import { type TopicDefaults, TopicRegistry } from './topics/topic-registry.ts';
 
 export interface BrokerCoreOptions {
@@ -36,6 +37,9 @@ export async function openBrokerCore(placement: Placement, options: BrokerCoreOp
     topics,
     ownership,
     logger,
+    peers: placement.peers,
+    clock: livenessClock,
+    inFlight: memory,
     cacheBytes: memory.parsedBytes,
     limit: options.backlogLimit,
   };

@@ -48,8 +48,16 @@ export interface BundleStorage {
   readonly failure: unknown;
   /** Throws `NOT_OWNER` for another broker's bundle. A bundle that is gained again has a new one. */
   of(bundle: number): Storage;
-  /** As `Storage.deleteLogs`, for the logs `STEM-0`, `STEM-1` and so on, in these bundles, whoever owns them. */
-  deleteSeries(stem: string, bundles: readonly number[], alongside: readonly MetadataWrite[]): Promise<void>;
+  /**
+   * As `Storage.deleteLogs`, for the logs `STEM-0`, `STEM-1` and so on, in these bundles, whoever owns them. In a cluster
+   * it can commit `through` one bundle's guarded metadata.
+   */
+  deleteSeries(
+    stem: string,
+    bundles: readonly number[],
+    alongside: readonly MetadataWrite[],
+    through?: MetadataStore,
+  ): Promise<void>;
   close(): Promise<void>;
 }
 

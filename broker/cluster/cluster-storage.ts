@@ -71,13 +71,18 @@ export class ClusterStorage implements BundleStorage {
     await open?.storage.close();
   }
 
-  deleteSeries(stem: string, bundles: readonly number[], alongside: readonly MetadataWrite[]): Promise<void> {
+  deleteSeries(
+    stem: string,
+    bundles: readonly number[],
+    alongside: readonly MetadataWrite[],
+    through = this.metadata,
+  ): Promise<void> {
     const byBundle = new Map<number, number[]>();
     for (const [index, bundle] of bundles.entries()) byBundle.set(bundle, [...(byBundle.get(bundle) ?? []), index]);
     const requests = [...byBundle].map(([bundle, indexes]) =>
       putJson(`${doomedSeriesKey(bundle)}/${metadataKey(stem)}`, { stem, indexes } satisfies DoomedSeries),
     );
-    return this.metadata.commit([...alongside, ...requests]);
+    return through.commit([...alongside, ...requests]);
   }
 
   async close(): Promise<void> {

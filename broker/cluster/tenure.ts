@@ -65,8 +65,11 @@ export class Tenure {
   }
 
   #guardedMetadata(metadata: MetadataStore): MetadataStore {
+    const failure = (): unknown => (this.isHeld ? undefined : notOwner(this.bundle));
     return {
-      failure: undefined,
+      get failure(): unknown {
+        return failure();
+      },
       get: (key) => metadata.get(key),
       list: (parent) => metadata.list(parent),
       watch: (parent, listener) => metadata.watch(parent, listener),

@@ -17,7 +17,7 @@ function ignoreOutOfRange(error: unknown): void {
 
 /** The ready offsets are those that were released, and those from `#nextFresh` on that the cursor does not hold. */
 export abstract class CursorBacklog<Item extends StoredRecord> implements Backlog {
-  readonly #log: Log;
+  readonly #log: Pick<Log, 'endOffset'>;
   readonly #cursor: Cursor;
   readonly #openWindow: (maxBytes: number) => ReadAhead<Item>;
   readonly #onAcknowledged: () => void;
@@ -31,7 +31,12 @@ export abstract class CursorBacklog<Item extends StoredRecord> implements Backlo
   #wait: Promise<void> | undefined;
   #closed = false;
 
-  constructor(log: Log, cursor: Cursor, openWindow: (maxBytes: number) => ReadAhead<Item>, onAcknowledged: () => void) {
+  constructor(
+    log: Pick<Log, 'endOffset' | 'watch'>,
+    cursor: Cursor,
+    openWindow: (maxBytes: number) => ReadAhead<Item>,
+    onAcknowledged: () => void,
+  ) {
     this.#log = log;
     this.#cursor = cursor;
     this.#openWindow = openWindow;

@@ -1,4 +1,5 @@
 import type { LedgerSummary } from '../../storage/log/ledger-chain.ts';
+import type { SegmentedLog } from '../../storage/log/segmented-log.ts';
 
 /** How far a durable subscription may fall behind in one partition. */
 export interface BacklogLimit {
@@ -22,4 +23,9 @@ export function offsetWithin(ledgers: readonly LedgerSummary[], bytes: number): 
     bytesLeft -= totals.sizeBytes;
   }
   return 0;
+}
+
+/** Where a limit that says to drop moves a subscription to. */
+export function offsetKeptUnder({ bytes }: BacklogLimit, { ledgers, stableOffset }: SegmentedLog): number {
+  return Math.min(offsetWithin(ledgers, bytes), stableOffset);
 }

@@ -1,30 +1,14 @@
 import { BufferLoan } from '../../storage/buffer-loan.ts';
-import { abortedAmong } from '../../storage/compaction/aborted-batches.ts';
-import type { SegmentedLog } from '../../storage/log/segmented-log.ts';
-import { baseOffsetOf, Codec, codecOf, endOffsetOf } from '../../storage/records/batch.ts';
-import { isMarker, isTransactional } from '../../storage/records/marker.ts';
+import { baseOffsetOf, Codec, codecOf } from '../../storage/records/batch.ts';
+import { isTransactional } from '../../storage/records/marker.ts';
 import { batchFor, type ReadAhead, recordFor } from '../subscriptions/record-window.ts';
+import { NOTHING, readCommitted, type Stretch, stretchOf } from './committed-read.ts';
 import { parseUnshared } from './parsed-batch-cache.ts';
+import { isFollowed, type PartitionLog } from './reached-log.ts';
 import type { SharedReading } from './shared-reading.ts';
 import type { ParsedBatch, TopicRecord } from './topic-subscriptions.ts';
 
-/** The data batches of a stretch of offsets. */
-interface Stretch {
-  readonly start: number;
-  readonly end: number;
-  readonly batches: readonly Buffer[];
-}
-
-const NOTHING: Stretch = { start: 0, end: 0, batches: [] };
-
 const isUncompressed = (batch: Buffer): boolean => codecOf(batch) === Codec.none;
-
-/** `stableOffset` is as it was before the read, so that an empty read proves a gap up to there. */
-function stretchOf(start: number, read: readonly Buffer[], stableOffset: number): Stretch {
-  const last = read.at(-1);
-  const batches = read.filter((batch) => !isMarker(batch) && baseOffsetOf(batch) < stableOffset);
-  return { start, end: Math.min(last ? endOffsetOf(last) : stableOffset, stableOffset), batches };
-}
 
 function firstBatchOf(stretch: Stretch): Stretch {
   const [first, second] = stretch.batches;
@@ -33,7 +17,7 @@ function firstBatchOf(stretch: Stretch): Stretch {
 
 /** Reads ahead in a partition, below its stable offset. Markers and aborted records look like gaps. */
 export class CommittedWindow implements ReadAhead<TopicRecord> {
-  readonly #log: SegmentedLog;
+  readonly #log: PartitionLog;
   readonly #shared: SharedReading;
   readonly #maxBytes: number;
   readonly #lendsRecords: () => boolean;
@@ -45,7 +29,7 @@ export class CommittedWindow implements ReadAhead<TopicRecord> {
   /** Kept here too, since the cache may drop it at any time. */
   #parsed: ParsedBatch | undefined;
 
-  constructor(log: SegmentedLog, shared: SharedReading, maxBytes: number, lendsRecords = (): boolean => false) {
+  constructor(log: PartitionLog, shared: SharedReading, maxBytes: number, lendsRecords = (): boolean => false) {
     this.#lendsRecords = lendsRecords;
     this.#log = log;
     this.#shared = shared;
@@ -125,14 +109,9 @@ export class CommittedWindow implements ReadAhead<TopicRecord> {
     return this.#covers(offset);
   }
 
-  async #read(offset: number): Promise<Stretch> {
+  #read(offset: number): Promise<Stretch> {
     const log = this.#log;
-    const { stableOffset, ledgers } = log;
-    const stretch = stretchOf(offset, await log.read(offset, this.#allow(this.#maxBytes)), stableOffset);
-    if (!stretch.batches.some(isTransactional)) return stretch;
-    const aborted = await abortedAmong(log, stretch.batches);
-    // Compaction forgets an aborted transaction along with its records, which this read may still have seen.
-    if (log.ledgers !== ledgers) return NOTHING;
-    return { ...stretch, batches: stretch.batches.filter((batch) => !aborted.has(batch)) };
+    const maxBytes = this.#allow(this.#maxBytes);
+    return isFollowed(log) ? log.readCommitted(offset, maxBytes) : readCommitted(log, offset, maxBytes);
   }
 }

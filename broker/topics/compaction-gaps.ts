@@ -1,15 +1,14 @@
-import type { LedgerSummary } from '../../storage/log/ledger-chain.ts';
-import type { SegmentedLog } from '../../storage/log/segmented-log.ts';
 import { firstIndexWhere } from '../../storage/sorted.ts';
+import type { LedgerOutline, PartitionLog } from './reached-log.ts';
 
 /** Counts the offsets that compaction has emptied, from the ledgers' summaries and so in whole ledgers only. */
 export class CompactionGaps {
-  readonly #log: SegmentedLog;
-  #ledgers: readonly LedgerSummary[] = [];
+  readonly #log: PartitionLog;
+  #ledgers: readonly LedgerOutline[] = [];
   /** For each ledger, the gaps in those before it. Each stands for the offsets up to the next one's base. */
   #gapsBefore: number[] = [];
 
-  constructor(log: SegmentedLog) {
+  constructor(log: PartitionLog) {
     this.#log = log;
   }
 
@@ -19,7 +18,7 @@ export class CompactionGaps {
     if (!this.#gapsBefore.at(-1)) return 0;
     const ledgers = this.#ledgers;
     const firstFrom = (offset: number): number =>
-      firstIndexWhere(0, ledgers.length, (index) => (ledgers[index] as LedgerSummary).baseOffset >= offset);
+      firstIndexWhere(0, ledgers.length, (index) => (ledgers[index] as LedgerOutline).baseOffset >= offset);
     const from = firstFrom(start);
     const to = firstFrom(end + 1) - 1;
     return from < to ? (this.#gapsBefore[to] as number) - (this.#gapsBefore[from] as number) : 0;

@@ -1,7 +1,7 @@
 import type { Cursor } from '../../storage/cursor/cursor.ts';
 import type { CursorStore } from '../../storage/cursor/cursor-store.ts';
-import type { SegmentedLog } from '../../storage/log/segmented-log.ts';
 import { PartitionBacklog } from './partition-backlog.ts';
+import type { PartitionLog } from './reached-log.ts';
 import type { SharedReading } from './shared-reading.ts';
 import type { SubscriptionIdentity } from './topic-subscriptions.ts';
 
@@ -25,7 +25,7 @@ export interface SubscriptionRecord extends SubscriptionIdentity {
 /** A durable subscription on one partition. Its cursor is loaded when something first needs it. */
 export class DurableSubscription {
   readonly record: SubscriptionRecord;
-  #position: { readonly log: SegmentedLog; readonly cursor: Cursor } | undefined;
+  #position: { readonly log: PartitionLog; readonly cursor: Cursor } | undefined;
   #backlog: PartitionBacklog | undefined;
 
   constructor(record: SubscriptionRecord) {
@@ -33,7 +33,7 @@ export class DurableSubscription {
   }
 
   /** Undefined until it is loaded. */
-  get log(): SegmentedLog | undefined {
+  get log(): PartitionLog | undefined {
     return this.#position?.log;
   }
 
@@ -43,7 +43,14 @@ export class DurableSubscription {
     return position ? Math.max(position.cursor.floor, position.log.startOffset) : 0;
   }
 
-  load(log: SegmentedLog, cursors: CursorStore): void {
+  /** A floor that the next owner of its bundle will find too. */
+  async storedFloor(): Promise<number> {
+    const { floor } = this;
+    await this.#position?.cursor.save();
+    return floor;
+  }
+
+  load(log: PartitionLog, cursors: CursorStore): void {
     if (this.#position) return;
     const { id, startEpoch, startOffset } = this.record;
     const cursor = cursors.open(log, id);

@@ -1,15 +1,14 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Cursor } from '../../storage/cursor/cursor.ts';
 import { StorageError } from '../../storage/errors.ts';
-import type { Log } from '../../storage/log/log.ts';
-import type { SegmentedLog } from '../../storage/log/segmented-log.ts';
 import { CursorBacklog } from '../subscriptions/cursor-backlog.ts';
 import { CommittedWindow } from './committed-window.ts';
 import { CompactionGaps } from './compaction-gaps.ts';
+import type { PartitionLog } from './reached-log.ts';
 import { MIN_READ_AHEAD_BYTES, type SharedReading } from './shared-reading.ts';
 import type { StartPosition, TopicBacklog, TopicRecord } from './topic-subscriptions.ts';
 
-export function offsetAt(log: Log, position: StartPosition): number {
+export function offsetAt(log: PartitionLog, position: StartPosition): number {
   if (position === 'earliest') return log.startOffset;
   if (position === 'latest') return log.stableOffset;
   if (Number.isNaN(position)) throw new RangeError('a position must be a number');
@@ -17,7 +16,7 @@ export function offsetAt(log: Log, position: StartPosition): number {
 }
 
 export class PartitionBacklog extends CursorBacklog<TopicRecord> implements TopicBacklog {
-  readonly #log: SegmentedLog;
+  readonly #log: PartitionLog;
   readonly #cursor: Cursor;
   readonly #shared: SharedReading;
   readonly #gaps: CompactionGaps;
@@ -29,7 +28,7 @@ export class PartitionBacklog extends CursorBacklog<TopicRecord> implements Topi
   #lendsRecords = false;
   #lastEnd = Number.POSITIVE_INFINITY;
 
-  constructor(log: SegmentedLog, cursor: Cursor, shared: SharedReading) {
+  constructor(log: PartitionLog, cursor: Cursor, shared: SharedReading) {
     super(
       log,
       cursor,

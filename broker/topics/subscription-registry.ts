@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { Cursor } from '../../storage/cursor/cursor.ts';
 import type { CursorStore } from '../../storage/cursor/cursor-store.ts';
-import { StorageError } from '../../storage/errors.ts';
+import { isStorageError, StorageError } from '../../storage/errors.ts';
 import { KeyedQueue } from '../../storage/keyed-queue.ts';
 import type { Logger } from '../../storage/logger.ts';
 import { parseJson, putJson } from '../../storage/metadata/json.ts';
@@ -9,10 +9,12 @@ import { metadataKey } from '../../storage/metadata/keys.ts';
 import type { MetadataStore } from '../../storage/metadata/metadata-store.ts';
 import type { BundleStorage } from '../../storage/storage.ts';
 import { type Ownership, partitionKey } from '../ownership.ts';
-import { type BacklogLimit, offsetWithin } from './backlog-size.ts';
+import { type BacklogLimit, offsetKeptUnder, offsetWithin } from './backlog-size.ts';
 import { DurableSubscription, type SubscriptionRecord } from './durable-subscription.ts';
 import { offsetAt, PartitionBacklog } from './partition-backlog.ts';
+import { isFollowed, type PartitionLog } from './reached-log.ts';
 import { SharedReading } from './shared-reading.ts';
+import type { ManagedSubscriptions, SubscriptionRef, SubscriptionShare } from './subscription-share.ts';
 import { partitionLogId, type TopicRegistry } from './topic-registry.ts';
 import type {
   PlacedSubscription,
@@ -37,27 +39,10 @@ export interface SubscriptionRegistryOptions {
   readonly share?: SubscriptionShare;
 }
 
-/** Makes a registry that of one bundle in a cluster, for one tenure. */
-export interface SubscriptionShare {
-  readonly bundle: number;
-  /** The bundle's own keys. */
-  readonly metadata: MetadataStore;
-  readonly reading: SharedReading;
-}
-
-/** The subscriptions as the broker's own upkeep sees them. */
-export interface ManagedSubscriptions extends TopicSubscriptions {
-  /** Whether `prepareForRetention` could move a subscription on. */
-  mayDropFrom(topic: Topic, partition: number): boolean;
-  /** Makes `floorOf` exact, and moves on the subscriptions that are over a limit which says to drop. */
-  prepareForRetention(topic: Topic, partition: number): Promise<void>;
-  /** No durable subscription wants anything below this offset. */
-  floorOf(topic: Topic, partition: number): number;
-  close(): Promise<void>;
-}
-
 const nameOf = ({ owner, name }: SubscriptionIdentity): string => JSON.stringify([owner, name]);
 const keyOf = ({ id }: SubscriptionRecord): string => metadataKey(SUBSCRIPTIONS, id);
+const letGo = ({ bundle }: SubscriptionShare): StorageError =>
+  new StorageError('NOT_OWNER', `this broker has let bundle ${bundle} go`);
 
 /**
  * A subscription ends when its record is marked as deleted, or when its topic is gone. Either is one commit. Its cursor
@@ -83,33 +68,42 @@ export class SubscriptionRegistry implements ManagedSubscriptions {
 
   /** Opens no log, unless there is a limit: that has to hold from the first produce. A bundle does not wait for them. */
   static async open(options: SubscriptionRegistryOptions): Promise<SubscriptionRegistry> {
-    const entries = await (options.share ?? options.storage).metadata.list(SUBSCRIPTIONS);
+    const { storage, topics, share } = options;
+    const entries = await (share ?? storage).metadata.list(SUBSCRIPTIONS);
+    const records = entries.map((entry) => parseJson<SubscriptionRecord>(entry));
+    if (share) await topics.catchUpWith(records);
     const registry = new SubscriptionRegistry(options);
-    for (const entry of entries) {
-      const record = parseJson<SubscriptionRecord>(entry);
+    for (const record of records) {
       if (record.deleted) registry.#removeInBackground(record);
       else registry.#add(record);
     }
-    options.topics.afterLoading(() => void registry.#forgetOrphans());
+    topics.afterLoading(() => registry.#forgetOrphans());
     const loading = options.limit && registry.#loadAll();
-    if (!options.share) await loading;
+    if (!share) await loading;
     return registry;
   }
 
+  keptIn(): TopicSubscriptions {
+    return this;
+  }
+
+  reach(topic: Topic, partition: number): Promise<PartitionLog> {
+    const { topics, share } = this.#options;
+    if (share && this.#closed) return Promise.reject(letGo(share));
+    return this.#ifAway(topic.id, partition)?.follow(topic, partition) ?? topics.log(topic, partition);
+  }
+
   open(topic: Topic, partition: number, identity: SubscriptionIdentity, start: StartPosition): Promise<TopicBacklog> {
-    return this.#change(topic, partition, identity, async (known) => {
+    return this.#change(topic.id, partition, identity, async (known) => {
       const subscription = known ?? (await this.#create(topic, partition, identity, start));
-      const log = await this.#options.topics.log(topic, partition);
-      const cursors = await this.#cursorsOf(subscription.record);
-      this.#checkExists(topic);
-      this.#checkOpen();
-      subscription.load(log, cursors);
+      await this.#load(topic, subscription);
       return subscription.open(this.#shared);
     });
   }
 
   async openReader(topic: Topic, partition: number, start: StartPosition): Promise<TopicBacklog> {
-    const log = await this.#options.topics.log(topic, partition);
+    const log = await this.reach(topic, partition);
+    if (isFollowed(log) && !(typeof start === 'number' && start <= log.endOffset)) await log.catchUp();
     const cursor = new Cursor();
     cursor.moveTo(offsetAt(log, start));
     return new PartitionBacklog(log, cursor, this.#shared);
@@ -126,20 +120,22 @@ export class SubscriptionRegistry implements ManagedSubscriptions {
   }
 
   delete(topic: Topic, partition: number, identity: SubscriptionIdentity): Promise<void> {
-    return this.#change(topic, partition, identity, async (subscription) => {
+    return this.#change(topic.id, partition, identity, async (subscription) => {
       if (!subscription) return;
       await this.#metadata.commit([putJson(keyOf(subscription.record), { ...subscription.record, deleted: true })]);
       this.#forget(subscription);
     });
   }
 
+  /** Only a partition's own bundle can tell. */
   isOverLimit(topic: Topic, partition: number): boolean {
     const { limit } = this.#options;
     if (limit?.action !== 'refuse') return false;
     let lowestAllowed: number | undefined;
     return this.#of(topic, partition).some(({ log, floor }) => {
-      lowestAllowed ??= log && offsetWithin(log.ledgers, limit.bytes);
-      return log !== undefined && floor < (lowestAllowed as number);
+      if (!log || isFollowed(log)) return false;
+      lowestAllowed ??= offsetWithin(log.ledgers, limit.bytes);
+      return floor < lowestAllowed;
     });
   }
 
@@ -148,17 +144,27 @@ export class SubscriptionRegistry implements ManagedSubscriptions {
   }
 
   async prepareForRetention(topic: Topic, partition: number): Promise<void> {
-    const { limit, logger } = this.#options;
-    await this.#load(topic, partition);
-    if (limit?.action !== 'drop') return;
-    for (const subscription of this.#of(topic, partition)) {
-      const { log, floor, record } = subscription;
-      const keptFrom = log ? Math.min(offsetWithin(log.ledgers, limit.bytes), log.stableOffset) : 0;
-      if (floor >= keptFrom) continue;
-      subscription.dropBefore(keptFrom);
-      const fields = { topic: topic.name, partition, subscription: record.name, fromOffset: floor, toOffset: keptFrom };
-      logger.warn(fields, 'dropped the oldest records of a subscription that is over the backlog limit');
-    }
+    const { limit, topics } = this.#options;
+    for (const subscription of this.#of(topic, partition)) await this.#load(topic, subscription);
+    if (!limit || !this.mayDropFrom(topic, partition)) return;
+    const keptFrom = offsetKeptUnder(limit, await topics.log(topic, partition));
+    for (const subscription of this.#of(topic, partition)) this.#dropBefore(keptFrom, topic, subscription);
+  }
+
+  /** For its partition's owner, once a creation under way has ended. Undefined if there is no such subscription. */
+  storedFloorOf(ref: SubscriptionRef, dropBefore: number): Promise<number | undefined> {
+    return this.#change(ref.topicId, ref.partition, ref, async (subscription) => {
+      if (subscription?.record.id !== ref.id) return undefined;
+      const topic = this.#checkExists(ref.topicId);
+      await this.#load(topic, subscription);
+      this.#dropBefore(dropBefore, topic, subscription);
+      return subscription.storedFloor();
+    });
+  }
+
+  /** How many partitions the topic had when a subscription of this name began on the first, if it is kept here. */
+  partitionCountAtStart(topicId: string, identity: SubscriptionIdentity): number | undefined {
+    return this.#partitions.get(partitionKey(topicId, 0))?.get(nameOf(identity))?.record.partitionCount;
   }
 
   floorOf(topic: Topic, partition: number): number {
@@ -182,17 +188,23 @@ export class SubscriptionRegistry implements ManagedSubscriptions {
   }
 
   #change<T>(
-    topic: Topic,
+    topicId: string,
     partition: number,
     identity: SubscriptionIdentity,
     change: (known: DurableSubscription | undefined) => Promise<T>,
   ): Promise<T> {
-    const key = partitionKey(topic.id, partition);
+    const key = partitionKey(topicId, partition);
     const name = nameOf(identity);
     return this.#changes.run(key + name, async () => {
       this.#checkOpen();
       return change(this.#partitions.get(key)?.get(name));
     });
+  }
+
+  /** The share, if the partition is another bundle's. */
+  #ifAway(topicId: string, partition: number): SubscriptionShare | undefined {
+    const { share, ownership } = this.#options;
+    return share && share.bundle !== ownership.bundleOf(partitionKey(topicId, partition)) ? share : undefined;
   }
 
   async #create(
@@ -201,49 +213,92 @@ export class SubscriptionRegistry implements ManagedSubscriptions {
     { owner, name }: SubscriptionIdentity,
     start: StartPosition,
   ): Promise<DurableSubscription> {
-    const log = await this.#options.topics.log(topic, partition);
-    const onFirst = this.#partitions.get(partitionKey(topic.id, 0))?.get(nameOf({ owner, name }));
+    const { topics, share } = this.#options;
+    const ref: SubscriptionRef = { id: randomUUID(), topicId: topic.id, partition, owner, name };
     // All that an added partition holds was written after the subscription began on the others.
-    const wasAdded = partition >= (onFirst?.record.partitionCount ?? Number.POSITIVE_INFINITY);
-    const startOffset = offsetAt(log, wasAdded && start === 'latest' ? 'earliest' : start);
-    const key = this.#options.share && { topicKey: topicKey(topic.namespace, topic.name) };
-    const place = { topicId: topic.id, ...key, partition, partitionCount: topic.partitionCount };
-    const record: SubscriptionRecord = { id: randomUUID(), ...place, owner, name, startOffset, startEpoch: log.epoch };
+    const wasAdded = start === 'latest' && (await this.#wasAdded(topic, ref));
+    await this.#ifAway(topic.id, partition)?.hold(topic, ref);
+    const log = await this.#caughtUpLog(topic, partition);
+    const record: SubscriptionRecord = {
+      ...ref,
+      ...(share && { topicKey: topicKey(topic.namespace, topic.name) }),
+      partitionCount: topic.partitionCount,
+      startOffset: offsetAt(log, wasAdded ? 'earliest' : start),
+      startEpoch: log.epoch,
+    };
     await this.#metadata.commit([putJson(keyOf(record), record)]);
     // Added whatever has become of the topic: a deletion that is still under way may fail.
     const subscription = this.#add(record);
-    if (this.#options.share ? this.#options.topics.isGone(topic.id) : log.closed) this.#forget(subscription);
-    this.#checkExists(topic);
+    if (share ? topics.isGone(topic.id) : log.closed) this.#forget(subscription);
+    this.#checkExists(topic.id);
     return subscription;
+  }
+
+  async #wasAdded(topic: Topic, ref: SubscriptionRef): Promise<boolean> {
+    if (ref.partition === 0) return false;
+    let count = this.partitionCountAtStart(topic.id, ref);
+    // One that is kept with its partition has its first with that one.
+    if (!this.#ifAway(topic.id, ref.partition))
+      count ??= await this.#ifAway(topic.id, 0)?.partitionCountAtStart(topic, ref);
+    return count !== undefined && ref.partition >= count;
+  }
+
+  async #caughtUpLog(topic: Topic, partition: number): Promise<PartitionLog> {
+    const log = await this.reach(topic, partition);
+    if (isFollowed(log)) await log.catchUp();
+    return log;
   }
 
   async #loadAll(): Promise<void> {
     const { topics, logger } = this.#options;
-    for (const { record } of this.#all()) {
-      const topic = topics.getById(record.topicId);
-      if (!topic || this.#closed) continue;
-      await this.#load(topic, record.partition).catch((err: unknown) => {
-        if (this.#closed) return;
-        logger.error({ topic: topic.name, subscription: record.name, err }, 'could not load a subscription');
+    for (const subscription of this.#all()) {
+      const { topicId, partition, name } = subscription.record;
+      const topic = topics.getById(topicId);
+      if (!topic || this.#closed || this.#ifAway(topicId, partition)) continue;
+      await this.#load(topic, subscription).catch((err: unknown) => {
+        if (!this.#closed)
+          logger.error({ topic: topic.name, subscription: name, err }, 'could not load a subscription');
       });
     }
   }
 
-  async #load(topic: Topic, partition: number): Promise<void> {
-    const unloaded = this.#of(topic, partition).find(({ log }) => !log);
-    if (!unloaded) return;
-    const log = await this.#options.topics.log(topic, partition);
-    const cursors = await this.#cursorsOf(unloaded.record);
-    for (const subscription of this.#of(topic, partition)) subscription.load(log, cursors);
+  async #load(topic: Topic, subscription: DurableSubscription): Promise<void> {
+    const { record } = subscription;
+    if (!subscription.log) {
+      const log = await this.#caughtUpLog(topic, record.partition);
+      const cursors = await this.#cursorsOf(record);
+      // The cursor of one that was deleted meanwhile would never be removed.
+      if (this.#isKept(subscription)) subscription.load(log, cursors);
+    }
+    this.#checkExists(topic.id);
+    this.#checkOpen();
   }
 
-  #checkExists(topic: Topic): void {
-    if (!this.#options.topics.getById(topic.id)) throw new StorageError('CLOSED', `topic ${topic.name} was deleted`);
+  #dropBefore(offset: number, topic: Topic, subscription: DurableSubscription): void {
+    const { log, floor, record } = subscription;
+    if (!log || floor >= offset) return;
+    subscription.dropBefore(offset);
+    const fields = { topic: topic.name, partition: record.partition, subscription: record.name };
+    this.#options.logger.warn(
+      { ...fields, fromOffset: floor, toOffset: offset },
+      'dropped the oldest records of a subscription that is over the backlog limit',
+    );
+  }
+
+  #checkExists(topicId: string): Topic {
+    const topic = this.#options.topics.getById(topicId);
+    if (!topic) throw new StorageError('CLOSED', 'the topic was deleted');
+    return topic;
   }
 
   #checkOpen(): void {
     const { share } = this.#options;
-    if (share && this.#closed) throw new StorageError('NOT_OWNER', `this broker has let bundle ${share.bundle} go`);
+    if (share && this.#closed) throw letGo(share);
+  }
+
+  #isKept(subscription: DurableSubscription): boolean {
+    const { record } = subscription;
+    return this.#partitions.get(partitionKey(record.topicId, record.partition))?.get(nameOf(record)) === subscription;
   }
 
   async #cursorsOf({ topicId, partition }: SubscriptionRecord): Promise<CursorStore> {
@@ -259,17 +314,10 @@ export class SubscriptionRegistry implements ManagedSubscriptions {
     return subscription;
   }
 
-  async #forgetOrphans(): Promise<void> {
-    const { topics, logger } = this.#options;
+  #forgetOrphans(): void {
+    if (this.#closed) return;
     for (const subscription of this.#all()) {
-      const { topicId, topicKey: key, name } = subscription.record;
-      if (this.#closed || !topics.isGone(topicId)) continue;
-      try {
-        if (key) await topics.catchUp(key);
-        if (!this.#closed && topics.isGone(topicId)) this.#forget(subscription);
-      } catch (err) {
-        logger.warn({ subscription: name, err }, "could not look for a subscription's topic; the next owner will");
-      }
+      if (this.#options.topics.isGone(subscription.record.topicId)) this.#forget(subscription);
     }
   }
 
@@ -292,6 +340,7 @@ export class SubscriptionRegistry implements ManagedSubscriptions {
   #removeInBackground(record: SubscriptionRecord): void {
     const removal = this.#remove(record)
       .catch((err: unknown) => {
+        if (isStorageError(err, 'NOT_OWNER')) return;
         this.#options.logger.warn({ subscription: record.name, err }, 'could not delete a cursor; the next start will');
       })
       .finally(() => this.#removals.delete(removal));
@@ -300,6 +349,9 @@ export class SubscriptionRegistry implements ManagedSubscriptions {
 
   async #remove(record: SubscriptionRecord): Promise<void> {
     await (await this.#cursorsOf(record)).remove(partitionLogId({ id: record.topicId }, record.partition), record.id);
+    // The holds on a deleted topic go with it.
+    const topic = this.#options.topics.getById(record.topicId);
+    if (topic) await this.#ifAway(topic.id, record.partition)?.unhold(topic, record);
     await this.#metadata.commit([{ type: 'delete', key: keyOf(record) }]);
   }
 }

@@ -6,7 +6,7 @@ import type { LogOptions } from '../../storage/log/log-services.ts';
 import type { LogStore } from '../../storage/log/log-store.ts';
 import type { SegmentedLog } from '../../storage/log/segmented-log.ts';
 import { parseJson, putJson } from '../../storage/metadata/json.ts';
-import { ABSENT, type MetadataWrite } from '../../storage/metadata/metadata-store.ts';
+import { ABSENT, type MetadataStore, type MetadataWrite } from '../../storage/metadata/metadata-store.ts';
 import type { BundleStorage } from '../../storage/storage.ts';
 import { partitionKey } from '../ownership.ts';
 import type { Placement } from '../placement.ts';
@@ -103,6 +103,14 @@ export class TopicRegistry implements Topics {
     await this.#changes.run(key, () => this.#refresh(key));
   }
 
+  /** Reads the topics that these stored records name, where this broker knows less of them than the records do. */
+  async catchUpWith(records: readonly { topicId: string; topicKey?: string; partition: number }[]): Promise<void> {
+    const unknown = records.filter(
+      ({ topicId, partition }) => partition >= (this.getById(topicId)?.partitionCount ?? 0),
+    );
+    await Promise.all([...new Set(unknown.flatMap(({ topicKey: key }) => key ?? []))].map((key) => this.catchUp(key)));
+  }
+
   async deletedAmong(ids: readonly string[]): Promise<Set<string>> {
     const unknown = new Set(ids.filter((id) => this.isGone(id)));
     if (!this.#cluster || unknown.size === 0) return unknown;
@@ -163,14 +171,14 @@ export class TopicRegistry implements Topics {
     });
   }
 
-  delete(known: Topic, alongside: readonly MetadataWrite[] = []): Promise<void> {
+  delete(known: Topic, alongside: readonly MetadataWrite[] = [], through?: MetadataStore): Promise<void> {
     return this.#change(topicKey(known.namespace, known.name), async (key, ifVersion) => {
       const topic = this.#current(known);
       const bundles = partitionsOf(topic).map((partition) => this.#bundleOf(topic, partition));
       const writes: MetadataWrite[] = [{ type: 'delete', key, ifVersion }, ...alongside];
       // Gone from sight first, so that nobody opens a log of it behind the deletion.
       try {
-        await this.#table.delete(topic, () => this.#storage.deleteSeries(logStemOf(topic), bundles, writes));
+        await this.#table.delete(topic, () => this.#storage.deleteSeries(logStemOf(topic), bundles, writes, through));
       } catch (error) {
         this.#add(topic);
         throw error;

@@ -1,5 +1,6 @@
 import type { StoredRecord } from '../../storage/records/record.ts';
 import type { Backlog } from '../subscriptions/backlog.ts';
+import type { ReachedLog } from './reached-log.ts';
 import type { Topic } from './topics.ts';
 
 /** An offset, which is held within the log, or one end of the log. `latest` is the stable offset. */
@@ -72,8 +73,18 @@ export interface PlacedSubscription extends SubscriptionIdentity {
   readonly partition: number;
 }
 
-/** Positions in topics. A durable one holds back retention until it is deleted, whether or not it is open. */
+/**
+ * Positions in topics. A durable one holds back retention until it is deleted, whether or not it is open. In a cluster each
+ * is kept with its partition, and only that one's owner can use it, unless it comes from `keptIn`.
+ */
 export interface TopicSubscriptions {
+  /**
+   * Subscriptions that move with this bundle, and may be on any broker's partitions. They serve until the bundle is
+   * released. Throws `NOT_OWNER` for another broker's bundle. On a single node it changes nothing.
+   */
+  keptIn(bundle: number): TopicSubscriptions;
+  /** The log that its subscriptions on this partition read. Calls keep their order, as those of `Topics.log` do. */
+  reach(topic: Topic, partition: number): Promise<ReachedLog>;
   /**
    * Opens a durable subscription on one partition, and first creates it at `start` if it is new. Until that backlog is
    * closed, every call for it resolves to the same one. `latest` means `earliest` in a partition that the topic gained

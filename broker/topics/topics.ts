@@ -1,5 +1,5 @@
 import type { Log } from '../../storage/log/log.ts';
-import type { MetadataWrite } from '../../storage/metadata/metadata-store.ts';
+import type { MetadataStore, MetadataWrite } from '../../storage/metadata/metadata-store.ts';
 
 /** Where Kafka's topics live. Other namespaces have topics of their own. */
 export const DEFAULT_NAMESPACE = 'public/default';
@@ -94,8 +94,11 @@ export interface Topics {
   update(topic: Topic, decide: (current: Topic) => TopicChange): Promise<Topic>;
   /** The topic that `update` would make, or its refusal. Nothing is stored. */
   validateUpdate(topic: Topic, change: TopicChange): Topic;
-  /** Closes the topic's logs, which wakes their watchers. `alongside` is part of the same metadata commit. */
-  delete(topic: Topic, alongside?: readonly MetadataWrite[]): Promise<void>;
+  /**
+   * Closes the topic's logs, which wakes their watchers. `alongside` is part of the same metadata commit. Where only a
+   * bundle's owner may decide this, `through` is that bundle's metadata.
+   */
+  delete(topic: Topic, alongside?: readonly MetadataWrite[], through?: MetadataStore): Promise<void>;
   /**
    * Opens a partition's log on first use. Every call for one partition returns the same promise, so callers that append
    * straight after awaiting it keep their order. In a cluster it fails with `NOT_OWNER` for another broker's partition,

@@ -1,12 +1,11 @@
 import type { Clock, Timer } from '../clock.ts';
 import type { Durability } from '../ledger/ledger-store.ts';
-import type { Log } from '../log/log.ts';
 import type { Logger } from '../logger.ts';
 import { SerialQueue } from '../serial-queue.ts';
 import type { CompactedStateLog } from '../state/compacted-state-log.ts';
 import type { StateChange } from '../state/state-log.ts';
 import type { Cursor } from './cursor.ts';
-import { type CursorSink, cursorKey, DurableCursor } from './durable-cursor.ts';
+import { type CursorLog, type CursorSink, cursorKey, DurableCursor } from './durable-cursor.ts';
 
 const RETRY_DELAY_MS = 1000;
 
@@ -37,7 +36,7 @@ export class CursorStore implements CursorSink {
   }
 
   /** A new cursor stands at the start of its log. */
-  open(log: Log, name: string): Cursor {
+  open(log: CursorLog, name: string): Cursor {
     const key = cursorKey(log.id, name, 0);
     const cursor = this.#cursors.get(key) ?? new DurableCursor(log, name, this, (part) => this.#state.get(part));
     this.#cursors.set(key, cursor);

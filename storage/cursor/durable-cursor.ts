@@ -14,6 +14,8 @@ const MAX_ITEMS_WITHOUT_DELTAS = 16;
 /** About what a delta costs beyond its own bytes: its key, its record and later its tombstone. */
 const DELTA_OVERHEAD_BYTES = 128;
 
+export type CursorLog = Pick<Log, 'id' | 'epoch' | 'startOffset' | 'clampToEpoch'>;
+
 /** Where a cursor's changes go. */
 export interface CursorSink {
   changed(cursor: DurableCursor): void;
@@ -28,7 +30,7 @@ export function cursorKey(logId: string, name: string, part: number): string {
 
 /** A cursor that is stored as a snapshot and the deltas after it. No acknowledged range is ever left out. */
 export class DurableCursor extends Cursor {
-  readonly #log: Log;
+  readonly #log: CursorLog;
   readonly #name: string;
   readonly #sink: CursorSink;
   readonly #unsavedAcknowledged = new RangeSet();
@@ -41,7 +43,7 @@ export class DurableCursor extends Cursor {
   #renewal: Promise<void> | undefined;
 
   /** `stored` gives the value of a key in the state log. */
-  constructor(log: Log, name: string, sink: CursorSink, stored: (key: string) => Buffer | undefined) {
+  constructor(log: CursorLog, name: string, sink: CursorSink, stored: (key: string) => Buffer | undefined) {
     super();
     this.#log = log;
     this.#name = name;

@@ -7,8 +7,8 @@ import { claim } from '../../topics/test-support/subscriptions-rig.ts';
 import { bundleRootKey } from '../records.ts';
 
 const identity = { owner: 'test', name: 'name' };
-const batchOf = (value) =>
-  buildBatch([{ timestampMs: 0, key: null, value: Buffer.from(value.padEnd(1024)), headers: [] }]);
+const batchOf = (value, timestampMs = 0) =>
+  buildBatch([{ timestampMs, key: null, value: Buffer.from(value.padEnd(1024)), headers: [] }]);
 const valuesOf = (records) => records.map(({ value }) => String(value).trim());
 
 async function start(t, options = {}) {
@@ -57,4 +57,16 @@ t.test('a topic that is deleted while its bundle has no owner loses its subscrip
   t.equal((await records()).length, 1);
   await Promise.all([owner().crash(), view.topics.delete(topic)]);
   await eventually(async () => (await records()).length === 0, 'the record to go');
+});
+
+t.test('latest means earliest in a partition that was added after the subscription began', async (t) => {
+  const { cluster, topic, owner } = await start(t);
+  await owner().view.subscriptions.open(topic, 0, identity, 'latest');
+  const grown = await owner().view.topics.update(topic, () => ({ partitionCount: 8, config: new Map() }));
+  for (let partition = 1; partition < 8; partition++) {
+    const { topics, subscriptions } = cluster.ownerOf(partitionKey(topic.id, partition)).view;
+    await (await topics.log(grown, partition)).append(batchOf('first', Date.now()));
+    t.equal((await subscriptions.open(grown, partition, identity, 'latest')).readyCount, 1);
+    t.equal((await subscriptions.open(grown, partition, { ...identity, name: 'new' }, 'latest')).readyCount, 0);
+  }
 });

@@ -80,6 +80,8 @@ export interface QueueContents {
   onTopicLanes?(lanes: TopicLanes): void;
   /** The topic that a stream has joined may have changed. */
   followTopic?(): Promise<void>;
+  /** Resolves once a stream shows what its partitions on other brokers held at the call. Undefined if it has none. */
+  refresh?(): Promise<unknown> | undefined;
 
   /**
    * Stores the records in order. Only persistent ones wait for a sync, unless `mustSync` asks for one whatever the broker's

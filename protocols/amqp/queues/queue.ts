@@ -226,10 +226,16 @@ export class Queue implements Destination, QueueContext {
     await this.writer.settled();
     if (this.#join) await Promise.all([this.#join.writer?.settled(), this.#join.ready()]);
     const contents = await this.open();
+    await this.refresh();
     if (contents.catchUp) await contents.catchUp();
     else if (this.consumers.size > 0 && contents.readyCount > 0) await nextTurn();
     this.checkExists();
     return contents;
+  }
+
+  /** Resolves once the open queue shows what its topic held at the call, which it otherwise learns a moment late. */
+  refresh(): Promise<unknown> | undefined {
+    return this.#contents?.refresh?.() ?? this.#join?.catchUp();
   }
 
   /** Resolves once the acknowledgements so far are stored, or no longer matter. */

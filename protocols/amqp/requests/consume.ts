@@ -20,6 +20,8 @@ export const consumeHandlers: Handlers = {
     checkArguments(CONSUMER_ARGUMENTS, fields.arguments, queue.description);
     checkGlobalPrefetch(channel, queue);
     const contents = await queue.open();
+    // A stream's consumer starts from its present end.
+    if (contents.refresh) await contents.refresh();
     queue.checkExists();
     queue.checkAdmitsConsumer(fields.exclusive);
     for (const name of ineffectiveArguments(CONSUMER_ARGUMENTS, fields.arguments)) {

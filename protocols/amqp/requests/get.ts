@@ -45,7 +45,7 @@ export const getHandlers: Handlers = {
     await channel.publishes.settled();
     const contents = await queue.open();
     // Other channels' messages are worth a wait for the disk only when there is nothing else to hand over.
-    if (contents.readyCount === 0) await queue.writer.settled();
+    if (contents.readyCount === 0) await Promise.all([queue.writer.settled(), queue.refresh()]);
     await channel.session.gets.run(() => answer(channel, queue, contents, noAck));
   },
 };

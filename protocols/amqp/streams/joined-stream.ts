@@ -56,6 +56,11 @@ export class JoinedStream implements QueueContents {
     });
   }
 
+  refresh(): Promise<unknown> | undefined {
+    const refreshes = this.#partitions.flatMap((partition) => partition.refresh() ?? []);
+    return refreshes.length > 0 ? Promise.all(refreshes) : undefined;
+  }
+
   async append(): Promise<never> {
     throw new Error(`${this.#queue.description} has no log of its own`);
   }
@@ -104,6 +109,7 @@ export class JoinedStream implements QueueContents {
 
   async stop(): Promise<void> {
     for (const consumer of this.#consumers.keys()) this.removeConsumer(consumer);
+    await Promise.all(this.#partitions.map((partition) => partition.stop()));
   }
 
   #partitionNamedBy({ options: { arguments: given } }: QueueConsumer): number | undefined {
@@ -123,14 +129,14 @@ export class JoinedStream implements QueueContents {
 
   async #add(topic: Topic, partition: number): Promise<void> {
     const { home, description } = this.#queue;
-    const { topics, subscriptions, messageClock: clock } = home.broker;
+    const { subscriptions, messageClock: clock } = home.broker;
     const mapping = await home.joins.topics.mappingOf(topic);
     const header = new Map([[STREAM_PARTITION, { type: 'l', value: BigInt(partition) } as const]]);
     const contents = new StreamContents({
       description,
       clock,
       source: {
-        log: await topics.log(topic, partition),
+        log: await subscriptions.reach(topic, partition),
         openReader: (offset) => subscriptions.openReader(topic, partition, offset),
         contentOf: (record) => {
           const content = mapping.contentOf(record);

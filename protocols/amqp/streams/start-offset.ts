@@ -1,5 +1,5 @@
+import type { ReachedLog } from '../../../broker/topics/reached-log.ts';
 import { isStorageError } from '../../../storage/errors.ts';
-import type { Log } from '../../../storage/log/log.ts';
 import { baseOffsetOf } from '../../../storage/records/batch.ts';
 import { preconditionFailed } from '../wire/errors.ts';
 import { display, type FieldValue, integerOf, TYPE_NAMES, textOf } from '../wire/field-value.ts';
@@ -7,7 +7,7 @@ import { intervalMs } from './retention.ts';
 
 export const STREAM_OFFSET = 'x-stream-offset';
 
-async function offsetOfLastBatch(log: Log, endOffset: number): Promise<number> {
+async function offsetOfLastBatch(log: ReachedLog, endOffset: number): Promise<number> {
   if (endOffset <= log.startOffset) return endOffset;
   try {
     const [batch] = await log.read(endOffset - 1, 0);
@@ -19,7 +19,7 @@ async function offsetOfLastBatch(log: Log, endOffset: number): Promise<number> {
   }
 }
 
-async function offsetOfTime(log: Log, timestampMs: number, endOffset: number): Promise<number> {
+async function offsetOfTime(log: ReachedLog, timestampMs: number, endOffset: number): Promise<number> {
   return (await log.findByTime(timestampMs))?.offset ?? endOffset;
 }
 
@@ -29,7 +29,7 @@ async function offsetOfTime(log: Log, timestampMs: number, endOffset: number): P
  */
 export function startOffset(
   argument: FieldValue | undefined,
-  log: Log,
+  log: ReachedLog,
   nowMs: number,
   description: string,
 ): number | Promise<number> {

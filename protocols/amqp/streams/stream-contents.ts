@@ -34,11 +34,15 @@ export function unsupportedByStreams(method: string, description: string): AmqpE
 export class StreamContents implements QueueContents {
   readonly #options: StreamContentsOptions;
   readonly #readers = new Map<QueueConsumer, StreamReader>();
+  readonly #unwatch: (() => void) | undefined;
   #unacknowledgedCount = 0;
   #unacknowledgedBytes = 0;
 
   constructor(options: StreamContentsOptions) {
+    const { log } = options.source;
     this.#options = options;
+    // The count of another broker's log stays current only while it is watched.
+    this.#unwatch = log.catchUp && log.watch(() => {});
   }
 
   get readyCount(): number {
@@ -53,6 +57,10 @@ export class StreamContents implements QueueContents {
   /** The ready bytes are as stored, with the properties, since that is what a stream's size limit counts. */
   async sizes(): Promise<QueueSizes> {
     return { readyBytes: this.#options.source.log.sizeBytes, unacknowledgedBytes: this.#unacknowledgedBytes };
+  }
+
+  refresh(): Promise<unknown> | undefined {
+    return this.#options.source.log.catchUp?.();
   }
 
   onPolicyChanged(): void {
@@ -100,6 +108,7 @@ export class StreamContents implements QueueContents {
   async flush(): Promise<void> {}
 
   async stop(): Promise<void> {
+    this.#unwatch?.();
     for (const consumer of this.#readers.keys()) this.removeConsumer(consumer);
   }
 

@@ -46,7 +46,7 @@ class StreamTopic {
   erase(alongside: readonly MetadataWrite[]): Promise<void> {
     return this.#changes.run(async () => {
       const topic = this.#topic;
-      if (topic) await this.#broker.topics.delete(topic, alongside);
+      if (topic) await this.#broker.topics.delete(topic, alongside, this.#broker.metadata);
       else if (alongside.length > 0) await this.#broker.metadata.commit(alongside);
       this.#isErased = true;
     });
@@ -77,9 +77,9 @@ function streamTopicOf(queue: Queue, home: QueueHome): StreamTopic {
 }
 
 export async function openStream(queue: Queue, home: QueueHome): Promise<QueueContents> {
-  const { topics, subscriptions, messageClock } = home.broker;
+  const { subscriptions, messageClock } = home.broker;
   const topic = await streamTopicOf(queue, home).open();
-  const log = await topics.log(topic, 0);
+  const log = await subscriptions.reach(topic, 0);
   return new StreamContents({
     source: { log, contentOf, openReader: (offset) => subscriptions.openReader(topic, 0, offset) },
     description: queue.description,

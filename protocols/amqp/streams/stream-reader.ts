@@ -1,5 +1,5 @@
+import type { ReachedLog } from '../../../broker/topics/reached-log.ts';
 import type { TopicBacklog, TopicRecord } from '../../../broker/topics/topic-subscriptions.ts';
-import type { Log } from '../../../storage/log/log.ts';
 import type { QueueConsumer, Receipt } from '../queues/queue-contents.ts';
 import type { Content } from '../wire/frames.ts';
 import type { MessageFilter } from './filter.ts';
@@ -10,7 +10,7 @@ const MAX_RECORDS_PER_TURN = 2048;
 
 /** The partition that a stream's consumers read. */
 export interface StreamSource {
-  readonly log: Log;
+  readonly log: ReachedLog;
   openReader(offset: number): Promise<TopicBacklog>;
   contentOf(record: TopicRecord): Content;
 }

@@ -1,4 +1,5 @@
 import { valueBytesOf } from '../../../broker/queues/byte-tally.ts';
+import { BacklogLimitError } from '../../../broker/topics/reached-log.ts';
 import type { Topic } from '../../../broker/topics/topics.ts';
 import { Codec } from '../../../storage/records/batch.ts';
 import { buildBatch } from '../../../storage/records/batch-builder.ts';
@@ -30,6 +31,11 @@ function inSlab(bytes: number): Buffer {
 /** Kafka's default of 1 MiB would refuse messages that the queue took before it joined. */
 function maxBatchBytes({ config, settings }: Topic): number {
   return config.has('max.message.bytes') ? settings.maxMessageBytes : Number.POSITIVE_INFINITY;
+}
+
+/** Not `Refused`: it passes, so a delayed or forwarded message should be tried again. */
+function overLimit(topic: Topic): AmqpError {
+  return new AmqpError('RESOURCE_ERROR', `a subscription to topic '${topic.name}' has reached the backlog limit`);
 }
 
 /** Sorts records into partitions, and appends them by the topic's rules. One caller at a time. */
@@ -81,11 +87,8 @@ export class PartitionBatches {
     const { topic, records, entries } = group;
     const answer = this.#answerTo(group);
     try {
-      const log = await this.#broker.topics.log(topic, partition);
-      // Not `Refused`: it passes, so a delayed or forwarded message should be tried again.
-      if (this.#broker.subscriptions.isOverLimit(topic, partition)) {
-        throw new AmqpError('RESOURCE_ERROR', `a subscription to topic '${topic.name}' has reached the backlog limit`);
-      }
+      const log = await this.#broker.subscriptions.reach(topic, partition);
+      if (this.#broker.subscriptions.isOverLimit(topic, partition)) throw overLimit(topic);
       const { codec = Codec.none } = topic.settings;
       const plain = buildBatch(records, codec === Codec.none ? inSlab : undefined);
       const batch = codec === Codec.none ? plain : await recompress(plain, codec);
@@ -113,7 +116,7 @@ export class PartitionBatches {
     this.#appends.add(ended);
   }
 
-  #answerTo({ records, entries, round }: Group): Answer {
+  #answerTo({ topic, records, entries, round }: Group): Answer {
     const answer = round.answerTo(entries);
     const count = records.length;
     let bytes = 0;
@@ -121,7 +124,7 @@ export class PartitionBatches {
     return (failure) => {
       this.unstoredCount -= count;
       this.unstoredBytes -= bytes;
-      answer(failure);
+      answer(failure instanceof BacklogLimitError ? overLimit(topic) : failure);
     };
   }
 }

@@ -62,6 +62,11 @@ export class QueueJoin {
     return this.#latest && !this.#hasFailed ? this.#latest : this.#change(false);
   }
 
+  /** Resolves once the lanes show what other brokers' partitions held at the call. Undefined if there are none. */
+  catchUp(): Promise<unknown> | undefined {
+    return this.#current?.catchUp();
+  }
+
   /** Returns false for a message that belongs in the queue's own log. */
   accept(publication: Publication): boolean {
     const queue = this.#queue;
@@ -141,6 +146,7 @@ export class QueueJoin {
     // Whatever is new to a link, a partition or a topic made again, came after the queue joined.
     for (const link of this.#links) await link.open('earliest');
     if (this.#current && this.#current.stored.topic !== settings?.topic) {
+      await this.#current.catchUp();
       this.#current.leave();
       this.#isUnsaved = true;
     }

@@ -1,8 +1,8 @@
+import type { ReachedLog } from '../../../broker/topics/reached-log.ts';
 import type { TopicBacklog } from '../../../broker/topics/topic-subscriptions.ts';
-import type { Log } from '../../../storage/log/log.ts';
 
 interface Partition {
-  readonly log: Log;
+  readonly log: ReachedLog;
   readonly backlog: TopicBacklog;
   readonly endOffset: number;
 }

@@ -1,5 +1,5 @@
+import type { ReachedLog } from '../../../broker/topics/reached-log.ts';
 import type { TopicBacklog, TopicRecord } from '../../../broker/topics/topic-subscriptions.ts';
-import type { Log } from '../../../storage/log/log.ts';
 import { Lane, type Position } from '../queues/lane.ts';
 import type { QueueContext } from '../queues/queue-context.ts';
 import { UNLIMITED } from '../queues/queue-settings.ts';
@@ -12,7 +12,7 @@ import type { TopicMapping } from './topic-mapping.ts';
 export interface TopicLaneOptions {
   readonly queue: QueueContext;
   readonly backlog: TopicBacklog;
-  readonly log: Log;
+  readonly log: ReachedLog;
   readonly mapping: TopicMapping;
   openReader(offset: number): Promise<TopicBacklog>;
   onSpent(): void;
@@ -31,7 +31,7 @@ function expirationOf(content: Content): number | undefined {
 /** One partition of the topic that a queue has joined. */
 export class TopicLane extends Lane {
   declare readonly backlog: TopicBacklog;
-  readonly log: Log;
+  readonly log: ReachedLog;
   readonly #options: TopicLaneOptions;
   readonly #bytes: ReadyBytes;
   #lastEnd = UNLIMITED;

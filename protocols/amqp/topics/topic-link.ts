@@ -1,3 +1,4 @@
+import { catchUpAll } from '../../../broker/topics/reached-log.ts';
 import type { StartPosition } from '../../../broker/topics/topic-subscriptions.ts';
 import type { Topic } from '../../../broker/topics/topics.ts';
 import type { QueueContext } from '../queues/queue-context.ts';
@@ -52,6 +53,10 @@ export class TopicLink {
     await this.open('earliest');
   }
 
+  catchUp(): Promise<unknown> | undefined {
+    return catchUpAll(this.lanes.map(({ log }) => log));
+  }
+
   /** From here the lanes end where their partitions now do. The link has to be stored again. */
   leave(): void {
     const ends = this.lanes.map(({ log }) => log.endOffset);
@@ -74,9 +79,9 @@ export class TopicLink {
   }
 
   async #openLane(topic: Topic, partition: number, start: StartPosition): Promise<TopicLane> {
-    const { topics, subscriptions } = this.#topics.broker;
+    const { subscriptions } = this.#topics.broker;
     const mapping = await this.#topics.mappingOf(topic);
-    const log = await topics.log(topic, partition);
+    const log = await subscriptions.reach(topic, partition);
     const backlog = this.#queue.identity.durable
       ? await subscriptions.open(topic, partition, identityOf(this.stored), start)
       : await subscriptions.openReader(topic, partition, start);

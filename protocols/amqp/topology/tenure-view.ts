@@ -19,6 +19,7 @@ export function tenureView(broker: BrokerView, bundle: number): BrokerView {
   return {
     ...broker,
     metadata,
+    subscriptions: broker.subscriptions.keptIn(bundle),
     metadataOf: (asked) => (asked === bundle ? metadata : broker.metadataOf(asked)),
     stateLog: (name, asked) => duringTenure(() => broker.stateLog(name, asked)),
     queues: {
