@@ -5,7 +5,7 @@ import { openHistoryFile, type Recorder } from './history.ts';
 import { FAULTS, type Fault, type FaultName, pickMs, shuffled, type Targets } from './nemesis.ts';
 import { Progress } from './progress.ts';
 import { Stage } from './stage.ts';
-import { createTopics, startWorkloads, WORKLOAD_NAMES } from './workloads/all.ts';
+import { createTopics, startWorkloads, type WorkloadName } from './workloads/all.ts';
 import type { Workload } from './workloads/workload.ts';
 
 /** Far more than any failover should take, since this tells a stall from a busy machine. The benchmark times them. */
@@ -14,6 +14,7 @@ const FINISH_TIMEOUT_MS = 120_000;
 
 export interface CampaignOptions {
   plan: readonly FaultName[];
+  workloadNames: readonly WorkloadName[];
   /** Fixes targets and lengths. What the cluster is doing at each moment still varies. */
   seed: number;
   historyFile: string;
@@ -29,25 +30,26 @@ export class Campaign {
   isHistoryComplete = false;
   readonly #options: CampaignOptions;
   readonly #stage = new Stage();
-  readonly #progress = new Progress(WORKLOAD_NAMES);
+  readonly #progress: Progress;
   readonly #random: Random;
   readonly #history: ReturnType<typeof openHistoryFile>;
   #workloads: Workload | undefined;
 
   constructor(options: CampaignOptions) {
     this.#options = options;
+    this.#progress = new Progress(options.workloadNames);
     this.#random = seededRandom(options.seed, 'nemesis');
     this.#history = openHistoryFile(options.historyFile);
   }
 
   /** Yields a line for each fault. Throws if a workload stalls or gives up, or a broker ends by itself. */
   async *run(): AsyncGenerator<string> {
-    const { plan, seed, logDir, entry } = this.#options;
+    const { plan, workloadNames, seed, logDir, entry } = this.#options;
     try {
       await this.#stage.start(logDir, entry);
       const addresses = addressesOf(this.#stage.brokers);
-      await createTopics(addresses.kafka, WORKLOAD_NAMES);
-      const workloads = await startWorkloads(WORKLOAD_NAMES, {
+      await createTopics(addresses.kafka, workloadNames);
+      const workloads = await startWorkloads(workloadNames, {
         ...addresses,
         start: 'earliest',
         seed,
