@@ -15,6 +15,8 @@ const TAKEOVER_TARGET_MS = 3000;
 /** Streams must flow this long after an event, so that what was already on its way is not taken for recovery. */
 const SETTLE_MS = 1000;
 const PATIENCE_MS = 30_000;
+/** Holds the queue's consumer to under 1,000 messages a second. */
+const PREFETCH = 20;
 const CONFIRM_WINDOW = 1000;
 
 const CLIENTS = {
@@ -70,6 +72,7 @@ export function measureFailovers(
     const workloads = await startWorkloads(NAMES, {
       ...addressesOf(cluster.brokers),
       start: 'latest',
+      prefetch: PREFETCH,
       seed: 1,
       record: (operation) => gaps.observe(operation, performance.now()),
     });

@@ -10,6 +10,7 @@ import type { Workload } from './workloads/workload.ts';
 
 /** Far more than any failover should take, since this tells a stall from a busy machine. The benchmark times them. */
 const PROGRESS_TIMEOUT_MS = 45_000;
+const PREFETCH = 500;
 const FINISH_TIMEOUT_MS = 120_000;
 
 export interface CampaignOptions {
@@ -52,6 +53,7 @@ export class Campaign {
       const workloads = await startWorkloads(workloadNames, {
         ...addresses,
         start: 'earliest',
+        prefetch: PREFETCH,
         seed,
         record: this.#record,
       });

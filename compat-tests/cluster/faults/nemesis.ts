@@ -78,19 +78,21 @@ const pauseZooKeeper: Blow = {
   heal: ({ stage }) => stage.storage.zooKeeper.resume(),
 };
 
-function cut(kind: CutKind, from: string, linksOf: (targets: Targets) => (TcpProxy | undefined)[]): Blow {
+const cutZooKeeper = (kind: CutKind): Blow => ({
+  describe: ({ broker }) => `${kind} between ${broker.name} and ZooKeeper`,
+  strike: ({ stage, broker }) => stage.zooKeeperLinks.get(broker)?.cut(kind),
+  heal: ({ stage, broker }) => stage.zooKeeperLinks.get(broker)?.mend(),
+});
+
+function cutBookies(kind: CutKind, which: 'all bookies' | 'a bookie' = 'all bookies'): Blow {
+  const linksOf = ({ stage, bookie }: Targets): TcpProxy[] =>
+    [...stage.bookieLinks].filter(([id]) => which === 'all bookies' || id === bookie.id).map(([, link]) => link);
   return {
-    describe: ({ broker }) => `${kind} between ${broker.name} and ${from}`,
-    strike: (targets) => linksOf(targets).map((link) => link?.cut(kind, targets.broker.process.pid)),
-    heal: (targets) => linksOf(targets).map((link) => link?.mend()),
+    describe: ({ broker }) => `${kind} between ${broker.name} and ${which}`,
+    strike: (targets) => Promise.all(linksOf(targets).map((link) => link.cut(kind, targets.broker.process.pid))),
+    heal: (targets) => linksOf(targets).map((link) => link.mend()),
   };
 }
-
-const cutZooKeeper = (kind: CutKind): Blow =>
-  cut(kind, 'ZooKeeper', ({ stage, broker }) => [stage.zooKeeperLinks.get(broker)]);
-const cutBookies = (kind: CutKind): Blow => cut(kind, 'all bookies', ({ stage }) => [...stage.bookieLinks.values()]);
-const cutOneBookie = (kind: CutKind): Blow =>
-  cut(kind, 'a bookie', ({ stage, bookie }) => [stage.bookieLinks.get(bookie.id)]);
 
 export const FAULTS = {
   'broker-stop': { blows: [stopBroker], lastsMs: BRIEFLY, isMasked: true },
@@ -108,7 +110,7 @@ export const FAULTS = {
   'kill-at-takeover': { blows: [pauseBroker, killBroker], apartMs: AT_THE_TAKEOVER, lastsMs: BRIEFLY },
   'stop-without-zookeeper': { blows: [pauseZooKeeper, stopBroker], lastsMs: BRIEFLY },
   'takeover-without-a-bookie': {
-    blows: [cutOneBookie('black hole'), cutZooKeeper('reset')],
+    blows: [cutBookies('black hole', 'a bookie'), cutZooKeeper('reset')],
     lastsMs: PAST_THE_SESSION,
   },
   'two-bookies-out': { blows: [pauseBookie, killBookie], lastsMs: BRIEFLY },

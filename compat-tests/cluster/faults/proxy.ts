@@ -1,36 +1,16 @@
 import { once } from 'node:events';
-import { readdirSync, readFileSync, readlinkSync } from 'node:fs';
 import { type AddressInfo, connect, createServer, type Server, type Socket } from 'node:net';
 import type { Address } from '../../peers/bookie.ts';
 import { LOOPBACK } from '../../peers/loopback.ts';
+import { localPortsOf } from './local-ports.ts';
 
 /** `black hole`: nothing passes, not even a close, until the link is mended. `reset`: connections fail at once. */
 export type CutKind = 'black hole' | 'reset';
 
 interface Cut {
   kind: CutKind;
-  /** Only this process's connections are cut. By default all are. */
-  pid: number | undefined;
-}
-
-/** Whether a process holds the loopback connection from one port to another. Linux only. */
-function holdsConnection(pid: number, fromPort: number, toPort: number): boolean {
-  const [from, to] = [fromPort, toPort].map((port) => `:${port.toString(16).toUpperCase().padStart(4, '0')}`);
-  const rows = readFileSync('/proc/net/tcp', 'latin1').split('\n');
-  const row = rows
-    .map((line) => line.trim().split(/\s+/))
-    .find((one) => one[1]?.endsWith(`${from}`) && one[2]?.endsWith(`${to}`));
-  const unlessGone = <T>(look: () => T): T | undefined => {
-    try {
-      return look();
-    } catch {
-      return undefined;
-    }
-  };
-  const descriptors = unlessGone(() => readdirSync(`/proc/${pid}/fd`)) ?? [];
-  return descriptors.some(
-    (name) => unlessGone(() => readlinkSync(`/proc/${pid}/fd/${name}`)) === `socket:[${row?.[9]}]`,
-  );
+  /** Given a connection's own port, whether it is among those that are cut. */
+  applies(clientPort: number): Promise<boolean>;
 }
 
 /** One connection through the proxy. While it is held, bytes and closes wait, as TCP would make them. */
@@ -91,7 +71,7 @@ export class TcpProxy {
       for (const passage of this.#passages) if (passage.isOver) this.#passages.delete(passage);
       const passage = new Passage(client, target);
       this.#passages.add(passage);
-      this.#apply(passage);
+      void this.#apply(passage);
     });
   }
 
@@ -105,14 +85,15 @@ export class TcpProxy {
     return (this.#server.address() as AddressInfo).port;
   }
 
-  cut(kind: CutKind, pid?: number): void {
-    this.#cut = { kind, pid };
-    for (const passage of this.#passages) this.#apply(passage);
+  /** Cuts every connection, or only those of one process. */
+  async cut(kind: CutKind, pid?: number): Promise<void> {
+    this.#cut = { kind, applies: async (port) => pid === undefined || (await localPortsOf(pid)).has(port) };
+    await Promise.all([...this.#passages].map((passage) => this.#apply(passage)));
   }
 
   mend(): void {
     this.#cut = undefined;
-    for (const passage of this.#passages) this.#apply(passage);
+    for (const passage of this.#passages) passage.flow();
   }
 
   close(): void {
@@ -120,10 +101,11 @@ export class TcpProxy {
     for (const passage of this.#passages) passage.reset();
   }
 
-  #apply(passage: Passage): void {
+  async #apply(passage: Passage): Promise<void> {
     const cut = this.#cut;
-    const isSpared = cut?.pid !== undefined && !holdsConnection(cut.pid, passage.client.remotePort ?? 0, this.port);
-    if (!cut || isSpared) passage.flow();
+    const isCut = cut && (await cut.applies(passage.client.remotePort ?? 0));
+    if (cut !== this.#cut) return;
+    if (!cut || !isCut) passage.flow();
     else if (cut.kind === 'reset') passage.reset();
     else passage.hold();
   }

@@ -18,7 +18,6 @@ import {
 const HEARTBEAT_SECONDS = 1;
 /** The consumer holds each message a moment, so that every fault finds some unacknowledged. */
 const WORK_MS = 20;
-const PREFETCH = 20;
 /** The consumer closes its channel this often, because only that tells it that its acks are kept. */
 const CHANNEL_LIFE_MS = 500;
 const DRAIN_TIMEOUT_MS = 20_000;
@@ -130,7 +129,7 @@ class QueueClients implements Workload {
   async #consumeOnOneChannel(session: Session, process: string, acks: QueueCall[]): Promise<void> {
     const { record } = this.#setting;
     const channel = session.watch(await session.connection.createChannel());
-    await channel.prefetch(PREFETCH);
+    await channel.prefetch(this.#setting.prefetch);
     let isOpen = true;
     await channel.consume(this.#queue, (message) => {
       if (message === null) return complain(this.#setting, process, 'the broker cancelled the consumer');

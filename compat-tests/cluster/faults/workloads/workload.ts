@@ -13,6 +13,8 @@ export interface Setting {
   native: string;
   /** Where a topic's readers begin. Only from the earliest offset does a history add up. */
   start: 'earliest' | 'latest';
+  /** Of a queue's consumer, whose pace it sets. */
+  prefetch: number;
   seed: number;
   record: Recorder;
 }
