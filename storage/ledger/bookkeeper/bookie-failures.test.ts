@@ -166,6 +166,7 @@ t.test('the next owner restores the copies that a dead writer owed', async (t) =
   t.equal(await (await cluster.openStore()).recover(ledger.id), 20);
   await cluster.time.sleep(2000);
   t.equal(fewestCopies(cluster, ledger.id, 20), 3);
+  t.match(cluster.logger.lines, [{ message: 'the bookies have caught up', fields: { copies: 12 } }]);
 });
 
 t.test('a writer is stopped although the bookies have forgotten their fences in a crash', async (t) => {

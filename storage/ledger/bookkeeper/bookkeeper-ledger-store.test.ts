@@ -127,6 +127,20 @@ t.test('reading', async (t) => {
     t.ok(tookMs >= 200 && tookMs < 400, `${tookMs} ms`);
   });
 
+  t.test('does not ask twice while a bookie is busy answering', async (t) => {
+    const cluster = clusterFor(t, 3);
+    const store = await cluster.openStore();
+    const ledger = await newLedger(store);
+    await appendMany(ledger, 50);
+    await cluster.time.sleep(10);
+    const before = cluster.bookies.map(({ requestCount }) => requestCount);
+    Object.assign(cluster.faults, { delays: 1, delayMs: 150 });
+    const readOne = (entry: number) => store.read(ledger.id, { firstEntry: entry, lastEntry: entry, maxBytes: 0 });
+    t.ok((await simulatedMs(cluster, () => Promise.all([...ledger.entries.keys()].map(readOne)))) > 200);
+    const asked = cluster.bookies.map(({ requestCount }, index) => requestCount - (before[index] as number));
+    t.same(asked.sort(), [0, 0, 50]);
+  });
+
   t.test('follows copies that were all moved', async (t) => {
     const cluster = clusterFor(t, 3);
     const store = await cluster.openStore();

@@ -57,6 +57,8 @@ export class CopyRepairer {
   /** Set from when a round is planned until it has ended. */
   #round: Timer | undefined;
   #hasOverflowed = false;
+  /** Since there last were no debts. */
+  #restoredCopies = 0;
   #isStopped = false;
 
   constructor(services: Omit<Services, 'repairer'>) {
@@ -122,7 +124,10 @@ export class CopyRepairer {
     }
     const isIdle = this.#debts.size === 0 || this.#isStopped;
     this.#round = isIdle ? undefined : clock.setTimer(ROUND_PAUSE_MS, () => void this.#runRounds());
-    if (isIdle) this.#hasOverflowed = false;
+    if (this.#debts.size > 0) return;
+    if (this.#restoredCopies > 0) logger.info({ copies: this.#restoredCopies }, 'the bookies have caught up');
+    this.#restoredCopies = 0;
+    this.#hasOverflowed = false;
   }
 
   /** Forgets what AutoRecovery or a deletion has settled, and makes the rest known. */
@@ -189,6 +194,7 @@ export class CopyRepairer {
       if (!holdersOf(metadata, firstEntry + index).includes(bookie.id)) return;
       const { status } = await bookie.ask('recovery', copyRequest(id, firstEntry + index, entry, Flag.none));
       if (status !== Status.ok) throw new Error(`the bookie answered a copy with ${describeStatus(status)}`);
+      this.#restoredCopies++;
     });
     await Promise.all(writes);
     return firstEntry + entries.length;

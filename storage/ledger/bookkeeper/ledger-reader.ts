@@ -10,8 +10,10 @@ import { ENTRY_HEADER_BYTES, isIntact } from './wire/entry.ts';
 import { describeStatus, isAbsent, Status, splitBatch } from './wire/replies.ts';
 import { batchReadRequest, Operation, type Request, readRequest } from './wire/requests.ts';
 
-/** After this long the next bookie is asked as well. */
+/** After this long without a word from a bookie, the next is asked as well. */
 const SPECULATE_AFTER_MS = 200;
+/** One that is busy answering gets longer, since asking twice under load only adds to the load. */
+const SPECULATE_WHEN_BUSY_MS = 2000;
 const MAX_READ_BYTES = 4 * 1024 * 1024;
 const MAX_BATCH_ENTRIES = 4096;
 /** A bookie counts headers against a batch's size, and leaves out the entry that would pass it. */
@@ -110,10 +112,7 @@ export class LedgerReader {
         const bookie = waiting.shift();
         if (!bookie) return;
         timer?.cancel();
-        timer = this.#clock.setTimer(SPECULATE_AFTER_MS, () => {
-          bookie.noteSlowRead();
-          void askNext();
-        });
+        timer = this.#onceSlow(bookie, () => void askNext());
         const result = await this.#ask(bookie, request);
         if (!Array.isArray(result) && misses.push(result) < metadata.writeQuorum) return askNext();
         timer.cancel();
@@ -122,6 +121,22 @@ export class LedgerReader {
       };
       void askNext();
     });
+  }
+
+  #onceSlow(bookie: Bookie, callback: () => void): Timer {
+    let timer: Timer;
+    const watch = (waitedMs: number, progress: number): void => {
+      timer = this.#clock.setTimer(SPECULATE_AFTER_MS, () => {
+        if (bookie.readProgress !== progress && waitedMs < SPECULATE_WHEN_BUSY_MS) {
+          watch(waitedMs + SPECULATE_AFTER_MS, bookie.readProgress);
+        } else {
+          bookie.noteSlowRead();
+          callback();
+        }
+      });
+    };
+    watch(SPECULATE_AFTER_MS, bookie.readProgress);
+    return { cancel: () => timer.cancel() };
   }
 
   async #ask(bookie: Bookie, request: Request): Promise<Buffer[] | Miss> {

@@ -34,6 +34,7 @@ export class BookieConnection {
   /** Those that the bookie had no room for. Each answer makes room for one, and each tick tries them all. */
   readonly #turnedAway: Request[] = [];
   #unansweredBytes = 0;
+  #receivedBytes = 0;
   #isOpen = true;
   #timer: Timer | undefined;
   #tick = 0;
@@ -55,6 +56,10 @@ export class BookieConnection {
 
   get unansweredBytes(): number {
     return this.#unansweredBytes;
+  }
+
+  get receivedBytes(): number {
+    return this.#receivedBytes;
   }
 
   /** Only while it is open. `answered` is never called before this returns. */
@@ -85,6 +90,7 @@ export class BookieConnection {
 
   #receive(chunk: Buffer): void {
     this.#heardAtTick = this.#tick;
+    this.#receivedBytes += chunk.length;
     let replies: Reply[];
     try {
       replies = this.#decoder.push(chunk);

@@ -76,6 +76,11 @@ export class Bookie {
     return this.#surroundings.clock.nowMs() - this.#slowAtMs < SLOW_READ_MEMORY_MS;
   }
 
+  /** Changes whenever it sends any part of an answer to a read. */
+  get readProgress(): number {
+    return this.#lanes.get('read')?.receivedBytes ?? 0;
+  }
+
   noteSlowRead(): void {
     this.#slowAtMs = this.#surroundings.clock.nowMs();
   }
