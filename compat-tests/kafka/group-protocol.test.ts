@@ -19,7 +19,8 @@ t.test('the coordinator is a broker from the metadata', async (t) => {
     coordinatorKey: await kafka.groupId(),
     coordinatorType: 0,
   });
-  t.hasStrict(only((await wire.call('metadata', { topics: [] })).brokers), coordinator);
+  const { brokers } = await wire.call('metadata', { topics: [] });
+  t.hasStrict(only(brokers.filter(({ nodeId }) => nodeId === coordinator.nodeId)), coordinator);
 });
 
 t.test('a first member is given an id, then leads generation 1', async (t) => {

@@ -1,9 +1,5 @@
-import { createHash } from 'node:crypto';
 import { type Broker, type BrokerOptions, type Endpoints, startBroker } from '../../src/index.ts';
-import { requestedCluster, uniqueRoot } from '../cluster/test-support/storage.ts';
-
-/** Says which cluster stands in for a data directory. Directories' names recur from run to run, and this does not. */
-const RUN_ROOT = uniqueRoot();
+import { requestedCluster, rootInPlaceOf, uniqueRoot } from '../cluster/test-support/storage.ts';
 
 export interface TestBroker {
   /** In a cluster, AMQP and HTTP are those of a broker that does not own the virtual host `/`. */
@@ -40,7 +36,7 @@ async function startCluster(
 ): Promise<TestBroker> {
   // Bookies sync every write, so a cluster has no durability to choose.
   const { dataDir, durability: _, ...common } = options;
-  const zookeeperRoot = dataDir ? `${RUN_ROOT}-${createHash('sha1').update(dataDir).digest('hex')}` : uniqueRoot();
+  const zookeeperRoot = dataDir ? rootInPlaceOf(dataDir) : uniqueRoot();
   const cluster = { zookeeper, zookeeperRoot };
   const starts = Array.from({ length: count }, (_, index) =>
     startBroker({ ...common, ...cluster, ...samePortsAs(earlier?.all[index]) }),

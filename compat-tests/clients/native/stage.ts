@@ -5,8 +5,8 @@ import { mkdtemp } from 'node:fs/promises';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
-import { type HeadraceProcess, spawnHeadrace } from '../../support/headrace-process.ts';
 import type { Extras } from '../client.ts';
+import { type Deployment, startDeployment } from './deployment.ts';
 import { readWithKafka, writeKafkaTopics } from './kafka-topics.ts';
 
 const COMMON_ARGS = ['--profile', 'test', '--log-level', 'warn'];
@@ -21,12 +21,14 @@ const SECOND_ARGS = [
 
 export async function startStage(scratchDir: string, entry: string | undefined): Promise<Extras> {
   const root = await mkdtemp(join(scratchDir, 'stage-'));
-  const brokers = new Map<string, HeadraceProcess>();
-  const start = async (name: string, args: string[]): Promise<HeadraceProcess> => {
+  const brokers = new Map<string, Deployment>();
+  const start = async (name: string, args: string[]): Promise<Deployment> => {
     const earlier = brokers.get(name)?.endpoints.native;
-    const samePort = earlier ? ['--native-port', new URL(earlier).port] : [];
-    const dataDir = join(root, name);
-    const broker = await spawnHeadrace({ dataDir, entry, args: [...COMMON_ARGS, ...args, ...samePort] });
+    const nativePort = earlier ? new URL(earlier).port : '0';
+    const broker = await startDeployment(
+      { dataDir: join(root, name), entry, args: [...COMMON_ARGS, ...args] },
+      nativePort,
+    );
     brokers.set(name, broker);
     return broker;
   };

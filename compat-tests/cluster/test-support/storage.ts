@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import { bookKeeperShell, startBookKeeper } from '../../peers/bookkeeper.ts';
 import { uniqueName } from '../../support/target.ts';
 
@@ -41,4 +42,11 @@ export function requestedCluster(): { count: number; zookeeper: string } | undef
 /** A path for `--zookeeper-root` that no other test or run uses. */
 export function uniqueRoot(): string {
   return `/${uniqueName('headrace')}`;
+}
+
+const ROOT_OF_THIS_RUN = uniqueRoot();
+
+/** The root of the cluster that stands in for a data directory, whose name may recur in another run. */
+export function rootInPlaceOf(dataDir: string): string {
+  return `${ROOT_OF_THIS_RUN}-${createHash('sha1').update(dataDir).digest('hex')}`;
 }
