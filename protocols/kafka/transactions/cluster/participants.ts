@@ -19,7 +19,7 @@ import {
 import { answerParticipants, isMarkerOwed, verifyWrite } from './coordinator-calls.ts';
 import { type Guard, MOVED, OpenTransactions } from './open-transactions.ts';
 
-export const WRITE_MARKER: PeerMethod<MarkerOrder, void> = { name: 'kafka.write-marker', isRepeatable: true };
+const WRITE_MARKER: PeerMethod<MarkerOrder, void> = { name: 'kafka.write-marker', isRepeatable: true };
 
 function appendUnder(guard: Guard | Refusal): TransactionalAppend {
   return (log, batch) => {
