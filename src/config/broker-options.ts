@@ -19,6 +19,8 @@ export interface BrokerOptions {
   readonly host?: string;
   readonly advertisedHost?: string;
   readonly allowAnonymous?: boolean;
+  /** Lets no client in without a login, even on loopback. */
+  readonly requireLogin?: boolean;
   /** 0, the default, picks a free port. So it does for the other ports. */
   readonly kafkaPort?: number;
   readonly amqpPort?: number;

@@ -84,6 +84,7 @@ export const SETTINGS = {
   host: { type: hostName, default: '127.0.0.1', argument: 'address', help: 'the address to listen on' },
   advertisedHost: { type: hostName, argument: 'name', help: 'the host that clients are told to connect to' },
   allowAnonymous: { type: types.boolean, default: 'false', help: 'let anyone in, also from beyond loopback' },
+  requireLogin: { type: types.boolean, default: 'false', help: 'let no client in without a login, even on loopback' },
   kafkaPort: { type: port, default: '0', argument: 'port', help: 'the Kafka port; 0 picks a free one' },
   amqpPort: { type: port, default: '0', argument: 'port', help: 'the AMQP 0-9-1 port; 0 picks a free one' },
   httpPort: {
