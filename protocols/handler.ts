@@ -22,6 +22,8 @@ export type { Address };
 export interface Listener extends Address {
   /** A handler's name, or `http`. */
   readonly protocol: string;
+  /** Whether its clients speak TLS. */
+  readonly isEncrypted?: boolean;
 }
 
 /** All that a handler sees of the broker. */
@@ -61,12 +63,24 @@ export interface BrokerView {
   stateLog(name: string, bundle: number): Promise<StateLog>;
 }
 
+/** What a TLS handshake settled on. */
+export interface Encryption {
+  /** Such as `TLSv1.3`. */
+  readonly version: string;
+  /** Such as `TLS_AES_256_GCM_SHA384`. */
+  readonly cipher: string;
+}
+
 /** An accepted connection. */
 export interface ClientConnection {
   /** Not yet flowing, with Nagle's algorithm off. The broker handles its `error` event; listen for `close`. */
   readonly socket: Duplex;
   readonly remote: Address;
   readonly isLoopback: boolean;
+  /** Only over TLS, whose handshake is done. The socket carries plain bytes all the same. */
+  readonly encryption?: Encryption | undefined;
+  /** The common name in the client's certificate, if it showed one that the broker has verified. */
+  readonly certifiedName?: string | undefined;
   /** Its lines name the protocol and the client's address. */
   readonly logger: Logger;
   /** Where this client can reach a broker's listener for this protocol. */
@@ -96,6 +110,6 @@ export interface ProtocolHandler {
    */
   readonly borrowsInput?: boolean;
   /** What clients are given to connect, from an authority such as `127.0.0.1:9092`. */
-  endpoint(authority: string): string;
+  endpoint(authority: string, isEncrypted: boolean): string;
   start(broker: BrokerView): Promise<RunningProtocol>;
 }

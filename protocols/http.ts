@@ -9,6 +9,10 @@ export interface HttpRequest {
   /** By lower-case name. */
   header(name: string): string | undefined;
   readonly isLoopback: boolean;
+  /** Whether it came over TLS. */
+  readonly isEncrypted?: boolean;
+  /** The common name in the client's certificate, if it showed one that the broker has verified. */
+  readonly certifiedName?: string | undefined;
   /** Its lines name the protocol and the client's address. */
   readonly logger: Logger;
   /** Reads the body, once. Fails with an `HttpError` if it is longer than `maxBytes` or does not arrive. */

@@ -47,7 +47,7 @@ function explained(handler: ProtocolHandler): ProtocolHandler {
     checkMethods(running, ['accept', 'stop'], `what the protocol ${name} returned from start`);
     return running;
   };
-  return { name, endpoint: (authority) => handler.endpoint(authority), start };
+  return { name, endpoint: (authority, isEncrypted) => handler.endpoint(authority, isEncrypted), start };
 }
 
 /** Loads and checks the third-party protocols. None is started. */

@@ -110,7 +110,7 @@ export async function launchBroker(
 
     const authority = (port: number): string => authorityOf({ host: advertisedHost ?? '127.0.0.1', port });
     const endpoints = Object.fromEntries([
-      ...listeners.map(({ handler, port }) => [handler.name, handler.endpoint(authority(port))]),
+      ...listeners.map(({ handler, port }) => [handler.name, handler.endpoint(authority(port), false)]),
       ['http', `http://${authority(httpPort)}`],
     ]) as Endpoints;
     const stop = (): Promise<void> => {

@@ -85,7 +85,7 @@ async function start(broker: BrokerView, options: AmqpOptions): Promise<RunningP
 export function amqpProtocol(options: AmqpOptions): ProtocolHandler {
   return {
     name: 'amqp',
-    endpoint: (authority) => `amqp://${authority}`,
+    endpoint: (authority, isEncrypted) => `${isEncrypted ? 'amqps' : 'amqp'}://${authority}`,
     start: (broker) => start(broker, options),
   };
 }

@@ -73,7 +73,7 @@ async function start(broker: BrokerView, options: NativeOptions): Promise<Runnin
 export function nativeProtocol(options: NativeOptions): ProtocolHandler {
   return {
     name: 'native',
-    endpoint: (authority) => `pulsar://${authority}`,
+    endpoint: (authority, isEncrypted) => `${isEncrypted ? 'pulsar+ssl' : 'pulsar'}://${authority}`,
     start: (broker) => start(broker, options),
   };
 }

@@ -3,6 +3,7 @@ import { pipeline } from 'node:stream/promises';
 import { HttpError, type HttpRequest, type HttpResponse } from '../../protocols/http.ts';
 import type { Logger } from '../../storage/logger.ts';
 import { authorityOf, isLoopback, plainAddress } from './addresses.ts';
+import { securityOf } from './socket-security.ts';
 
 const COMMON_HEADERS = { 'cache-control': 'no-store', 'x-content-type-options': 'nosniff' };
 
@@ -24,6 +25,8 @@ export class HttpExchange implements HttpRequest {
   readonly path: string;
   readonly query: URLSearchParams;
   readonly isLoopback: boolean;
+  readonly isEncrypted: boolean;
+  readonly certifiedName: string | undefined;
   logger: Logger;
   readonly #request: IncomingMessage;
   readonly #response: ServerResponse;
@@ -37,6 +40,9 @@ export class HttpExchange implements HttpRequest {
     this.path = path;
     this.query = new URLSearchParams(query.join('?'));
     this.isLoopback = isLoopback(remoteAddress);
+    const secured = securityOf(request.socket);
+    this.isEncrypted = secured !== undefined;
+    this.certifiedName = secured?.certifiedName;
     this.logger = logger.child({ client: authorityOf({ host: plainAddress(remoteAddress), port: remotePort }) });
     this.#request = request;
     this.#response = response;

@@ -1,0 +1,21 @@
+import type { Socket } from 'node:net';
+import type { Encryption } from '../../protocols/handler.ts';
+
+/** What a TLS handshake has established. */
+export interface SocketSecurity {
+  readonly encryption: Encryption;
+  /** Whether the client showed a certificate that a trusted authority has signed. */
+  readonly isCertified: boolean;
+  readonly certifiedName: string | undefined;
+}
+
+const established = new WeakMap<Socket, SocketSecurity>();
+
+export function noteSecurity(socket: Socket, security: SocketSecurity): void {
+  established.set(socket, security);
+}
+
+/** Undefined for a plaintext socket. */
+export function securityOf(socket: Socket): SocketSecurity | undefined {
+  return established.get(socket);
+}
