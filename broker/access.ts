@@ -2,7 +2,7 @@ import type { AclOperation, Acls, Resource, ResourceType } from './acls/acls.ts'
 import { verdictOf } from './acls/verdict.ts';
 import { virtualHostOf } from './topics/namespace.ts';
 import { DEFAULT_NAMESPACE } from './topics/topics.ts';
-import { isPassword, NO_PASSWORD } from './users/passwords.ts';
+import { PasswordChecker } from './users/password-checker.ts';
 import { GUEST, type Operation, type Users } from './users/users.ts';
 
 export interface Principal {
@@ -23,7 +23,10 @@ export interface ClientOrigin {
 
 /** The one place that decides who a client is and what it may do, for every protocol. */
 export interface Access {
-  /** Who the client is, or undefined if it is refused. Without credentials it asks to be let in anonymously. */
+  /**
+   * Who the client is, or undefined if it is refused. Without credentials it asks to be let in anonymously. Rejects with
+   * `TooManyLoginsError` if the password could not be checked.
+   */
   authenticate(origin: ClientOrigin, credentials?: Credentials): Promise<Principal | undefined>;
   /** For a client that has proved by other means, such as a certificate, that it is this user. */
   admit(origin: ClientOrigin, username: string): Principal | undefined;
@@ -36,6 +39,10 @@ export interface Access {
    * everything. Anyone else needs an ACL or a permission that allows it, and no ACL that denies it.
    */
   may(principal: Principal, operation: AclOperation, resource: Resource): boolean;
+  /** Whether `may` holds for every resource and operation: for an administrator, and for an anonymous client. */
+  isUnrestricted(principal: Principal): boolean;
+  /** Calls back after a change to users, permissions or ACLs, on whichever broker. Returns the way to stop. */
+  onChanged(listener: () => void): () => void;
 }
 
 export interface AccessOptions {
@@ -68,15 +75,21 @@ const PATTERNS: Partial<Record<ResourceType, Partial<Record<AclOperation, readon
 };
 
 export function createAccess(users: Users, acls: Acls, { allowAnonymous, requireLogin }: AccessOptions): Access {
-  const admit = ({ isLoopback, remote }: ClientOrigin, name: string): Principal | undefined => {
-    if (!users.get(name) || (name === GUEST && !isLoopback && !allowAnonymous)) return undefined;
+  const passwords = new PasswordChecker(users);
+  const isBarred = ({ isLoopback }: ClientOrigin, name: string): boolean =>
+    name === GUEST && !isLoopback && !allowAnonymous;
+  const admit = (origin: ClientOrigin, name: string): Principal | undefined => {
+    if (!users.get(name) || isBarred(origin, name)) return undefined;
+    const { remote } = origin;
     return remote ? { name, host: remote.host } : { name };
   };
   return {
     async authenticate(origin, credentials) {
       if (!credentials) return allowAnonymous || (origin.isLoopback && !requireLogin) ? ANONYMOUS : undefined;
       const { username, password } = credentials;
-      return isPassword(users.get(username)?.password ?? NO_PASSWORD, password) ? admit(origin, username) : undefined;
+      // No user has the empty name. A quicker refusal would tell a remote client that it has guessed guest's password.
+      const name = isBarred(origin, username) ? '' : username;
+      return (await passwords.check(origin.remote?.host ?? '', name, password)) ? admit(origin, name) : undefined;
     },
     admit,
     admits: (principal, virtualHost) =>
@@ -95,6 +108,14 @@ export function createAccess(users: Users, acls: Acls, { allowAnonymous, require
       const virtualHost = virtualHostOf(namespace);
       const matches = (pattern: Operation): boolean => users.allows(name, virtualHost, pattern, resource.name);
       return PATTERNS[type]?.[operation]?.some(matches) ?? false;
+    },
+    isUnrestricted: (principal) =>
+      principal === ANONYMOUS || users.get(principal.name)?.tags.includes('administrator') === true,
+    onChanged(listener) {
+      const stops = [users.onChanged(listener), acls.onChanged(listener)];
+      return () => {
+        for (const stop of stops) stop();
+      };
     },
   };
 }

@@ -3,6 +3,7 @@ import { parseJson, putJson } from '../../storage/metadata/json.ts';
 import { metadataKey } from '../../storage/metadata/keys.ts';
 import type { MetadataStore } from '../../storage/metadata/metadata-store.ts';
 import { type Definitions, singleNodeDefinitions } from '../definitions.ts';
+import { ChangeSignal } from '../users/change-signal.ts';
 import { type Acl, type Acls, InvalidAclError, WILDCARD } from './acls.ts';
 
 const ACLS = 'acls';
@@ -20,6 +21,7 @@ export class AclStore implements Acls {
   readonly #metadata: MetadataStore;
   readonly #definitions: Definitions;
   readonly #changes = new KeyedQueue();
+  readonly #changed = new ChangeSignal();
   readonly #byKey = new Map<string, Acl>();
   readonly #byPrincipal = new Map<string, Set<Acl>>();
 
@@ -63,6 +65,10 @@ export class AclStore implements Acls {
     return this.#change(keyOf(acl), undefined);
   }
 
+  onChanged(listener: () => void): () => void {
+    return this.#changed.listen(listener);
+  }
+
   async #change(key: string, acl: Acl | undefined): Promise<void> {
     await this.#changes.run(key, async () => {
       if (acl && !this.#byKey.has(key) && this.#byKey.size >= MAX_ACLS) {
@@ -75,6 +81,7 @@ export class AclStore implements Acls {
   }
 
   #set(key: string, acl: Acl | undefined): void {
+    this.#changed.raise();
     const known = this.#byKey.get(key);
     if (known && !acl) {
       this.#byKey.delete(key);

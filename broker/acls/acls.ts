@@ -55,4 +55,6 @@ export interface Acls {
   add(acl: Acl): Promise<void>;
   /** One that does not exist is no error. */
   remove(acl: Acl): Promise<void>;
+  /** Returns the way to stop. */
+  onChanged(listener: () => void): () => void;
 }

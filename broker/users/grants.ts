@@ -1,3 +1,4 @@
+import type { ChangeSignal } from './change-signal.ts';
 import { NamePattern } from './name-pattern.ts';
 import { type Patterns, permissionKey, type StoredPermission } from './user-records.ts';
 import type { Operation } from './users.ts';
@@ -25,6 +26,11 @@ export class Grants {
   readonly #grants = new Map<string, Map<string, Grant | null>>();
   /** By metadata key, from which the names cannot be read. */
   readonly #places = new Map<string, Place>();
+  readonly #changed: ChangeSignal;
+
+  constructor(changed: ChangeSignal) {
+    this.#changed = changed;
+  }
 
   get(user: string, virtualHost: string): Grant | null | undefined {
     return this.#grants.get(user)?.get(virtualHost);
@@ -42,12 +48,14 @@ export class Grants {
     const grants = this.#grants.get(user) ?? new Map<string, Grant | null>();
     this.#grants.set(user, grants.set(virtualHost, patterns && grantOf(patterns)));
     this.#places.set(permissionKey(user, virtualHost), { user, virtualHost });
+    this.#changed.raise();
   }
 
   delete(key: string): void {
     const place = this.#places.get(key);
     if (place === undefined) return;
     this.#places.delete(key);
+    this.#changed.raise();
     const grants = this.#grants.get(place.user);
     if (grants?.delete(place.virtualHost) && grants.size === 0) this.#grants.delete(place.user);
   }
@@ -55,6 +63,7 @@ export class Grants {
   replaceAll(permissions: readonly StoredPermission[]): void {
     this.#grants.clear();
     this.#places.clear();
+    this.#changed.raise();
     for (const permission of permissions) this.set(permission);
   }
 }

@@ -1,5 +1,6 @@
 import { parseJson } from '../../storage/metadata/json.ts';
 import { ABSENT, type MetadataStore, type MetadataWrite } from '../../storage/metadata/metadata-store.ts';
+import { ChangeSignal } from './change-signal.ts';
 import { EVERYTHING, type Grant, Grants } from './grants.ts';
 import { hashPassword } from './passwords.ts';
 import {
@@ -23,7 +24,8 @@ export interface UserReading {
 /** This broker's copy of the users and permissions. Its caller sees to it that one key's updates take turns. */
 export class UserMirror {
   readonly users = new Map<string, User>();
-  readonly grants = new Grants();
+  readonly changed = new ChangeSignal();
+  readonly grants = new Grants(this.changed);
   readonly deletionListeners = new Set<(name: string) => void>();
   /** While the stored revision has this version, `grants` lacks nothing. */
   revision: number | undefined;
@@ -34,6 +36,11 @@ export class UserMirror {
 
   constructor(metadata: MetadataStore) {
     this.#metadata = metadata;
+  }
+
+  idOf(name: string): string | undefined {
+    const identity = this.#identities.get(userKey(name));
+    return identity && (identity.id ?? '');
   }
 
   isBuiltIn(user: string): boolean {
@@ -47,6 +54,7 @@ export class UserMirror {
 
   /** A user that has been deleted and made again since the last update counts as deleted too. */
   setUser(key: string, stored: StoredUser | undefined): void {
+    this.changed.raise();
     const known = this.#identities.get(key);
     if (known !== undefined && (stored === undefined || stored.id !== known.id)) {
       this.#identities.delete(key);

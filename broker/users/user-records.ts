@@ -7,6 +7,8 @@ export const PERMISSIONS = 'permissions';
 export const GUEST_DELETED = 'guest-deleted';
 /** Empty, and put with every change to permissions, so that its version tells whether a list of them is complete. */
 export const PERMISSIONS_REVISION = 'permissions-revision';
+/** Random bytes from which unknown users' SCRAM salts are made. Put at the first SCRAM login. */
+export const DECOY_SECRET = 'scram-decoy-secret';
 
 export type Patterns = Readonly<Record<Operation, string>>;
 

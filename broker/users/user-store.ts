@@ -4,8 +4,19 @@ import { isStorageError } from '../../storage/errors.ts';
 import { putJson } from '../../storage/metadata/json.ts';
 import type { MetadataStore, MetadataWrite } from '../../storage/metadata/metadata-store.ts';
 import { type Definitions, singleNodeDefinitions } from '../definitions.ts';
+import { hashingQueue } from './hashing-queue.ts';
 import { NamePattern } from './name-pattern.ts';
-import { isWellFormed } from './passwords.ts';
+import { isPassword, isWellFormed, NO_PASSWORD } from './passwords.ts';
+import {
+  deriveCredential,
+  isWellFormedCredential,
+  MAX_ITERATIONS,
+  MAX_SALT_BYTES,
+  MIN_ITERATIONS,
+  type ScramAlgorithm,
+  type ScramCredential,
+} from './scram.ts';
+import { ScramDecoys } from './scram-decoys.ts';
 import { UserMirror } from './user-mirror.ts';
 import {
   GUEST_DELETED,
@@ -36,7 +47,14 @@ export function checkUser({ name, password, tags }: User): void {
   }
   if (tags.length > MAX_TAGS) throw new InvalidUserError(`a user may have at most ${MAX_TAGS} tags`);
   if (!isWellFormed(password)) {
-    throw new InvalidUserError('the password hash is not the base64 of a 4-byte salt and a SHA-256 or SHA-512 digest');
+    throw new InvalidUserError('the password hash is not the base64 of a 4-byte salt and a digest of its algorithm');
+  }
+  const { scram = [] } = password;
+  if (!scram.every(isWellFormedCredential) || new Set(scram.map(({ algorithm }) => algorithm)).size < scram.length) {
+    throw new InvalidUserError(
+      `a user may have one SCRAM credential of each algorithm, with ${MIN_ITERATIONS} to ${MAX_ITERATIONS} iterations, ` +
+        `a salt of 1 to ${MAX_SALT_BYTES} bytes and keys as long as its digest`,
+    );
   }
 }
 
@@ -71,11 +89,14 @@ export class UserStore implements Users {
   readonly #definitions: Definitions;
   readonly #changes = new ChangeQueue();
   readonly #mirror: UserMirror;
+  readonly #decoys: ScramDecoys;
+  readonly #guestCredentials: Partial<Record<ScramAlgorithm, Promise<ScramCredential>>> = {};
 
   private constructor(metadata: MetadataStore, definitions: Definitions) {
     this.#metadata = metadata;
     this.#definitions = definitions;
     this.#mirror = new UserMirror(metadata);
+    this.#decoys = new ScramDecoys(metadata);
   }
 
   /** Follows other brokers' changes for as long as `definitions` runs. */
@@ -104,17 +125,46 @@ export class UserStore implements Users {
     return this.#mirror.users.get(name);
   }
 
+  idOf(name: string): string | undefined {
+    return this.#mirror.idOf(name);
+  }
+
   put({ name, password, tags }: User): Promise<void> {
-    const user = { name, password: { algorithm: password.algorithm, hash: password.hash }, tags: [...new Set(tags)] };
+    return this.update(name, (replaced) => {
+      // RabbitMQ's tools change a user's tags by putting it back with its hash.
+      const isSame = !password.scram && password.hash !== '' && password.hash === replaced?.password.hash;
+      return { password: isSame ? { ...password, scram: replaced.password.scram } : password, tags };
+    });
+  }
+
+  update(name: string, change: (user: User | undefined) => Omit<User, 'name'>): Promise<void> {
     const key = userKey(name);
     return this.#add(key, key, async () => {
-      checkUser(user);
       const { user: replaced, checks } = await this.#mirror.readUser(key);
+      const { password, tags } = change(replaced);
+      const { algorithm, hash, scram } = password;
+      const user = {
+        name,
+        password: { algorithm, hash, ...(scram?.length ? { scram } : {}) },
+        tags: [...new Set(tags)],
+      };
+      checkUser(user);
       const stored = { ...user, id: replaced ? replaced.id : randomUUID() };
       await this.#metadata.commit([...checks, putJson(key, stored)]);
       this.#mirror.setUser(key, stored);
       return [key];
     });
+  }
+
+  async scramCredential(name: string, algorithm: ScramAlgorithm): Promise<ScramCredential> {
+    // Made for every name, so that the answer takes as long for one as for another.
+    const decoy = await this.#decoys.of(name, algorithm);
+    const stored = this.get(name)?.password ?? NO_PASSWORD;
+    const credential = stored.scram?.find((each) => each.algorithm === algorithm);
+    if (credential || name !== GUEST || stored.scram || !isPassword(stored, GUEST)) return credential ?? decoy;
+    // The built-in `guest` is given its credentials only when they are asked for, to keep hashing out of start-up.
+    this.#guestCredentials[algorithm] ??= hashingQueue.run(GUEST, () => deriveCredential(decoy, GUEST));
+    return this.#guestCredentials[algorithm];
   }
 
   delete(name: string): Promise<boolean> {
@@ -134,6 +184,10 @@ export class UserStore implements Users {
   onDeleted(listener: (name: string) => void): () => void {
     this.#mirror.deletionListeners.add(listener);
     return () => this.#mirror.deletionListeners.delete(listener);
+  }
+
+  onChanged(listener: () => void): () => void {
+    return this.#mirror.changed.listen(listener);
   }
 
   permission(user: string, virtualHost: string): Permission | undefined {

@@ -1,4 +1,5 @@
 import type { PasswordHash } from './passwords.ts';
+import type { ScramAlgorithm, ScramCredential } from './scram.ts';
 
 export const GUEST = 'guest';
 
@@ -33,12 +34,26 @@ export interface Users {
   /** In the order of their names. */
   list(): User[];
   get(name: string): User | undefined;
-  /** Keeps the permissions of a user that it replaces. Rejects with `InvalidUserError`. */
+  /** Differs from that of every earlier user of this name. It is empty for the built-in `guest` and the oldest records. */
+  idOf(name: string): string | undefined;
+  /**
+   * Keeps the permissions of a user that it replaces, and its SCRAM credentials if it is given none and the same fast
+   * hash. Rejects with `InvalidUserError`.
+   */
   put(user: User): Promise<void>;
+  /**
+   * Puts what `change` makes of the stored user, with no other change in between. `change` may be called again, and
+   * throws to refuse.
+   */
+  update(name: string, change: (user: User | undefined) => Omit<User, 'name'>): Promise<void>;
+  /** What a SCRAM login is checked against. Where there is none, a decoy that looks like one and matches nothing. */
+  scramCredential(name: string, algorithm: ScramAlgorithm): Promise<ScramCredential>;
   /** Deletes the user's permissions too. Resolves to whether there was such a user. */
   delete(name: string): Promise<boolean>;
   /** Returns the way to stop. */
   onDeleted(listener: (name: string) => void): () => void;
+  /** Calls back after users or permissions may have changed. Returns the way to stop. */
+  onChanged(listener: () => void): () => void;
 
   permission(user: string, virtualHost: string): Permission | undefined;
   /** Those of every user in these virtual hosts. */
