@@ -15,6 +15,7 @@ import { offsetAt, PartitionBacklog } from './partition-backlog.ts';
 import { isFollowed, type PartitionLog } from './reached-log.ts';
 import { SharedReading } from './shared-reading.ts';
 import type { ManagedSubscriptions, SubscriptionRef, SubscriptionShare } from './subscription-share.ts';
+import { nameOf, SubscriptionTable } from './subscription-table.ts';
 import { partitionLogId, type TopicRegistry } from './topic-registry.ts';
 import type {
   PlacedSubscription,
@@ -39,7 +40,6 @@ export interface SubscriptionRegistryOptions {
   readonly share?: SubscriptionShare;
 }
 
-const nameOf = ({ owner, name }: SubscriptionIdentity): string => JSON.stringify([owner, name]);
 const keyOf = ({ id }: SubscriptionRecord): string => metadataKey(SUBSCRIPTIONS, id);
 const letGo = ({ bundle }: SubscriptionShare): StorageError =>
   new StorageError('NOT_OWNER', `this broker has let bundle ${bundle} go`);
@@ -52,8 +52,7 @@ export class SubscriptionRegistry implements ManagedSubscriptions {
   readonly #options: SubscriptionRegistryOptions;
   readonly #metadata: MetadataStore;
   readonly #shared: SharedReading;
-  /** By partition key, and then by name. */
-  readonly #partitions = new Map<string, Map<string, DurableSubscription>>();
+  readonly #table = new SubscriptionTable();
   readonly #changes = new KeyedQueue();
   readonly #removals = new Set<Promise<void>>();
   readonly #unwatch: () => void;
@@ -75,7 +74,7 @@ export class SubscriptionRegistry implements ManagedSubscriptions {
     const registry = new SubscriptionRegistry(options);
     for (const record of records) {
       if (record.deleted) registry.#removeInBackground(record);
-      else registry.#add(record);
+      else registry.#table.add(new DurableSubscription(record));
     }
     topics.afterLoading(() => registry.#forgetOrphans());
     const loading = options.limit && registry.#loadAll();
@@ -110,11 +109,12 @@ export class SubscriptionRegistry implements ManagedSubscriptions {
   }
 
   list(topic: Topic, partition: number): SubscriptionIdentity[] {
-    return this.#of(topic, partition).map(({ record: { owner, name } }) => ({ owner, name }));
+    return this.#table.of(topic.id, partition).map(({ record: { owner, name } }) => ({ owner, name }));
   }
 
   ownedBy(owner: string): PlacedSubscription[] {
-    return this.#all()
+    return this.#table
+      .all()
       .filter(({ record }) => record.owner === owner)
       .map(({ record: { topicId, partition, name } }) => ({ topicId, partition, owner, name }));
   }
@@ -132,7 +132,7 @@ export class SubscriptionRegistry implements ManagedSubscriptions {
     const { limit } = this.#options;
     if (limit?.action !== 'refuse') return false;
     let lowestAllowed: number | undefined;
-    return this.#of(topic, partition).some(({ log, floor }) => {
+    return this.#table.of(topic.id, partition).some(({ log, floor }) => {
       if (!log || isFollowed(log)) return false;
       lowestAllowed ??= offsetWithin(log.ledgers, limit.bytes);
       return floor < lowestAllowed;
@@ -140,15 +140,15 @@ export class SubscriptionRegistry implements ManagedSubscriptions {
   }
 
   mayDropFrom(topic: Topic, partition: number): boolean {
-    return this.#options.limit?.action === 'drop' && this.#partitions.has(partitionKey(topic.id, partition));
+    return this.#options.limit?.action === 'drop' && this.#table.of(topic.id, partition).length > 0;
   }
 
   async prepareForRetention(topic: Topic, partition: number): Promise<void> {
     const { limit, topics } = this.#options;
-    for (const subscription of this.#of(topic, partition)) await this.#load(topic, subscription);
+    for (const subscription of this.#table.of(topic.id, partition)) await this.#load(topic, subscription);
     if (!limit || !this.mayDropFrom(topic, partition)) return;
     const keptFrom = offsetKeptUnder(limit, await topics.log(topic, partition));
-    for (const subscription of this.#of(topic, partition)) this.#dropBefore(keptFrom, topic, subscription);
+    for (const subscription of this.#table.of(topic.id, partition)) this.#dropBefore(keptFrom, topic, subscription);
   }
 
   /** For its partition's owner, once a creation under way has ended. Undefined if there is no such subscription. */
@@ -164,27 +164,21 @@ export class SubscriptionRegistry implements ManagedSubscriptions {
 
   /** How many partitions the topic had when a subscription of this name began on the first, if it is kept here. */
   partitionCountAtStart(topicId: string, identity: SubscriptionIdentity): number | undefined {
-    return this.#partitions.get(partitionKey(topicId, 0))?.get(nameOf(identity))?.record.partitionCount;
+    return this.#table.get(topicId, 0, identity)?.record.partitionCount;
   }
 
   floorOf(topic: Topic, partition: number): number {
-    return this.#of(topic, partition).reduce((lowest, { floor }) => Math.min(lowest, floor), Number.POSITIVE_INFINITY);
+    return this.#table
+      .of(topic.id, partition)
+      .reduce((lowest, { floor }) => Math.min(lowest, floor), Number.POSITIVE_INFINITY);
   }
 
   async close(): Promise<void> {
     this.#closed = true;
     this.#unwatch();
     await this.#changes.drained();
-    for (const subscription of this.#all()) subscription.close();
+    for (const subscription of this.#table.all()) subscription.close();
     await Promise.all(this.#removals);
-  }
-
-  #all(): DurableSubscription[] {
-    return [...this.#partitions.values()].flatMap((named) => [...named.values()]);
-  }
-
-  #of(topic: Topic, partition: number): DurableSubscription[] {
-    return [...(this.#partitions.get(partitionKey(topic.id, partition))?.values() ?? [])];
   }
 
   #change<T>(
@@ -193,11 +187,9 @@ export class SubscriptionRegistry implements ManagedSubscriptions {
     identity: SubscriptionIdentity,
     change: (known: DurableSubscription | undefined) => Promise<T>,
   ): Promise<T> {
-    const key = partitionKey(topicId, partition);
-    const name = nameOf(identity);
-    return this.#changes.run(key + name, async () => {
+    return this.#changes.run(partitionKey(topicId, partition) + nameOf(identity), async () => {
       this.#checkOpen();
-      return change(this.#partitions.get(key)?.get(name));
+      return change(this.#table.get(topicId, partition, identity));
     });
   }
 
@@ -228,7 +220,8 @@ export class SubscriptionRegistry implements ManagedSubscriptions {
     };
     await this.#metadata.commit([putJson(keyOf(record), record)]);
     // Added whatever has become of the topic: a deletion that is still under way may fail.
-    const subscription = this.#add(record);
+    const subscription = new DurableSubscription(record);
+    this.#table.add(subscription);
     if (share ? topics.isGone(topic.id) : log.closed) this.#forget(subscription);
     this.#checkExists(topic.id);
     return subscription;
@@ -251,7 +244,7 @@ export class SubscriptionRegistry implements ManagedSubscriptions {
 
   async #loadAll(): Promise<void> {
     const { topics, logger } = this.#options;
-    for (const subscription of this.#all()) {
+    for (const subscription of this.#table.all()) {
       const { topicId, partition, name } = subscription.record;
       const topic = topics.getById(topicId);
       if (!topic || this.#closed || this.#ifAway(topicId, partition)) continue;
@@ -268,7 +261,7 @@ export class SubscriptionRegistry implements ManagedSubscriptions {
       const log = await this.#caughtUpLog(topic, record.partition);
       const cursors = await this.#cursorsOf(record);
       // The cursor of one that was deleted meanwhile would never be removed.
-      if (this.#isKept(subscription)) subscription.load(log, cursors);
+      if (this.#table.has(subscription)) subscription.load(log, cursors);
     }
     this.#checkExists(topic.id);
     this.#checkOpen();
@@ -296,45 +289,29 @@ export class SubscriptionRegistry implements ManagedSubscriptions {
     if (share && this.#closed) throw letGo(share);
   }
 
-  #isKept(subscription: DurableSubscription): boolean {
-    const { record } = subscription;
-    return this.#partitions.get(partitionKey(record.topicId, record.partition))?.get(nameOf(record)) === subscription;
-  }
-
   async #cursorsOf({ topicId, partition }: SubscriptionRecord): Promise<CursorStore> {
     const { storage, ownership, share } = this.#options;
     const bundle = share?.bundle ?? ownership.bundleOf(partitionKey(topicId, partition));
     return storage.of(bundle).cursors(bundle);
   }
 
-  #add(record: SubscriptionRecord): DurableSubscription {
-    const key = partitionKey(record.topicId, record.partition);
-    const subscription = new DurableSubscription(record);
-    this.#partitions.set(key, (this.#partitions.get(key) ?? new Map()).set(nameOf(record), subscription));
-    return subscription;
-  }
-
   #forgetOrphans(): void {
     if (this.#closed) return;
-    for (const subscription of this.#all()) {
+    for (const subscription of this.#table.all()) {
       if (this.#options.topics.isGone(subscription.record.topicId)) this.#forget(subscription);
     }
   }
 
   #forgetTopic(topic: Topic): void {
     for (let partition = 0; partition < topic.partitionCount; partition++) {
-      for (const subscription of this.#of(topic, partition)) this.#forget(subscription);
+      for (const subscription of this.#table.of(topic.id, partition)) this.#forget(subscription);
     }
   }
 
   #forget(subscription: DurableSubscription): void {
-    const { record } = subscription;
-    const key = partitionKey(record.topicId, record.partition);
-    const named = this.#partitions.get(key);
-    named?.delete(nameOf(record));
-    if (named?.size === 0) this.#partitions.delete(key);
+    this.#table.remove(subscription);
     subscription.close();
-    this.#removeInBackground(record);
+    this.#removeInBackground(subscription.record);
   }
 
   #removeInBackground(record: SubscriptionRecord): void {
