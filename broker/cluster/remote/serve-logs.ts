@@ -2,7 +2,6 @@ import { StorageError } from '../../../storage/errors.ts';
 import type { SegmentedLog } from '../../../storage/log/segmented-log.ts';
 import type { Peers } from '../../peers.ts';
 import { readCommitted } from '../../topics/committed-read.ts';
-import type { TopicSubscriptions } from '../../topics/topic-subscriptions.ts';
 import type { Topic } from '../../topics/topics.ts';
 import {
   APPEND,
@@ -26,7 +25,11 @@ function append(log: SegmentedLog, { batch, durability, isChecksumFresh }: Appen
 }
 
 /** Answers those who follow this broker's partitions. */
-export function serveLogs(peers: Peers, logs: OwnedLogs, subscriptions: Pick<TopicSubscriptions, 'isOverLimit'>): void {
+export function serveLogs(
+  peers: Peers,
+  logs: OwnedLogs,
+  isOverLimit: (topic: Topic, partition: number) => Promise<boolean>,
+): void {
   function serve<Request extends PlaceRequest, Result>(
     method: LogMethod<Request, Result>,
     work: (log: SegmentedLog, request: Request, topic: Topic) => Promise<Result>,
@@ -46,8 +49,6 @@ export function serveLogs(peers: Peers, logs: OwnedLogs, subscriptions: Pick<Top
   serve(FIND_BY_TIME, (log, { timestampMs }) => log.findByTime(timestampMs));
   // A bundle that is lost after the appends have started must not make this fail, or they would be sent again.
   serve(APPEND, async (log, { place, appends }, topic) =>
-    subscriptions.isOverLimit(topic, place.partition)
-      ? 'over-limit'
-      : Promise.all(appends.map((each) => append(log, each))),
+    (await isOverLimit(topic, place.partition)) ? 'over-limit' : Promise.all(appends.map((each) => append(log, each))),
   );
 }

@@ -41,7 +41,10 @@ export class ClusterSubscriptions implements ManagedSubscriptions {
         void this.#bundles.set(bundle, await openBundleSubscriptions(bundle, reading, options)),
       release: (bundle) => this.#release(bundle),
     });
-    serveLogs(peers, logs, this);
+    serveLogs(peers, logs, async (topic, partition) => {
+      await this.#owned(topic, partition).holds.checkLimit(topic, partition);
+      return this.isOverLimit(topic, partition);
+    });
     peers.serve(WATCH, (request) => this.#sessions.step(request));
     peers.serve(HOLD, ({ place, hold }) =>
       logs.use(place, (_, topic) => this.#owned(topic, place.partition).holds.add(hold)),

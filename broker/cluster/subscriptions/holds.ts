@@ -83,7 +83,8 @@ export class Holds {
   async remove(record: HoldRecord): Promise<void> {
     const key = partitionKey(record.topicId, record.partition);
     const held = this.#partitions.get(key);
-    if (held?.holds.delete(record.id) && held.holds.size === 0) {
+    if (held?.holds.delete(record.id)) held.isOverLimit = false;
+    if (held?.holds.size === 0) {
       held.limitCheck?.cancel();
       this.#partitions.delete(key);
     }
@@ -96,16 +97,26 @@ export class Holds {
 
   /** As of the last check. Asking brings on the next. */
   isOverLimit(topic: Topic, partition: number): boolean {
-    const { limit } = this.#options;
-    const held = limit?.action === 'refuse' && this.#partitions.get(partitionKey(topic.id, partition));
+    const held = this.#limited(topic, partition);
     if (!held) return false;
     held.limitCheck ??= this.#options.clock.setTimer(LIMIT_CHECK_MS, async () => {
       // A log that cannot be opened takes no appends either.
-      held.isOverLimit = await this.#exceeds(limit, topic, partition).catch(() => false);
+      await this.checkLimit(topic, partition).catch(() => undefined);
       held.limitCheck = undefined;
       if (held.isOverLimit && !this.#isClosed) this.isOverLimit(topic, partition);
     });
     return held.isOverLimit;
+  }
+
+  /** Makes `isOverLimit` exact. A subscription whose bundle does not answer stands where it was last heard of. */
+  async checkLimit(topic: Topic, partition: number): Promise<void> {
+    const { topics, limit } = this.#options;
+    const held = this.#limited(topic, partition);
+    if (!held || !limit) return;
+    const lowestAllowed = offsetWithin((await topics.log(topic, partition)).ledgers, limit.bytes);
+    const doubtful = this.#of(topic, partition).filter(({ floor = 0 }) => floor < lowestAllowed);
+    await Promise.all(doubtful.map((hold) => this.#ask(hold, 0)));
+    held.isOverLimit = this.#of(topic, partition).some(({ floor }) => floor !== undefined && floor < lowestAllowed);
   }
 
   mayDropFrom(topic: Topic, partition: number): boolean {
@@ -142,12 +153,9 @@ export class Holds {
     if (this.#options.topics.isGone(record.topicId)) this.#removeInBackground(record);
   }
 
-  /** A subscription whose bundle does not answer stands where it was last heard of. */
-  async #exceeds({ bytes }: BacklogLimit, topic: Topic, partition: number): Promise<boolean> {
-    const lowestAllowed = offsetWithin((await this.#options.topics.log(topic, partition)).ledgers, bytes);
-    const doubtful = this.#of(topic, partition).filter(({ floor = 0 }) => floor < lowestAllowed);
-    await Promise.all(doubtful.map((hold) => this.#ask(hold, 0)));
-    return this.#of(topic, partition).some(({ floor }) => floor !== undefined && floor < lowestAllowed);
+  #limited(topic: Topic, partition: number): HeldPartition | undefined {
+    if (this.#options.limit?.action !== 'refuse') return undefined;
+    return this.#partitions.get(partitionKey(topic.id, partition));
   }
 
   async #ask(hold: Hold, dropBefore: number): Promise<void> {

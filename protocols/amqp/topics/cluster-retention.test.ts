@@ -93,13 +93,23 @@ t.test('nothing stays of the subscriptions when the queue, forwarder, virtual ho
   await gone('the virtual host');
 });
 
-t.test('at the backlog limit publishes are refused, until the queue has caught up', async (t) => {
-  const { join } = await startWithDistantTopic(t, { backlogLimit: '1MiB' });
-  const client = await join();
-  await eventually(async () => !(await send(client, 'q', huge('a')[0])), 'a refusal');
-  t.ok((await client.channel.purgeQueue('q')).messageCount > 2);
-  await eventually(() => send(client, 'q', 'again'), 'a confirm');
-});
+t.test(
+  'at the backlog limit AMQP publishers are refused at once and Kafka producers soon, until it is drained',
+  async (t) => {
+    const { join, producer } = await startWithDistantTopic(t, { backlogLimit: '1MiB' });
+    const [client, kafka] = [await join(), await producer({ retry: { retries: 0 } })];
+    const isTaken = () => kafka.send({ topic: 't', messages: [{ value: 'kafka' }] }).then(Boolean, () => false);
+    for (const body of huge('a', 'b', 'c')) t.ok(await send(client, 'q', body));
+    t.notOk(await send(client, 'q', 'over'));
+    await client.channel.purgeQueue('q');
+    await eventually(isTaken, 'a record to be taken');
+    for (const value of huge('a', 'b', 'c')) await kafka.send({ topic: 't', messages: [{ value }] });
+    await eventually(async () => !(await isTaken()), 'a refusal');
+    await client.channel.purgeQueue('q');
+    t.ok(await send(client, 'q', 'again'));
+    await kafka.disconnect();
+  },
+);
 
 t.test('a backlog limit that says to drop moves a queue on', async (t) => {
   const { join, produce } = await startSweeping(t, { backlogLimit: '1MiB', backlogLimitAction: 'drop' });
