@@ -296,8 +296,13 @@ export class Queue implements Destination, QueueContext {
     const topic = this.#join?.settings?.topic;
     if (topic === undefined) return openStream(this, this.home);
     const contents = new JoinedStream(this, topic);
-    await contents.followTopic();
-    return contents;
+    try {
+      await contents.followTopic();
+      return contents;
+    } catch (error) {
+      await contents.stop();
+      throw error;
+    }
   }
 
   async #openLanes(): Promise<QueueContents> {

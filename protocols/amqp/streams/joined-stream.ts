@@ -47,7 +47,7 @@ export class JoinedStream implements QueueContents {
       const topic = this.#queue.home.joins.topics.find(this.#topicName);
       if (this.#topicId !== undefined && this.#topicId !== topic?.id) {
         for (const consumer of [...this.#consumers.keys()]) consumer.onQueueDeleted();
-        await this.stop();
+        await this.#stopPartitions();
         this.#partitions = [];
       }
       this.#topicId = topic?.id;
@@ -108,6 +108,12 @@ export class JoinedStream implements QueueContents {
   async flush(): Promise<void> {}
 
   async stop(): Promise<void> {
+    await this.#stopPartitions();
+    // Once more, for a partition that was being added.
+    await this.#changes.run(() => this.#stopPartitions());
+  }
+
+  async #stopPartitions(): Promise<void> {
     for (const consumer of this.#consumers.keys()) this.removeConsumer(consumer);
     await Promise.all(this.#partitions.map((partition) => partition.stop()));
   }
