@@ -1,6 +1,7 @@
 import t from 'tap';
 import { eventually } from '../../compat-tests/support/eventually.ts';
 import { InProcessCluster } from '../../src/test-support/in-process-cluster.ts';
+import { StorageError } from '../../storage/errors.ts';
 import { buildBatch } from '../../storage/records/batch-builder.ts';
 import { partitionKey } from '../ownership.ts';
 
@@ -54,6 +55,24 @@ t.test("a deleted topic's ledgers go, on every owner", async (t) => {
   await eventually(() => cluster.stores.ledgers.sizeBytes === 0, 'the ledgers to be deleted');
   t.ok(logs.every(({ closed }) => closed));
 });
+
+for (const isStored of [false, true]) {
+  t.test(
+    `records can be deleted straight after a failed append that was ${isStored ? '' : 'not '}stored`,
+    async (t) => {
+      const topic = await a.create({ name: `failed-${isStored}` });
+      const { view, stores } = cluster.ownerOf(partitionKey(topic.id, 0));
+      const log = await view.topics.log(topic, 0);
+      const append = () => log.append(buildBatch([{ timestampMs: 0, key: null, value: Buffer.alloc(1), headers: [] }]));
+      await Promise.all([append(), append()]);
+      stores.appendFault = () => ({ error: new StorageError('WRITE_FAILED', 'on purpose'), isStored });
+      await t.rejects(append(), { code: 'WRITE_FAILED' });
+      stores.appendFault = undefined;
+      await log.deleteBefore(1);
+      t.same([log.startOffset, log.endOffset], [1, isStored ? 3 : 2]);
+    },
+  );
+}
 
 t.test('a broker catches up with what it missed between sessions', async (t) => {
   const old = await a.create({ name: 'replaced' });

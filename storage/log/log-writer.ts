@@ -159,7 +159,18 @@ export class LogWriter {
   /** Resolves once everything appended so far is on disk. */
   async sync(): Promise<void> {
     await this.#turns.drained();
-    await this.#active?.appender.sync();
+    const active = this.#active;
+    try {
+      await active?.appender.sync();
+    } catch (error) {
+      if (active) active.failed = true;
+      throw error;
+    }
+  }
+
+  /** Whether the open ledger takes nothing more, not even a sync, until it is recovered. */
+  get hasFailed(): boolean {
+    return this.#active?.failed === true;
   }
 
   /** Closes the open ledger. The next append starts another. */

@@ -167,8 +167,10 @@ export class SegmentedLog implements Log, Restable {
     this.#parts.tail.dropBefore(offset);
   }
 
+  /** It answers for the appends that succeeded. Recovering a ledger that has failed makes those durable. */
   sync(): Promise<void> {
-    return this.#parts.writer.sync();
+    const { writer } = this.#parts;
+    return writer.hasFailed && !this.#closed ? writer.settle().then(() => writer.sync()) : writer.sync();
   }
 
   /** Closes the open ledger, after the appends made so far. */

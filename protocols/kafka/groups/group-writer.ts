@@ -50,10 +50,7 @@ export class GroupWriter {
     return writing;
   }
 
-  /**
-   * Puts the writes made so far on disk. In a cluster it takes a write to show that no other broker has the bundle now, and
-   * to replace a ledger that has failed.
-   */
+  /** Puts the writes made so far on disk. In a cluster it takes a write to show that no other broker has the bundle now. */
   sync(groupId: string): Promise<ErrorCode> {
     return (this.#isCluster ? this.#stateLog.write([NO_CHANGE]) : this.#stateLog.sync()).then(
       () => ErrorCode.None,
