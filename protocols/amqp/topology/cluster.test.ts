@@ -25,6 +25,22 @@ t.test("brokers that start together serve each other's virtual hosts", async (t)
   }
 });
 
+t.test('permissions on the virtual hosts of other brokers outlast a start and a deletion', async (t) => {
+  const names = ['a', 'b', 'c', 'd', 'e', 'f'];
+  const { cluster, owner } = await startCluster(t, 2, { amqpVirtualHosts: ['doomed'] });
+  for (const virtualHost of names) {
+    await api(owner, 'PUT', `/vhosts/${virtualHost}`);
+    await owner.view.users.putPermission({ user: 'guest', virtualHost, configure: 'kept', write: '', read: '' });
+  }
+  t.equal(new Set(names.map((name) => cluster.ownerOf(`amqp:${name}`))).size, 2);
+  const added = await cluster.add();
+  await cluster.settled();
+  t.equal((await api(added, 'DELETE', '/vhosts/doomed')).status, 204);
+  for (const { view } of cluster.members) {
+    t.strictSame(new Set(names.map((name) => view.users.permission('guest', name)?.configure)), new Set(['kept']));
+  }
+});
+
 t.test('a virtual host is created and deleted through a broker that does not own it', async (t) => {
   const { cluster } = await startCluster(t);
   const [owner, other] = [cluster.ownerOf('amqp:shop'), cluster.otherThanOwnerOf('amqp:shop')];
