@@ -2,12 +2,13 @@ import type { BrokerView, ClientConnection, ProtocolHandler, RunningProtocol } f
 import { Connection } from './connection/connection.ts';
 import { evictClients } from './connection/evictions.ts';
 import { serverProperties } from './connection/server-properties.ts';
-import type { OpenRequest, Server } from './connection/session.ts';
+import type { Server } from './connection/session.ts';
 import { CounterHistory } from './counter-history.ts';
 import { Forwarders } from './forwarders/forwarders.ts';
 import { CONSUMER_TIMEOUT_MS, MAX_UNACKNOWLEDGED } from './limits.ts';
 import { ClusterName } from './management/cluster-name.ts';
 import { startManagement } from './management/index.ts';
+import type { RelayedRequest } from './relay/relayed-clients.ts';
 import { VirtualHosts } from './topology/virtual-hosts.ts';
 
 export interface AmqpOptions {
@@ -52,7 +53,7 @@ async function start(broker: BrokerView, options: AmqpOptions): Promise<RunningP
   const stopEvicting = evictClients(server);
   await virtualHosts.start(options.virtualHosts);
   const connections = new Set<Connection>();
-  const accept = (client: ClientConnection, relayed?: OpenRequest): Connection | undefined => {
+  const accept = (client: ClientConnection, relayed?: RelayedRequest): Connection | undefined => {
     if (server.isStopping) {
       client.socket.destroy();
       return undefined;

@@ -1,10 +1,12 @@
 import type { Timer } from '../../../storage/clock.ts';
+import { StorageError } from '../../../storage/errors.ts';
 import type { ClientConnection } from '../../handler.ts';
 import type { Channels } from '../channel/channels.ts';
 import { CLOSE_TIMEOUT_MS, HANDSHAKE_TIMEOUT_MS, OWNER_WAIT_MS } from '../limits.ts';
+import type { RelayedRequest } from '../relay/relayed-clients.ts';
 import type { OwnerStream } from '../relay/relays.ts';
 import { VirtualHost } from '../topology/virtual-host.ts';
-import { AmqpError, asAmqpError, type MethodId, malformed, NO_METHOD } from '../wire/errors.ts';
+import { AmqpError, asAmqpError, hostHasLeft, type MethodId, malformed, NO_METHOD } from '../wire/errors.ts';
 import { BODY_FRAME, HEADER_FRAME, HEARTBEAT_FRAME, METHOD_FRAME } from '../wire/frames.ts';
 import type { MessageFrames } from '../wire/message-frames.ts';
 import { decodeMethod } from '../wire/method-codec.ts';
@@ -37,6 +39,7 @@ export class Connection implements TransportListener {
   readonly #transport: Transport;
   readonly #handshake: Handshake;
   readonly #onGone: () => void;
+  readonly #relayed: RelayedRequest | undefined;
   /** Both are set once the connection is open. */
   #session: Session | undefined;
   #channels: Channels | undefined;
@@ -52,22 +55,27 @@ export class Connection implements TransportListener {
   #isSocketClosed = false;
 
   /** With `relayed`, another broker has taken the client as far as `connection.open`. */
-  constructor(server: Server, client: ClientConnection, onGone: () => void, relayed?: OpenRequest) {
+  constructor(server: Server, client: ClientConnection, onGone: () => void, relayed?: RelayedRequest) {
     this.#server = server;
     this.#client = client;
     this.#onGone = onGone;
+    this.#relayed = relayed;
     this.#transport = new Transport(client.socket, server.broker, this);
     this.#handshake = new Handshake(server, client, this.#transport);
     this.#deadline = server.broker.livenessClock.setTimer(HANDSHAKE_TIMEOUT_MS, () => {
       this.drop({ timeoutMs: HANDSHAKE_TIMEOUT_MS }, 'closing a connection that did not finish its handshake in time');
     });
     if (!relayed) return;
-    this.#handshake.adopt(relayed);
-    void this.#stepHandshake(OPEN, () => this.#enter(relayed, undefined));
+    this.#handshake.adopt(relayed.request);
+    void this.#stepHandshake(OPEN, () => this.#enter(relayed.request, undefined));
   }
 
   get wantsFrames(): boolean {
     return !this.#isInHandshakeStep || this.#closing !== undefined;
+  }
+
+  get isAwaitingHost(): boolean {
+    return this.#isInHandshakeStep && this.#search !== undefined;
   }
 
   async stop(): Promise<void> {
@@ -122,7 +130,10 @@ export class Connection implements TransportListener {
   }
 
   onSilence(): void {
-    this.drop({}, 'closing a connection that missed its heartbeats');
+    this.#client.logger.warn({}, 'closing a connection that missed its heartbeats');
+    void this.#close();
+    if (this.#relayed) void this.#relayed.dropAtRelay().then(() => this.#transport.destroy());
+    else this.#transport.destroy();
   }
 
   onBlocked(reason: string | undefined): void {
@@ -217,7 +228,10 @@ export class Connection implements TransportListener {
 
   #open(login: Login): void {
     const [server, transport] = [this.#server, this.#transport];
-    const fail: Session['fail'] = (error, method) => this.#fail(error, method);
+    // The loss of a bundle can fail a write in any way, before the virtual host has been told of it.
+    const isOfMove = ({ cause }: AmqpError): boolean =>
+      cause instanceof StorageError && !server.virtualHosts.isOwned(login.virtualHost.name);
+    const fail: Session['fail'] = (error, method) => this.#fail(isOfMove(error) ? hostHasLeft() : error, method);
     const closed = async (): Promise<void> => this.#closing;
     const { session, channels } = openSession(login, { server, client: this.#client, transport, fail, closed });
     this.#deadline?.cancel();

@@ -9,6 +9,8 @@ import { InputGate } from './input-gate.ts';
 import { Output } from './output.ts';
 
 export interface TransportListener extends Required<FrameSink> {
+  /** `connection.open` waits for its answer. Until then amqplib sends no heartbeat, and takes one for an error. */
+  readonly isAwaitingHost: boolean;
   /** The client has said which protocol it speaks. */
   onProtocolHeader(isSupported: boolean): void;
   /** The input can no longer be cut into frames, and the rest of it is discarded. */
@@ -146,7 +148,7 @@ export class Transport implements FrameSink {
   }
 
   #keepAlive(): void {
-    if (!this.output.hasSent && !this.output.isCongested) {
+    if (!this.output.hasSent && !this.output.isCongested && !this.#listener.isAwaitingHost) {
       this.output.frames().heartbeat();
       this.output.flush();
     }
@@ -156,7 +158,7 @@ export class Transport implements FrameSink {
   /** A paused client cannot be heard and is forgiven, unless it has stopped reading too: that pause might never end. */
   #seemsAlive(): boolean {
     const isReading = this.output.hasWritten || !this.output.isCongested;
-    const seemsAlive = this.#hasReceived || (this.#socket.isPaused() && isReading);
+    const seemsAlive = this.#hasReceived || this.#listener.isAwaitingHost || (this.#socket.isPaused() && isReading);
     this.#hasReceived = false;
     this.output.hasWritten = false;
     return seemsAlive;

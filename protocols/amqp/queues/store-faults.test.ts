@@ -102,3 +102,24 @@ t.test('what was confirmed comes through delays, expiry and a crash while append
   });
   t.equal(await depthOf(survivor, 'in'), 0);
 });
+
+const LOSSES = {
+  'its ledger is fenced': () => new StorageError('FENCED', 'on purpose'),
+  'its session has lapsed': ({ stores }: Member) => {
+    stores.metadata.session.isLive = false;
+    return error;
+  },
+};
+
+for (const [cause, lose] of Object.entries(LOSSES)) {
+  t.test(`a consumer is closed with 320 if the owner finds in a write that ${cause}`, async (t) => {
+    const { owner } = await startCluster(t, 1);
+    const client = await connectTo(owner);
+    await client.channel.assertQueue('q');
+    await send(client, 'q', 'a');
+    // A first delivery waits for its cursor to be written.
+    owner.stores.appendFault = () => ({ error: lose(owner), isStored: false });
+    client.channel.consume('q', () => {}).catch(() => {});
+    t.match(await client.closed, { code: 320 });
+  });
+}

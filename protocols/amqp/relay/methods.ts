@@ -24,5 +24,8 @@ export const RELAY: PeerMethod<RelayHeader, void> = { name: 'amqp.relay' };
 /** A relaying broker stops. The owner closes its clients as if it were stopping itself, so that they get their confirms. */
 export const DISMISS: PeerMethod<{ brokerId: number }, void> = { name: 'amqp.dismiss-relayed', isRepeatable: true };
 
+/** The client has missed its heartbeats, and is to lose its socket with no close frame. */
+export const DROP: PeerMethod<{ relayId: number }, void> = { name: 'amqp.drop-relayed', isRepeatable: true };
+
 /** The owner has dropped a connection, which a relay cannot see while it waits for a client that does not read. */
 export const DROPPED: PeerMethod<{ relayId: number }, void> = { name: 'amqp.relay-dropped', isRepeatable: true };

@@ -91,6 +91,14 @@ t.test('a client of another broker is served like any other', async (t) => {
     await until(() => received === count);
   });
 
+  await t.test('one that falls silent is dropped with no close frame, and loses its exclusive queue', async (t) => {
+    const { connection, channel, closed } = await connectTo(other, '/%2F?heartbeat=1');
+    await channel.assertQueue('silent', { exclusive: true });
+    connection.connection.heartbeater.clear();
+    t.notOk((await closed).code === FORCED.code);
+    await until(async () => (await api(owner, 'GET', '/queues/%2F/silent')).status === 404);
+  });
+
   await t.test('one that vanishes loses its exclusive queue', async (t) => {
     const { connection, channel } = await connectTo(other);
     await channel.assertQueue('mine', { exclusive: true });
@@ -161,4 +169,18 @@ t.test('a client that comes while the bundle has no owner waits for one', async 
   await until(() => !ownership.owns(ownership.bundleOf('amqp:/')));
   t.strictSame(await take(await connectTo(other), 'q'), ['kept']);
   await stopping;
+});
+
+t.test('heartbeats are neither sent nor missed while the virtual host opens', async (t) => {
+  const { cluster, owner } = await startCluster(t, 3);
+  for (const { stores } of cluster.members) {
+    const { list } = stores.metadata;
+    // Longer than a silent client is given.
+    stores.metadata.list = (parent) => delay(parent.startsWith('amqp/bindings/') ? 3000 : 0).then(() => list(parent));
+  }
+  await owner.stop();
+  await cluster.settled();
+  // One on the new owner, and one relayed to it.
+  const clients = await Promise.all(cluster.members.map((member) => connectTo(member, '/%2F?heartbeat=1')));
+  for (const { channel } of clients) t.ok(await channel.assertQueue('q'));
 });

@@ -75,6 +75,11 @@ export class Relay {
     this.#farewell.resolve();
   }
 
+  /** Ends both sides at once, and says nothing to the client. */
+  drop(): void {
+    for (const side of [this.#client.socket, this.#owner]) side.destroy();
+  }
+
   /** For a broker that stops, and destroys both sockets itself. */
   stop(reason: string): void {
     this.end(reason);

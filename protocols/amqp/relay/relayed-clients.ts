@@ -7,10 +7,17 @@ import { describeAddress } from '../connection/open-session.ts';
 import type { OpenRequest } from '../connection/session.ts';
 import { HANDSHAKE_TIMEOUT_MS } from '../limits.ts';
 import { decodeTable } from '../wire/field-table.ts';
-import { DISMISS, DROPPED, RELAY, type RelayHeader } from './methods.ts';
+import { DISMISS, DROP, DROPPED, RELAY, type RelayHeader } from './methods.ts';
+
+/** A client that another broker has taken as far as `connection.open`. */
+export interface RelayedRequest {
+  readonly request: OpenRequest;
+  /** Has that broker drop it with no close frame, which a stream that just ended would get. Never rejects. */
+  dropAtRelay(): Promise<void>;
+}
 
 /** Undefined if the broker is stopping, and has closed the socket. */
-type Accept = (client: ClientConnection, request: OpenRequest) => Connection | undefined;
+type Accept = (client: ClientConnection, relayed: RelayedRequest) => Connection | undefined;
 
 interface Relayed {
   readonly connection: Connection;
@@ -43,11 +50,14 @@ export class RelayedClients {
 
   #add(socket: Duplex, header: RelayHeader): void {
     const { brokerId, relayId, remote, isLoopback, user, clientProperties, ...settled } = header;
-    const { livenessClock, peers } = this.#broker;
+    const { livenessClock } = this.#broker;
     const logger = this.#broker.logger.child({ client: describeAddress(remote), via: brokerId });
     const connection = this.#accept(
       { socket, remote, isLoopback, logger, advertisedAddress: () => header.local },
-      { ...settled, user: { name: user }, clientProperties: decodeTable(clientProperties) },
+      {
+        request: { ...settled, user: { name: user }, clientProperties: decodeTable(clientProperties) },
+        dropAtRelay: () => this.#tell(header, DROP),
+      },
     );
     if (!connection) return;
     const client: Relayed = { connection, brokerId, unknownFor: undefined };
@@ -56,10 +66,14 @@ export class RelayedClients {
     socket.once('close', () => {
       this.#clients.delete(client);
       client.unknownFor?.cancel();
-      const relaying = socket.readableEnded ? undefined : this.#find(brokerId);
-      // A broker that cannot be told has troubles that end its relays anyway.
-      if (relaying) peers.call(relaying, DROPPED, { relayId }).catch(() => undefined);
+      if (!socket.readableEnded) void this.#tell(header, DROPPED);
     });
+  }
+
+  async #tell({ brokerId, relayId }: RelayHeader, news: typeof DROP | typeof DROPPED): Promise<void> {
+    const relaying = this.#find(brokerId);
+    // A broker that cannot be told has troubles that end its relays anyway.
+    if (relaying) await this.#broker.peers.call(relaying, news, { relayId }).catch(() => undefined);
   }
 
   #find(brokerId: number): BrokerNode | undefined {

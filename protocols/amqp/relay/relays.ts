@@ -6,7 +6,7 @@ import { SHUTDOWN_REASON } from '../connection/evictions.ts';
 import type { OpenRequest } from '../connection/session.ts';
 import { CLOSE_TIMEOUT_MS, OWNER_WAIT_MS } from '../limits.ts';
 import { encodeTable } from '../wire/field-table.ts';
-import { DISMISS, DROPPED, RELAY, type RelayHeader } from './methods.ts';
+import { DISMISS, DROP, DROPPED, RELAY, type RelayHeader } from './methods.ts';
 import { OWNER_LOST, Relay } from './relay.ts';
 
 /** The news of a hand-over can overtake the former owner's last confirms. */
@@ -40,6 +40,7 @@ export class Relays {
     this.#unwatch = broker.ownership.onChange(() => {
       for (const route of this.#routes.values()) this.#check(route);
     });
+    broker.peers.serve(DROP, async ({ relayId }) => this.#routes.get(relayId)?.relay.drop());
     broker.peers.serve(DROPPED, async ({ relayId }) => {
       this.#routes.get(relayId)?.relay.endWithin(CLOSE_TIMEOUT_MS, OWNER_LOST);
     });

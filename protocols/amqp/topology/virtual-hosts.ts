@@ -89,6 +89,10 @@ export class VirtualHosts {
     return this.#broker.ownership.bundleOf(ownershipKeyOf(name));
   }
 
+  isOwned(name: string): boolean {
+    return this.#broker.ownership.owns(this.bundleOf(name));
+  }
+
   /** Only if it is open on this broker. */
   get(name: string): VirtualHost | undefined {
     return this.#bundles.get(this.bundleOf(name))?.open.get(name);

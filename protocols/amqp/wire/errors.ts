@@ -63,8 +63,12 @@ export class AmqpError extends Error {
 /** Short of a change of owner, anything else that was thrown is the broker's fault, and its details are for the log alone. */
 export function asAmqpError(error: unknown): AmqpError {
   if (error instanceof AmqpError) return error;
-  if (isStorageError(error, 'NOT_OWNER')) return new AmqpError('CONNECTION_FORCED', 'the vhost has left this broker');
+  if (isStorageError(error, 'NOT_OWNER') || isStorageError(error, 'FENCED')) return hostHasLeft();
   return new AmqpError('INTERNAL_ERROR', "the broker could not do this; see the broker's log", { cause: error });
+}
+
+export function hostHasLeft(): AmqpError {
+  return new AmqpError('CONNECTION_FORCED', 'the vhost has left this broker');
 }
 
 export function preconditionFailed(detail: string): AmqpError {
