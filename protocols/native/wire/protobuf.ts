@@ -114,6 +114,7 @@ export type ValueOf<M> = M extends FieldType<infer T> ? T : never;
 
 /** An absent field is undefined, a repeated one too: presence has meaning in this protocol, so no default is filled in. */
 export interface MessageType<T> extends FieldType<T> {
+  readonly fields: readonly NamedField[];
   encode(value: T): Buffer;
   /** Bad input is a `ProtocolError`. */
   decode(input: Buffer): T;
@@ -168,6 +169,7 @@ export function message<F extends Fields>(declared: F): MessageType<Shape<F>> {
   };
 
   return {
+    fields,
     wireType: WireType.delimited,
     read: (reader) => readUntil(reader, reader.uint32() + reader.pos),
     write: (writer, value) => writeFields(writer.fork(), value).ldelim(),

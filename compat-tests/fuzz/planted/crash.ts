@@ -1,0 +1,3 @@
+import { faultyTarget } from './faulty.ts';
+
+export const open = faultyTarget(() => process.kill(process.pid, 'SIGKILL'));

@@ -1,0 +1,5 @@
+import { faultyTarget } from './faulty.ts';
+
+export const open = faultyTarget(() => {
+  for (;;);
+});

@@ -1,0 +1,3 @@
+import { faultyTarget } from './faulty.ts';
+
+export const open = faultyTarget(() => Buffer.alloc(1).readInt32BE());
