@@ -1,4 +1,5 @@
 import type { Clock, Timer } from '../storage/clock.ts';
+import type { ShortageSignal } from '../storage/disk/disk-reserve.ts';
 import type { Logger } from '../storage/logger.ts';
 import type { Backpressure } from './memory-budget.ts';
 
@@ -9,7 +10,7 @@ export interface Alarms {
   readonly raised: ReadonlySet<Resource>;
   /** As last measured. For an in-memory broker, what is left of its limit. */
   readonly diskFreeBytes: number;
-  /** The disk alarm is raised while less than this is free. */
+  /** The disk alarm is raised while less than this is free, and while the store finds no room. */
   readonly diskFreeLimitBytes: number;
   /** Calls back after an alarm was raised or cleared. Returns the way to stop. */
   onChange(listener: () => void): () => void;
@@ -20,6 +21,8 @@ export interface Alarms {
 export interface AlarmOptions {
   readonly measureFreeBytes: () => Promise<number>;
   readonly freeLimitBytes: number;
+  /** It knows of a full disk before any measurement does, and of a quota, which none shows. */
+  readonly store?: ShortageSignal | undefined;
   readonly backpressure: Backpressure;
   readonly clock: Clock;
   readonly logger: Logger;
@@ -33,6 +36,11 @@ const MIN_CHECK_INTERVAL_MS = 250;
 const MAX_CHECK_INTERVAL_MS = 10_000;
 /** The disk alarm clears only this far above its limit, or each message that was let in would raise it again. */
 const CLEARING_FACTOR = 1.1;
+
+const HELD_BACK: Record<Resource, string> = {
+  memory: 'AMQP publishers wait',
+  disk: 'AMQP publishers wait, and Kafka and native producers are refused,',
+};
 
 export class AlarmMonitor implements Alarms {
   readonly raised = new Set<Resource>();
@@ -52,6 +60,7 @@ export class AlarmMonitor implements Alarms {
 
   static async start(options: AlarmOptions): Promise<AlarmMonitor> {
     const monitor = new AlarmMonitor(options);
+    options.store?.onChange(() => monitor.#onShortageChanged());
     await monitor.#checkDisk();
     return monitor;
   }
@@ -82,6 +91,12 @@ export class AlarmMonitor implements Alarms {
     this.#stopWatchingPressure?.();
   }
 
+  #onShortageChanged(): void {
+    if (this.#isStopped) return;
+    if (this.#options.store?.shortage) this.#set('disk', true);
+    if (this.#checkTimer) void this.#checkDisk();
+  }
+
   #watchPressure(): () => void {
     const { backpressure, clock } = this.#options;
     const timer = clock.setTimer(SUSTAINED_PRESSURE_MS, () => this.#set('memory', true));
@@ -98,7 +113,7 @@ export class AlarmMonitor implements Alarms {
 
   /** Never rejects. */
   async #checkDisk(): Promise<void> {
-    const { clock, freeLimitBytes, logger, measureFreeBytes } = this.#options;
+    const { clock, freeLimitBytes, logger, measureFreeBytes, store } = this.#options;
     this.#checkTimer?.cancel();
     this.#checkTimer = undefined;
     try {
@@ -112,7 +127,8 @@ export class AlarmMonitor implements Alarms {
     const intervalMs = Math.max(headroomBytes / FASTEST_BYTES_PER_MS, MIN_CHECK_INTERVAL_MS);
     this.#bytesUntilCheck = Math.abs(headroomBytes) / 2;
     this.#checkTimer = clock.setTimer(Math.min(intervalMs, MAX_CHECK_INTERVAL_MS), () => void this.#checkDisk());
-    this.#set('disk', this.#freeBytes < freeLimitBytes * (this.raised.has('disk') ? CLEARING_FACTOR : 1));
+    const isLow = this.#freeBytes < freeLimitBytes * (this.raised.has('disk') ? CLEARING_FACTOR : 1);
+    this.#set('disk', isLow || store?.shortage !== undefined);
   }
 
   #set(resource: Resource, isRaised: boolean): void {
@@ -121,12 +137,7 @@ export class AlarmMonitor implements Alarms {
     const fields = resource === 'disk' ? { resource, freeBytes: this.#freeBytes, freeLimitBytes } : { resource };
     if (isRaised) this.raised.add(resource);
     else this.raised.delete(resource);
-    logger.warn(
-      fields,
-      isRaised
-        ? 'alarm raised: AMQP publishers, and for the disk native producers, wait until it clears'
-        : 'alarm cleared',
-    );
+    logger.warn(fields, isRaised ? `alarm raised: ${HELD_BACK[resource]} until it clears` : 'alarm cleared');
     for (const listener of this.#listeners) listener();
   }
 }

@@ -31,7 +31,7 @@ export function singleNodeSite(settings: BrokerSettings): SiteOpener {
     const space =
       dataDir === undefined
         ? await memorySpace(backend.ledgers, inMemoryLimit, diskFreeLimit)
-        : diskSpace([dataDir, journalDir ?? dataDir], diskFreeLimit);
+        : diskSpace([dataDir, journalDir ?? dataDir], diskFreeLimit, backend.reserve);
     return { placement, space };
   };
 }

@@ -1,4 +1,5 @@
 import type { Clock } from './clock.ts';
+import type { ShortageSignal } from './disk/disk-reserve.ts';
 import type { LedgerStore } from './ledger/ledger-store.ts';
 import type { Logger } from './logger.ts';
 import type { MetadataStore } from './metadata/metadata-store.ts';
@@ -9,6 +10,8 @@ import { Teardown } from './teardown.ts';
 export interface Backend {
   readonly ledgers: LedgerStore;
   readonly metadata: MetadataStore;
+  /** Only on a local disk. */
+  readonly reserve?: ShortageSignal;
   close(): Promise<void>;
 }
 
@@ -62,7 +65,8 @@ export async function openLocalBackend(options: LocalBackendOptions): Promise<Ba
       logger: options.logger,
     });
     teardown.add(() => ledgers.close());
-    return { ledgers, metadata, close: () => teardown.run() };
+    metadata.useReserve(ledgers.reserve);
+    return { ledgers, metadata, reserve: ledgers.reserve, close: () => teardown.run() };
   } catch (error) {
     return teardown.abort(error);
   }

@@ -107,7 +107,7 @@ export const SETTINGS = {
     type: types.size(0),
     default: '256MiB',
     argument: 'size',
-    help: 'with less free space than this, AMQP and native producers are held back',
+    help: 'with less free space than this, producers are held back or refused',
   },
   maxConnections: {
     type: types.integer(1, 10_000_000),

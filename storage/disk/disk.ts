@@ -10,6 +10,7 @@ export interface Disk {
   makeDirectory(path: string): Promise<void>;
   list(directory: string): Promise<string[]>;
   syncDirectory(path: string): Promise<void>;
+  space(directory: string): Promise<DiskSpace>;
   /** `create` fails if the file exists, and the others if it does not. Every mode can read. */
   open(path: string, mode: 'create' | 'read' | 'write'): Promise<DiskFile>;
   /** Within one directory. Replaces `to`. */
@@ -20,13 +21,20 @@ export interface Disk {
   remove(path: string): Promise<void>;
 }
 
+export interface DiskSpace {
+  /** The same for all directories of one file system. */
+  readonly device: number;
+  /** What this user may still write, a quota aside. */
+  readonly freeBytes: number;
+}
+
 export interface DiskFile {
   /** For another thread to read from, where this is a real file. */
   readonly descriptor?: number;
   size(): Promise<number>;
   /** Fills `target`, and resolves to the bytes read, which are fewer only at the end of the file. */
   read(target: Buffer, position: number): Promise<number>;
-  /** Writes all of `parts`, or fails. */
+  /** Writes all of `parts`, or fails, perhaps after writing some. */
   write(parts: readonly Buffer[], position: number): Promise<void>;
   truncate(sizeBytes: number): Promise<void>;
   /** Makes the file's contents and size durable, but not its name. */

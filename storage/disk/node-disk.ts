@@ -1,7 +1,7 @@
 import fs from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import { promisify } from 'node:util';
-import type { Disk, DiskFile } from './disk.ts';
+import type { Disk, DiskFile, DiskSpace } from './disk.ts';
 import { InlineGate } from './inline-gate.ts';
 
 // Plain descriptors, since a FileHandle adds several promises to every call.
@@ -134,11 +134,17 @@ async function link(from: string, to: string): Promise<boolean> {
   }
 }
 
+async function space(directory: string): Promise<DiskSpace> {
+  const [{ dev }, { bavail, bsize }] = await Promise.all([fs.promises.stat(directory), fs.promises.statfs(directory)]);
+  return { device: dev, freeBytes: bavail * bsize };
+}
+
 /** The real file system. All calls but small, quick reads and writes run on Node's thread pool. */
 export const nodeDisk: Disk = {
   makeDirectory,
   syncDirectory,
   link,
+  space,
   list: (directory) => fs.promises.readdir(directory),
   open: async (path, mode) => new NodeFile(await open(path, OPEN_FLAGS[mode])),
   rename: (from, to) => fs.promises.rename(from, to),

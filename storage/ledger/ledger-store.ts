@@ -24,18 +24,17 @@ export interface LedgerWriter {
    * sooner, so a store copies what it needs for longer.
    */
   append(parts: readonly Buffer[], durability: Durability, tail?: TailChecksum): Promise<void>;
-  /** Resolves once every entry appended so far is on disk. */
+  /** Resolves once every entry appended so far is on disk, but for those refused with `FULL`, which are not stored. */
   sync(): Promise<void>;
   /** Syncs, and makes the ledger immutable. */
   close(): Promise<void>;
 }
 
 export interface LedgerOptions {
-  /**
-   * The ledger's writes lead to space being freed, so they may use what a full store holds in reserve. Only the memory
-   * store has a reserve.
-   */
+  /** The ledger's writes lead to space being freed, so they may use what a full store holds in reserve. */
   readonly usesReserve?: boolean;
+  /** It frees space only once it is whole, and may be large, so it leaves some of the reserve to the others. */
+  readonly isCopy?: boolean;
 }
 
 export interface ReadRange {
@@ -59,6 +58,8 @@ export interface LedgerStore {
   readonly maxEntryBytes: number;
   /** Set once the store has stopped taking writes for good, as after a failed sync. */
   readonly failure: Error | undefined;
+  /** Set while the store refuses, with `FULL`, every append to a ledger that does not use the reserve. */
+  readonly shortage?: Error | undefined;
   /** Separate from `create` so that a ledger can be recorded in the metadata before it exists. */
   allocateId(): Promise<LedgerId>;
   create(id: LedgerId, options?: LedgerOptions): Promise<LedgerWriter>;

@@ -1,4 +1,4 @@
-import { StorageError } from '../errors.ts';
+import { isStorageError, StorageError } from '../errors.ts';
 import type { Logger } from '../logger.ts';
 import { joinUnpooled } from './join-unpooled.ts';
 import type { LedgerId, LedgerStore, LedgerWriter, ReadRange } from './ledger-store.ts';
@@ -76,13 +76,14 @@ export class SpillingLedgerStore implements LedgerStore {
     this.#ledgers.set(id, ledger);
     const sync = async (): Promise<void> => {
       await this.#spilling;
-      if (ledger.refusal) throw ledger.refusal;
+      if (ledger.refusal && !isStorageError(ledger.refusal, 'FULL')) throw ledger.refusal;
     };
     return {
       append: (parts) => this.#append(ledger, parts),
       sync,
       close: async () => {
         await sync();
+        if (ledger.refusal) throw ledger.refusal;
         ledger.refusal = new StorageError('CLOSED', `ledger ${id} is closed`);
       },
     };
@@ -173,6 +174,7 @@ export class SpillingLedgerStore implements LedgerStore {
 
   async #spill(ledger: Ledger): Promise<void> {
     const { backing, scratch } = this.#options;
+    if (backing.shortage) throw backing.shortage;
     const moving = [...ledger.entries];
     const backingId = await scratch.allocateUnowned();
     try {

@@ -80,7 +80,7 @@ export async function mergeLedgers(
   const ledgerId = await collector.allocateUnowned();
   try {
     const state = { index: new LedgerIndex(baseOffset), producers: new ProducerTable() };
-    const writer = await store.create(ledgerId, { usesReserve: true });
+    const writer = await store.create(ledgerId, { usesReserve: true, isCopy: true });
     const appender = new LedgerAppender(writer, store.maxEntryBytes, state);
     const replaced: LedgerSummary[] = [];
     const aborted: (readonly AbortedTransaction[])[] = [];

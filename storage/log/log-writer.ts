@@ -1,4 +1,4 @@
-import { StorageError } from '../errors.ts';
+import { isStorageError, StorageError } from '../errors.ts';
 import type { Durability, LedgerWriter } from '../ledger/ledger-store.ts';
 import type { NumberReader } from '../number-list.ts';
 import { maxTimestampOf, stampBatch } from '../records/batch.ts';
@@ -299,6 +299,8 @@ export class LogWriter {
   async #startLedger(): Promise<ActiveLedger> {
     const { store, clock } = this.#services;
     if (store.failure) throw store.failure;
+    // Each refused append would otherwise spend some of the reserve on a ledger that stays empty.
+    if (store.shortage && !this.options.usesReserve) throw store.shortage;
     await this.#closeLedger();
     const summary = await this.#chain.begin(await store.allocateId(), clock.nowMs());
     const state = { index: new LedgerIndex(summary.baseOffset), producers: this.#producers };
@@ -316,7 +318,9 @@ export class LogWriter {
         await this.#chain.seal(active.summary, active.appender.entryCount, active.appender.state.index.totals);
       } catch (error) {
         active.failed = true;
-        throw error;
+        // With no room for its last checkpoint it is closed as after a crash, since closing it is the way to free space.
+        if (!isStorageError(error, 'FULL')) throw error;
+        await this.recover();
       }
     } else if (this.#chain.openLedger) {
       if (active) active.failed = true;

@@ -1,4 +1,5 @@
 import { InvalidUserError } from '../../../broker/users/users.ts';
+import { isStorageError } from '../../../storage/errors.ts';
 import { HttpError } from '../../http.ts';
 import { AmqpError } from '../wire/errors.ts';
 
@@ -32,6 +33,7 @@ export function found<T>(value: T | undefined): T {
 /** Turns a refusal from the rest of the broker into RabbitMQ's answer. Faults stay as they are. */
 export function asHttpError(error: unknown): unknown {
   if (error instanceof InvalidUserError) return badRequest(error.message);
+  if (isStorageError(error, 'FULL')) return unavailable('the broker is out of disk space');
   if (!(error instanceof AmqpError) || error.replyName === 'INTERNAL_ERROR') return error;
   const detail = error.message.slice(`${error.replyName} - `.length);
   if (error.replyName === 'ACCESS_REFUSED') return notAuthorised(detail);

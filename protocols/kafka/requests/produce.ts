@@ -98,6 +98,7 @@ const OVER_BACKLOG_LIMIT = new Refusal(
   ErrorCode.KafkaStorageError,
   'a durable subscription on the partition has reached the backlog limit; consume from it or delete it',
 );
+const LOW_ON_DISK = new Refusal(ErrorCode.KafkaStorageError, 'the broker is low on disk space');
 /** Checking this much of a batch takes about as long as handing one to its log. */
 const BYTES_PER_PACED_ITEM = 4096;
 
@@ -156,6 +157,9 @@ async function append(
   const { batch, index } = write;
   if (log.closed) return refuse(write, LOG_CLOSED, context);
   if (context.broker.subscriptions.isOverLimit(topic, index)) return refuse(write, OVER_BACKLOG_LIMIT, context);
+  const { alarms } = context.broker;
+  if (alarms.raised.has('disk')) return refuse(write, LOW_ON_DISK, context);
+  alarms.noteIncoming(batch.length);
   try {
     const appending = isTransactional(batch) ? appendInTransaction(log, batch) : log.append(batch, undefined, true);
     if (appending instanceof Refusal) return refuse(write, appending, context);

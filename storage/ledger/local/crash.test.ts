@@ -6,7 +6,7 @@ const SEEDS = 40;
 
 t.test('no crash loses what was acknowledged, or brings back what was deleted', async (t) => {
   const struck = new Set<string>();
-  for (let seed = 1; seed <= SEEDS; seed++) {
+  for (let seed = 1; seed <= SEEDS || (struck.size < FAULT_TARGETS.length && seed <= 5 * SEEDS); seed++) {
     const targets = await simulateCrashes(seed).catch((cause) => {
       throw new Error(`Seed ${seed}: ${cause}`, { cause });
     });

@@ -7,9 +7,5 @@ export function corruption(path: string, position: number, what: string): Storag
 /** What every write is answered with once the store has stopped. */
 export function writesStopped(cause: unknown): StorageError {
   const reason = cause instanceof Error ? cause.message : String(cause);
-  const code = (cause as NodeJS.ErrnoException | undefined)?.code;
-  if (code === 'ENOSPC' || code === 'EDQUOT') {
-    return new StorageError('FULL', `The disk is full (${reason}). Free some space and restart`, { cause });
-  }
   return new StorageError('WRITE_FAILED', `Writes have stopped (${reason}). Check the disk and restart`, { cause });
 }

@@ -1,15 +1,18 @@
 import type { Timer } from '../../clock.ts';
+import { isStorageError } from '../../errors.ts';
 import type { Mover, StoreParts } from './mover.ts';
 import { shouldSealEarly } from './reclaim-policy.ts';
 
 const TICK_MS = 1000;
+/** On a full disk, acknowledgements live on the space that each tick wins back. */
+const SHORTAGE_TICK_MS = 250;
 /** The store is quiet after this many ticks in a row that each saw less than `QUIET_BYTES` written. */
 const QUIET_TICKS = 2;
 const QUIET_BYTES = 64 * 1024;
 /** A longer journal is flushed on the way down, so that the next start has next to nothing to replay. */
 const MAX_TAIL_AT_CLOSE_BYTES = 1024 * 1024;
 
-/** Decides when the mover runs. Its one timer runs out a few ticks after the last write. */
+/** Decides when the mover runs. Its one timer runs out a few ticks after the last write, unless the disk is full. */
 export class Housekeeper {
   readonly #parts: StoreParts;
   readonly #mover: Mover;
@@ -29,7 +32,13 @@ export class Housekeeper {
       if (bytes > 0 || sealedFile) this.#setTimer();
       if (sealedFile) this.#wake();
     };
+    parts.reserve.onChange(() => {
+      this.#setTimer();
+      // Appends that wait for a flush are now to be refused, or let past.
+      parts.journal.resume();
+    });
     // Takes up whatever the last process left undone.
+    parts.journal.resume();
     this.#setTimer();
     this.#wake();
   }
@@ -48,8 +57,13 @@ export class Housekeeper {
     await journal.syncWritten();
   }
 
+  get #isFull(): boolean {
+    return this.#parts.reserve.shortage !== undefined;
+  }
+
+  /** Whether space matters more than the work of winning it back. */
   get #quiet(): boolean {
-    return this.#quietTicks >= QUIET_TICKS && this.#bytesSinceTick < QUIET_BYTES;
+    return this.#isFull || (this.#quietTicks >= QUIET_TICKS && this.#bytesSinceTick < QUIET_BYTES);
   }
 
   /** Appends may be waiting for a flush, and a flush may be set off by appends. */
@@ -64,7 +78,7 @@ export class Housekeeper {
 
   #setTimer(): void {
     if (this.#closing || this.#parts.journal.failure !== undefined) return;
-    this.#timer ??= this.#parts.settings.clock.setTimer(TICK_MS, () => {
+    this.#timer ??= this.#parts.settings.clock.setTimer(this.#isFull ? SHORTAGE_TICK_MS : TICK_MS, () => {
       this.#timer = undefined;
       this.#tickDue = true;
       this.#wake();
@@ -81,16 +95,36 @@ export class Housekeeper {
     try {
       // Flushing comes round between any two other steps, since appends may be waiting for it.
       while (journal.failure === undefined) {
-        if (journalFiles.all.length > 1) await this.#mover.flush(this.#quiet || this.#closing);
+        const isStuck =
+          journalFiles.all.length > 1 && !(await this.#ifRoom(this.#mover.flush(this.#quiet || this.#closing)));
         if (this.#tickDue && !this.#closing) await this.#tick();
-        if (this.#reclaimDue && !this.#closing) this.#reclaimDue = await this.#mover.reclaim(this.#quiet);
+        if (this.#reclaimDue && !this.#closing) this.#reclaimDue = await this.#ifRoom(this.#mover.reclaim(this.#quiet));
+        if (!this.#closing) await this.#tendReserve(isStuck);
         const due = (this.#tickDue || this.#reclaimDue) && !this.#closing;
-        if (!due && journalFiles.all.length === 1) break;
+        if (!due && (isStuck || journalFiles.all.length === 1)) break;
       }
     } catch (error) {
       await this.#giveUpForNow(error);
     }
     this.#working = undefined;
+  }
+
+  /** False for a move that found no room. The others go on, since one of them may make some. */
+  async #ifRoom(move: Promise<boolean>): Promise<boolean> {
+    try {
+      return await move;
+    } catch (error) {
+      if (!isStorageError(error, 'FULL')) throw error;
+      await this.#mover.removeDrafts();
+      return false;
+    }
+  }
+
+  async #tendReserve(isFlushStuck: boolean): Promise<void> {
+    const { journalFiles, reader, reserve } = this.#parts;
+    const files = [...journalFiles.all, ...reader.ledgerFiles.map(({ summary }) => summary)];
+    const isWhole = await reserve.replenish(files.reduce((sum, { liveBytes }) => sum + liveBytes, 0));
+    if (this.#isFull && isWhole && !isFlushStuck) await reserve.endShortageIfRoom();
   }
 
   async #tick(): Promise<void> {
@@ -100,10 +134,13 @@ export class Housekeeper {
     this.#bytesSinceTick = 0;
     this.#tickDue = false;
     this.#reclaimDue = true;
-    if (!idle || !this.#quiet) this.#setTimer();
+    if (!idle || !this.#quiet || this.#isFull) this.#setTimer();
     if (this.#quiet) await journalFiles.discardSpare();
     if (idle) await journal.vouch();
-    if (shouldSealEarly(journalFiles.active, this.#quiet, settings)) journal.requestSeal();
+    const { active } = journalFiles;
+    // On a full disk, what was deleted is parted from the bulk of the file, which there may be no room to copy.
+    const isWorthSealing = this.#isFull && active.deletedBytes >= settings.minReclaimBytes;
+    if (isWorthSealing || active.sealed || shouldSealEarly(active, this.#quiet, settings)) journal.requestSeal();
   }
 
   /** A failed sync has stopped the store already. Any other failure has changed nothing, and may be tried again. */

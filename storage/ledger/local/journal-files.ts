@@ -40,7 +40,7 @@ export class JournalFiles {
     return file;
   }
 
-  /** Adds an empty file. Neither its name nor its header is synced yet. */
+  /** Adds an empty file. Neither its name nor its header is synced yet. One that fails can be tried again. */
   async start(generation: number): Promise<void> {
     const { disk } = this.#settings;
     const path = this.pathOf(generation);
@@ -52,6 +52,7 @@ export class JournalFiles {
       await handle.write([encodeFileHeader(RECORDS_MAGIC, { storeId: this.#storeId, generation })], 0);
     } catch (error) {
       await handle.close();
+      for (const left of spare ? [spare.path, path] : [path]) await disk.remove(left);
       throw error;
     }
     const file = new JournalFile(path, handle, this.#storeId, generation);

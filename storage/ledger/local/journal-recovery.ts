@@ -1,4 +1,5 @@
 import type { DiskFile } from '../../disk/disk.ts';
+import type { DiskReserve } from '../../disk/disk-reserve.ts';
 import type { Checkpoint } from './checkpoint.ts';
 import { corruption } from './failures.ts';
 import { checksumSeed, decodeFileHeader, FILE_HEADER_BYTES, RECORDS_MAGIC } from './file-header.ts';
@@ -41,14 +42,19 @@ class ChunkReader {
 }
 
 /**
- * Replays the journal from the checkpoint into `files`, and leaves it on disk and ready for appends. Resolves to the
+ * Replays the journal from the checkpoint into `files`, and leaves it on disk. Resolves to the
  * highest ledger id that may have been handed out.
  *
  * The replay stops at the first thing that is missing or damaged. If the checkpoint or any group says that the journal
  * was synced beyond that point, this is corruption, and nothing is changed. If not, it is a torn tail, and is cut.
  * Every step can be repeated, so a crash in here is one more crash.
  */
-export async function recoverJournal(settings: Settings, checkpoint: Checkpoint, files: JournalFiles): Promise<number> {
+export async function recoverJournal(
+  settings: Settings,
+  checkpoint: Checkpoint,
+  files: JournalFiles,
+  reserve: DiskReserve,
+): Promise<number> {
   const generations = fileNumbers(await settings.disk.list(settings.journalDirectory), 'journal');
   const recovery = new Recovery(settings, checkpoint, files);
   const stop = await recovery.replay(generations);
@@ -59,7 +65,7 @@ export async function recoverJournal(settings: Settings, checkpoint: Checkpoint,
     throw corruption(files.pathOf(stop.generation), stop.position, 'data that had been synced is missing or changed');
   }
   await recovery.cutTail(generations, stop);
-  await recovery.makeDurable();
+  await recovery.makeDurable(reserve);
   return recovery.idLimit;
 }
 
@@ -138,21 +144,21 @@ class Recovery {
   }
 
   /** After `kill -9` the replay may have read what is only in the page cache, and it is about to be relied on. */
-  async makeDurable(): Promise<void> {
-    const last = this.#files.active;
-    for (const file of this.#files.all) await this.#writeUnsyncedAgain(file);
-    if (last.sealed) await this.#files.start(last.generation + 1);
+  async makeDurable(reserve: DiskReserve): Promise<void> {
+    for (const file of this.#files.all) await this.#writeUnsyncedAgain(file, reserve);
     for (const file of this.#files.all) await file.handle.sync();
     await this.#settings.disk.syncDirectory(this.#settings.journalDirectory);
   }
 
   /** After a failed sync Linux keeps the pages but counts them as clean, so syncing again would not write them. */
-  async #writeUnsyncedAgain(file: JournalFile): Promise<void> {
+  async #writeUnsyncedAgain(file: JournalFile, reserve: DiskReserve): Promise<void> {
     if (file.generation < this.synced.generation) return;
     const reader = new ChunkReader(file.handle);
     const from = file.generation === this.synced.generation ? this.synced.position : 0;
+    // On a file system that copies on write, even this takes space.
+    const handle = reserve.freeingFile(file.path, file.handle);
     for (let position = from; position < file.end; position += CHUNK_BYTES) {
-      await file.handle.write([await reader.read(position, Math.min(CHUNK_BYTES, file.end - position))], position);
+      await handle.write([await reader.read(position, Math.min(CHUNK_BYTES, file.end - position))], position);
     }
   }
 

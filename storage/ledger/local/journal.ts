@@ -1,29 +1,30 @@
-import type { StorageError } from '../../errors.ts';
+import { type DiskReserve, isOutOfSpace } from '../../disk/disk-reserve.ts';
+import { isStorageError, type StorageError } from '../../errors.ts';
 import { writesStopped } from './failures.ts';
 import { digestOf, encodeGroupHeader, isBefore, type JournalPoint } from './group.ts';
 import type { JournalFile } from './journal-file.ts';
 import type { JournalFiles } from './journal-files.ts';
+import { type Claimant, type Queued, refuseQueued, type Waiter, weakestClaim } from './journal-queue.ts';
 import { type EncodedRecord, RecordKind } from './record.ts';
 import type { Settings } from './settings.ts';
 
 /** Bounds the time that one group keeps the event loop busy. */
 const MAX_GROUP_RECORDS = 4096;
 
-/** An append that is settled once the record numbered `syncThrough` is on disk. */
-interface Waiter {
-  readonly syncThrough: number;
-  readonly resolve: () => void;
-  readonly reject: (error: Error) => void;
-}
+/** The store's own records, which a deletion or a new ledger cannot do without. */
+const STORE: Claimant = { claim: 'freeing', onRefused() {} };
 
 interface SyncCaller extends Omit<Waiter, 'syncThrough'> {
   /** The last file that it needs on disk, if that is not everything written. */
   readonly lastFile: JournalFile | undefined;
 }
 
-interface Queued {
-  readonly record: EncodedRecord;
-  readonly waiter: Waiter;
+interface Group {
+  readonly records: EncodedRecord[];
+  /** How many places in the queue it stands for, with those of refused records. */
+  readonly count: number;
+  readonly bodyBytes: number;
+  readonly sealsFile: boolean;
 }
 
 /**
@@ -35,6 +36,7 @@ export class Journal {
   onWritten: (bytes: number, sealedFile: boolean) => void = () => {};
   readonly #settings: Settings;
   readonly #files: JournalFiles;
+  readonly #reserve: DiskReserve;
   #failure: StorageError | undefined;
   /** Records stay here until their write has finished. */
   #queue: Queued[] = [];
@@ -54,8 +56,9 @@ export class Journal {
   #writing: Promise<void> | undefined;
   #syncing: Promise<void> | undefined;
 
-  /** All of `files` must be on disk, and the last one unsealed. */
-  constructor(settings: Settings, files: JournalFiles) {
+  /** All of `files` must be on disk. */
+  constructor(settings: Settings, files: JournalFiles, reserve: DiskReserve) {
+    this.#reserve = reserve;
     this.#settings = settings;
     this.#files = files;
     this.#synced = this.#end();
@@ -76,20 +79,25 @@ export class Journal {
     return this.#syncedCount;
   }
 
-  /** Whether so many sealed files are still to be flushed that appends wait. */
+  /** Whether so many sealed files are still to be flushed that appends wait. A full disk may have no room to flush. */
   get backlogged(): boolean {
-    return this.#files.all.length - 1 > this.#settings.maxSealedFiles;
+    return this.#files.all.length - 1 > this.#settings.maxSealedFiles && this.#reserve.shortage === undefined;
   }
 
   /** Resolves once the record is written, and the record numbered `syncThrough` (0 for none) is on disk. */
-  append(record: EncodedRecord, syncThrough: number): Promise<void> {
+  append(record: EncodedRecord, syncThrough: number, claimant: Claimant): Promise<void> {
     if (this.#failure !== undefined) return Promise.reject(this.#failure);
     this.#appendedCount++;
     return new Promise((resolve, reject) => {
       const settle = record.kind === RecordKind.Delete ? this.#applyingDelete(record.ledgerId, resolve) : resolve;
-      this.#queue.push({ record, waiter: { syncThrough, resolve: settle, reject } });
+      this.#queue.push({ record, waiter: { syncThrough, resolve: settle, reject }, claimant });
       this.resume();
     });
+  }
+
+  /** For a record that is no entry. Resolves once it is on disk. */
+  appendOwn(record: EncodedRecord): Promise<void> {
+    return this.append(record, this.nextNumber, STORE);
   }
 
   /** Resolves once everything that has been written by now is on disk, or at least all up to the end of `lastFile`. */
@@ -156,8 +164,11 @@ export class Journal {
     // Lets the caller's other appends join the group.
     await undefined;
     try {
-      while (this.#failure === undefined && !this.backlogged) {
-        if (this.#queue.length === 0 && !this.#sealWanted && !this.#emptyGroupWanted) break;
+      while (this.#failure === undefined) {
+        if (this.#files.active.sealed && !(await this.#startFile())) break;
+        if (this.backlogged || (this.#queue.length === 0 && !this.#sealWanted && !this.#emptyGroupWanted)) break;
+        const { shortage } = this.#reserve;
+        if (shortage !== undefined) refuseQueued(this.#queue, undefined, shortage);
         await this.#writeGroup();
       }
     } catch (error) {
@@ -166,43 +177,82 @@ export class Journal {
     this.#writing = undefined;
   }
 
-  #nextGroup(): { records: EncodedRecord[]; bodyBytes: number; sealsFile: boolean } {
+  /** False if not even the reserve has room for it. The next `resume` tries again. */
+  async #startFile(): Promise<boolean> {
+    const start = (): Promise<void> => this.#files.start(this.#files.active.generation + 1);
+    try {
+      await this.#reserve.spend(this.#settings.journalDirectory, 'freeing', start);
+    } catch (error) {
+      if (!isStorageError(error, 'FULL')) throw error;
+      refuseQueued(this.#queue, 'freeing', error);
+      this.#leaveQueue(this.#queue.length);
+      return false;
+    }
+    this.#sealWanted = false;
+    this.onWritten(0, true);
+    return true;
+  }
+
+  #nextGroup(): Group {
     const { groupBytes, fileBytes, fileRecords } = this.#settings;
     const file = this.#files.active;
     const records: EncodedRecord[] = [];
+    let count = 0;
     let bodyBytes = 0;
     const fillsFile = (): boolean =>
       file.end + bodyBytes >= fileBytes || file.recordCount + records.length >= fileRecords;
     for (const { record } of this.#queue) {
+      count++;
+      if (record === undefined) continue;
       records.push(record);
       bodyBytes += record.bytes;
       if (bodyBytes >= groupBytes || records.length >= MAX_GROUP_RECORDS || fillsFile()) break;
     }
     // A group is whole or absent, so its order is free. Side by side, a ledger's entries take fewer reads.
     records.sort((a, b) => a.ledgerId - b.ledgerId);
-    return { records, bodyBytes, sealsFile: this.#sealWanted || fillsFile() };
+    return { records, count, bodyBytes, sealsFile: this.#sealWanted || fillsFile() };
   }
 
   async #writeGroup(): Promise<void> {
     const file = this.#files.active;
-    const { records, bodyBytes, sealsFile } = this.#nextGroup();
-    this.#sealWanted = false;
+    const group = this.#nextGroup();
+    const { records, bodyBytes, sealsFile } = group;
+    if (records.length === 0 && !this.#sealWanted && !this.#emptyGroupWanted) return this.#leaveQueue(group.count);
+    const vouchedCount = this.#syncedCount;
     this.#emptyGroupWanted = false;
-    this.#vouchedCount = this.#syncedCount;
     const header = { position: file.end, bodyBytes, digest: digestOf(records), synced: this.#synced, sealsFile };
     const parts = [encodeGroupHeader(header, file.seed)];
     for (const record of records) for (const part of record.parts) parts.push(part);
 
-    await file.handle.write(parts, file.end);
+    try {
+      await file.handle.write(parts, file.end);
+    } catch (error) {
+      if (!isOutOfSpace(error)) throw error;
+      return this.#makeRoom(group, this.#reserve.noteFull(error));
+    }
     if (this.#failure !== undefined) return;
     file.addGroup(records, sealsFile);
-    this.#writtenCount += records.length;
+    this.#vouchedCount = vouchedCount;
+    this.#leaveQueue(group.count);
     if (sealsFile) this.#countsAtSeal.set(file, this.#writtenCount);
-    for (const { waiter } of this.#queue.splice(0, records.length)) this.#settleOrHold(waiter);
-    if (this.#unsynced.length > 0) this.#startSyncing();
+    this.onWritten(bodyBytes, false);
+  }
 
-    if (sealsFile) await this.#files.start(file.generation + 1);
-    this.onWritten(bodyBytes, sealsFile);
+  /**
+   * Draws on the reserve for a group, or else refuses its weakest records. What was written of it lies beyond the file's
+   * end like a torn tail, and the next group goes over it.
+   */
+  async #makeRoom({ count, bodyBytes, sealsFile }: Group, shortage: StorageError): Promise<void> {
+    const claim = weakestClaim(this.#queue.slice(0, count), count > 0 || sealsFile ? 'freeing' : 'state');
+    if (claim !== undefined && (await this.#reserve.release(this.#settings.journalDirectory, claim, bodyBytes))) return;
+    refuseQueued(this.#queue, claim, shortage);
+    if (claim === 'freeing') this.#sealWanted = false;
+  }
+
+  #leaveQueue(count: number): void {
+    this.#writtenCount += count;
+    for (const { waiter } of this.#queue.splice(0, count)) this.#settleOrHold(waiter);
+    if (this.#unsynced.length > 0) this.#startSyncing();
   }
 
   #settleOrHold(waiter: Waiter): void {

@@ -33,15 +33,16 @@ export interface NewFile {
 export async function adoptJournalFile(
   settings: Settings,
   source: JournalFile,
+  handle: DiskFile,
   target: NewFile,
 ): Promise<FileSummary | undefined> {
   const runs = [...source.runs.values()].sort((a, b) => a.ledgerId - b.ledgerId);
   if (!(await settings.disk.link(source.path, target.path))) return undefined;
   const summary = summarise(target.number, source.end, runs);
   const index = await encodeIndex(target.storeId, summary, runs);
-  await source.handle.write([index], source.end);
-  await source.handle.truncate(source.end + index.length);
-  await target.sync(source.handle);
+  await handle.write([index], source.end);
+  await handle.truncate(source.end + index.length);
+  await target.sync(handle);
   return summary;
 }
 

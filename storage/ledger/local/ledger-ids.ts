@@ -9,7 +9,8 @@ export class LedgerIds {
   readonly #journal: Journal;
   #last: LedgerId;
   #limit: LedgerId;
-  #reservation: Promise<void> = Promise.resolve();
+  /** Undefined until the limit is on its way to the journal. */
+  #reservation: Promise<void> | undefined = Promise.resolve();
 
   constructor(journal: Journal, limit: LedgerId) {
     this.#journal = journal;
@@ -30,10 +31,19 @@ export class LedgerIds {
     const id = ++this.#last;
     if (id > this.#limit) {
       this.#limit += IDS_PER_RESERVATION;
-      const record = encodeRecord(RecordKind.ReserveIds, this.#limit, 0, []);
-      this.#reservation = this.#journal.append(record, this.#journal.nextNumber);
+      this.#reservation = undefined;
     }
+    this.#reservation ??= this.#reserve();
     await this.#reservation;
     return id;
+  }
+
+  async #reserve(): Promise<void> {
+    try {
+      await this.#journal.appendOwn(encodeRecord(RecordKind.ReserveIds, this.#limit, 0, []));
+    } catch (error) {
+      this.#reservation = undefined;
+      throw error;
+    }
   }
 }

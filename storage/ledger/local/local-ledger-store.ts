@@ -1,5 +1,6 @@
+import { DiskReserve } from '../../disk/disk-reserve.ts';
 import { StorageError } from '../../errors.ts';
-import type { LedgerId, LedgerStore, LedgerWriter, ReadRange } from '../ledger-store.ts';
+import type { LedgerId, LedgerOptions, LedgerStore, LedgerWriter, ReadRange } from '../ledger-store.ts';
 import { numberedPath } from './file-names.ts';
 import { FilePool } from './file-pool.ts';
 import { Housekeeper } from './housekeeper.ts';
@@ -19,14 +20,19 @@ import { type LocalLedgerStoreOptions, resolveSettings } from './settings.ts';
 
 export type { LocalLedgerStoreOptions } from './settings.ts';
 
+export interface DiskLedgerStore extends LedgerStore {
+  readonly reserve: DiskReserve;
+}
+
 /** Opens or creates a store on this machine's disk. The caller must keep other processes out of both directories. */
-export async function openLocalLedgerStore(options: LocalLedgerStoreOptions): Promise<LedgerStore> {
+export async function openLocalLedgerStore(options: LocalLedgerStoreOptions): Promise<DiskLedgerStore> {
   const settings = resolveSettings(options);
   const { checkpoint, unlisted } = await loadCheckpoint(settings);
+  const reserve = await DiskReserve.open(settings, [settings.ledgerDirectory, settings.journalDirectory]);
   const journalFiles = new JournalFiles(settings, checkpoint.storeId);
   let idLimit: number;
   try {
-    idLimit = await recoverJournal(settings, checkpoint, journalFiles);
+    idLimit = await recoverJournal(settings, checkpoint, journalFiles, reserve);
     // Left by a move that did not commit, or replaced by one that did.
     for (const path of unlisted) await settings.disk.remove(path);
   } catch (error) {
@@ -42,9 +48,9 @@ export async function openLocalLedgerStore(options: LocalLedgerStoreOptions): Pr
   const ledgerFiles = checkpoint.files.map(
     (summary) => new LedgerFile(numberedPath(settings.ledgerDirectory, summary.number, 'ledgers'), summary, context),
   );
-  const journal = new Journal(settings, journalFiles);
+  const journal = new Journal(settings, journalFiles, reserve);
   const reader = new LedgerReader(journalFiles, ledgerFiles, new ReadThread(settings));
-  const parts = { settings, context, journalFiles, journal, reader, ids: new LedgerIds(journal, idLimit) };
+  const parts = { settings, context, journalFiles, journal, reader, reserve, ids: new LedgerIds(journal, idLimit) };
   return new LocalLedgerStore(parts, new Housekeeper(parts, new Mover(parts, checkpoint)));
 }
 
@@ -52,7 +58,7 @@ export async function openLocalLedgerStore(options: LocalLedgerStoreOptions): Pr
  * Creating and closing a ledger leave no record. Only the process that allocated an id may create it, so every ledger
  * is in effect closed by a restart, and its length is that of the entries found.
  */
-class LocalLedgerStore implements LedgerStore {
+class LocalLedgerStore implements DiskLedgerStore {
   readonly maxEntryBytes: number;
   readonly #parts: StoreParts;
   readonly #housekeeper: Housekeeper;
@@ -71,6 +77,14 @@ class LocalLedgerStore implements LedgerStore {
     return this.#parts.journal.failure;
   }
 
+  get reserve(): DiskReserve {
+    return this.#parts.reserve;
+  }
+
+  get shortage(): Error | undefined {
+    return this.reserve.shortage;
+  }
+
   async allocateId(): Promise<LedgerId> {
     this.#checkWritable();
     const id = await this.#parts.ids.next();
@@ -78,12 +92,12 @@ class LocalLedgerStore implements LedgerStore {
     return id;
   }
 
-  async create(id: LedgerId): Promise<LedgerWriter> {
+  async create(id: LedgerId, options: LedgerOptions = {}): Promise<LedgerWriter> {
     this.#checkWritable();
     if (!this.#uncreatedIds.delete(id)) {
       throw new StorageError('FENCED', `Ledger ${id} was already created or recovered, or was not allocated here`);
     }
-    const writer = new LocalLedgerWriter(id, this.#host);
+    const writer = new LocalLedgerWriter(id, this.#host, options);
     this.#host.writers.set(id, writer);
     return writer;
   }
@@ -108,7 +122,7 @@ class LocalLedgerStore implements LedgerStore {
     if (!ids.mayHaveIssued(id)) return;
     this.#uncreatedIds.delete(id);
     this.#host.writers.get(id)?.refuseAppends('deleted');
-    await journal.append(encodeRecord(RecordKind.Delete, id, 0, []), journal.nextNumber);
+    await journal.appendOwn(encodeRecord(RecordKind.Delete, id, 0, []));
     this.#host.writers.delete(id);
   }
 

@@ -1,6 +1,8 @@
+import type { Claim } from '../../disk/disk-reserve.ts';
 import { StorageError } from '../../errors.ts';
-import type { Durability, LedgerId, LedgerWriter, TailChecksum } from '../ledger-store.ts';
+import type { Durability, LedgerId, LedgerOptions, LedgerWriter, TailChecksum } from '../ledger-store.ts';
 import type { Journal } from './journal.ts';
+import type { Claimant } from './journal-queue.ts';
 import { encodeRecord, RecordKind, totalBytes } from './record.ts';
 
 const SETTLED = Promise.resolve();
@@ -13,7 +15,8 @@ export interface WriterHost {
   readonly writers: Map<LedgerId, LocalLedgerWriter>;
 }
 
-export class LocalLedgerWriter implements LedgerWriter {
+export class LocalLedgerWriter implements LedgerWriter, Claimant {
+  readonly claim: Claim | undefined;
   readonly #id: LedgerId;
   readonly #host: WriterHost;
   #entryCount = 0;
@@ -21,9 +24,12 @@ export class LocalLedgerWriter implements LedgerWriter {
   /** The journal's numbers for the last record, and for the last one that asked for a sync. */
   #lastNumber = 0;
   #syncThrough = 0;
-  #refusal: 'closed' | 'deleted' | 'fenced' | RangeError | undefined;
+  #refusal: 'closed' | 'deleted' | 'fenced' | Error | undefined;
+  /** Set once an append has found no room. */
+  #shortage: StorageError | undefined;
 
-  constructor(id: LedgerId, host: WriterHost) {
+  constructor(id: LedgerId, host: WriterHost, { usesReserve, isCopy }: LedgerOptions) {
+    if (usesReserve) this.claim = isCopy ? 'copy' : 'state';
     this.#id = id;
     this.#host = host;
   }
@@ -41,19 +47,30 @@ export class LocalLedgerWriter implements LedgerWriter {
     this.#lastAppend = journal.append(
       encodeRecord(RecordKind.Entry, this.#id, this.#entryCount++, parts, tail),
       this.#syncThrough,
+      this,
     );
     return this.#lastAppend;
+  }
+
+  onRefused(shortage: StorageError): void {
+    this.#shortage = shortage;
+    this.#refusal ??= shortage;
   }
 
   async sync(): Promise<void> {
     const { journal } = this.#host;
     const lastNumber = this.#lastNumber;
-    await this.#lastAppend;
+    try {
+      await this.#lastAppend;
+    } catch (error) {
+      if (error !== this.#shortage) throw error;
+    }
     if (journal.syncedCount < lastNumber) await journal.syncWritten();
   }
 
-  close(): Promise<void> {
-    return this.#refusal === 'fenced' ? this.#refuse() : this.finish('closed');
+  async close(): Promise<void> {
+    await (this.#refusal === 'fenced' ? this.#refuse() : this.finish('closed'));
+    if (this.#shortage !== undefined) throw this.#shortage;
   }
 
   /** Refuses appends from now on, and resolves once the earlier ones are on disk. */
@@ -70,7 +87,7 @@ export class LocalLedgerWriter implements LedgerWriter {
   /** Fails only after the earlier appends have settled, to keep their order. */
   #refuse(): Promise<void> {
     const fail = (): never => {
-      if (this.#refusal instanceof RangeError) throw this.#refusal;
+      if (this.#refusal instanceof Error) throw this.#refusal;
       if (this.#refusal !== 'fenced') throw new StorageError('CLOSED', `Ledger ${this.#id} is ${this.#refusal}`);
       throw new StorageError('FENCED', `Ledger ${this.#id} was recovered, so its writer may not go on`);
     };

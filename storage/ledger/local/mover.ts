@@ -1,4 +1,5 @@
 import { setImmediate } from 'node:timers/promises';
+import type { DiskReserve } from '../../disk/disk-reserve.ts';
 import { isStorageError } from '../../errors.ts';
 import { type Checkpoint, type FileSummary, writeCheckpoint } from './checkpoint.ts';
 import { numberedPath } from './file-names.ts';
@@ -9,7 +10,7 @@ import { LedgerFile, type LedgerFileContext } from './ledger-file.ts';
 import { adoptJournalFile, type CopySource, type NewFile, writeLedgerFile } from './ledger-file-writer.ts';
 import type { LedgerIds } from './ledger-ids.ts';
 import type { LedgerReader } from './ledger-reader.ts';
-import { chooseRewrite, shouldAdopt } from './reclaim-policy.ts';
+import { bytesToCopy, chooseRewrite, shouldAdopt } from './reclaim-policy.ts';
 import type { Settings } from './settings.ts';
 
 /** Lookups in cached pages do no I/O, so a mass deletion would otherwise hold up the event loop. */
@@ -24,27 +25,31 @@ export interface StoreParts {
   readonly journal: Journal;
   readonly reader: LedgerReader;
   readonly ids: LedgerIds;
+  readonly reserve: DiskReserve;
 }
 
 /**
  * Moves entries out of the journal and out of sparse files. Every move has the same steps: write and sync the new files,
  * replace the checkpoint, send new reads to the new files, wait for the older reads, and remove the old files. The
- * caller runs one method at a time.
+ * caller runs one method at a time. A move that fails with `FULL` has changed nothing.
  */
 export class Mover {
   readonly #parts: StoreParts;
+  /** With a disk that draws on the reserve. */
+  readonly #writing: Settings;
   #nextFileNumber: number;
   /** New files that no checkpoint lists yet. */
   #draftPaths: string[] = [];
 
   constructor(parts: StoreParts, checkpoint: Checkpoint) {
     this.#parts = parts;
+    this.#writing = { ...parts.settings, disk: parts.reserve.freeingDisk };
     this.#nextFileNumber = checkpoint.nextFileNumber;
   }
 
   /** Turns the oldest sealed journal files into ledger files. False if there were none. */
   async flush(quiet: boolean): Promise<boolean> {
-    const { journal, journalFiles, reader, settings } = this.#parts;
+    const { journal, journalFiles, reader } = this.#parts;
     const sealed = journalFiles.all.slice(0, -1).slice(0, MAX_FILES_PER_FLUSH);
     if (sealed.length === 0) return false;
     // The checkpoint will name the file that follows these, and stand in for the deletions that they record.
@@ -55,11 +60,8 @@ export class Mover {
     const adopted = new Set<JournalFile>();
     for (const file of sealed) {
       if (file.runs.size === 0) continue;
-      let summary = shouldAdopt(file, quiet, settings)
-        ? await adoptJournalFile(settings, file, this.#newFile())
-        : undefined;
-      if (summary !== undefined) adopted.add(file);
-      else summary = await writeLedgerFile(settings, [{ file, runs: [...file.runs.values()] }], this.#newFile());
+      const { summary, isAdopted } = await this.#adoptOrCopy(file, quiet);
+      if (isAdopted) adopted.add(file);
       created.push(this.#ledgerFile(summary));
     }
     await this.#commit([...reader.ledgerFiles, ...created], sealed);
@@ -72,7 +74,7 @@ export class Mover {
 
   /** Removes the files that hold only deleted ledgers, or else rewrites some sparse or small ones. False if none. */
   async reclaim(quiet: boolean): Promise<boolean> {
-    const { reader, settings } = this.#parts;
+    const { reader, reserve, settings } = this.#parts;
     await this.#markDeletions();
     const files = reader.ledgerFiles;
     const empty = files.filter((file) => file.summary.liveBytes === 0);
@@ -82,23 +84,40 @@ export class Mover {
       await this.#remove(empty);
       return true;
     }
-    const chosen = chooseRewrite(files, quiet, settings);
+    if (chooseRewrite(files, quiet, settings, Number.POSITIVE_INFINITY).length === 0) return false;
+    const roomBytes = await reserve.roomToMove(settings.ledgerDirectory, settings.ledgerDirectory);
+    const chosen = chooseRewrite(files, quiet, settings, roomBytes);
     if (chosen.length > 0) await this.#rewrite(chosen);
     return chosen.length > 0;
   }
 
-  /** After a move failed before its checkpoint was begun. */
+  /** After a move failed before its checkpoint could take effect. */
   async removeDrafts(): Promise<void> {
     for (const path of this.#draftPaths.splice(0)) await this.#parts.settings.disk.remove(path);
   }
 
+  /** Adopting takes room only for the index, so it is also the way when there is little. */
+  async #adoptOrCopy(file: JournalFile, quiet: boolean): Promise<{ summary: FileSummary; isAdopted: boolean }> {
+    const { reserve, settings } = this.#parts;
+    const copyBytes = bytesToCopy(file.liveBytes, file.runs.size, file.recordCount);
+    const copyFits = copyBytes <= (await reserve.roomToMove(settings.journalDirectory, settings.ledgerDirectory));
+    if (!copyFits || reserve.shortage !== undefined || shouldAdopt(file, quiet, settings)) {
+      const handle = reserve.freeingFile(file.path, file.handle);
+      const summary = await adoptJournalFile(this.#writing, file, handle, this.#newFile());
+      if (summary !== undefined) return { summary, isAdopted: true };
+    }
+    if (!copyFits) throw reserve.noteFull(`no room for ${copyBytes} bytes in ${settings.ledgerDirectory}`);
+    const sources = [{ file, runs: [...file.runs.values()] }];
+    return { summary: await writeLedgerFile(this.#writing, sources, this.#newFile()), isAdopted: false };
+  }
+
   async #rewrite(chosen: readonly LedgerFile[]): Promise<void> {
-    const { reader, settings } = this.#parts;
+    const { reader } = this.#parts;
     let merged: LedgerFile;
     try {
       const sources: CopySource[] = [];
       for (const file of chosen) sources.push({ file, runs: await file.readLiveRuns() });
-      merged = this.#ledgerFile(await writeLedgerFile(settings, sources, this.#newFile()));
+      merged = this.#ledgerFile(await writeLedgerFile(this.#writing, sources, this.#newFile()));
     } catch (error) {
       if (isStorageError(error, 'CORRUPT')) for (const file of chosen) file.damaged = true;
       throw error;
@@ -138,9 +157,15 @@ export class Mover {
       nextFileNumber: this.#nextFileNumber,
       files: files.map((file) => file.summary),
     };
-    // If this fails, either checkpoint may be the one on disk, so the files of both must stay.
-    this.#draftPaths = [];
-    await this.#orStop(writeCheckpoint(settings.disk, settings.ledgerDirectory, checkpoint));
+    const drafts = this.#draftPaths.splice(0);
+    try {
+      await writeCheckpoint(this.#writing.disk, settings.ledgerDirectory, checkpoint);
+    } catch (error) {
+      // Unless it never got its name, either checkpoint may be the one on disk, so the files of both must stay.
+      if (!isStorageError(error, 'FULL')) throw journal.stop(error);
+      this.#draftPaths = drafts;
+      throw error;
+    }
     reader.ledgerFiles = files;
     journalFiles.detach(flushed);
     journal.resume();

@@ -1,4 +1,3 @@
-import { randomInt } from 'node:crypto';
 import { StorageError } from '../../errors.ts';
 import { type Checkpoint, readCheckpoint, writeCheckpoint } from './checkpoint.ts';
 import { FILE_HEADER_BYTES } from './file-header.ts';
@@ -48,9 +47,7 @@ async function journalWasUsed({ disk, journalDirectory }: Settings): Promise<boo
 }
 
 async function createStore(settings: Settings): Promise<Checkpoint> {
-  const { disk } = settings;
-  // Clients cannot know it, so no payload can pass for a group header when recovery searches a torn tail.
-  const storeId = randomInt(2 ** 32);
+  const { disk, newStoreId: storeId } = settings;
   const files = new JournalFiles(settings, storeId);
   try {
     await disk.remove(files.pathOf(FIRST_GENERATION));

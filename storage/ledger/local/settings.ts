@@ -1,3 +1,4 @@
+import { randomInt } from 'node:crypto';
 import type { Clock } from '../../clock.ts';
 import type { Disk } from '../../disk/disk.ts';
 import { nodeDisk } from '../../disk/node-disk.ts';
@@ -24,6 +25,8 @@ export interface Tuning {
   readonly minReclaimBytes: number;
   /** The reading thread starts after this much of large reads. */
   readonly readThreadAfterBytes: number;
+  /** The least that is held in reserve on each file system. */
+  readonly reserveBytes: number;
 }
 
 const DEFAULT_TUNING: Tuning = {
@@ -35,6 +38,7 @@ const DEFAULT_TUNING: Tuning = {
   adoptStretchBytes: 8 * 1024,
   minReclaimBytes: 64 * 1024,
   readThreadAfterBytes: 32 * MIB,
+  reserveBytes: 4 * MIB,
 };
 
 export interface LocalLedgerStoreOptions extends Partial<Tuning> {
@@ -46,6 +50,8 @@ export interface LocalLedgerStoreOptions extends Partial<Tuning> {
   /** Shared between the write under way, the copy buffer and the index cache. One larger entry is still taken whole. */
   readonly bufferBytes: number;
   readonly disk?: Disk;
+  /** For a store that does not exist yet. Random by default. */
+  readonly newStoreId?: number;
 }
 
 export interface Settings extends Required<LocalLedgerStoreOptions> {
@@ -68,6 +74,8 @@ export function resolveSettings(options: LocalLedgerStoreOptions): Settings {
     ...options,
     ...tuning,
     disk: options.disk ?? nodeDisk,
+    // Clients cannot know it, so no payload can pass for a group header when recovery searches a torn tail.
+    newStoreId: options.newStoreId ?? randomInt(2 ** 32),
     groupBytes: Math.min(quarterBytes, 4 * MIB),
     copyBytes: Math.min(2 * quarterBytes, 16 * MIB),
     indexCacheBytes: Math.min(quarterBytes, 8 * MIB),

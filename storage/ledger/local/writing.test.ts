@@ -116,11 +116,11 @@ t.test('a flush that cannot write is logged and tried again', async (t) => {
   const machine = new SimulatedMachine();
   const store = await machine.open();
   const ledgers = await newLedgers(store, 2);
-  machine.failOnce('write', '.ledgers', 'ENOSPC');
+  machine.failOnce('write', '.ledgers');
   await interleave(ledgers, 40, 200);
   await machine.settle();
   t.same(machine.disk.paths('.ledgers'), []);
-  t.match(machine.logger.lines, [{ level: 'error', fields: { err: { code: 'ENOSPC' } } }]);
+  t.match(machine.logger.lines, [{ level: 'error', fields: { err: { code: 'EIO' } } }]);
   await machine.passSeconds(1);
   t.equal(machine.disk.paths('.ledgers').length, 1);
   t.ok(await holdsExactly(store, ledgers));
@@ -130,7 +130,7 @@ t.test('if flushes keep failing, appends fail instead of waiting without end', a
   const machine = new SimulatedMachine({ maxSealedFiles: 2 });
   const ledgers = await newLedgers(await machine.open(), 2);
   machine.disk.intercept = ({ name, path }) => {
-    if (name === 'write' && path.endsWith('.ledgers')) throw systemError('ENOSPC', path);
+    if (name === 'write' && path.endsWith('.ledgers')) throw systemError('EIO', path);
   };
-  await t.rejects(interleave(ledgers, 400, 200), { code: 'FULL' });
+  await t.rejects(interleave(ledgers, 400, 200), { code: 'WRITE_FAILED' });
 });

@@ -1,5 +1,8 @@
 import { basename, dirname } from 'node:path';
+import { crc32c } from '../../crc32c.ts';
 import type { Disk, DiskFile } from '../../disk/disk.ts';
+import { RESERVE_NAME } from '../../disk/reserve-file.ts';
+import { Directory, Inode } from './simulated-files.ts';
 
 /**
  * A file system in memory, driven by one seed. The faults that it can cause:
@@ -9,16 +12,24 @@ import type { Disk, DiskFile } from '../../disk/disk.ts';
  *   all independently.
  * - A killed process leaves its unsynced changes in the cache, where a later power cut can still lose them.
  * - Any call can be made to fail. A failed sync forgets the writes that it covered, but they can still be read, as on Linux.
+ * - It fills up, also through another program. A write then stores the part that fits, and no name can be added.
+ * - A bit flips.
  */
 export class SimulatedDisk {
   /** Runs before each call takes effect. It may throw to fail the call, or return a promise to hold it up. */
   intercept: (call: DiskCall) => unknown = () => {};
   /** Makes a sync succeed without doing anything, as if the code had left it out. */
   skipSync: (call: DiskCall) => boolean = () => false;
+  /** Without them, each directory is a file system of its own. */
   hardLinks = true;
   openFiles = 0;
   writtenBytes = 0;
   readBytes = 0;
+  /** Of every call and every byte written, in order. Two runs are the same if this is. */
+  fingerprint = 0;
+  readonly tally = new Tally();
+  /** By device. */
+  readonly #capacities = new Map<number, number>();
   readonly #random: () => number;
   readonly #directories = new Map<string, Directory>();
   #process = 0;
@@ -38,6 +49,7 @@ export class SimulatedDisk {
         }),
       list: (path) => call('list', path, () => [...this.#directory(path).cached.keys()]),
       syncDirectory: (path) => this.#sync(call, 'syncDirectory', path, this.#directory(path)),
+      space: (path) => call('space', path, () => ({ device: this.#deviceOf(path), freeBytes: this.#freeBytes(path) })),
       open: (path, mode) => call('open', path, () => this.#open(call, path, mode)),
       rename: (from, to) => call('rename', to, () => this.#name(to, this.#inode(from), from)),
       link: (from, to) =>
@@ -56,12 +68,23 @@ export class SimulatedDisk {
 
   cutPower(): void {
     this.killProcess();
+    const cut = { random: this.#random, note: (loss: string) => this.tally.add(loss) };
     const inodes = new Set<Inode>();
     for (const directory of this.#directories.values()) {
-      directory.losePower(this.#random);
+      directory.losePower(cut);
       for (const inode of directory.cached.values()) inodes.add(inode);
     }
-    for (const inode of inodes) inode.losePower(this.#random);
+    for (const inode of inodes) inode.losePower(cut);
+  }
+
+  /** Another program takes all but `freeBytes` of that directory's file system, or gives space back. */
+  leaveFree(freeBytes: number, directory = '/ledgers'): void {
+    this.#capacities.set(this.#deviceOf(directory), this.#bytesOn(this.#deviceOf(directory)) + freeBytes);
+  }
+
+  /** The other program removes its files. */
+  freeAll(): void {
+    this.#capacities.clear();
   }
 
   paths(suffix = ''): string[] {
@@ -69,8 +92,10 @@ export class SimulatedDisk {
     return all.filter((path) => path.endsWith(suffix)).sort();
   }
 
+  /** By the store's data, and so without its reserve. */
   get usedBytes(): number {
-    return [...new Set(this.paths().map((path) => this.#inode(path)))].reduce((sum, i) => sum + i.cached.length, 0);
+    const paths = this.paths().filter((path) => basename(path) !== RESERVE_NAME);
+    return bytesOf(paths.map((path) => this.#inode(path)));
   }
 
   contents(path: string): Buffer {
@@ -79,12 +104,12 @@ export class SimulatedDisk {
 
   /** Changes a file behind the store's back, for good. */
   overwrite(path: string, contents: Buffer): void {
-    Object.assign(this.#inode(path), { cached: Buffer.from(contents), durable: Buffer.from(contents), pending: [] });
+    this.#inode(path).replace(contents);
   }
 
-  flipBit(path: string, position: number): void {
+  flipBit(path: string, position: number, bit = 0): void {
     const contents = this.contents(path);
-    contents.writeUInt8(contents.readUInt8(position) ^ 1, position);
+    contents.writeUInt8(contents.readUInt8(position) ^ (1 << bit), position);
     this.overwrite(path, contents);
   }
 
@@ -96,19 +121,22 @@ export class SimulatedDisk {
     for (let turns = Math.floor(this.#random() ** 4 * 20); turns > 0; turns--) await undefined;
     if (process === this.#process) await this.intercept(call);
     if (process !== this.#process) throw systemError('EIO', 'the process has crashed');
+    this.fingerprint = crc32c(Buffer.from(call.name + call.path), this.fingerprint);
     return effect();
   }
 
   #sync(call: Call, name: 'sync' | 'syncDirectory', path: string, target: Inode | Directory): Promise<void> {
     const covered = new Set<unknown>(target.pending);
+    // Asked at once, so that the stack still shows who called.
+    const isSkipped = this.skipSync({ name, path });
     return call(name, path, () => {
-      if (!this.skipSync({ name, path })) target.persist(covered);
+      if (!isSkipped) target.persist(covered);
     });
   }
 
   #open(call: Call, path: string, mode: 'create' | 'read' | 'write'): DiskFile {
     if (mode === 'create') {
-      if (this.paths().includes(path)) throw systemError('EEXIST', path);
+      if (this.#directory(dirname(path)).cached.has(basename(path))) throw systemError('EEXIST', path);
       this.#name(path, new Inode());
     }
     const inode = this.#inode(path);
@@ -130,9 +158,12 @@ export class SimulatedDisk {
         }),
       write: (parts, position) =>
         use('write', path, () => {
-          const data = Buffer.concat(parts);
+          const whole = Buffer.concat(parts);
+          const data = whole.subarray(0, Math.max(inode.cached.length + this.#freeBytes(dirname(path)) - position, 0));
           this.writtenBytes += data.length;
-          inode.change({ position, data });
+          if (basename(path) !== RESERVE_NAME) this.fingerprint = crc32c(data, this.fingerprint);
+          if (data.length > 0) inode.change({ position, data });
+          if (data.length < whole.length) throw this.#noSpace(path);
         }),
       truncate: (size) => use('truncate', path, () => inode.change({ size })),
       sync: () =>
@@ -148,7 +179,28 @@ export class SimulatedDisk {
   }
 
   #name(path: string, inode: Inode, oldPath?: string): void {
+    if (this.#freeBytes(dirname(path)) === 0) throw this.#noSpace(path);
     this.#directory(dirname(path)).change({ add: [basename(path), inode], remove: oldPath && basename(oldPath) });
+  }
+
+  #noSpace(path: string): Error {
+    this.tally.add('ENOSPC');
+    return systemError('ENOSPC', path);
+  }
+
+  #deviceOf(directory: string): number {
+    return this.hardLinks ? 0 : [...this.#directories.keys()].indexOf(directory);
+  }
+
+  #bytesOn(device: number): number {
+    const directories = [...this.#directories].filter(([path]) => this.#deviceOf(path) === device);
+    return bytesOf(directories.flatMap(([, { cached }]) => [...cached.values()]));
+  }
+
+  #freeBytes(directory: string): number {
+    const device = this.#deviceOf(directory);
+    const capacity = this.#capacities.get(device);
+    return capacity === undefined ? 2 ** 40 : Math.max(capacity - this.#bytesOn(device), 0);
   }
 
   #directory(path: string): Directory {
@@ -164,6 +216,8 @@ export class SimulatedDisk {
   }
 }
 
+const bytesOf = (inodes: Inode[]): number => [...new Set(inodes)].reduce((sum, { cached }) => sum + cached.length, 0);
+
 export interface DiskCall {
   readonly name: keyof Disk | keyof DiskFile;
   /** For a call on an open file, the path that it was opened by. */
@@ -171,70 +225,14 @@ export interface DiskCall {
 }
 
 type Call = <T>(name: DiskCall['name'], path: string, effect: () => T) => Promise<T>;
-type FileChange = { position: number; data: Buffer } | { size: number };
-type NameChange = { add?: [string, Inode]; remove?: string };
 
-class Inode {
-  cached: Buffer = Buffer.alloc(0);
-  durable: Buffer = Buffer.alloc(0);
-  pending: FileChange[] = [];
+/** How often each thing happened, so that a run can show what it covered. */
+export class Tally {
+  readonly counts: Record<string, number> = {};
 
-  change(change: FileChange): void {
-    this.cached = applyToFile(this.cached, change);
-    this.pending.push(change);
+  add(name: string, count = 1): void {
+    this.counts[name] = (this.counts[name] ?? 0) + count;
   }
-
-  persist(covered: Set<unknown>): void {
-    this.durable = this.pending.filter((change) => covered.has(change)).reduce(applyToFile, this.durable);
-    this.pending = this.pending.filter((change) => !covered.has(change));
-  }
-
-  losePower(random: () => number): void {
-    const keepShare = random() * 1.2;
-    for (const change of this.pending.splice(0)) {
-      if (random() < keepShare) this.durable = applyToFile(this.durable, change);
-      else if ('data' in change && random() < 0.5) {
-        const cut = Math.floor(random() * change.data.length);
-        const head = { position: change.position, data: change.data.subarray(0, cut) };
-        const tail = { position: change.position + cut, data: change.data.subarray(cut) };
-        this.durable = applyToFile(this.durable, random() < 0.5 ? head : tail);
-      }
-    }
-    this.cached = Buffer.from(this.durable);
-  }
-}
-
-function applyToFile(contents: Buffer, change: FileChange): Buffer {
-  const size = 'size' in change ? change.size : Math.max(contents.length, change.position + change.data.length);
-  const result = size === contents.length ? contents : Buffer.concat([contents, Buffer.alloc(0)], size);
-  if ('data' in change) change.data.copy(result, change.position);
-  return result;
-}
-
-class Directory {
-  cached = new Map<string, Inode>();
-  durable = new Map<string, Inode>();
-  pending: NameChange[] = [];
-
-  change(change: NameChange): void {
-    applyToNames(this.cached, change);
-    this.pending.push(change);
-  }
-
-  persist(covered: Set<unknown>): void {
-    for (const change of this.pending) if (covered.has(change)) applyToNames(this.durable, change);
-    this.pending = this.pending.filter((change) => !covered.has(change));
-  }
-
-  losePower(random: () => number): void {
-    for (const change of this.pending.splice(0)) if (random() < 0.5) applyToNames(this.durable, change);
-    this.cached = new Map(this.durable);
-  }
-}
-
-function applyToNames(names: Map<string, Inode>, { add, remove }: NameChange): void {
-  if (remove !== undefined) names.delete(remove);
-  if (add !== undefined) names.set(...add);
 }
 
 export function systemError(code: string, detail: string): Error {

@@ -1,8 +1,11 @@
 import { setImmediate } from 'node:timers/promises';
 import { ManualClock } from '../../test-support/manual-clock.ts';
 import { recordingLogger } from '../../test-support/recording-logger.ts';
-import type { LedgerStore } from '../ledger-store.ts';
-import { type LocalLedgerStoreOptions, openLocalLedgerStore } from '../local/local-ledger-store.ts';
+import {
+  type DiskLedgerStore,
+  type LocalLedgerStoreOptions,
+  openLocalLedgerStore,
+} from '../local/local-ledger-store.ts';
 import { type DiskCall, SimulatedDisk, systemError } from './simulated-disk.ts';
 
 /** The real local store on a simulated disk and clock, with files small enough for a test to fill many. */
@@ -14,10 +17,10 @@ export class SimulatedMachine {
 
   constructor(options: Partial<LocalLedgerStoreOptions> = {}, seed = 1) {
     this.disk = new SimulatedDisk(seed);
-    this.#options = options;
+    this.#options = { newStoreId: seed >>> 0, ...options };
   }
 
-  open(): Promise<LedgerStore> {
+  open(): Promise<DiskLedgerStore> {
     return openLocalLedgerStore({
       ledgerDirectory: '/ledgers',
       journalDirectory: '/journal',
@@ -28,6 +31,7 @@ export class SimulatedMachine {
       fileBytes: 16 * 1024,
       adoptStretchBytes: 1000,
       minReclaimBytes: 256,
+      reserveBytes: 16 * 1024,
       ...this.#options,
     });
   }

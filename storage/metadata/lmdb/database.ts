@@ -1,12 +1,13 @@
 import { mkdir, open } from 'node:fs/promises';
 import { createRequire } from 'node:module';
-import { constants } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
 import type { RootDatabase } from 'lmdb';
 import { StorageError } from '../../errors.ts';
 import { entryKey, FORMAT_KEY, FORMAT_VERSION, keyOfMark, markKey, marksRange } from './layout.ts';
 
 export type Database = RootDatabase<Buffer, Buffer>;
+
+export const DATA_FILE = 'data.mdb';
 
 /**
  * Address space, not memory or disk. The library keeps each map that the file outgrows, and pages count as resident once
@@ -23,17 +24,17 @@ async function causeOf(error: unknown): Promise<unknown> {
   return commitError === undefined ? error : commitError.catch((cause: unknown) => cause);
 }
 
+export function writeFailed(directory: string, cause: unknown): StorageError {
+  const { message } = cause as { message?: string };
+  return new StorageError('WRITE_FAILED', `writing metadata to ${directory} failed: ${message}`, { cause });
+}
+
 /** Makes the puts and removes that `write` calls in one transaction, and resolves once it is on disk. */
 export async function transact(database: Database, directory: string, write: () => void): Promise<void> {
   try {
     await database.batch(write);
   } catch (error) {
-    const cause = await causeOf(error);
-    const { code, message } = cause as { code?: unknown; message?: string };
-    if (code === constants.errno.ENOSPC || code === constants.errno.EDQUOT) {
-      throw new StorageError('FULL', `there is no room for metadata in ${directory}: free some disk space`, { cause });
-    }
-    throw new StorageError('WRITE_FAILED', `writing metadata to ${directory} failed: ${message}`, { cause });
+    throw writeFailed(directory, await causeOf(error));
   }
 }
 
@@ -84,7 +85,7 @@ function openFiles(path: string): Database {
   } catch (cause) {
     const { code, message } = cause as { code?: unknown; message?: string };
     if (!DAMAGED_FILE_CODES.has(code)) throw cause;
-    throw new StorageError('CORRUPT', `${join(path, 'data.mdb')} is damaged (${message}): restore a backup`, { cause });
+    throw new StorageError('CORRUPT', `${join(path, DATA_FILE)} is damaged (${message}): restore a backup`, { cause });
   }
 }
 

@@ -1,4 +1,6 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
+import type { DiskReserve } from '../../disk/disk-reserve.ts';
+import { nodeDisk } from '../../disk/node-disk.ts';
 import { isStorageError, StorageError } from '../../errors.ts';
 import { checkKey, checkParent, checkWrite } from '../bounds.ts';
 import { type Change, planChanges } from '../changes.ts';
@@ -11,6 +13,7 @@ import {
 } from '../metadata-store.ts';
 import { Watchers } from '../watchers.ts';
 import { type Database, openDatabase, transact } from './database.ts';
+import { Headroom } from './headroom.ts';
 import { childrenRange, decodeEntry, encodeEntry, entryKey, keyOfEntry, markKey } from './layout.ts';
 
 /** Keeps the turn that plans a transaction to some tens of milliseconds. */
@@ -25,13 +28,19 @@ interface QueuedCommit {
   refusal?: unknown;
 }
 
+export interface LocalMetadataStore extends MetadataStore {
+  /** From now on, commits draw on this when the disk is full. */
+  useReserve(reserve: DiskReserve): void;
+}
+
 /**
  * One transaction is in flight at a time, and the commits that arrive meanwhile form the next. As nothing else writes
  * to the database, versions are checked before the transaction begins, and it never has to be rolled back.
  */
-class LmdbMetadataStore implements MetadataStore {
+class LmdbMetadataStore implements LocalMetadataStore {
   readonly #database: Database;
   readonly #directory: string;
+  readonly #headroom: Headroom;
   readonly #watchers = new Watchers();
   readonly #queue: QueuedCommit[] = [];
   #draining: Promise<void> | undefined;
@@ -42,6 +51,11 @@ class LmdbMetadataStore implements MetadataStore {
   constructor(database: Database, directory: string) {
     this.#database = database;
     this.#directory = directory;
+    this.#headroom = new Headroom(database, directory, nodeDisk);
+  }
+
+  useReserve(reserve: DiskReserve): void {
+    this.#headroom.reserve = reserve;
   }
 
   get failure(): unknown {
@@ -143,12 +157,15 @@ class LmdbMetadataStore implements MetadataStore {
       operations.push([entryKey(key), change && encodeEntry(change)]);
       operations.push([markKey(key), change?.ephemeral ? NO_BYTES : null]);
     }
-    await transact(database, this.#directory, () => {
+    const write = (): void => {
       for (const [key, value] of operations) {
         if (value === null) database.remove(key);
         else database.put(key, value);
       }
-    });
+    };
+    const addedBytes = operations.reduce((sum, [key, value]) => (value ? sum + key.length + value.length : sum), 0);
+    const size = { keyCount: changes.size, addedBytes, deletes: [...changes.values()].includes(null) };
+    await this.#headroom.run(size, () => transact(database, this.#directory, write));
     database.resetReadTxn();
   }
 
@@ -160,6 +177,6 @@ class LmdbMetadataStore implements MetadataStore {
 }
 
 /** Opens the store in `directory`, creating it if needed. The caller must keep other writers out of that directory. */
-export async function openLmdbMetadataStore(directory: string): Promise<MetadataStore> {
+export async function openLmdbMetadataStore(directory: string): Promise<LocalMetadataStore> {
   return new LmdbMetadataStore(await openDatabase(directory), directory);
 }
