@@ -9,12 +9,14 @@ t.test('the overview, the node and the cluster name agree', async (t) => {
   const api = amqp.management;
   const overview = await api.get('/overview');
   t.match(overview, { rabbitmq_version: /^4\.2\./, object_totals: { queues: Number, exchanges: Number } });
-  t.equal(overview.listeners.find(({ protocol }) => protocol === 'amqp').port, Number(amqp.url.port));
+  // A cluster lists those of every node.
+  const listeners = overview.listeners.filter(({ protocol }) => protocol === 'amqp');
+  t.equal(listeners.find(({ node }) => node === overview.node).port, Number(amqp.url.port));
   t.same(await api.get('/cluster-name'), { name: overview.cluster_name });
   t.equal((await amqp.connect(t)).connection.serverProperties.cluster_name, overview.cluster_name);
   t.same(
-    (await api.get('/nodes')).map(({ name }) => name),
-    [overview.node],
+    (await api.get('/nodes')).map(({ name }) => name).sort(),
+    [...new Set(listeners.map(({ node }) => node))].sort(),
   );
   t.match(await api.get(path`/nodes/${overview.node}`), {
     running: true,
