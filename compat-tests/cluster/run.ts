@@ -4,15 +4,15 @@ import { fileURLToPath } from 'node:url';
 import { Command as CommandLine, Option } from 'commander';
 import { interruptSignal } from '../support/interrupt.ts';
 import { runScript } from '../support/programs.ts';
-import { filesIn, runSuiteScript, runTests } from '../support/run-tests.ts';
+import { runSuiteScript, runTests } from '../support/run-tests.ts';
 import { IN_PROCESS_OTHER_VHOST } from '../support/target.ts';
+import { describeLeftOut, type Folder, testFilesIn } from './short-form.ts';
 import { ENTRY_VARIABLE, startBrokers } from './test-support/brokers.ts';
 import { relayingEndpoints, untilBalanced } from './test-support/status.ts';
 import {
   BROKER_COUNT_VARIABLE,
   type ClusterStorage,
   openClusterStorage,
-  SHORT_VARIABLE,
   ZOOKEEPER_VARIABLE,
 } from './test-support/storage.ts';
 
@@ -28,6 +28,8 @@ const SHOWN_LOG_CHARACTERS = 4000;
 const LONG_FAULT_COUNT = 100;
 /** The compat tests mostly wait, for timers and for syncs. */
 const FILES_AT_ONCE = 2;
+const SHORT_HELP = `--short injects each kind of fault once, in place of ${LONG_FAULT_COUNT} faults.
+It leaves out the parts clients and exactly-once, and these test files:`;
 
 interface Options {
   short?: boolean;
@@ -51,9 +53,9 @@ interface Part {
 
 const entryFlags = ({ entry }: Context): string[] => (entry ? ['--entry', entry] : []);
 
-async function environmentOf({ storage, entry, short }: Context): Promise<NodeJS.ProcessEnv> {
+async function environmentOf({ storage, entry }: Context): Promise<NodeJS.ProcessEnv> {
   const { zookeeper } = await storage();
-  return { [ZOOKEEPER_VARIABLE]: zookeeper, [ENTRY_VARIABLE]: entry, [SHORT_VARIABLE]: short ? '1' : undefined };
+  return { [ZOOKEEPER_VARIABLE]: zookeeper, [ENTRY_VARIABLE]: entry };
 }
 
 /** For tests that start their own brokers. */
@@ -61,8 +63,8 @@ async function clusterEnvironmentOf(context: Context): Promise<NodeJS.ProcessEnv
   return { ...(await environmentOf(context)), [BROKER_COUNT_VARIABLE]: String(BROKER_COUNT) };
 }
 
-function matching(files: string[], { match = '' }: Context): string[] {
-  return files.filter((file) => relative(resolve(HERE, '..'), file).includes(match));
+function filesOf(folder: Folder, { short, match = '' }: Context): string[] {
+  return testFilesIn(folder, short).filter((file) => relative(resolve(HERE, '..'), file).includes(match));
 }
 
 /** Gives `run` the variables that name three new broker processes. It fails too if one of them exits meanwhile. */
@@ -92,18 +94,16 @@ async function againstBrokers(context: Context, run: (environment: NodeJS.Proces
   }
 }
 
-const onSharedBrokers = (name: string): Part => ({
+const onSharedBrokers = (name: Folder): Part => ({
   name,
   run: (context) =>
-    againstBrokers(context, (environment) =>
-      runTests(matching(filesIn(name, '.test.ts'), context), environment, context.signal),
-    ),
+    againstBrokers(context, (environment) => runTests(filesOf(name, context), environment, context.signal)),
 });
 
-const onOwnBrokers = (name: string): Part => ({
+const onOwnBrokers = (name: Folder): Part => ({
   name,
   async run(context) {
-    const files = matching(filesIn(name, '.test.ts'), context);
+    const files = filesOf(name, context);
     return runTests(files, await clusterEnvironmentOf(context), context.signal, FILES_AT_ONCE);
   },
 });
@@ -111,8 +111,7 @@ const onOwnBrokers = (name: string): Part => ({
 const PARTS: Part[] = [
   {
     name: 'cluster',
-    run: async (context) =>
-      runTests(matching(filesIn('cluster', '.cluster.ts'), context), await environmentOf(context), context.signal),
+    run: async (context) => runTests(filesOf('cluster', context), await environmentOf(context), context.signal),
   },
   onSharedBrokers('kafka'),
   onSharedBrokers('amqp'),
@@ -142,10 +141,11 @@ const PARTS: Part[] = [
 function readOptions(): Options {
   const options: Options = new CommandLine('npm run test:cluster --')
     .description(`Starts ZooKeeper and four bookies, unless ${ZOOKEEPER_VARIABLE} names running ones.`)
-    .option('--short', 'leave out the client programs and exactly-once, and inject each kind of fault once')
+    .option('--short', 'run a selection that takes a few minutes, described below')
     .option('--entry <file>', "start this file as Headrace's CLI, such as dist/src/cli/main.js")
     .addOption(new Option('--only <part...>', 'run these parts alone').choices(PARTS.map(({ name }) => name)))
     .option('--match <text>', "of a part's test files, run only those with this in their path")
+    .addHelpText('after', () => `\n${SHORT_HELP}\n${describeLeftOut()}`)
     .parse()
     .opts();
   return { ...options, entry: options.entry && resolve(options.entry) };

@@ -6,8 +6,6 @@ import { uniqueName } from '../../support/target.ts';
 export const ZOOKEEPER_VARIABLE = 'COMPAT_ZOOKEEPER';
 /** Above 1, tests that start their own broker start this many on that ZooKeeper instead. */
 export const BROKER_COUNT_VARIABLE = 'COMPAT_BROKER_COUNT';
-/** Set in the short form of `npm run test:cluster`. */
-export const SHORT_VARIABLE = 'COMPAT_SHORT';
 
 export interface ClusterStorage {
   /** ZooKeeper's `host:port`. */
