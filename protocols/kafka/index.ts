@@ -13,6 +13,8 @@ import { listOffsetsHandler } from './requests/list-offsets.ts';
 import { metadataHandler } from './requests/metadata.ts';
 import { offsetForLeaderEpochHandler } from './requests/offset-for-leader-epoch.ts';
 import { produceHandler } from './requests/produce.ts';
+import { saslAuthenticateHandler } from './sasl/sasl-authenticate.ts';
+import { saslHandshakeHandler } from './sasl/sasl-handshake.ts';
 import { TransactionCoordinator } from './transactions/coordinator.ts';
 import { transactionHandlers } from './transactions/index.ts';
 
@@ -43,12 +45,17 @@ async function start(broker: BrokerView, options: KafkaOptions): Promise<Running
     initProducerIdHandler(new ProducerIds(broker.metadata), transactions),
     createTopicsHandler,
     deleteTopicsHandler,
+    saslHandshakeHandler,
+    saslAuthenticateHandler,
     ...adminHandlers,
     ...groups.handlers,
     ...transactionHandlers(transactions),
   ]);
   const connections = new Set<Connection>();
   const removeTenant = broker.ownership.addTenant({ release: async (bundle) => forgetPartitionsOf(broker, bundle) });
+  const stopEvicting = broker.users.onDeleted((name) => {
+    for (const connection of connections) connection.closeIfUser(name);
+  });
   return {
     accept(client) {
       const connection: Connection = new Connection(client, broker, router, () => connections.delete(connection));
@@ -56,6 +63,7 @@ async function start(broker: BrokerView, options: KafkaOptions): Promise<Running
     },
     async stop() {
       removeTenant();
+      stopEvicting();
       const answered = [...connections].map((connection) => connection.stop());
       await transactions.stop();
       // Stopping the groups is what answers their parked requests.

@@ -2,6 +2,9 @@ const MIB = 1024 * 1024;
 
 /** The largest request, as Kafka's `socket.request.max.bytes`. */
 export const MAX_REQUEST_BYTES = 100 * MIB;
+/** The largest request of a client that has yet to log in, and how long it has to do so. */
+export const MAX_LOGIN_REQUEST_BYTES = 16 * 1024;
+export const LOGIN_TIMEOUT_MS = 10_000;
 /** A connection with no traffic and no request under way is closed, as with Kafka's `connections.max.idle.ms`. */
 export const IDLE_TIMEOUT_MS = 10 * 60_000;
 /** Produce requests that one connection may have waiting for the store. */

@@ -1,5 +1,6 @@
 import type { Principal } from '../../broker/access.ts';
 import type { BrokerView, ClientConnection } from '../handler.ts';
+import type { Login } from './sasl/login.ts';
 import type { Api, RequestOf, ResponseOf } from './wire/schema.ts';
 
 export interface RequestContext {
@@ -7,6 +8,7 @@ export interface RequestContext {
   /** Empty where the client sent null. */
   readonly clientId: string;
   readonly principal: Principal;
+  readonly login: Pick<Login, 'begin' | 'step'>;
   readonly connection: ClientConnection;
   readonly broker: BrokerView;
   /**
@@ -36,6 +38,8 @@ export interface RequestHandler<A extends Api = Api> {
   readonly pipelined: boolean;
   /** Nothing uses the request's buffers once it has its outcome, the outcome included, so their memory can be reused. */
   readonly borrowsFrame: boolean;
+  /** It is served to a client that has not logged in, and the next frame is not read until it has finished. */
+  readonly logsIn: boolean;
   /** Refusals belong in the response. A throw or a rejection ends the connection with a log line. */
   handle(request: RequestOf<A>, context: RequestContext): Outcome<A> | Promise<Outcome<A>>;
 }
@@ -44,7 +48,7 @@ export interface RequestHandler<A extends Api = Api> {
 export function defineHandler<A extends Api>(
   api: A,
   handle: (request: RequestOf<A>, context: RequestContext) => NoInfer<Outcome<A> | Promise<Outcome<A>>>,
-  { pipelined = false, borrowsFrame = false } = {},
+  { pipelined = false, borrowsFrame = false, logsIn = false } = {},
 ): RequestHandler {
-  return { api, pipelined, borrowsFrame, handle } as unknown as RequestHandler;
+  return { api, pipelined, borrowsFrame, logsIn, handle } as unknown as RequestHandler;
 }

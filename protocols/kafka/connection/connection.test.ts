@@ -4,6 +4,7 @@ import t from 'tap';
 import { createAccess } from '../../../broker/access.ts';
 import { AclStore } from '../../../broker/acls/acl-store.ts';
 import { MemoryBudget } from '../../../broker/memory-budget.ts';
+import { NO_PASSWORD } from '../../../broker/users/passwords.ts';
 import { UserStore } from '../../../broker/users/user-store.ts';
 import { eventually } from '../../../compat-tests/support/eventually.ts';
 import { MemoryMetadataStore } from '../../../storage/metadata/memory/memory-metadata-store.ts';
@@ -11,6 +12,7 @@ import { ManualClock } from '../../../storage/test-support/manual-clock.ts';
 import { recordingLogger } from '../../../storage/test-support/recording-logger.ts';
 import {
   IDLE_TIMEOUT_MS,
+  LOGIN_TIMEOUT_MS,
   MAX_IN_FLIGHT_BYTES,
   MAX_IN_FLIGHT_REQUESTS,
   MAX_REQUEST_BYTES,
@@ -29,7 +31,7 @@ const [Write, Read, Inflate] = ['Write', 'Read', 'Inflate'].map((name, key) =>
 );
 
 /** A server whose Write and Read requests stay unfinished in `started` until the test finishes them. */
-async function serve(t, { isLoopback = true } = {}) {
+async function serve(t, { isLoopback = true, certifiedName = undefined } = {}) {
   const started = [];
   const park = ({ id }, context) =>
     new Promise((resolve, reject) => started.push({ id, context, finish: () => resolve({ id }), reject }));
@@ -39,14 +41,16 @@ async function serve(t, { isLoopback = true } = {}) {
     defineHandler(Inflate, ({ id }) => ({ id, data: Buffer.alloc(MIB) })),
   ]);
   const metadata = new MemoryMetadataStore();
-  const access = createAccess(await UserStore.open(metadata), await AclStore.open(metadata), { allowAnonymous: false });
+  const users = await UserStore.open(metadata);
+  await users.put({ name: 'ann', password: NO_PASSWORD, tags: [] });
+  const access = createAccess(users, await AclStore.open(metadata), { allowAnonymous: false });
   const broker = { livenessClock: new ManualClock(), access, backpressure: new MemoryBudget(800) };
   const logger = recordingLogger();
   const accepted = [];
   const server = createServer({ noDelay: true }, (socket) => {
     socket.on('error', () => {});
     const entry = { socket, isDone: false };
-    entry.connection = new Connection({ socket, isLoopback, logger }, broker, router, () => {
+    entry.connection = new Connection({ socket, isLoopback, certifiedName, logger }, broker, router, () => {
       entry.isDone = true;
     });
     accepted.push(entry);
@@ -221,6 +225,26 @@ t.test('a client that access refuses is served nothing', async (t) => {
   const { client, lines } = await serve(t, { isLoopback: false });
   await t.rejects(client.send(Inflate, 0, { id: 0 }));
   t.match(lines, [{ level: 'warn', fields: { cause: /anonymous/ } }]);
+});
+
+t.test('a client that must log in has a deadline, and no other client has', async (t) => {
+  const [barred, admitted] = [await serve(t, { isLoopback: false }), await serve(t)];
+  for (const { livenessClock } of [barred, admitted]) await livenessClock.advance(LOGIN_TIMEOUT_MS);
+  await barred.client.closed;
+  t.match(barred.lines, [{ level: 'warn', fields: { cause: /did not log in within/ } }]);
+  t.has(await admitted.client.send(Inflate, 0, { id: 1 }), { id: 1 });
+});
+
+t.test('a certificate logs in the user that it names, if there is one', async (t) => {
+  const { client, peer, started, startedCount } = await serve(t, { isLoopback: false, certifiedName: 'ann' });
+  client.sendOneWay(Read, 0, { id: 0 });
+  await startedCount(1);
+  t.equal(started[0].context.principal.name, 'ann');
+  peer.connection.closeIfUser('ann');
+  started[0].finish();
+  await client.closed;
+  const stranger = await serve(t, { isLoopback: false, certifiedName: 'nobody' });
+  await t.rejects(stranger.client.send(Inflate, 0, { id: 0 }));
 });
 
 t.test('a client that is still sending at a stop gets its last answer', async (t) => {

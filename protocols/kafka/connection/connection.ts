@@ -1,15 +1,21 @@
 import type { Principal } from '../../../broker/access.ts';
+import type { Timer } from '../../../storage/clock.ts';
 import type { BrokerView, ClientConnection } from '../../handler.ts';
 import {
   IDLE_TIMEOUT_MS,
+  LOGIN_TIMEOUT_MS,
   MAX_IN_FLIGHT_BYTES,
   MAX_IN_FLIGHT_REQUESTS,
+  MAX_LOGIN_REQUEST_BYTES,
   MAX_READ_AHEAD_BYTES,
   MAX_REQUEST_BYTES,
   MAX_UNSENT_BYTES,
   READ_BYTES_PER_TURN,
 } from '../limits.ts';
 import { NO_RESPONSE, type RequestContext } from '../request-handler.ts';
+import { Login } from '../sasl/login.ts';
+import { bareTokenRequest } from '../sasl/sasl-authenticate.ts';
+import { API_VERSIONS_KEY } from '../wire/codec.ts';
 import { ProtocolError } from '../wire/protocol-error.ts';
 import type { Api, ResponseOf } from '../wire/schema.ts';
 import { CloseSignal } from './close-signal.ts';
@@ -17,6 +23,9 @@ import { FrameReceiver } from './frame-receiver.ts';
 import { IdleTimer } from './idle-timer.ts';
 import { ResponseQueue, type ResponseSlot } from './response-queue.ts';
 import type { ParsedRequest, Router } from './router.ts';
+
+/** Stands in until a client has logged in. No user has its name, so it may do nothing. */
+const NOBODY: Principal = { name: '' };
 
 /**
  * One client's requests, from bytes to responses. They take effect as if served one at a time, as in Kafka. The one
@@ -31,7 +40,9 @@ export class Connection {
   readonly #closeSignal = new CloseSignal();
   readonly #responses: ResponseQueue;
   readonly #idleTimer: IdleTimer;
-  #principal: Principal | undefined;
+  readonly #login: Login;
+  #loginDeadline: Timer | undefined;
+  #isReading = false;
   #clientId = '';
   /** Decoded, and waiting for its turn. */
   #waiting: ParsedRequest | undefined;
@@ -54,25 +65,32 @@ export class Connection {
     this.#broker = broker;
     this.#router = router;
     this.#onDone = onDone;
+    this.#login = new Login(broker, client);
     this.#responses = new ResponseQueue(client.socket, this.#afterWrite);
     this.#idleTimer = new IdleTimer(broker.livenessClock, IDLE_TIMEOUT_MS, () => this.#closeIfIdle());
     client.socket.on('drain', this.#afterWrite);
     client.socket.on('close', () => this.#afterSocketClose());
-    this.#authenticate().catch((error) => this.#fail(error));
+    this.#startReading().catch((error) => this.#fail(error));
   }
 
   /** Resolves once the requests under way have been answered. */
   stop(): Promise<void> {
-    this.#idleTimer.cancel();
+    this.#cancelTimers();
     return new Promise((resolve) => {
       this.#onStopped = resolve;
       this.#end();
     });
   }
 
-  async #authenticate(): Promise<void> {
-    this.#principal = await this.#broker.access.authenticate(this.#client);
-    if (!this.#principal) throw new ProtocolError('anonymous clients are not allowed from this address');
+  closeIfUser(name: string): void {
+    if (this.#login.username === name)
+      this.#fail(new ProtocolError(`the user ${JSON.stringify(name)} has been deleted`));
+  }
+
+  async #startReading(): Promise<void> {
+    await this.#login.presume();
+    this.#followLogin();
+    this.#isReading = true;
     this.#client.socket.on('data', (chunk: Buffer) => {
       if (this.#ending) return;
       this.#idleTimer.touch();
@@ -81,6 +99,22 @@ export class Connection {
       this.#advance();
     });
     this.#advance();
+  }
+
+  /** Holds a client that has yet to log in to small frames and a deadline. */
+  #followLogin(): void {
+    const { principal, isRefused } = this.#login;
+    this.#frames.maxFrameBytes = principal ? MAX_REQUEST_BYTES : MAX_LOGIN_REQUEST_BYTES;
+    if (principal) {
+      this.#loginDeadline?.cancel();
+      this.#loginDeadline = undefined;
+    } else if (!this.#ending && !this.#socketClosed) {
+      this.#loginDeadline ??= this.#broker.livenessClock.setTimer(LOGIN_TIMEOUT_MS, () => {
+        this.#fail(new ProtocolError(`the client did not log in within ${LOGIN_TIMEOUT_MS} ms`));
+        this.#client.socket.destroy();
+      });
+    }
+    if (isRefused) this.#end();
   }
 
   /** Node would read on until the socket is empty, and all that while no finished write would be followed by the next. */
@@ -111,24 +145,26 @@ export class Connection {
       this.#fail(error);
     }
     this.#advancing = false;
+    const isHeldUp = this.#waiting !== undefined || this.#blocker?.handler.logsIn;
     if (this.#ending) this.#finishIfQuiet();
-    else if (this.#isResting || (this.#waiting && this.#frames.bufferedBytes > MAX_READ_AHEAD_BYTES))
+    else if (this.#isResting || (isHeldUp && this.#frames.bufferedBytes > MAX_READ_AHEAD_BYTES))
       this.#client.socket.pause();
-    else if (this.#principal) this.#client.socket.resume();
+    else if (this.#isReading) this.#client.socket.resume();
   }
 
   #startRequests(): void {
-    while (!this.#ending && this.#principal) {
+    while (!this.#ending && this.#isReading && !this.#blocker?.handler.logsIn) {
       const request = this.#waiting ?? this.#parseNext();
       this.#waiting = request;
       if (!request || !this.#mayStart(request)) return;
       this.#waiting = undefined;
-      if (request.handler.pipelined || !this.#socketClosed) this.#start(request, this.#principal);
+      if (request.handler.pipelined || !this.#socketClosed) this.#start(request);
     }
   }
 
   #parseNext(): ParsedRequest | undefined {
     const frame = this.#frames.next();
+    if (frame && this.#login.expectsBareToken) return bareTokenRequest(frame.bytes, this.#clientId);
     if (frame) return this.#router.parse(frame.bytes, frame.slab);
     if (!this.#socketClosed) return undefined;
     if (this.#frames.bufferedBytes > 0) throw new ProtocolError('the client left in the middle of a frame');
@@ -149,8 +185,13 @@ export class Connection {
     return false;
   }
 
-  #start(request: ParsedRequest, principal: Principal): void {
+  #start(request: ParsedRequest): void {
     this.#clientId = request.header.clientId ?? '';
+    const { principal = NOBODY } = this.#login;
+    const { api, logsIn } = request.handler;
+    if (principal === NOBODY && !logsIn && api.key !== API_VERSIONS_KEY) {
+      throw new ProtocolError(`${api.name} is not served to an anonymous client here: it must log in with SASL first`);
+    }
     this.#blocker = request;
     this.#runningRequests++;
     this.#runningBytes += request.sizeBytes;
@@ -159,6 +200,7 @@ export class Connection {
       version: request.header.version,
       clientId: this.#clientId,
       principal,
+      login: this.#login,
       connection: this.#client,
       broker: this.#broker,
       onClose: this.#closeSignal.listen,
@@ -176,6 +218,7 @@ export class Connection {
       const outcome = await request.handler.handle(request.body, context);
       this.#responses.fill(slot, encode(request, outcome));
       if (request.handler.borrowsFrame) request.slab?.release();
+      if (request.handler.logsIn) this.#followLogin();
     } catch (error) {
       this.#fail(error, request.handler.api.name);
     }
@@ -205,9 +248,14 @@ export class Connection {
     this.#end();
   }
 
+  #cancelTimers(): void {
+    this.#idleTimer.cancel();
+    this.#loginDeadline?.cancel();
+  }
+
   #afterSocketClose(): void {
     this.#socketClosed = true;
-    this.#idleTimer.cancel();
+    this.#cancelTimers();
     this.#closeSignal.raise();
     this.#advance();
   }

@@ -17,7 +17,8 @@ export interface Frame {
 
 /** Cuts a stream into size-prefixed frames. Each is copied once, so the chunks may be overwritten after `push`. */
 export class FrameReceiver {
-  readonly #maxFrameBytes: number;
+  /** A change holds for the frames whose size has yet to be read. */
+  maxFrameBytes: number;
   /** A bad size ends the list. */
   readonly #whole: (Frame | ProtocolError)[] = [];
   /** What came while the list was full, from `#uncutStart` to `#uncutEnd`. */
@@ -34,7 +35,7 @@ export class FrameReceiver {
   #slab: Slab | undefined;
 
   constructor(maxFrameBytes: number) {
-    this.#maxFrameBytes = maxFrameBytes;
+    this.maxFrameBytes = maxFrameBytes;
   }
 
   /** What has arrived that `next` has not returned. */
@@ -85,8 +86,8 @@ export class FrameReceiver {
   #readPrefixByte(byte: number): void {
     const size = (this.#frameBytes << 8) | byte;
     this.#frameBytes = size;
-    if (++this.#prefixBytes < FRAME_SIZE_BYTES || (size > 0 && size <= this.#maxFrameBytes)) return;
-    this.#whole.push(new ProtocolError(`a frame's size is ${size} bytes, outside 1 to ${this.#maxFrameBytes}`));
+    if (++this.#prefixBytes < FRAME_SIZE_BYTES || (size > 0 && size <= this.maxFrameBytes)) return;
+    this.#whole.push(new ProtocolError(`a frame's size is ${size} bytes, outside 1 to ${this.maxFrameBytes}`));
     this.#isUnreadable = true;
   }
 

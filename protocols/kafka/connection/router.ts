@@ -9,7 +9,7 @@ import { type Api, type RequestOf, rangeOf, type VersionRange } from '../wire/sc
 export interface ParsedRequest {
   readonly header: RequestHeader;
   readonly handler: RequestHandler;
-  readonly codec: Codec<Api>;
+  readonly codec: Pick<Codec<Api>, 'encodeResponse'>;
   readonly body: RequestOf<Api>;
   readonly sizeBytes: number;
   /** What the body's buffers lie in. */
