@@ -44,10 +44,11 @@ export async function openMemoryBackend(maxBytes: number): Promise<Backend> {
 }
 
 export async function openLocalBackend(options: LocalBackendOptions): Promise<Backend> {
-  const [dataDirectory, { openLmdbMetadataStore }, { openLocalLedgerStore }] = await Promise.all([
+  const [dataDirectory, { openLmdbMetadataStore }, { openLocalLedgerStore }, { BackupService }] = await Promise.all([
     import('./data-directory.ts'),
     import('./metadata/lmdb/lmdb-metadata-store.ts'),
     import('./ledger/local/local-ledger-store.ts'),
+    import('./backup/backup-service.ts'),
   ]);
   const directory = await dataDirectory.openDataDirectory(options.dataDirectory);
   const teardown = new Teardown();
@@ -66,6 +67,8 @@ export async function openLocalBackend(options: LocalBackendOptions): Promise<Ba
     });
     teardown.add(() => ledgers.close());
     metadata.useReserve(ledgers.reserve);
+    const backups = new BackupService(directory.root, { ledgers, metadata }, options);
+    teardown.add(() => backups.stop());
     return { ledgers, metadata, reserve: ledgers.reserve, close: () => teardown.run() };
   } catch (error) {
     return teardown.abort(error);

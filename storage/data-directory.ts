@@ -1,21 +1,24 @@
 import { existsSync } from 'node:fs';
 import { type FileHandle, open, readdir, readFile, rename } from 'node:fs/promises';
-import { createRequire } from 'node:module';
 import { join, resolve } from 'node:path';
 import { nodeDisk } from './disk/node-disk.ts';
-import { checkFormatVersion, StorageError } from './errors.ts';
+import { checkFormatVersion, DAMAGE_REMEDY, StorageError } from './errors.ts';
+import { tryLock } from './file-lock.ts';
 import { CHECKPOINT_NAME } from './ledger/local/file-names.ts';
 import type { MetadataStore } from './metadata/metadata-store.ts';
 
 /** Raised whenever a release stores something that an earlier one would misread. */
 export const DATA_FORMAT_VERSION = 1;
-const FORMAT_FILE = 'format';
+export const FORMAT_FILE = 'format';
 const FORMAT_LINE = /^headrace-data (\d+)\s*$/;
-const LOCK_FILE = 'lock';
+export const LOCK_FILE = 'lock';
+/** There from when a repair starts to change the directory until it has finished. */
+export const REPAIR_FOLDER = 'repairing';
 const METADATA_FILE = 'data.mdb';
 const STORE_FOLDERS = ['metadata', 'ledgers', 'journal'] as const;
 
 export interface DataDirectory extends Readonly<Record<(typeof STORE_FOLDERS)[number], string>> {
+  readonly root: string;
   /** Lets another process in. */
   unlock(): Promise<void>;
 }
@@ -27,16 +30,16 @@ export async function openDataDirectory(path: string): Promise<DataDirectory> {
   const lock = await takeLock(root);
   try {
     await checkOrWriteFormat(root);
+    checkNotUnderRepair(root);
   } catch (error) {
     await lock.close();
     throw error;
   }
-  return {
-    metadata: join(root, 'metadata'),
-    ledgers: join(root, 'ledgers'),
-    journal: join(root, 'journal'),
-    unlock: () => lock.close(),
-  };
+  return { ...foldersOf(root), root, unlock: () => lock.close() };
+}
+
+export function foldersOf(root: string): Record<(typeof STORE_FOLDERS)[number], string> {
+  return { metadata: join(root, 'metadata'), ledgers: join(root, 'ledgers'), journal: join(root, 'journal') };
 }
 
 /** The metadata is created first, so ledgers without it mean that it was lost. The broker would start empty. */
@@ -52,15 +55,18 @@ export async function checkLedgersPresent(directory: DataDirectory, metadata: Me
 }
 
 function lostPart(path: string): StorageError {
-  const remedy = 'restore the whole directory from a backup, or start with an empty one';
-  return new StorageError('CORRUPT', `${path} is missing from a data directory that has been used; ${remedy}`);
+  return new StorageError('CORRUPT', `${path} is missing from a data directory that has been used. ${DAMAGE_REMEDY}`);
+}
+
+export function checkNotUnderRepair(root: string): void {
+  if (!existsSync(join(root, REPAIR_FOLDER))) return;
+  throw new StorageError('CORRUPT', `a repair of ${root} was cut short; run \`headrace storage repair\` to finish it`);
 }
 
 /** The operating system's lock, which ends with its process, so that a crash leaves nothing to clean up. */
 async function takeLock(root: string): Promise<FileHandle> {
-  const { tryLock } = createRequire(import.meta.url)('fs-native-extensions') as { tryLock(fd: number): boolean };
   const file = await open(join(root, LOCK_FILE), 'a');
-  if (tryLock(file.fd)) return file;
+  if (tryLock(file, 'exclusive')) return file;
   await file.close();
   throw new StorageError('LOCKED', `another broker is using ${root}; stop it, or choose another data directory`);
 }
@@ -69,8 +75,7 @@ async function checkOrWriteFormat(root: string): Promise<void> {
   const path = join(root, FORMAT_FILE);
   const names = await readdir(root);
   if (names.includes(FORMAT_FILE)) {
-    const version = Number(FORMAT_LINE.exec(await readFile(path, 'utf8'))?.[1]);
-    checkFormatVersion(path, version, DATA_FORMAT_VERSION);
+    checkFormatVersion(path, await readFormatVersion(root), DATA_FORMAT_VERSION);
     return;
   }
   const found = STORE_FOLDERS.find((name) => names.includes(name));
@@ -78,6 +83,16 @@ async function checkOrWriteFormat(root: string): Promise<void> {
     const problem = `${root} has a folder "${found}" but no file "${FORMAT_FILE}", so it is not a Headrace data directory`;
     throw new StorageError('CORRUPT', `${problem}; choose another`);
   }
+  await writeFormat(root);
+}
+
+/** Not a number if the file is damaged. */
+export async function readFormatVersion(root: string): Promise<number> {
+  return Number(FORMAT_LINE.exec(await readFile(join(root, FORMAT_FILE), 'utf8'))?.[1]);
+}
+
+export async function writeFormat(root: string): Promise<void> {
+  const path = join(root, FORMAT_FILE);
   const file = await open(`${path}.new`, 'w');
   try {
     await file.writeFile(`headrace-data ${DATA_FORMAT_VERSION}\n`);

@@ -28,6 +28,10 @@ export type StorageErrorCode =
   /** A producer sent a batch that is not part of the transaction that it has open. */
   | 'TRANSACTION_OPEN';
 
+/** Ends the message of an error that found a data directory damaged. */
+export const DAMAGE_REMEDY =
+  'Stop the broker and run `headrace storage verify`, then `headrace storage repair` or `headrace restore`';
+
 /** A failure that callers may branch on by `code`. The message names the cause and, where there is one, the remedy. */
 export class StorageError extends Error {
   override readonly name = 'StorageError';

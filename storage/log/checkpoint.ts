@@ -33,7 +33,7 @@ export function encodeCheckpoint({ index, producers }: LedgerState): Buffer {
   return encodeNumbers(numbers);
 }
 
-function decodeCheckpoint(payload: Buffer, ledgerId: LedgerId): LedgerState {
+export function decodeCheckpoint(payload: Buffer, ledgerId: LedgerId): LedgerState {
   const input = new NumberReader(payload, `a checkpoint of ledger ${ledgerId}`);
   input.expectVersion(CHECKPOINT_VERSION);
   return { index: LedgerIndex.decode(input), producers: ProducerTable.decode(input) };

@@ -13,7 +13,7 @@ import { type LedgerSummary, packSummary, unpackSummary } from './ledger-summary
 
 export type { LedgerSummary };
 
-interface LogRecord {
+export interface LogRecord {
   readonly startOffset: number;
   /** Where the last closed ledger ended, which outlives that ledger. */
   readonly closedEndOffset: number;
@@ -25,8 +25,8 @@ interface LogRecord {
 const MAX_REMOVALS_PER_COMMIT = 256;
 const NEW_LOG: LogRecord = { startOffset: 0, closedEndOffset: 0, epochs: [] };
 
-const logKey = (logId: string): string => metadataKey('logs', logId);
-const ledgerKey = (logId: string, ledgerId: LedgerId): string => metadataKey('logs', logId, ledgerId);
+export const logKey = (logId: string): string => metadataKey('logs', logId);
+export const ledgerKey = (logId: string, ledgerId: LedgerId): string => metadataKey('logs', logId, ledgerId);
 
 /**
  * A log's ledgers, as the metadata records them. Every change is conditional on the version of the log's own key, so

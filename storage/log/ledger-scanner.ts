@@ -22,46 +22,20 @@ export interface LedgerItem {
   readonly payload: Buffer;
 }
 
-/** Reads a ledger forwards and joins fragments. Fragments that a crash left without their last are dropped. */
-export class LedgerScanner {
-  readonly #store: LedgerStore;
+/** Is given a ledger's entries in order, and gives back each item with its last fragment. */
+export class ItemJoiner {
   readonly #ledgerId: LedgerId;
-  readonly #entryCount: number;
-  #nextEntry: number;
   #fragments: Buffer[] = [];
 
-  constructor(store: LedgerStore, ledgerId: LedgerId, firstEntry: number, entryCount: number) {
-    this.#store = store;
+  constructor(ledgerId: LedgerId) {
     this.#ledgerId = ledgerId;
-    this.#nextEntry = firstEntry;
-    this.#entryCount = entryCount;
   }
 
-  get done(): boolean {
-    return this.#nextEntry >= this.#entryCount;
-  }
-
-  /** Whether it holds no fragment, and so no part of a loan. */
   get isBetweenItems(): boolean {
     return this.#fragments.length === 0;
   }
 
-  /** Reads about `maxBytes` more, and returns the items that this completes. */
-  async next(maxBytes: number, loan?: BufferLoan): Promise<LedgerItem[]> {
-    const range = { firstEntry: this.#nextEntry, lastEntry: this.#entryCount - 1, maxBytes, loan };
-    const items: LedgerItem[] = [];
-    for (const entry of await this.#store.read(this.#ledgerId, range)) {
-      const item = this.#take(entry, this.#nextEntry++);
-      if (item) items.push(item);
-    }
-    return items;
-  }
-
-  async *[Symbol.asyncIterator](): AsyncGenerator<LedgerItem[]> {
-    while (!this.done) yield await this.next(SCAN_BYTES);
-  }
-
-  #take(entry: Buffer, entryId: number): LedgerItem | undefined {
+  take(entry: Buffer, entryId: number): LedgerItem | undefined {
     const { kind, fragment, fragmentCount, appendTimeMs } = decodeEnvelope(entry, this.#ledgerId);
     if (fragment !== this.#fragments.length) {
       throw new StorageError('CORRUPT', `entry ${entryId} of ledger ${this.#ledgerId} is a fragment out of place`);
@@ -73,5 +47,46 @@ export class LedgerScanner {
       this.#fragments = [];
     }
     return { kind, firstEntry: entryId - fragment, appendTimeMs, payload };
+  }
+}
+
+/** Reads a ledger forwards and joins fragments. Fragments that a crash left without their last are dropped. */
+export class LedgerScanner {
+  readonly #store: LedgerStore;
+  readonly #ledgerId: LedgerId;
+  readonly #entryCount: number;
+  readonly #joiner: ItemJoiner;
+  #nextEntry: number;
+
+  constructor(store: LedgerStore, ledgerId: LedgerId, firstEntry: number, entryCount: number) {
+    this.#store = store;
+    this.#ledgerId = ledgerId;
+    this.#joiner = new ItemJoiner(ledgerId);
+    this.#nextEntry = firstEntry;
+    this.#entryCount = entryCount;
+  }
+
+  get done(): boolean {
+    return this.#nextEntry >= this.#entryCount;
+  }
+
+  /** Whether it holds no fragment, and so no part of a loan. */
+  get isBetweenItems(): boolean {
+    return this.#joiner.isBetweenItems;
+  }
+
+  /** Reads about `maxBytes` more, and returns the items that this completes. */
+  async next(maxBytes: number, loan?: BufferLoan): Promise<LedgerItem[]> {
+    const range = { firstEntry: this.#nextEntry, lastEntry: this.#entryCount - 1, maxBytes, loan };
+    const items: LedgerItem[] = [];
+    for (const entry of await this.#store.read(this.#ledgerId, range)) {
+      const item = this.#joiner.take(entry, this.#nextEntry++);
+      if (item) items.push(item);
+    }
+    return items;
+  }
+
+  async *[Symbol.asyncIterator](): AsyncGenerator<LedgerItem[]> {
+    while (!this.done) yield await this.next(SCAN_BYTES);
   }
 }

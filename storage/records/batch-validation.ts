@@ -25,7 +25,7 @@ import { checkRecords } from './record-validation.ts';
 
 export const DEFAULT_MAX_DECOMPRESSED_BYTES = 64 * 1024 * 1024;
 /** A batch is checked in one go and read into an object for each record, however few bytes that takes. */
-const MAX_RECORDS_PER_BATCH = 1_000_000;
+export const MAX_RECORDS_PER_BATCH = 1_000_000;
 
 export interface BatchRules {
   /** By default `DEFAULT_MAX_DECOMPRESSED_BYTES`, and never more than `MAX_DECOMPRESSED_BYTES`. */

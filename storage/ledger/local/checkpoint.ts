@@ -64,7 +64,7 @@ export async function readCheckpoint(disk: Disk, directory: string): Promise<Che
   }
 }
 
-function encodeCheckpoint({ storeId, journalGeneration, idLimit, nextFileNumber, files }: Checkpoint): Buffer {
+export function encodeCheckpoint({ storeId, journalGeneration, idLimit, nextFileNumber, files }: Checkpoint): Buffer {
   const header = encodeFileHeader(CHECKPOINT_MAGIC, { storeId, generation: journalGeneration });
   const totals = Buffer.alloc(TOTALS_BYTES);
   totals.writeUIntBE(idLimit, 0, 6);
@@ -89,7 +89,7 @@ function encodeSummary(file: FileSummary): Buffer {
   return bytes;
 }
 
-function decodeCheckpoint(bytes: Buffer, path: string): Checkpoint {
+export function decodeCheckpoint(bytes: Buffer, path: string): Checkpoint {
   const header = decodeFileHeader(CHECKPOINT_MAGIC, bytes, path);
   if (header === undefined) throw corruption(path, 0, 'the header is not that of a checkpoint');
   const body = bytes.subarray(FILE_HEADER_BYTES, -4);
@@ -100,6 +100,7 @@ function decodeCheckpoint(bytes: Buffer, path: string): Checkpoint {
   let position = TOTALS_BYTES;
   while (files.length < body.readUInt32BE(12)) {
     const file = decodeSummary(body.subarray(position));
+    if (file === undefined) throw corruption(path, FILE_HEADER_BYTES + position, 'a summary is cut short');
     files.push(file);
     position += SUMMARY_BYTES + 2 * ID_BYTES * file.idRanges.length + file.deletedRuns.length;
   }
@@ -112,7 +113,9 @@ function decodeCheckpoint(bytes: Buffer, path: string): Checkpoint {
   };
 }
 
-function decodeSummary(bytes: Buffer): FileSummary {
+function decodeSummary(bytes: Buffer): FileSummary | undefined {
+  if (bytes.length < SUMMARY_BYTES) return undefined;
+  if (bytes.length < SUMMARY_BYTES + 2 * ID_BYTES * bytes.readUInt8(26) + bytes.readUInt32BE(22)) return undefined;
   const idRanges: [number, number][] = [];
   let position = SUMMARY_BYTES;
   for (; idRanges.length < bytes.readUInt8(26); position += 2 * ID_BYTES) {

@@ -1,7 +1,7 @@
-import { StorageError } from '../../errors.ts';
+import { DAMAGE_REMEDY, StorageError } from '../../errors.ts';
 
 export function corruption(path: string, position: number, what: string): StorageError {
-  return new StorageError('CORRUPT', `${path} is damaged at byte ${position}: ${what}. Restore it from a backup`);
+  return new StorageError('CORRUPT', `${path} is damaged at byte ${position}: ${what}. ${DAMAGE_REMEDY}`);
 }
 
 /** What every write is answered with once the store has stopped. */

@@ -1,5 +1,6 @@
 import type { LedgerId } from '../ledger-store.ts';
 import { encodeFileHeader, RECORDS_MAGIC } from './file-header.ts';
+import { FileHold } from './file-hold.ts';
 import { numberedPath } from './file-names.ts';
 import { JournalFile } from './journal-file.ts';
 import type { Settings } from './settings.ts';
@@ -8,12 +9,15 @@ import type { Settings } from './settings.ts';
 export class JournalFiles {
   /** Ledgers whose deletion is on disk in the journal, but not yet marked in the ledger files. */
   readonly deletedIds = new Set<LedgerId>();
+  /** Ledger files are removed through it too. */
+  readonly hold: FileHold;
   readonly #settings: Settings;
   readonly #storeId: number;
   #all: readonly JournalFile[] = [];
   #spare: JournalFile | undefined;
 
   constructor(settings: Settings, storeId: number) {
+    this.hold = new FileHold(settings.disk);
     this.#settings = settings;
     this.#storeId = storeId;
   }
@@ -77,7 +81,7 @@ export class JournalFiles {
   /** A sync is quicker in a file that has been written before, since it has no size or block map to record. */
   async keepAsSpare(file: JournalFile): Promise<void> {
     file.runs.clear();
-    if (this.#spare === undefined) this.#spare = file;
+    if (this.#spare === undefined && !this.hold.has(file.path)) this.#spare = file;
     else await this.discard(file);
   }
 
@@ -89,7 +93,7 @@ export class JournalFiles {
 
   async discard(file: JournalFile): Promise<void> {
     await file.handle.close();
-    await this.#settings.disk.remove(file.path);
+    await this.hold.remove(file.path);
   }
 
   async close(): Promise<void> {

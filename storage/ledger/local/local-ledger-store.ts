@@ -17,11 +17,14 @@ import { PageCache } from './page-cache.ts';
 import { ReadThread } from './read-thread.ts';
 import { encodeRecord, RecordKind } from './record.ts';
 import { type LocalLedgerStoreOptions, resolveSettings } from './settings.ts';
+import { type StoreSnapshot, takeSnapshot } from './snapshot.ts';
 
 export type { LocalLedgerStoreOptions } from './settings.ts';
 
 export interface DiskLedgerStore extends LedgerStore {
   readonly reserve: DiskReserve;
+  /** One at a time, and to be released before the store closes. */
+  snapshot(): StoreSnapshot;
 }
 
 /** Opens or creates a store on this machine's disk. The caller must keep other processes out of both directories. */
@@ -83,6 +86,11 @@ class LocalLedgerStore implements DiskLedgerStore {
 
   get shortage(): Error | undefined {
     return this.reserve.shortage;
+  }
+
+  snapshot(): StoreSnapshot {
+    this.#checkOpen();
+    return takeSnapshot(this.#parts);
   }
 
   async allocateId(): Promise<LedgerId> {

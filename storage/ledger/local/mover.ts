@@ -176,7 +176,7 @@ export class Mover {
     for (const { path, summary } of files) {
       this.#parts.context.pages.forget(summary.number);
       await this.#parts.context.pool.release(path);
-      await this.#parts.settings.disk.remove(path);
+      await this.#parts.journalFiles.hold.remove(path);
     }
   }
 

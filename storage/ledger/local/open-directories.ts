@@ -1,4 +1,4 @@
-import { StorageError } from '../../errors.ts';
+import { DAMAGE_REMEDY, StorageError } from '../../errors.ts';
 import { type Checkpoint, readCheckpoint, writeCheckpoint } from './checkpoint.ts';
 import { FILE_HEADER_BYTES } from './file-header.ts';
 import { CHECKPOINT_NAME, fileNumbers, numberedPath } from './file-names.ts';
@@ -30,7 +30,7 @@ export async function loadCheckpoint(settings: Settings): Promise<{ checkpoint: 
 }
 
 function missing(what: string): StorageError {
-  return new StorageError('CORRUPT', `${what} is missing. Check the directory, or restore it from a backup`);
+  return new StorageError('CORRUPT', `${what} is missing. ${DAMAGE_REMEDY}`);
 }
 
 /** A crash while the store was being created leaves at most the header of the first file. */

@@ -2,7 +2,7 @@ import { mkdir, open } from 'node:fs/promises';
 import { createRequire } from 'node:module';
 import { dirname, join, resolve } from 'node:path';
 import type { RootDatabase } from 'lmdb';
-import { StorageError } from '../../errors.ts';
+import { DAMAGE_REMEDY, StorageError } from '../../errors.ts';
 import { entryKey, FORMAT_KEY, FORMAT_VERSION, keyOfMark, markKey, marksRange } from './layout.ts';
 
 export type Database = RootDatabase<Buffer, Buffer>;
@@ -85,7 +85,7 @@ function openFiles(path: string): Database {
   } catch (cause) {
     const { code, message } = cause as { code?: unknown; message?: string };
     if (!DAMAGED_FILE_CODES.has(code)) throw cause;
-    throw new StorageError('CORRUPT', `${join(path, DATA_FILE)} is damaged (${message}): restore a backup`, { cause });
+    throw new StorageError('CORRUPT', `${join(path, DATA_FILE)} is damaged (${message}). ${DAMAGE_REMEDY}`, { cause });
   }
 }
 

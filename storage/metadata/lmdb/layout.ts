@@ -8,7 +8,7 @@
  * The zero byte puts a parent's children side by side, so one seek lists them and meets no grandchild.
  */
 import { crc32c } from '../../crc32c.ts';
-import { StorageError } from '../../errors.ts';
+import { DAMAGE_REMEDY, StorageError } from '../../errors.ts';
 import { type Change, parentOf } from '../changes.ts';
 import type { MetadataEntry } from '../metadata-store.ts';
 
@@ -61,7 +61,7 @@ export function encodeEntry({ value, version }: NonNullable<Change>): Buffer {
 export function decodeEntry(key: string, bytes: Buffer, directory: string): MetadataEntry {
   const whole = bytes.length >= EntryField.value;
   if (!whole || bytes.readUInt32BE(EntryField.checksum) !== crc32c(bytes.subarray(EntryField.version))) {
-    throw new StorageError('CORRUPT', `the metadata key ${key} in ${directory} fails its checksum: restore a backup`);
+    throw new StorageError('CORRUPT', `the metadata key ${key} in ${directory} fails its checksum. ${DAMAGE_REMEDY}`);
   }
   return {
     key,

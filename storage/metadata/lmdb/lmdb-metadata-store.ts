@@ -28,7 +28,16 @@ interface QueuedCommit {
   refusal?: unknown;
 }
 
+/** The database at one moment. Until it is released, LMDB reuses no page. */
+export interface MetadataSnapshot {
+  /** As they are stored, in order. */
+  readonly pairs: Iterable<{ readonly key: Buffer; readonly value: Buffer }>;
+  release(): void;
+}
+
 export interface LocalMetadataStore extends MetadataStore {
+  /** Has every commit that has resolved. To be released before the store closes. */
+  snapshot(): MetadataSnapshot;
   /** From now on, commits draw on this when the disk is full. */
   useReserve(reserve: DiskReserve): void;
 }
@@ -56,6 +65,13 @@ class LmdbMetadataStore implements LocalMetadataStore {
 
   useReserve(reserve: DiskReserve): void {
     this.#headroom.reserve = reserve;
+  }
+
+  snapshot(): MetadataSnapshot {
+    this.#checkOpen();
+    this.#database.resetReadTxn();
+    const transaction = this.#database.useReadTransaction();
+    return { pairs: this.#database.getRange({ transaction }), release: () => transaction.done() };
   }
 
   get failure(): unknown {
