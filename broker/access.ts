@@ -48,8 +48,10 @@ export interface Access {
 export interface AccessOptions {
   /** `guest` and anonymous clients are let in from beyond loopback too. */
   readonly allowAnonymous: boolean;
-  /** Anonymous clients are not let in even from loopback. */
+  /** `guest` and anonymous clients are not let in even from loopback. */
   readonly requireLogin?: boolean;
+  /** The broker listens beyond loopback, so its local clients must log in too, though they may as `guest`. */
+  readonly isExposed?: boolean;
 }
 
 /** A client that has not logged in. It is no user, and is told from `guest` by identity. */
@@ -74,10 +76,11 @@ const PATTERNS: Partial<Record<ResourceType, Partial<Record<AclOperation, readon
   'transactional-id': { write: ['write'], describe: ANY },
 };
 
-export function createAccess(users: Users, acls: Acls, { allowAnonymous, requireLogin }: AccessOptions): Access {
+export function createAccess(users: Users, acls: Acls, options: AccessOptions): Access {
+  const { allowAnonymous, requireLogin, isExposed } = options;
   const passwords = new PasswordChecker(users);
   const isBarred = ({ isLoopback }: ClientOrigin, name: string): boolean =>
-    name === GUEST && !isLoopback && !allowAnonymous;
+    name === GUEST && (!isLoopback || requireLogin === true) && !allowAnonymous;
   const admit = (origin: ClientOrigin, name: string): Principal | undefined => {
     if (!users.get(name) || isBarred(origin, name)) return undefined;
     const { remote } = origin;
@@ -85,7 +88,8 @@ export function createAccess(users: Users, acls: Acls, { allowAnonymous, require
   };
   return {
     async authenticate(origin, credentials) {
-      if (!credentials) return allowAnonymous || (origin.isLoopback && !requireLogin) ? ANONYMOUS : undefined;
+      if (!credentials)
+        return allowAnonymous || (origin.isLoopback && !requireLogin && !isExposed) ? ANONYMOUS : undefined;
       const { username, password } = credentials;
       // No user has the empty name. A quicker refusal would tell a remote client that it has guessed guest's password.
       const name = isBarred(origin, username) ? '' : username;

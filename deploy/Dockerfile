@@ -24,5 +24,5 @@ ENV HEALTHCHECK_PORT=15672
 HEALTHCHECK --interval=10s --timeout=5s --start-period=60s \
     CMD ["node", "-e", "fetch(`http://127.0.0.1:${process.env.HEALTHCHECK_PORT}/readyz`).then(({ ok }) => process.exit(ok ? 0 : 1))"]
 ENTRYPOINT ["headrace"]
-# Without --allow-anonymous this refuses to start and says why: opening the ports is for the operator to decide.
+# Until it has a user this refuses to start, and says how to add one.
 CMD ["serve", "--host=0.0.0.0", "--data-dir=/var/lib/headrace/data"]

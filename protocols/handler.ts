@@ -7,6 +7,7 @@ import type { Backpressure } from '../broker/memory-budget.ts';
 import type { Address, BrokerNode, Ownership } from '../broker/ownership.ts';
 import type { Peers } from '../broker/peers.ts';
 import type { PrivateQueues } from '../broker/queues/private-queues.ts';
+import type { Tokens } from '../broker/tokens/tokens.ts';
 import type { TopicSubscriptions } from '../broker/topics/topic-subscriptions.ts';
 import type { Topics } from '../broker/topics/topics.ts';
 import type { Users } from '../broker/users/users.ts';
@@ -45,10 +46,13 @@ export interface BrokerView {
   readonly definitions: Definitions;
   readonly users: Users;
   readonly acls: Acls;
+  readonly tokens: Tokens;
   readonly access: Access;
   readonly alarms: Alarms;
   readonly backpressure: Backpressure;
   readonly listeners: readonly Listener[];
+  /** The names that the operator has given the HTTP port. Any other may be a site's, pointed at this broker. */
+  readonly httpHostNames: readonly string[];
   /** Whether a write or a sync has failed, after which the store takes no more until a restart. */
   hasStoreFailed(): boolean;
   /**

@@ -1,3 +1,4 @@
+import type { Address } from '../broker/ownership.ts';
 import type { Logger } from '../storage/logger.ts';
 
 /** A request on the broker's HTTP port. */
@@ -9,6 +10,8 @@ export interface HttpRequest {
   /** By lower-case name. */
   header(name: string): string | undefined;
   readonly isLoopback: boolean;
+  /** The client's address, as the socket has it. */
+  readonly remote?: Address | undefined;
   /** Whether it came over TLS. */
   readonly isEncrypted?: boolean;
   /** The common name in the client's certificate, if it showed one that the broker has verified. */

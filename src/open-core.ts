@@ -3,6 +3,7 @@ import { AclStore } from '../broker/acls/acl-store.ts';
 import { AlarmMonitor } from '../broker/alarms.ts';
 import { openBrokerCore } from '../broker/broker-core.ts';
 import { MemoryBudget } from '../broker/memory-budget.ts';
+import { TokenStore } from '../broker/tokens/token-store.ts';
 import { UserStore } from '../broker/users/user-store.ts';
 import type { BrokerView } from '../protocols/handler.ts';
 import { monotonicClock, wallClock } from '../storage/clock.ts';
@@ -10,6 +11,7 @@ import type { Logger } from '../storage/logger.ts';
 import type { StorageOptions } from '../storage/storage.ts';
 import type { Teardown } from '../storage/teardown.ts';
 import type { BrokerSettings } from './config/settings.ts';
+import { accessOptionsOf } from './login-rules.ts';
 import { type Site, type SiteOpener, singleNodeSite } from './site.ts';
 import { VERSION } from './version.ts';
 
@@ -52,6 +54,7 @@ export async function openCore(
 
   const users = await UserStore.open(storage.metadata, definitions);
   const acls = await AclStore.open(storage.metadata, definitions);
+  const tokens = await TokenStore.open({ metadata: storage.metadata, definitions, users, clock: clocks.messageClock });
   const alarms = await AlarmMonitor.start({ ...site.space, backpressure: memory, clock: clocks.livenessClock, logger });
   teardown.add(async () => alarms.stop());
 
@@ -68,10 +71,12 @@ export async function openCore(
     definitions,
     users,
     acls,
-    access: createAccess(users, acls, settings),
+    tokens,
+    access: createAccess(users, acls, accessOptionsOf(settings, listeners)),
     alarms,
     backpressure: memory,
     listeners,
+    httpHostNames: [settings.host, settings.advertisedHost ?? [], settings.httpAllowedHosts ?? []].flat(),
     hasStoreFailed: () => storage.failure !== undefined,
     metadataOf: (bundle) => storage.of(bundle).metadata,
     stateLog(name, bundle) {

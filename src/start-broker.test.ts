@@ -101,7 +101,7 @@ t.test('options are checked before anything starts', async (t) => {
   await t.rejects(startBroker({ kafkaPort: 70_000 }), /kafkaPort must be a whole number from 0 to 65535, not 70000/);
   await t.rejects(startBroker({ dataDir: '' }), /dataDir must be a path/);
   await t.rejects(startBroker({ journalDir: 'x' }), /an in-memory broker has no journal/);
-  await t.rejects(startBroker({ host: '0.0.0.0' }), /add --allow-anonymous/);
+  await t.rejects(startBroker({ host: '0.0.0.0' }), /add --admin-user NAME .* or add --allow-anonymous/);
 });
 
 t.test('topic defaults and the advertised host reach clients', async (t) => {

@@ -9,13 +9,13 @@ import type { BrokerOptions } from './config/broker-options.ts';
 import { checkClusterSettings } from './config/cluster-settings.ts';
 import { type BrokerSettings, parseSettings, SETTINGS } from './config/settings.ts';
 import { createLogger } from './logging.ts';
-import { authorityOf, isLoopback, isWildcard, resolveListenAddress } from './network/addresses.ts';
+import { prepareLogins } from './login-rules.ts';
+import { authorityOf, isWildcard, resolveListenAddress } from './network/addresses.ts';
 import { type BrokerStatus, HttpServer } from './network/http-server.ts';
 import { ProtocolListener } from './network/protocol-listener.ts';
 import { openCore } from './open-core.ts';
 import { loadPlugins } from './plugins.ts';
 import { type Site, singleNodeSite } from './site.ts';
-import { StartupError } from './startup-error.ts';
 
 /** Kafka's `group.initial.rebalance.delay.ms`. */
 const INITIAL_REBALANCE_DELAY_MS = 3000;
@@ -52,11 +52,7 @@ export async function launchBroker(
   openStores?: SharedBackendOpener,
 ): Promise<Broker> {
   const host = await resolveListenAddress(settings.host);
-  if (!isLoopback(host) && !settings.allowAnonymous) {
-    throw new StartupError(
-      `listening on ${settings.host} would let anyone who reaches it read and write; add --allow-anonymous to accept that`,
-    );
-  }
+  const settleLogins = await prepareLogins(settings, host);
   checkClusterSettings(settings, host);
 
   const teardown = new Teardown();
@@ -91,6 +87,7 @@ export async function launchBroker(
         : (await import('./cluster-site.ts')).clusterSite(settings, host, ports, openStores);
     const opened = await openCore(settings, logger, teardown, ports, openSite);
     site = opened.site;
+    await settleLogins(opened.view);
     // Again, so that handlers stop before the store under them does.
     teardown.add(() => listening.run());
     teardown.add(() => http.drain());

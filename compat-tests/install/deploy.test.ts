@@ -54,8 +54,9 @@ for (const shape of SHAPES) {
     async (t) => {
       const brokers = servicesOf(shape).filter(isOf('headrace'));
       t.equal(brokers.length, shape === 'cluster' ? 3 : 1);
-      for (const { image, command, ports, environment } of brokers) {
+      for (const { image, command, ports, environment, secrets } of brokers) {
         const settings = await settingsOf(command);
+        t.hasStrict(settings, { requireLogin: true, adminPasswordFile: `/run/secrets/${secrets[0]}` });
         t.equal(image, `headrace:${VERSION}`);
         t.strictSame(
           ports,
@@ -67,8 +68,10 @@ for (const shape of SHAPES) {
   );
 
   t.test(`${shape} on Kubernetes: valid flags, and the named ports are those that it listens on`, async (t) => {
-    const { args, ports } = containersOf(shape).find(isOf('headrace'));
+    const { args, ports, volumeMounts } = containersOf(shape).find(isOf('headrace'));
     const settings = await settingsOf(args);
+    const { mountPath } = volumeMounts.find(({ name }) => name === 'admin');
+    t.hasStrict(settings, { requireLogin: true, adminPasswordFile: `${mountPath}/password` });
     const names = shape === 'cluster' ? [...PROTOCOLS, 'peer'] : PROTOCOLS;
     t.strictSame(
       ports,

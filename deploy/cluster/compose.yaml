@@ -57,6 +57,7 @@ x-broker: &broker
   image: headrace:0.1.0
   pull_policy: never
   networks: [default, storage]
+  secrets: [admin-password]
   read_only: true
   cap_drop: [ALL]
   restart: unless-stopped
@@ -127,8 +128,8 @@ services:
       start_period: 60s
 
   # Kafka and native clients are sent on to the advertised host and the port that the broker listens on, so each broker
-  # has ports of its own, the same inside and out. They are published on loopback only, since anyone who reaches them can
-  # read and write. For clients in other containers, advertise each broker by its service's name instead.
+  # has ports of its own, the same inside and out. They are published on loopback only, since without TLS a password
+  # crosses the network in the clear. For clients in other containers, advertise each broker by its service's name instead.
   broker-1:
     <<: *broker
     # The other two run the image that this one builds.
@@ -140,7 +141,9 @@ services:
       - serve
       - --zookeeper=zookeeper-1:2181,zookeeper-2:2181,zookeeper-3:2181
       - --host=0.0.0.0
-      - --allow-anonymous
+      - --require-login
+      - --admin-user=admin
+      - --admin-password-file=/run/secrets/admin-password
       - --advertised-host=localhost
       - --peer-host=broker-1
       - --kafka-port=9092
@@ -155,7 +158,9 @@ services:
       - serve
       - --zookeeper=zookeeper-1:2181,zookeeper-2:2181,zookeeper-3:2181
       - --host=0.0.0.0
-      - --allow-anonymous
+      - --require-login
+      - --admin-user=admin
+      - --admin-password-file=/run/secrets/admin-password
       - --advertised-host=localhost
       - --peer-host=broker-2
       - --kafka-port=9093
@@ -170,7 +175,9 @@ services:
       - serve
       - --zookeeper=zookeeper-1:2181,zookeeper-2:2181,zookeeper-3:2181
       - --host=0.0.0.0
-      - --allow-anonymous
+      - --require-login
+      - --admin-user=admin
+      - --admin-password-file=/run/secrets/admin-password
       - --advertised-host=localhost
       - --peer-host=broker-3
       - --kafka-port=9094
@@ -185,6 +192,11 @@ networks:
   # ZooKeeper and the bookies have no login, so only brokers share a network with them.
   storage:
     internal: true
+
+secrets:
+  # See ../README.md for how to make it.
+  admin-password:
+    file: ../admin-password
 
 volumes:
   zookeeper-1:

@@ -11,10 +11,13 @@ services:
       - serve
       - --data-dir=/var/lib/headrace/data
       - --host=0.0.0.0
-      - --allow-anonymous
+      - --require-login
+      - --admin-user=admin
+      - --admin-password-file=/run/secrets/admin-password
       # Kafka and native clients are sent on to this name. For clients in other containers, set it to `headrace`.
       - --advertised-host=${HEADRACE_HOST:-localhost}
-    # On loopback only, since anyone who reaches these ports can read and write.
+    secrets: [admin-password]
+    # On loopback only, since without TLS a password crosses the network in the clear.
     ports:
       - 127.0.0.1:9092:9092
       - 127.0.0.1:5672:5672
@@ -26,6 +29,11 @@ services:
     cap_drop: [ALL]
     restart: unless-stopped
     stop_grace_period: 30s
+
+secrets:
+  # See ../README.md for how to make it.
+  admin-password:
+    file: ../admin-password
 
 volumes:
   data:

@@ -41,7 +41,9 @@ spec:
             - serve
             - --data-dir=/var/lib/headrace/data
             - --host=0.0.0.0
-            - --allow-anonymous
+            - --require-login
+            - --admin-user=admin
+            - --admin-password-file=/etc/headrace/admin/password
             - --advertised-host=headrace.$(NAMESPACE).svc
             - --memory-budget=256MiB
           env:
@@ -71,6 +73,10 @@ spec:
             capabilities: { drop: [ALL] }
           volumeMounts:
             - { name: data, mountPath: /var/lib/headrace }
+            - { name: admin, mountPath: /etc/headrace/admin, readOnly: true }
+      volumes:
+        - name: admin
+          secret: { secretName: headrace-admin }
   volumeClaimTemplates:
     - metadata: { name: data }
       spec:
@@ -78,7 +84,7 @@ spec:
         resources:
           requests: { storage: 50Gi }
 ---
-# Anyone who reaches the ports can read and write, so only this namespace and those labelled for it may.
+# Only this namespace and those labelled for it may reach the ports.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:

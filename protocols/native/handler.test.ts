@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { type AddressInfo, createServer, type Socket } from 'node:net';
 import t, { type Test } from 'tap';
-import { CONNECT, outcomeOf, RawClient } from '../../compat-tests/native/test-support/raw-client.ts';
+import { outcomeOf, RawClient } from '../../compat-tests/native/test-support/raw-client.ts';
 import { eventually } from '../../compat-tests/support/eventually.ts';
 import { Client, codecs } from '../../src/client/index.ts';
 import { parseSettings, SETTINGS } from '../../src/config/settings.ts';
@@ -184,12 +184,4 @@ t.test('sequence ids are stored as the log grows, and they and schemas go with t
     ...(await view.metadata.list(`native/schemas/${topic.id}`)),
   ];
   await eventually(async () => (await leftOver()).length === 0, 'the removal');
-});
-
-t.test('a user who is no administrator is refused', async (t) => {
-  const { url, view } = await startHandler(t);
-  await view.users.put({ name: 'app', password: view.users.get('guest').password, tags: [] });
-  const raw = await RawClient.open(t, url);
-  const answer = await raw.ask({ ...CONNECT, authMethodName: 'basic', authData: Buffer.from('app:guest') });
-  t.match(outcomeOf(answer), /^AuthorizationError/);
 });

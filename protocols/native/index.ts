@@ -38,6 +38,10 @@ async function start(broker: BrokerView, options: NativeOptions): Promise<Runnin
         ...unsupportedHandlers,
       },
       resume: () => ownConsumers.resume(),
+      review() {
+        ownProducers.review();
+        ownConsumers.review();
+      },
       close() {
         ownProducers.close();
         ownConsumers.close();
@@ -55,6 +59,10 @@ async function start(broker: BrokerView, options: NativeOptions): Promise<Runnin
   });
 
   const connections = new Set<Connection>();
+  const review = (): void => {
+    for (const connection of connections) connection.review();
+  };
+  const unwatch = [broker.access.onChanged(review), broker.tokens.onRevoked(review)];
   return {
     accept(client) {
       const connection: Connection = new Connection(client, broker, serve, () => connections.delete(connection));
@@ -62,6 +70,7 @@ async function start(broker: BrokerView, options: NativeOptions): Promise<Runnin
     },
     async stop() {
       stopTenancy();
+      for (const stop of unwatch) stop();
       resolver.owners.stop();
       await Promise.all([...connections].map((connection) => connection.stop()));
       await Promise.all([producers.stop(), consumers.stop(), context.schemas.stop()]);

@@ -2,6 +2,7 @@ import { Cluster } from './cluster.ts';
 import { type Codec, codecs } from './codecs.ts';
 import { Consumer, type ConsumerOptions } from './consumer.ts';
 import { wholeNumber } from './errors.ts';
+import { checkLogin, type Login } from './login.ts';
 import type { ClientContext } from './partitions.ts';
 import { Producer, type ProducerOptions } from './producer.ts';
 import { Reader, type ReaderOptions } from './reader.ts';
@@ -9,7 +10,7 @@ import { parseServiceUrl } from './urls.ts';
 
 /** docs/native.md describes each option, with its default. */
 export interface ClientOptions {
-  readonly login?: { readonly username: string; readonly password: string };
+  readonly login?: Login;
   readonly requestTimeoutMs?: number;
   readonly keepAliveMs?: number;
   readonly partitionRefreshMs?: number;
@@ -27,7 +28,7 @@ export class Client implements AsyncDisposable {
   /** `url` is such as `pulsar://127.0.0.1:6650`, or `pulsar://a:6650,b:6650` for some of a cluster's brokers. */
   constructor(url: string, options: ClientOptions = {}) {
     const cluster = new Cluster(parseServiceUrl(url), {
-      login: options.login,
+      login: checkLogin(options.login),
       requestTimeoutMs: wholeNumber('requestTimeoutMs', options.requestTimeoutMs ?? 30_000, 1),
       keepAliveMs: wholeNumber('keepAliveMs', options.keepAliveMs ?? 30_000, 1),
     });

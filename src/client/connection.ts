@@ -7,13 +7,14 @@ import { FrameOutput } from '../../protocols/native/wire/frame-output.ts';
 import { decodeFrame, type Frame } from '../../protocols/native/wire/frames.ts';
 import { VERSION } from '../version.ts';
 import { ClientError } from './errors.ts';
+import { authenticationOf, type Login } from './login.ts';
 
 const DEFAULT_PORT = 6650;
 /** The id under which a broker refuses CONNECT. */
 const CONNECT_ID = -1n;
 
 export interface ConnectionSettings {
-  readonly login: { readonly username: string; readonly password: string } | undefined;
+  readonly login: Login | undefined;
   readonly requestTimeoutMs: number;
   readonly keepAliveMs: number;
 }
@@ -54,6 +55,8 @@ export class Connection {
   #failure: ClientError | undefined;
 
   constructor(url: URL, settings: ConnectionSettings) {
+    // First, since the application's function may throw.
+    const authentication = authenticationOf(settings.login);
     this.url = url;
     this.#settings = settings;
     const host = url.hostname.replace(/^\[|\]$/g, '');
@@ -66,7 +69,6 @@ export class Connection {
     this.#socket.on('close', () => this.close(new ClientError('Disconnected', `${url.host} closed the connection`)));
     this.#keepAlive = setInterval(() => this.#checkLife(), settings.keepAliveMs);
 
-    const { login } = settings;
     this.ready = this.#await(CONNECT_ID).then((answer) => {
       this.isAccepted = true;
       if (answer.type === 'connected') this.maxMessageBytes = answer.maxMessageSize ?? MAX_MESSAGE_BYTES;
@@ -76,8 +78,7 @@ export class Connection {
       type: 'connect',
       clientVersion: `Headrace-TypeScript-v${VERSION}`,
       protocolVersion: PROTOCOL_VERSION,
-      authMethodName: login && 'basic',
-      authData: login && Buffer.from(`${login.username}:${login.password}`),
+      ...authentication,
     });
   }
 

@@ -4,6 +4,7 @@ export type { Consumer, ConsumerOptions } from './consumer.ts';
 export { ClientError, type ClientErrorCode } from './errors.ts';
 export type { Position } from './feed.ts';
 export type { ReceiveOptions } from './inbox.ts';
+export type { Login } from './login.ts';
 export type { Message, MessageId } from './message.ts';
 export type { SendOptions } from './outgoing.ts';
 export type { Receipt } from './partition-producer.ts';

@@ -19,8 +19,14 @@ export interface BrokerOptions {
   readonly host?: string;
   readonly advertisedHost?: string;
   readonly allowAnonymous?: boolean;
-  /** Lets no client in without a login, even on loopback. */
+  /** Shuts out anonymous clients and `guest`, even on loopback. */
   readonly requireLogin?: boolean;
+  /** Made an administrator at each start, with the password that one of the next two options gives. */
+  readonly adminUser?: string;
+  readonly adminPassword?: string;
+  readonly adminPasswordFile?: string;
+  /** Further host names by which browsers and `guest` may reach the HTTP port. */
+  readonly httpAllowedHosts?: readonly string[];
   /** 0, the default, picks a free port. So it does for the other ports. */
   readonly kafkaPort?: number;
   readonly amqpPort?: number;

@@ -10,8 +10,10 @@ export interface Setting<T = unknown> {
   readonly default?: string;
   /** Names the flag's value in the help. A setting without one is a switch. */
   readonly argument?: string;
-  /** Too structured for the command line. */
+  /** Too structured for the command line, or not to be seen there. */
   readonly hasNoFlag?: true;
+  /** A refusal does not repeat it. */
+  readonly isSecret?: true;
   readonly help: string;
 }
 
@@ -80,6 +82,18 @@ export const SETTINGS = {
     default: 'fsync',
     argument: 'mode',
     help: 'fsync: acknowledged means on disk; os: written to the operating system',
+  },
+  adminUser: {
+    type: types.text('a name of 1 to 255 ASCII characters without a colon', /^(?!.*:)[ -~]{1,255}$/),
+    argument: 'name',
+    help: 'make this user an administrator at each start',
+  },
+  adminPasswordFile: { type: types.path, argument: 'file', help: "holds that user's password" },
+  adminPassword: { type: types.text('text'), hasNoFlag: true, isSecret: true, help: "that user's password" },
+  httpAllowedHosts: {
+    type: types.listOf(types.text('a host name, without a port', /^[\w.-]+$/)),
+    argument: 'names...',
+    help: 'further names by which browsers and guest may reach the HTTP port',
   },
   host: { type: hostName, default: '127.0.0.1', argument: 'address', help: 'the address to listen on' },
   advertisedHost: { type: hostName, argument: 'name', help: 'the host that clients are told to connect to' },
@@ -203,7 +217,7 @@ function shown(value: unknown): string {
 export function parseValue<T>(setting: Setting<T>, value: unknown, label: string): T {
   const parsed = setting.type.parse(value);
   if (parsed !== undefined) return parsed;
-  throw new StartupError(`${label} must be ${setting.type.expected}, not ${shown(value)}`);
+  throw new StartupError(`${label} must be ${setting.type.expected}${setting.isSecret ? '' : `, not ${shown(value)}`}`);
 }
 
 export function parseSettings<Table extends Record<string, Setting>>(table: Table, given: object): ValuesOf<Table> {

@@ -1,5 +1,6 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { pipeline } from 'node:stream/promises';
+import type { Address } from '../../protocols/handler.ts';
 import { HttpError, type HttpRequest, type HttpResponse } from '../../protocols/http.ts';
 import type { Logger } from '../../storage/logger.ts';
 import { authorityOf, isLoopback, plainAddress } from './addresses.ts';
@@ -25,6 +26,7 @@ export class HttpExchange implements HttpRequest {
   readonly path: string;
   readonly query: URLSearchParams;
   readonly isLoopback: boolean;
+  readonly remote: Address;
   readonly isEncrypted: boolean;
   readonly certifiedName: string | undefined;
   logger: Logger;
@@ -39,11 +41,12 @@ export class HttpExchange implements HttpRequest {
     this.method = request.method ?? '';
     this.path = path;
     this.query = new URLSearchParams(query.join('?'));
+    this.remote = { host: plainAddress(remoteAddress), port: remotePort };
     this.isLoopback = isLoopback(remoteAddress);
     const secured = securityOf(request.socket);
     this.isEncrypted = secured !== undefined;
     this.certifiedName = secured?.certifiedName;
-    this.logger = logger.child({ client: authorityOf({ host: plainAddress(remoteAddress), port: remotePort }) });
+    this.logger = logger.child({ client: authorityOf(this.remote) });
     this.#request = request;
     this.#response = response;
     this.#budget = budget;

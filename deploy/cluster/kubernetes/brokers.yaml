@@ -49,7 +49,9 @@ spec:
             - serve
             - --zookeeper=zookeeper-0.zookeeper:2181,zookeeper-1.zookeeper:2181,zookeeper-2.zookeeper:2181
             - --host=0.0.0.0
-            - --allow-anonymous
+            - --require-login
+            - --admin-user=admin
+            - --admin-password-file=/etc/headrace/admin/password
             - --advertised-host=$(POD_IP)
             - --peer-port=7650
             - --memory-budget=256MiB
@@ -83,6 +85,11 @@ spec:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: { drop: [ALL] }
+          volumeMounts:
+            - { name: admin, mountPath: /etc/headrace/admin, readOnly: true }
+      volumes:
+        - name: admin
+          secret: { secretName: headrace-admin }
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget

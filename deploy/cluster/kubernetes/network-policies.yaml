@@ -48,7 +48,7 @@ spec:
     matchLabels: { app.kubernetes.io/name: autorecovery }
   policyTypes: [Ingress]
 ---
-# Anyone who reaches the client ports can read and write, so only this namespace and those labelled for it may.
+# Only this namespace and those labelled for it may reach the client ports.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:

@@ -1,14 +1,17 @@
 import { Socket } from 'node:net';
 import type { Principal } from '../../../broker/access.ts';
+import { TooManyLoginsError } from '../../../broker/users/hashing-queue.ts';
 import type { Address, ClientConnection } from '../../handler.ts';
 import { HEARTBEAT_SECONDS, MAX_CHANNELS, MAX_FRAME_BYTES, MIN_FRAME_BYTES } from '../limits.ts';
 import { AmqpError } from '../wire/errors.ts';
 import { EMPTY_TABLE, type FieldTable } from '../wire/field-value.ts';
 import type { Fields, Method } from '../wire/methods.ts';
-import { MECHANISMS } from './mechanisms.ts';
+import { mechanismsFor } from './mechanisms.ts';
 import { hasCapability } from './server-properties.ts';
 import type { OpenRequest, Server, Tuning } from './session.ts';
 import type { Transport } from './transport.ts';
+
+const NO_CERTIFICATE = 'the client showed no verified certificate with a common name';
 
 function checkNegotiated(name: string, value: number, min: number, max: number): void {
   if (value >= min && value <= max) return;
@@ -27,6 +30,7 @@ export class Handshake {
   readonly #transport: Transport;
   #clientProperties = EMPTY_TABLE;
   #user: Principal | undefined;
+  #userId: string | undefined;
   #mechanism = '';
   #tuning: Tuning | undefined;
 
@@ -41,7 +45,7 @@ export class Handshake {
       major: 0,
       minor: 9,
       serverProperties: this.#server.properties,
-      mechanisms: Buffer.from([...MECHANISMS.keys()].join(' ')),
+      mechanisms: Buffer.from([...mechanismsFor(this.#client).keys()].join(' ')),
       locales: Buffer.from('en_US'),
     });
   }
@@ -68,6 +72,9 @@ export class Handshake {
     } else if (user && !tuning && method.name === 'connection.tune-ok') {
       this.#tune(method.fields);
     } else if (user && tuning && method.name === 'connection.open') {
+      if (this.#server.broker.users.idOf(user.name) !== this.#userId) {
+        throw new AmqpError('CONNECTION_FORCED', `user '${user.name}' is deleted`);
+      }
       const { virtualHost } = method.fields;
       const login = { user, mechanism: this.#mechanism, clientProperties: this.#clientProperties };
       return { ...tuning, ...login, virtualHost, local: localAddress(this.#client) };
@@ -87,18 +94,33 @@ export class Handshake {
 
   async #authenticate({ clientProperties, mechanism, response }: Fields<'connection.start-ok'>): Promise<void> {
     this.#clientProperties = clientProperties;
-    const readResponse = MECHANISMS.get(mechanism);
-    if (!readResponse) throw new AmqpError('COMMAND_INVALID', `unknown authentication mechanism '${mechanism}'`);
     this.#mechanism = mechanism;
-    const credentials = readResponse(response);
-    this.#user = await this.#server.broker.access.authenticate(this.#client, credentials);
+    const readResponse = mechanismsFor(this.#client).get(mechanism);
+    if (!readResponse && mechanism !== 'EXTERNAL') {
+      throw new AmqpError('COMMAND_INVALID', `unknown authentication mechanism '${mechanism}'`);
+    }
+    const claim = readResponse?.(response);
+    this.#user = claim && (await this.#logIn(claim.username, claim.password));
     if (!this.#user) {
-      this.#client.logger.warn({ user: credentials.username, mechanism }, 'login refused');
+      // The name is logged only if it is a user's, since a password is easily sent in its place.
+      const who = claim ? { user: this.#server.broker.users.get(claim.username)?.name } : { reason: NO_CERTIFICATE };
+      this.#client.logger.warn({ ...who, mechanism, certifiedName: this.#client.certifiedName }, 'login refused');
       const detail = `Login was refused using authentication mechanism ${mechanism}. For details see the broker logfile.`;
       throw new AmqpError('ACCESS_REFUSED', detail);
     }
+    this.#userId = this.#server.broker.users.idOf(this.#user.name);
     const offer = { channelMax: MAX_CHANNELS, frameMax: MAX_FRAME_BYTES, heartbeat: HEARTBEAT_SECONDS };
     this.#transport.output.send(0, 'connection.tune', offer);
+  }
+
+  async #logIn(username: string, password: string | undefined): Promise<Principal | undefined> {
+    const { access } = this.#server.broker;
+    if (password === undefined) return access.admit(this.#client, username);
+    try {
+      return await access.authenticate(this.#client, { username, password });
+    } catch (error) {
+      throw error instanceof TooManyLoginsError ? new AmqpError('CONNECTION_FORCED', error.message) : error;
+    }
   }
 
   #tune({ channelMax, frameMax, heartbeat }: Fields<'connection.tune-ok'>): void {

@@ -54,7 +54,7 @@ t.test('an import names what it leaves out', async (t) => {
   const { api } = await start(t);
   await api.put('/queues/%2F/old', { durable: false });
   const { status, body } = await api.request('POST', '/definitions', {
-    users: [{ name: 'u', tags: '', password_hash: 'AAAA', hashing_algorithm: 'rabbit_password_hashing_md5' }],
+    users: [{ name: 'u', tags: '', password_hash: 'AAAA', hashing_algorithm: 'rabbit_password_hashing_bcrypt' }],
     topic_permissions: [{ user: 'u', vhost: '/', exchange: 'amq.topic', write: '.*', read: '.*' }],
     global_parameters: [{ name: 'cluster_tags', value: [] }],
     parameters: [{ name: 's', vhost: '/', component: 'shovel', value: {} }],

@@ -1,5 +1,6 @@
 import type { HttpRequest, HttpResponse } from '../../http.ts';
 import type { Server } from '../connection/session.ts';
+import { checkSameSite } from './browsers.ts';
 import { Call, type Management } from './call.ts';
 import { asUnavailable, outcomeOf } from './cluster/crossing.ts';
 import { Delegation } from './cluster/delegation.ts';
@@ -8,7 +9,7 @@ import type { Errand, Outcome } from './cluster/methods.ts';
 import type { ClusterName } from './cluster-name.ts';
 import { asHttpError } from './errors.ts';
 import type { JsonObject } from './json.ts';
-import { type Caller, checkRole, checkSameSite, logIn } from './login.ts';
+import { type Caller, checkRole, logIn } from './login.ts';
 import { Rates } from './rates.ts';
 import { nodeJson } from './resources/nodes.ts';
 import { findRoute, type Match } from './router.ts';

@@ -1,9 +1,10 @@
-import { isIP } from 'node:net';
-import { hostname } from 'node:os';
-import type { Credentials, Principal } from '../../../broker/access.ts';
+import type { ClientOrigin, Credentials, Principal } from '../../../broker/access.ts';
+import { TooManyLoginsError } from '../../../broker/users/hashing-queue.ts';
+import { GUEST } from '../../../broker/users/users.ts';
 import type { BrokerView } from '../../handler.ts';
 import { HttpError, type HttpRequest } from '../../http.ts';
-import { notAuthorised } from './errors.ts';
+import { checkNotFromBrowser, namesThisBroker } from './browsers.ts';
+import { notAuthorised, unavailable } from './errors.ts';
 import type { Role } from './route.ts';
 
 export interface Caller {
@@ -13,6 +14,7 @@ export interface Caller {
 }
 
 const CHALLENGE = { 'www-authenticate': 'Basic realm="RabbitMQ Management"' };
+const PROXY_HEADERS = ['forwarded', 'x-forwarded-for', 'x-real-ip'];
 
 const ROLES: Record<Role, { tags: readonly string[]; refusal: string }> = {
   management: { tags: ['management', 'policymaker', 'monitoring', 'administrator'], refusal: 'Not management user' },
@@ -30,26 +32,6 @@ export function checkRole(caller: Caller, role: Role): void {
   if (lacking) throw notAuthorised(ROLES[lacking].refusal);
 }
 
-function urlOf(text: string): URL | undefined {
-  return URL.canParse(text) ? new URL(text) : undefined;
-}
-
-/** A browser adds its cached credentials to whatever a page asks for, but it also says where the page is from. */
-export function checkSameSite(request: HttpRequest): void {
-  const site = request.header('sec-fetch-site');
-  const page = request.header('origin') ?? request.header('referer');
-  const isOwn = site
-    ? site === 'same-origin' || site === 'none'
-    : page === undefined || urlOf(page)?.host === request.header('host')?.toLowerCase();
-  if (!isOwn) throw new HttpError(403, 'forbidden', 'requests from the pages of other sites are refused');
-}
-
-/** A site can point its own name at 127.0.0.1. Its pages must not pass for local programs, which may log in as `guest`. */
-function namesThisMachine(request: HttpRequest): boolean {
-  const name = urlOf(`http://${request.header('host') ?? 'localhost'}`)?.hostname ?? '';
-  return isIP(name) !== 0 || !name.includes('.') || name.endsWith('.localhost') || name === hostname().toLowerCase();
-}
-
 function credentialsOf(request: HttpRequest): Credentials | undefined {
   const encoded = /^Basic +(\S+)$/i.exec(request.header('authorization') ?? '')?.[1];
   const [username = '', ...password] = Buffer.from(encoded ?? '', 'base64')
@@ -59,18 +41,40 @@ function credentialsOf(request: HttpRequest): Credentials | undefined {
 }
 
 export function callerNamed({ users }: BrokerView, principal: Principal): Caller {
+  const userId = users.idOf(principal.name);
   return {
     principal,
     get tags(): readonly string[] {
-      return users.get(principal.name)?.tags ?? [];
+      return (users.idOf(principal.name) === userId && users.get(principal.name)?.tags) || [];
     },
   };
 }
 
+/** A proxy on this machine makes its clients look local. One that says what it is can be told from them. */
+export function originOf(request: HttpRequest): ClientOrigin {
+  const isProxied = PROXY_HEADERS.some((name) => request.header(name) !== undefined);
+  return { isLoopback: request.isLoopback && !isProxied, remote: request.remote };
+}
+
+export function loginRefused(): HttpError {
+  return new HttpError(401, 'not_authorized', 'Not_Authorized', CHALLENGE);
+}
+
 export async function logIn(broker: BrokerView, request: HttpRequest): Promise<Caller> {
+  const isOwnName = namesThisBroker(request, broker.httpHostNames);
+  if (!isOwnName) checkNotFromBrowser(request);
   const credentials = credentialsOf(request);
-  const origin = { isLoopback: request.isLoopback && namesThisMachine(request) };
-  const principal = credentials && (await broker.access.authenticate(origin, credentials));
-  if (!principal) throw new HttpError(401, 'not_authorized', 'Not_Authorized', CHALLENGE);
-  return callerNamed(broker, principal);
+  if (!credentials) throw loginRefused();
+  // Every page knows guest's password.
+  if (!isOwnName && credentials.username === GUEST) {
+    request.logger.warn({}, 'guest may use this host name only if --http-allowed-hosts lists it');
+    throw loginRefused();
+  }
+  const principal = await broker.access.authenticate(originOf(request), credentials).catch((error: unknown) => {
+    throw error instanceof TooManyLoginsError ? unavailable(error.message) : error;
+  });
+  if (principal) return callerNamed(broker, principal);
+  // The name is logged only if it is a user's, since a token or a password is easily sent in its place.
+  request.logger.warn({ user: broker.users.get(credentials.username)?.name }, 'login refused');
+  throw loginRefused();
 }

@@ -12,6 +12,7 @@ import { overviewRoutes } from './resources/overview.ts';
 import { permissionRoutes } from './resources/permissions.ts';
 import { policyRoutes } from './resources/policies.ts';
 import { queueRoutes } from './resources/queues.ts';
+import { tokenRoutes } from './resources/tokens.ts';
 import { userRoutes } from './resources/users.ts';
 import { vhostRoutes } from './resources/vhosts.ts';
 import type { Route } from './route.ts';
@@ -31,6 +32,7 @@ export const ROUTES: readonly Route[] = [
   ...policyRoutes,
   ...forwarderRoutes,
   ...userRoutes,
+  ...tokenRoutes,
   ...permissionRoutes,
   ...definitionRoutes,
   ...healthRoutes,

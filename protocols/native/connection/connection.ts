@@ -11,11 +11,12 @@ import {
   MAX_PENDING_COMMANDS,
   OUTPUT_HIGH_WATER_BYTES,
 } from '../limits.ts';
+import { TopicRights } from '../topics/topic-rights.ts';
 import type { Command, CommandType } from '../wire/commands.ts';
 import { ProtocolError, Refusal } from '../wire/errors.ts';
 import { FrameOutput } from '../wire/frame-output.ts';
 import { decodeFrame, type Frame } from '../wire/frames.ts';
-import { admit, connectedAnswer } from './handshake.ts';
+import { admit, connectedAnswer, type Login } from './handshake.ts';
 import { answerTo, asRefusal } from './refusals.ts';
 import type { Handlers, Session } from './session.ts';
 
@@ -27,6 +28,8 @@ export interface Service {
   readonly handlers: Partial<Handlers<CommandType>>;
   /** The session has room again. */
   resume(): void;
+  /** Closes the producers and consumers that the user may no longer have. */
+  review(): void;
   close(): void;
 }
 
@@ -44,6 +47,7 @@ export class Connection {
   readonly #pending = new Set<Promise<void>>();
   #pendingBytes = 0;
   #service: Service | undefined;
+  #login: Login | undefined;
   #wasPinged = false;
   #isReading = true;
   #isClosed = false;
@@ -79,6 +83,17 @@ export class Connection {
     this.#isReading = false;
     await Promise.all(this.#pending);
     this.#close();
+  }
+
+  /** Users, permissions or tokens have changed. */
+  review(): void {
+    this.#checkLogin();
+    if (!this.#isClosed) this.#service?.review();
+  }
+
+  #checkLogin(): void {
+    const lapse = this.#login?.lapse();
+    if (lapse) this.#drop(lapse);
   }
 
   #onData(chunk: Buffer): void {
@@ -157,9 +172,10 @@ export class Connection {
   }
 
   async #connect(connect: Command<'connect'>): Promise<void> {
-    const principal = await admit(connect, this.#client, this.#broker);
+    const login = await admit(connect, this.#client, this.#broker);
     if (this.#isClosed) return;
-    this.#service = this.#serve(this.#sessionOf(principal, connect.clientVersion));
+    this.#login = login;
+    this.#service = this.#serve(this.#sessionOf(login.principal, connect.clientVersion));
     this.#noteLife();
     this.#output.send(connectedAnswer(connect, this.#broker));
   }
@@ -170,6 +186,7 @@ export class Connection {
     return {
       client,
       principal,
+      rights: new TopicRights(this.#broker.access, principal),
       clientVersion,
       get isClosed() {
         return isClosed();
@@ -204,7 +221,9 @@ export class Connection {
 
   #checkLife(): void {
     this.#keepAlive = this.#broker.livenessClock.setTimer(KEEP_ALIVE_MS, () => this.#checkLife());
-    if (!this.#wasHeard) this.#onSilence();
+    // Nothing announces that a token has expired.
+    this.#checkLogin();
+    if (!this.#wasHeard && !this.#isClosed) this.#onSilence();
     this.#wasHeard = false;
   }
 

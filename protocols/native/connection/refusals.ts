@@ -1,4 +1,5 @@
 import { TopicError } from '../../../broker/topics/topics.ts';
+import { TooManyLoginsError } from '../../../broker/users/hashing-queue.ts';
 import { StorageError, type StorageErrorCode } from '../../../storage/errors.ts';
 import { type Command, LookupOutcome, MetadataOutcome } from '../wire/commands.ts';
 import { Refusal, ServerError } from '../wire/errors.ts';
@@ -16,6 +17,7 @@ const PASSING: ReadonlySet<StorageErrorCode> = new Set([
 export function asRefusal(error: unknown, isCluster: boolean): Refusal | undefined {
   if (error instanceof Refusal) return error;
   if (error instanceof TopicError && error.code === 'NOT_FOUND') return new Refusal('TopicNotFound', error.message);
+  if (error instanceof TooManyLoginsError) return new Refusal('ServiceNotReady', error.message);
   if (!(error instanceof StorageError)) return undefined;
   const isPassing = error.code === 'CLOSED' || (isCluster && PASSING.has(error.code));
   return new Refusal(isPassing ? 'ServiceNotReady' : 'PersistenceError', error.message);

@@ -1,11 +1,13 @@
 import type { Principal } from '../../../broker/access.ts';
 import type { ClientConnection } from '../../handler.ts';
+import type { TopicRights } from '../topics/topic-rights.ts';
 import type { Command, CommandType } from '../wire/commands.ts';
 
 /** A connection whose CONNECT was accepted, as the handlers of its commands see it. */
 export interface Session {
   readonly client: ClientConnection;
   readonly principal: Principal;
+  readonly rights: TopicRights;
   /** Such as `Pulsar-Java-v4.2.4`. */
   readonly clientVersion: string;
   readonly isClosed: boolean;

@@ -69,6 +69,19 @@ export class SessionConsumers {
     for (const { subscription } of [...members.slice(first), ...members.slice(0, first)]) subscription.wake();
   }
 
+  /** Closes those whose topic the user may no longer read. The client subscribes again, and is then told why. */
+  review(): void {
+    const { rights, client } = this.#session;
+    for (const member of [...this.#members.values()]) {
+      const { topic } = member.subscription.place;
+      if (rights.may('read', topic)) continue;
+      client.logger.warn({ reason: rights.refusal('read', topic).message }, 'closing a consumer');
+      member.consumer.evict();
+      this.#leave(member);
+      this.#table.releaseInBackground(member.subscription);
+    }
+  }
+
   /** The connection is gone. Handlers that are under way may still finish. */
   close(): void {
     this.#joining.clear();
@@ -81,18 +94,23 @@ export class SessionConsumers {
   async #subscribe(command: Command<'subscribe'>): Promise<void> {
     const { consumerId, requestId, subscription: name } = command;
     const { broker, resolver, schemas } = this.#context;
+    const { rights } = this.#session;
     const mode = modeOf(command, this.#autoSplit);
     if (this.#isRepeat(command)) return this.#session.send({ type: 'success', requestId });
     const consumer = new Consumer(this.#session, command);
     const isWanted = (): boolean => this.#joining.get(consumerId) === consumer;
     this.#joining.set(consumerId, consumer);
     try {
-      const place = await resolver.resolveOwned(command.topic, command.forceTopicCreation !== false);
+      const create = command.forceTopicCreation !== false;
+      const place = await resolver.resolveOwned(command.topic, { rights, operation: 'read', create });
       // A consumer's schema may be a topic's first, but adds no version to those of its producers.
-      if (command.schema && !(await schemas.find(place.topic))) await schemas.register(place.topic, command.schema);
+      const mayRegister = command.schema !== undefined && rights.may('write', place.topic);
+      if (mayRegister && !(await schemas.find(place.topic))) await schemas.register(place.topic, command.schema);
       const start = await initialStart(broker, place, command);
       await this.#table.open({ place, name, isDurable: command.durable !== false, start }, (subscription) => {
         if (!isWanted()) throw new Refusal('ServiceNotReady', 'the consumer was closed while it subscribed');
+        // Again, because no review has seen a consumer that had yet to join.
+        rights.check('read', place.topic);
         subscription.join(consumer, mode, () => {
           if (this.#members.get(consumerId)?.consumer === consumer) this.#members.delete(consumerId);
         });
@@ -111,7 +129,7 @@ export class SessionConsumers {
     if (this.#joining.has(consumerId)) throw new Refusal('ServiceNotReady', 'that consumer is still subscribing');
     const known = this.#members.get(consumerId)?.subscription;
     if (known) {
-      const place = this.#context.resolver.find(topic);
+      const place = this.#context.resolver.find(topic, { rights: this.#session.rights, operation: 'read' });
       const isSamePlace = place?.topic.id === known.place.topic.id && place.partition === known.place.partition;
       if (isSamePlace && known.name === name) return true;
       throw new Refusal('NotAllowedError', `the consumer id ${consumerId} is in use on this connection`);

@@ -16,6 +16,8 @@ import { ProducerStore } from './producer-store.ts';
 /** The producers of one connection. */
 export interface ConnectionProducers {
   readonly handlers: Handlers<'producer' | 'send' | 'closeProducer'>;
+  /** Closes those whose topic the user may no longer write. */
+  review(): void;
   close(): void;
 }
 
@@ -49,7 +51,7 @@ export class Producers {
         // A client that tired of waiting asks again under the same id.
         earlier?.abandon();
         producers.set(request.producerId, producer);
-        return this.#open(producer, request).then(() => {
+        return this.#open(producer, request, session).then(() => {
           if (producer.isClosed && !earlier && producers.get(request.producerId) === producer) {
             producers.delete(request.producerId);
           }
@@ -70,7 +72,10 @@ export class Producers {
     const close = (): void => {
       for (const producer of producers.values()) producer.abandon();
     };
-    return { handlers, close };
+    const review = (): void => {
+      for (const producer of producers.values()) producer.review();
+    };
+    return { handlers, review, close };
   }
 
   /** Closes the bundle's producers, and resolves once their sequence ids are stored or could not be. */
@@ -93,15 +98,18 @@ export class Producers {
     return [...this.#partitions.values()].filter((place) => place.bundle === bundle);
   }
 
-  async #open(producer: Producer, request: Command<'producer'>): Promise<void> {
+  async #open(producer: Producer, request: Command<'producer'>, { rights }: Session): Promise<void> {
     const { broker, resolver, schemas } = this.#context;
     try {
-      const place = await resolver.resolveOwned(request.topic, true);
+      const place = await resolver.resolveOwned(request.topic, { rights, operation: 'write', create: true });
+      if (request.initialSubscriptionName) rights.check('read', place.topic);
       const obstacle = obstacleToWriting(broker, place);
       if (obstacle) throw obstacle;
       const schemaVersion = await schemas.register(place.topic, request.schema);
       if (request.initialSubscriptionName) await this.#ensureSubscription(place, request.initialSubscriptionName);
       checkOwned(broker.ownership, place);
+      // Again, because no review has seen a producer that was not yet on its partition.
+      rights.check('write', place.topic);
       await producer.applyTo(this.#partitionFor(place), schemaVersion);
     } catch (error) {
       producer.evict(error);

@@ -107,6 +107,16 @@ export class Producer implements Applicant {
     void this.#answers.then(() => this.#session.send({ type: 'closeProducer', producerId, requestId: -1n }));
   }
 
+  /** The client asks for a new producer, and is then told why it cannot have one. */
+  review(): void {
+    const { rights, client } = this.#session;
+    const topic = this.#partition?.topic;
+    if (this.#isClosed || !topic || rights.may('write', topic)) return;
+    const refusal = rights.refusal('write', topic);
+    client.logger.warn({ reason: refusal.message }, 'closing a producer');
+    this.evict(refusal);
+  }
+
   /** Stores nothing more, and says nothing. */
   abandon(): void {
     this.#isClosed = true;

@@ -6,9 +6,10 @@ export function schemaHandlers(
   { resolver, schemas }: NativeContext,
   session: Session,
 ): Handlers<'getSchema' | 'getOrCreateSchema'> {
+  const { rights } = session;
   return {
     async getSchema({ requestId, topic: name, schemaVersion }) {
-      const topic = resolver.find(name)?.topic;
+      const topic = resolver.find(name, { rights, operation: 'describe' })?.topic;
       const found = topic && (await schemas.find(topic, schemaVersion));
       // Clients take this error to mean plain bytes, so it is an answer and not a refusal.
       const answer = found
@@ -18,7 +19,7 @@ export function schemaHandlers(
     },
 
     async getOrCreateSchema({ requestId, topic: name, schema }) {
-      const { topic } = await resolver.resolve(name, false);
+      const { topic } = await resolver.resolve(name, { rights, operation: 'write' });
       session.send({
         type: 'getOrCreateSchemaResponse',
         requestId,

@@ -3,6 +3,7 @@ import type { BrokerView } from '../../handler.ts';
 import { Refusal } from '../wire/errors.ts';
 import { checkNamespace, formatTopicName, parseTopicName, splitPartition, type TopicName } from '../wire/topic-name.ts';
 import { checkOwned, Owners } from './owners.ts';
+import type { TopicOperation, TopicRights } from './topic-rights.ts';
 
 /** Java's client finds the transaction coordinators by this topic. */
 const COORDINATOR_TOPIC = 'persistent://pulsar/system/transaction_coordinator_assign';
@@ -13,6 +14,14 @@ export interface TopicPartition {
   readonly partition: number;
   /** Whether the client named the partition. A topic's own name stands for its partition 0. */
   readonly isPartitionName: boolean;
+}
+
+/** Who wants a topic, and for what. */
+export interface TopicUse {
+  readonly rights: TopicRights;
+  readonly operation: TopicOperation;
+  /** Whether a missing one is to be created. */
+  readonly create?: boolean;
 }
 
 /** Maps Pulsar's names on to the broker's topics. Failures are `Refusal`s. */
@@ -27,8 +36,15 @@ export class TopicResolver {
     this.#autoCreate = autoCreate;
   }
 
-  find(text: string): TopicPartition | undefined {
-    const { namespace, name } = parseTopicName(text);
+  /** A partition has the rights of its topic. A client without them is refused alike whether or not the topic exists. */
+  find(text: string, { rights, operation }: TopicUse): TopicPartition | undefined {
+    const named = parseTopicName(text);
+    const found = this.#find(named);
+    rights.check(operation, found?.topic ?? { ...named, name: splitPartition(named.name)?.name ?? named.name }, named);
+    return found;
+  }
+
+  #find({ namespace, name }: TopicName): TopicPartition | undefined {
     const { topics } = this.#broker;
     const split = splitPartition(name);
     const parent = split && topics.get(split.name, namespace);
@@ -40,31 +56,35 @@ export class TopicResolver {
     return literal && { topic: literal, partition: 0, isPartitionName: false };
   }
 
-  /** Creates a missing topic if both `create` and the broker allow it. Naming a partition creates nothing. */
-  async resolve(text: string, create: boolean): Promise<TopicPartition> {
-    const found = this.find(text);
-    if (found) return found;
+  /** Creates a missing topic if both `use` and the broker allow it. Naming a partition creates nothing. */
+  async resolve(text: string, use: TopicUse): Promise<TopicPartition> {
     const name = parseTopicName(text);
-    if (text.startsWith(COORDINATOR_TOPIC)) throw new Refusal('NotAllowedError', NO_TRANSACTIONS);
-    if (create && this.#autoCreate && !splitPartition(name.name)) await this.#create(name);
-    const created = this.find(text);
+    if (text.startsWith(COORDINATOR_TOPIC) && !this.#find(name)) throw new Refusal('NotAllowedError', NO_TRANSACTIONS);
+    const found = this.find(text, use);
+    if (found) return found;
+    if (use.create && this.#autoCreate && !splitPartition(name.name)) {
+      use.rights.check('create', name);
+      await this.#create(name);
+    }
+    const created = this.find(text, use);
     if (!created) throw new Refusal('TopicNotFound', `the topic ${formatTopicName(name)} does not exist`);
     return created;
   }
 
   /** As `resolve`, for a partition that this broker is to serve. */
-  async resolveOwned(text: string, create: boolean): Promise<TopicPartition> {
-    const found = await this.resolve(text, create);
+  async resolveOwned(text: string, use: TopicUse): Promise<TopicPartition> {
+    const found = await this.resolve(text, use);
     const { ownership } = this.#broker;
     if (ownership.isCluster) await this.owners.of(found);
     checkOwned(ownership, found);
     return found;
   }
 
-  /** As Pulsar lists them: a partitioned topic by its partitions. */
-  list(namespace: string): string[] {
+  /** Those that the client may look up, as Pulsar lists them: a partitioned topic by its partitions. */
+  list(namespace: string, rights: TopicRights): string[] {
     checkNamespace(namespace);
     return this.#broker.topics.list(namespace).flatMap((topic) => {
+      if (!rights.may('describe', topic)) return [];
       if (topic.partitionCount === 1) return formatTopicName(topic);
       return Array.from({ length: topic.partitionCount }, (_, partition) => formatTopicName(topic, partition));
     });

@@ -7,6 +7,7 @@ import { unavailable } from '../errors.ts';
 import type { JsonObject } from '../json.ts';
 import { ERRAND_TIMEOUT_MS, OWNER_WAIT_MS } from '../limits.ts';
 import type { Row } from '../listing.ts';
+import { originOf } from '../login.ts';
 import { textOfPieces, unpack, valueIn } from './crossing.ts';
 import { type Answer, DROP, ERRAND, type Errand, FETCH, type Piece, type RowNames } from './methods.ts';
 
@@ -32,6 +33,7 @@ export class Delegation {
     this.#server = server;
     this.#errand = {
       principal,
+      isLoopback: originOf(request).isLoopback,
       method: request.method,
       path,
       query: request.query.toString(),

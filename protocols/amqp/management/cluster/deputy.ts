@@ -2,7 +2,7 @@ import { StorageError } from '../../../../storage/errors.ts';
 import type { HttpRequest } from '../../../http.ts';
 import { Call, type Management, type Share } from '../call.ts';
 import { asHttpError, unavailable } from '../errors.ts';
-import { callerNamed, checkRole } from '../login.ts';
+import { callerNamed, checkRole, loginRefused } from '../login.ts';
 import { findRoute } from '../router.ts';
 import { ROUTES } from '../routes.ts';
 import { asUnavailable, outcomeOf, pack, piecesOf } from './crossing.ts';
@@ -29,6 +29,8 @@ export class Deputy {
       const opened = await Promise.all(errand.hosts.map((name) => virtualHosts.opened(name)));
       const share: Share = { names: new Set(errand.hosts), hosts: new Set(opened.flatMap((host) => host ?? [])) };
       const match = findRoute(ROUTES, errand.method, errand.path);
+      // This broker's own rule on `guest` holds too.
+      if (!broker.access.admit(errand, errand.principal.name)) throw loginRefused();
       const caller = callerNamed(broker, errand.principal);
       checkRole(caller, match.route.role);
       this.shelf.checkRoom();

@@ -8,6 +8,8 @@ export interface Errand {
   /** The virtual hosts to do it for. It fails with `NOT_OWNER` unless the receiver has them all. */
   readonly hosts: readonly string[];
   readonly principal: Principal;
+  /** Whether the client is local to that broker. */
+  readonly isLoopback: boolean;
   readonly method: string;
   /** What follows `/api`. */
   readonly path: string;

@@ -11,7 +11,7 @@ import { rabbitMqVersion, versionsJson } from '../resources/overview.ts';
 import { allPermissions, permissionJson } from '../resources/permissions.ts';
 import { policyJson } from '../resources/policies.ts';
 import { queueDefinitionJson } from '../resources/queues.ts';
-import { userJson } from '../resources/users.ts';
+import { userDefinitionJson } from '../resources/users.ts';
 import { vhostDefinitionJson } from '../resources/vhosts.ts';
 
 const HOST_SECTIONS = ['parameters', 'policies', 'queues', 'exchanges', 'bindings'] as const;
@@ -66,7 +66,7 @@ function clusterHead(call: Call): JsonObject {
   return {
     rabbitmq_definition_format: 'cluster',
     original_cluster_name: name,
-    users: call.broker.users.list().map(userJson),
+    users: call.broker.users.list().map(userDefinitionJson),
     vhosts: call.server.virtualHosts.catalog.list().map(vhostDefinitionJson),
     permissions: allPermissions(call).map(permissionJson),
     topic_permissions: [],

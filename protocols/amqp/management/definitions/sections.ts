@@ -59,12 +59,15 @@ const user: EntryReader = (entry, context) => {
   const isUsable = algorithmOf(entry) !== undefined;
   if (!isUsable) context.skip('its password has a hashing algorithm that is not supported; set a new password');
   skipLimits(entry, context);
-  const parsed = userFromJson(entry.name('name'), isUsable ? entry : new Fields({ tags: entry.json.tags }));
+  const { user: parsed, hashed } = userFromJson(
+    entry.name('name'),
+    isUsable ? entry : new Fields({ tags: entry.json.tags }),
+  );
   checkUser(parsed);
   context.userNames.add(parsed.name);
   const { users } = context.call.broker;
-  return () =>
-    users.put(isUsable ? parsed : { ...parsed, password: users.get(parsed.name)?.password ?? parsed.password });
+  return async () =>
+    users.put(isUsable ? await hashed() : { ...parsed, password: users.get(parsed.name)?.password ?? parsed.password });
 };
 
 const virtualHost: EntryReader = (entry, context) => {

@@ -1,44 +1,78 @@
-import {
-  type HashAlgorithm,
-  hashPassword,
-  NO_PASSWORD,
-  type PasswordHash,
-} from '../../../../broker/users/passwords.ts';
+import { NO_PASSWORD, newPassword } from '../../../../broker/users/passwords.ts';
+import type { ScramAlgorithm, ScramCredential } from '../../../../broker/users/scram.ts';
 import type { User } from '../../../../broker/users/users.ts';
 import type { HttpResponse } from '../../../http.ts';
 import type { Call } from '../call.ts';
 import { badRequest, found, objectNotFound } from '../errors.ts';
-import type { Fields } from '../fields.ts';
-import type { JsonObject } from '../json.ts';
+import { Fields } from '../fields.ts';
+import { isObject, type JsonObject } from '../json.ts';
 import { listing, single } from '../listing.ts';
 import { json, NO_CONTENT, type Route, route, stored } from '../route.ts';
 import { allPermissions } from './permissions.ts';
 
 const HASHING = 'rabbit_password_hashing_';
+const ALGORITHMS = ['sha256', 'sha512', 'md5', 'scram'] as const;
 
-export function userJson({ name, password, tags }: User): JsonObject {
-  return { name, password_hash: password.hash, hashing_algorithm: HASHING + password.algorithm, tags, limits: {} };
+/** A password that is given as text takes time to hash, so that is left until the user is stored. */
+export interface UserRequest {
+  /** With no password yet, if it was given as text. */
+  readonly user: User;
+  hashed(): Promise<User>;
 }
 
-/** Undefined for one that is not supported, such as MD5. */
-export function algorithmOf(fields: Fields): HashAlgorithm | undefined {
+function scramJson({ algorithm, iterations, salt, storedKey, serverKey, isSetAlone }: ScramCredential): JsonObject {
+  return { algorithm, iterations, salt, stored_key: storedKey, server_key: serverKey, set_alone: isSetAlone };
+}
+
+function scramFromJson(entry: unknown): ScramCredential {
+  if (!isObject(entry)) throw badRequest('scram_credentials must be a list of objects');
+  const fields = new Fields(entry);
+  return {
+    // The store checks it, with the rest.
+    algorithm: fields.text('algorithm') as ScramAlgorithm,
+    iterations: fields.integer('iterations', { min: 1 }),
+    salt: fields.text('salt'),
+    storedKey: fields.text('stored_key'),
+    serverKey: fields.text('server_key'),
+    ...(fields.boolean('set_alone', false) && { isSetAlone: true }),
+  };
+}
+
+/** With all that another broker needs to let the user in. */
+export function userDefinitionJson({ name, password, tags }: User): JsonObject {
+  return {
+    name,
+    password_hash: password.hash,
+    hashing_algorithm: HASHING + password.algorithm,
+    scram_credentials: password.scram?.map(scramJson),
+    tags,
+    limits: {},
+  };
+}
+
+/** A user who is put back with the same hash keeps the SCRAM credentials, so only one without a hash needs to show them. */
+function userJson(user: User): JsonObject {
+  return { ...userDefinitionJson(user), ...(user.password.hash !== '' && { scram_credentials: undefined }) };
+}
+
+/** Undefined for one that is not supported. */
+export function algorithmOf(fields: Fields): (typeof ALGORITHMS)[number] | undefined {
   const name = fields.text('hashing_algorithm', 'sha256').toLowerCase().replace(HASHING, '').replace('-', '');
-  return name === 'sha256' || name === 'sha512' ? name : undefined;
-}
-
-function passwordFromJson(fields: Fields): PasswordHash {
-  const algorithm = algorithmOf(fields);
-  if (!algorithm) throw badRequest(`hashing_algorithm must be ${HASHING}sha256 or ${HASHING}sha512`);
-  const [password, hash] = [fields.text('password', ''), fields.text('password_hash', '')];
-  if (password && hash) throw badRequest('both_password_and_password_hash_are_provided');
-  if (password) return hashPassword(password, algorithm);
-  return hash ? { algorithm, hash } : NO_PASSWORD;
+  return ALGORITHMS.find((each) => each === name);
 }
 
 /** As in RabbitMQ, a user who is put without a password no longer has one. */
-export function userFromJson(name: string, fields: Fields): User {
+export function userFromJson(name: string, fields: Fields): UserRequest {
   if (!fields.has('tags')) throw badRequest('tags_not_present');
-  return { name, tags: fields.tags('tags'), password: passwordFromJson(fields) };
+  const algorithm = algorithmOf(fields);
+  if (!algorithm) throw badRequest(`hashing_algorithm must be ${HASHING}sha256, sha512 or md5, or scram`);
+  const [text, hash] = [fields.text('password', ''), fields.text('password_hash', '')];
+  if (text && hash) throw badRequest('both_password_and_password_hash_are_provided');
+  if (hash && algorithm === 'scram') throw badRequest('hashing_algorithm scram takes a password, and no password_hash');
+  const fast = hash && algorithm !== 'scram' ? { algorithm, hash } : NO_PASSWORD;
+  const scram = fields.list('scram_credentials').map(scramFromJson);
+  const user = { name, tags: fields.tags('tags'), password: scram.length > 0 ? { ...fast, scram } : fast };
+  return { user, hashed: async () => (text ? { ...user, password: await newPassword(text, algorithm) } : user) };
 }
 
 function list(call: Call, users: readonly User[]): Promise<HttpResponse> {
@@ -70,7 +104,7 @@ export const userRoutes: readonly Route[] = [
     single(call, userJson(found(call.broker.users.get(call.parameter('user'))))),
   ),
   route('PUT /users/{user}', 'administrator', 'Sets `tags`, and `password` or `password_hash`', async (call) => {
-    const user = userFromJson(call.parameter('user'), await call.body());
+    const user = await userFromJson(call.parameter('user'), await call.body()).hashed();
     const isNew = !call.broker.users.get(user.name);
     await call.broker.users.put(user);
     return stored(isNew);

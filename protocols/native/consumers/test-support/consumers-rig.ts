@@ -6,6 +6,7 @@ import { StorageRig } from '../../../../storage/test-support/storage-rig.ts';
 import { originOf } from '../../messages/details.ts';
 import { toRecords } from '../../messages/to-records.ts';
 import { TopicResolver } from '../../topics/topic-resolver.ts';
+import { TopicRights } from '../../topics/topic-rights.ts';
 import { AckType, InitialPosition, SubscriptionType } from '../../wire/commands.ts';
 import { decodeContent, packBatch, unpackBatch } from '../../wire/frames.ts';
 import { startConsumers } from '../index.ts';
@@ -15,6 +16,7 @@ import { ackSetFrom } from '../positions.ts';
 class Peer {
   client;
   hasRoom = true;
+  rights = new TopicRights({ may: () => true }, { name: 'anyone' });
   /** The commands that it was sent, but for messages. */
   answers = [];
   /** Each MESSAGE, with its `content`. */

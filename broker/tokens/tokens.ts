@@ -1,0 +1,34 @@
+/** What is known of a token. Its secret is not among it. */
+export interface Token {
+  readonly id: string;
+  readonly user: string;
+  readonly description: string;
+  readonly issuedAtMs: number;
+  readonly expiresAtMs?: number | undefined;
+}
+
+export interface TokenRequest {
+  readonly user: string;
+  readonly description?: string | undefined;
+  /** Without it the token lasts until it is revoked. */
+  readonly lifetimeMs?: number | undefined;
+}
+
+/**
+ * Secrets that log in as a user, with that user's rights. They go with their user. Reads come from memory. A change is
+ * stored, and holds on every broker, when it resolves.
+ */
+export interface Tokens {
+  /** Oldest first, with those that have expired. */
+  list(user: string): Token[];
+  /** The secret is given only here. Rejects with `InvalidUserError`. */
+  issue(request: TokenRequest): Promise<{ token: Token; secret: string }>;
+  /** Resolves to whether the user had such a token. */
+  revoke(user: string, id: string): Promise<boolean>;
+  /** The token that this is the secret of, if it is valid. */
+  verify(secret: string): Token | undefined;
+  /** False once it has expired, been revoked or lost its user. */
+  isValid(id: string): boolean;
+  /** Calls back after a token is revoked, on whichever broker. Returns the way to stop. */
+  onRevoked(listener: () => void): () => void;
+}
