@@ -8,6 +8,7 @@ import { Forwarders } from './forwarders/forwarders.ts';
 import { CONSUMER_TIMEOUT_MS, MAX_UNACKNOWLEDGED } from './limits.ts';
 import { ClusterName } from './management/cluster-name.ts';
 import { startManagement } from './management/index.ts';
+import { reviewConsumers } from './reach/consumer-review.ts';
 import type { RelayedRequest } from './relay/relayed-clients.ts';
 import { VirtualHosts } from './topology/virtual-hosts.ts';
 
@@ -51,6 +52,7 @@ async function start(broker: BrokerView, options: AmqpOptions): Promise<RunningP
     isStopping: false,
   };
   const stopEvicting = evictClients(server);
+  const stopReviewing = reviewConsumers(server);
   await virtualHosts.start(options.virtualHosts);
   const connections = new Set<Connection>();
   const accept = (client: ClientConnection, relayed?: RelayedRequest): Connection | undefined => {
@@ -72,6 +74,7 @@ async function start(broker: BrokerView, options: AmqpOptions): Promise<RunningP
     async stop(): Promise<void> {
       server.isStopping = true;
       stopEvicting();
+      stopReviewing();
       server.history.stop();
       relayedClients?.stop();
       await Promise.all([server.relays?.stop(), ...[...connections].map((connection) => connection.stop())]);

@@ -10,7 +10,7 @@ import type {
   QueuedRun,
   RunConsumer,
 } from '../queues/queue-contents.ts';
-import { asAmqpError, NO_METHOD } from '../wire/errors.ts';
+import { type AmqpError, asAmqpError, NO_METHOD } from '../wire/errors.ts';
 import { DELIVERY_FRAMING_BYTES } from '../wire/frame-writer.ts';
 import type { Channel } from './channel.ts';
 
@@ -34,6 +34,10 @@ export class ChannelConsumer implements QueueConsumer, RunConsumer, Waiter {
     this.#tagBytes = ByteSpan.of(Buffer.from(options.tag));
   }
 
+  get queueName(): string {
+    return this.#queue.name;
+  }
+
   start(): void {
     this.#contents.addConsumer(this);
     this.#channel.consumers.set(this.options.tag, this);
@@ -50,6 +54,14 @@ export class ChannelConsumer implements QueueConsumer, RunConsumer, Waiter {
     // A broker that stops takes its consumers away, and that must not cost a durable queue its messages.
     const isSentAway = server.isStopping || virtualHost.isClosing;
     if (queue.definition.autoDelete && isUnused() && !isSentAway) await virtualHost.deleteQueue(queue, isUnused);
+  }
+
+  /** Stops deliveries at once, and closes the channel with `refusal`. */
+  withdraw(refusal: AmqpError): void {
+    this.cancel().catch((error: Error) => this.fail(error));
+    this.#channel.inTurn(() => {
+      throw refusal;
+    });
   }
 
   hasCredit(): boolean {

@@ -12,7 +12,7 @@ import type { MessageFrames } from '../wire/message-frames.ts';
 import { decodeMethod } from '../wire/method-codec.ts';
 import { type Method, methodNumber } from '../wire/methods.ts';
 import { SHUTDOWN_REASON } from './evictions.ts';
-import { checkAdmitted, findHost, unserved } from './find-host.ts';
+import { checkAdmitted, findHost, readmitted, unserved } from './find-host.ts';
 import { Handshake } from './handshake.ts';
 import { logRefusal } from './log-refusal.ts';
 import { openSession } from './open-session.ts';
@@ -67,7 +67,7 @@ export class Connection implements TransportListener {
     });
     if (!relayed) return;
     this.#handshake.adopt(relayed.request);
-    void this.#stepHandshake(OPEN, () => this.#enter(relayed.request, undefined));
+    void this.#stepHandshake(OPEN, () => this.#enter(readmitted(server, client, relayed.request), undefined));
   }
 
   get wantsFrames(): boolean {

@@ -21,6 +21,13 @@ export function checkAdmitted({ virtualHosts, broker }: Server, { virtualHost: n
   throw new AmqpError('NOT_ALLOWED', `access to vhost '${name}' refused for user '${user.name}'`);
 }
 
+/** A relayed client is held to this broker's rule on `guest` too, and to the ACLs that name its address. */
+export function readmitted({ broker }: Server, client: ClientConnection, request: OpenRequest): OpenRequest {
+  const user = broker.access.admit(client, request.user.name);
+  if (user) return { ...request, user };
+  throw new AmqpError('ACCESS_REFUSED', `the broker that serves vhost '${request.virtualHost}' refuses this login`);
+}
+
 /** Waits for the virtual host to open here. Without `client`, which is relayed already, no other broker will do. */
 export async function findHost(
   { virtualHosts, relays }: Server,

@@ -28,6 +28,7 @@ t.test('a permission that is taken away stops the next publish on an open channe
 
 t.test('joining a queue to a topic needs the right to read and write that name', async (t) => {
   const { url, users } = await startHandler(t);
+  await users.put({ name: 'guest', password: hashPassword('guest'), tags: [] });
   const join = async (write: string, read: string) => {
     await users.putPermission({ user: 'guest', virtualHost: '/', configure: '.*', write, read });
     return (await connect(url)).channel.assertQueue('q', { arguments: { 'x-topic': 'orders' } });

@@ -1,3 +1,4 @@
+import type { Principal } from '../../../broker/access.ts';
 import { namespaceOf } from '../../../broker/topics/namespace.ts';
 import type { SubscriptionIdentity } from '../../../broker/topics/topic-subscriptions.ts';
 import type { Topic } from '../../../broker/topics/topics.ts';
@@ -18,6 +19,8 @@ export interface ForwarderSettings {
   readonly start: 'earliest' | 'latest';
   /** Takes the place of each record's own. */
   readonly routingKey?: string | undefined;
+  /** Whose rights on topics it has, as they are at each moment. An administrator's forwarder has no user, and every right. */
+  readonly user?: Principal | undefined;
 }
 
 /** Enough to find a forwarder's cursors. */

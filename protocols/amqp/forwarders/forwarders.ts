@@ -56,9 +56,11 @@ export class Forwarders {
       if (kept) {
         await storeOf(host).update(definition);
         kept.redefine(definition);
+        host.noteRerouted('settings');
       } else {
         await storeOf(host).create(definition);
         this.#start(host, definition);
+        host.noteRerouted('settings');
         if (existing) await this.#end(host, existing);
       }
       return !existing;

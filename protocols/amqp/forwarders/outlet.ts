@@ -2,6 +2,7 @@ import type { BrokerView } from '../../handler.ts';
 import type { Destination } from '../queues/destination.ts';
 import { Queue } from '../queues/queue.ts';
 import { hasLengthLimit } from '../queues/queue-settings.ts';
+import { barredTopicOf, mayUseTopic } from '../reach/topic-reach.ts';
 import { describe } from '../topology/names.ts';
 import type { VirtualHost } from '../topology/virtual-host.ts';
 import type { Content } from '../wire/frames.ts';
@@ -36,10 +37,13 @@ export class Outlet {
 
   /** An exchange that leads nowhere counts, or a backlog would be dropped between its declaration and its first binding. */
   obstacle(): Obstacle | undefined {
-    const { exchange: name, routingKey } = this.definition;
+    const { exchange: name, routingKey, topic, user } = this.definition;
     const host = this.#host;
     const [alarm] = this.#broker.alarms.raised;
     if (alarm) return new Obstacle(`the ${alarm} alarm is raised`);
+    if (user && !mayUseTopic(host, user, 'read', topic)) {
+      return new Obstacle(`its user '${user.name}' may not read the topic '${topic}'`);
+    }
     if (name === '') {
       if (routingKey === undefined || host.findQueue(routingKey)) return undefined;
       return new Obstacle(`no ${describe('queue', routingKey, host.name)}`);
@@ -55,7 +59,7 @@ export class Outlet {
   route(stored: Content, topicId: string): { content: Content; destinations: Destination[] } {
     const obstacle = this.obstacle();
     if (obstacle) throw obstacle;
-    const { exchange, routingKey: fixedKey } = this.definition;
+    const { exchange, routingKey: fixedKey, user } = this.definition;
     const ownKey = stored.address.subarray(1 + stored.address.readUInt8(0));
     const address = new Writer();
     address.shortString(exchange);
@@ -63,7 +67,10 @@ export class Outlet {
     else address.shortString(fixedKey);
     const routingKey = fixedKey ?? new Reader(ownKey).looseShortString();
     const properties = withTrail(stored.properties, topicId);
-    const destinations = this.#host.route(exchange, { routingKey, properties });
+    const message = { routingKey, properties };
+    const destinations = this.#host.route(exchange, message);
+    const barred = user && barredTopicOf(this.#host, user, exchange, message, destinations);
+    if (barred) throw new Error(`its user '${user.name}' may not write the topic '${barred}'`);
     return { content: { address: address.finish(), properties, body: stored.body }, destinations };
   }
 }

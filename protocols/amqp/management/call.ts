@@ -2,7 +2,7 @@ import type { BrokerNode } from '../../../broker/ownership.ts';
 import type { BrokerView } from '../../handler.ts';
 import type { HttpRequest } from '../../http.ts';
 import type { Server, Session } from '../connection/session.ts';
-import { type Actor, checkPermission, type Need } from '../requests/permissions.ts';
+import { type Actor, checkAll, checkPermission, type Need } from '../requests/permissions.ts';
 import type { VirtualHost } from '../topology/virtual-host.ts';
 import type { Delegation } from './cluster/delegation.ts';
 import type { ClusterName } from './cluster-name.ts';
@@ -166,6 +166,6 @@ export class Call {
   }
 
   authoriseAll(host: VirtualHost, needs: readonly Need[]): void {
-    for (const need of needs) this.authorise(host, ...need);
+    checkAll(this.actorIn(host), needs);
   }
 }

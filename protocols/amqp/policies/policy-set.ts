@@ -87,13 +87,14 @@ export class PolicySet {
     const exchanges = changesAmong(topology.exchanges.values(), (exchange) =>
       mayChange('exchange', exchange) ? exchange.policyUnder(table) : exchange.policy,
     );
-    guard?.({ kind: 'policies', queues });
-    topology.check({ kind: 'policies', queues });
+    guard?.({ kind: 'policies', queues, exchanges });
+    topology.check({ kind: 'policies', queues, exchanges });
     if (replacement) await store.putPolicy(this.#kind, replacement.policy);
     else await store.commit([store.deletion(this.#kind, name)]);
     topology.policies = table;
     for (const [exchange, policy] of exchanges) exchange.applyPolicy(policy);
     for (const [queue, policy] of queues) topology.applyQueuePolicy(queue, policy);
+    topology.noteRerouted('settings');
     await Promise.all([...queues.keys()].map((queue) => queue.joined()));
   }
 

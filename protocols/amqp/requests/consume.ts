@@ -5,6 +5,7 @@ import type { Queue } from '../queues/queue.ts';
 import { CONSUMER_ARGUMENTS, checkArguments, ineffectiveArguments } from '../topology/arguments.ts';
 import { AmqpError } from '../wire/errors.ts';
 import type { Handlers } from './handler.ts';
+import { checkAll, needsToTake } from './permissions.ts';
 
 function checkGlobalPrefetch({ sharedPrefetch, consumerPrefetch }: Channel, queue: Queue): void {
   if (!sharedPrefetch.isSet || queue.type === 'classic') return;
@@ -23,6 +24,8 @@ export const consumeHandlers: Handlers = {
     // A stream's consumer starts from its present end.
     if (contents.refresh) await contents.refresh();
     queue.checkExists();
+    // Again, because no review has seen a consumer that had yet to start.
+    checkAll(channel.session, needsToTake(channel.session, queue.name));
     queue.checkAdmitsConsumer(fields.exclusive);
     for (const name of ineffectiveArguments(CONSUMER_ARGUMENTS, fields.arguments)) {
       channel.session.virtualHost.warnNoEffect(name, { queue: queue.name });

@@ -4,6 +4,7 @@ import type { Queue } from '../queues/queue.ts';
 import type { QueueContents } from '../queues/queue-contents.ts';
 import { preconditionFailed } from '../wire/errors.ts';
 import type { Handlers } from './handler.ts';
+import { checkAll, needsToTake } from './permissions.ts';
 
 /** Resolves once the output has room or the connection is closing, so that unread answers cannot pile up. */
 function roomOrClose({ output }: Session): Promise<void> {
@@ -23,6 +24,8 @@ async function answer(channel: Channel, queue: Queue, contents: QueueContents, n
   if (session.output.isCongested && !session.isClosing) await roomOrClose(session);
   if (session.isClosing) return;
   queue.checkExists();
+  // Again, because a client can keep its get waiting for as long as it likes.
+  checkAll(session, needsToTake(session, queue.name));
   const taken = await contents.take();
   if (!taken) {
     for (const { counters } of [channel, queue, session.virtualHost]) counters.gotEmpty++;

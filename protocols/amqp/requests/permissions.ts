@@ -1,10 +1,11 @@
 import type { Operation } from '../../../broker/users/users.ts';
 import type { Channel } from '../channel/channel.ts';
 import type { Session } from '../connection/session.ts';
+import { TopicNeeds } from '../reach/topic-needs.ts';
+import { mayUseTopic } from '../reach/topic-reach.ts';
 import type { Candidate } from '../topics/join-settings.ts';
 import type { BindingDefinition } from '../topology/definitions.ts';
 import { generateName, withoutLineBreaks } from '../topology/names.ts';
-import type { VirtualHost } from '../topology/virtual-host.ts';
 import { AmqpError } from '../wire/errors.ts';
 import { type FieldTable, textOf } from '../wire/field-value.ts';
 import type { Fields, Method, MethodName } from '../wire/methods.ts';
@@ -12,7 +13,8 @@ import type { Fields, Method, MethodName } from '../wire/methods.ts';
 /** A user at work in a virtual host, through a connection or through the management API. */
 export type Actor = Pick<Session, 'server' | 'user' | 'virtualHost'>;
 
-type Kind = 'queue' | 'exchange' | 'topic';
+type DestinationType = BindingDefinition['destinationType'];
+type Kind = DestinationType | 'topic';
 export type Need = readonly [Operation, Kind, name: string];
 type Rule<Name extends MethodName> = (fields: Fields<Name>, channel: Channel) => readonly Need[];
 
@@ -29,78 +31,97 @@ function onwardRoute(kind: Kind, name: string, args: FieldTable, argument: strin
   ];
 }
 
-/** A queue that is joined to a topic both reads it and writes it. */
-export function needsToJoin(topic: string | undefined): Need[] {
-  return topic === undefined ? [] : (['read', 'write'] as const).map((operation) => [operation, 'topic', topic]);
+export function needsToDeclareExchange(actor: Actor, name: string, args: FieldTable): Need[] {
+  const alternate = textOf(args.get('alternate-exchange'));
+  const isNewRoute = alternate && !actor.virtualHost.findExchange(name);
+  return [
+    ['configure', 'exchange', name],
+    ...onwardRoute('exchange', name, args, 'alternate-exchange'),
+    ...(isNewRoute ? new TopicNeeds(actor).toRoute(['exchange', name], ['exchange', alternate]) : []),
+  ];
 }
 
-export function needsToDeclareExchange(name: string, args: FieldTable): Need[] {
-  return [['configure', 'exchange', name], ...onwardRoute('exchange', name, args, 'alternate-exchange')];
-}
-
-export function needsToDeclareQueue(host: VirtualHost, queue: Candidate): Need[] {
+export function needsToDeclareQueue(actor: Actor, queue: Candidate): Need[] {
   const { name, arguments: args } = queue;
   return [
     ['configure', 'queue', name],
     ...onwardRoute('queue', name, args, 'x-dead-letter-exchange'),
-    ...needsToJoin(host.topicJoinedBy(queue)),
+    ...new TopicNeeds(actor).toDeclareQueue(queue),
   ];
 }
 
-/** Unbinding needs the same. */
-export function needsToBind(source: string, kind: BindingDefinition['destinationType'], destination: string): Need[] {
+export function needsToUnbind(source: string, kind: DestinationType, destination: string): Need[] {
   return [
     ['write', kind, destination],
     ['read', 'exchange', source],
   ];
 }
 
-const readQueue = ({ queue }: { queue: string }, channel: Channel): Need[] => [
-  ['read', 'queue', channel.queueName(queue)],
-];
+export function needsToBind(actor: Actor, source: string, kind: DestinationType, destination: string): Need[] {
+  return [
+    ...needsToUnbind(source, kind, destination),
+    ...new TopicNeeds(actor).toRoute(['exchange', source], [kind, destination]),
+  ];
+}
 
-const queueBinding: Rule<'queue.unbind'> = ({ queue, exchange }, channel) =>
-  needsToBind(withoutLineBreaks(exchange), 'queue', channel.queueName(queue));
+export function needsToTake(actor: Actor, queue: string): Need[] {
+  return [['read', 'queue', queue], ...new TopicNeeds(actor).toReadFrom('queue', queue)];
+}
 
-const exchangeBinding: Rule<'exchange.bind'> = ({ destination, source }) =>
-  needsToBind(withoutLineBreaks(source), 'exchange', withoutLineBreaks(destination));
+const readQueue = ({ queue }: { queue: string }, channel: Channel): Need[] =>
+  needsToTake(channel.session, channel.queueName(queue));
 
 /** What each method needs, in the order in which RabbitMQ asks. A publish needs `write` on its exchange. */
 const RULES: { readonly [Name in MethodName]?: Rule<Name> } = {
-  'exchange.declare': ({ exchange, passive, arguments: args }) =>
-    passive ? [] : needsToDeclareExchange(withoutLineBreaks(exchange), args),
+  'exchange.declare': ({ exchange, passive, arguments: args }, { session }) =>
+    passive ? [] : needsToDeclareExchange(session, withoutLineBreaks(exchange), args),
   'exchange.delete': ({ exchange }) => [['configure', 'exchange', withoutLineBreaks(exchange)]],
-  'exchange.bind': exchangeBinding,
-  'exchange.unbind': exchangeBinding,
+  'exchange.bind': ({ destination, source }, { session }) =>
+    needsToBind(session, withoutLineBreaks(source), 'exchange', withoutLineBreaks(destination)),
+  'exchange.unbind': ({ destination, source }) =>
+    needsToUnbind(withoutLineBreaks(source), 'exchange', withoutLineBreaks(destination)),
   // A server-named queue has no name yet, so one of the same form stands in for it.
   'queue.declare': ({ queue, passive, autoDelete, exclusive, arguments: args }, { session }) =>
     passive
       ? []
-      : needsToDeclareQueue(session.virtualHost, {
+      : needsToDeclareQueue(session, {
           name: withoutLineBreaks(queue) || generateName('amq.gen'),
           arguments: args,
           autoDelete,
           exclusive,
         }),
   'queue.delete': ({ queue }, channel) => [['configure', 'queue', channel.queueName(queue)]],
-  'queue.bind': queueBinding,
-  'queue.unbind': queueBinding,
+  'queue.bind': ({ queue, exchange }, channel) =>
+    needsToBind(channel.session, withoutLineBreaks(exchange), 'queue', channel.queueName(queue)),
+  'queue.unbind': ({ queue, exchange }, channel) =>
+    needsToUnbind(withoutLineBreaks(exchange), 'queue', channel.queueName(queue)),
   'queue.purge': readQueue,
   'basic.get': readQueue,
   'basic.consume': readQueue,
 };
 
+export function refusalOf({ user, virtualHost }: Actor, operation: Operation, kind: Kind, name: string): AmqpError {
+  return new AmqpError(
+    'ACCESS_REFUSED',
+    `${operation} access to ${kind} '${name}' in vhost '${virtualHost.name}' refused for user '${user.name}'`,
+  );
+}
+
 export function checkPermission(actor: Actor, operation: Operation, kind: Kind, name: string): void {
   const { server, user, virtualHost } = actor;
   const resource = name === '' && kind === 'exchange' ? DEFAULT_EXCHANGE : name;
-  if (server.broker.access.allows(user, virtualHost.name, operation, resource)) return;
-  throw new AmqpError(
-    'ACCESS_REFUSED',
-    `${operation} access to ${kind} '${resource}' in vhost '${virtualHost.name}' refused for user '${user.name}'`,
-  );
+  const isAllowed =
+    kind === 'topic'
+      ? mayUseTopic(virtualHost, user, operation === 'configure' ? 'create' : operation, name)
+      : server.broker.access.allows(user, virtualHost.name, operation, resource);
+  if (!isAllowed) throw refusalOf(actor, operation, kind, resource);
+}
+
+export function checkAll(actor: Actor, needs: readonly Need[]): void {
+  for (const need of needs) checkPermission(actor, ...need);
 }
 
 export function checkPermissions(channel: Channel, { name, fields }: Method): void {
   const rule = RULES[name] as Rule<MethodName> | undefined;
-  if (rule) for (const need of rule(fields, channel)) checkPermission(channel.session, ...need);
+  if (rule) checkAll(channel.session, rule(fields, channel));
 }

@@ -2,11 +2,12 @@ import type { Channel } from '../channel/channel.ts';
 import type { Publish } from '../channel/command.ts';
 import type { Routable } from '../exchanges/router.ts';
 import type { Destination } from '../queues/destination.ts';
+import { barredTopicOf } from '../reach/topic-reach.ts';
 import { ttlProblem } from '../topology/arguments.ts';
 import { AmqpError, preconditionFailed } from '../wire/errors.ts';
 import { TYPE_NAMES, textOf } from '../wire/field-value.ts';
 import { readHeaders, withoutHeader, withProperties } from '../wire/properties.ts';
-import { type Actor, checkPermission } from './permissions.ts';
+import { type Actor, checkPermission, refusalOf } from './permissions.ts';
 
 const COPY_HEADERS = ['CC', 'BCC'];
 
@@ -38,19 +39,30 @@ function copyKeys(properties: Buffer, names = COPY_HEADERS): string[] {
   });
 }
 
-function withCopyKeys({ routingKey, properties }: Routable): Routable {
+type Published = Pick<Publish, 'routingKey' | 'properties' | 'summary'>;
+
+function routableOf(message: Published): Routable {
+  if (!message.summary.hasCopyHeader) return message;
+  const { routingKey, properties } = message;
   return { routingKey, properties, copyKeys: copyKeys(properties) };
 }
 
+function checkTopics(actor: Actor, exchange: string, message: Routable, destinations: readonly Destination[]): void {
+  const topic = barredTopicOf(actor.virtualHost, actor.user, exchange, message, destinations);
+  if (topic !== undefined) throw refusalOf(actor, 'write', 'topic', topic);
+}
+
+/** For a message that was routed earlier, since when its queues may have joined a topic. */
+export function checkTopicsAgain(actor: Actor, message: Publish, destinations: readonly Destination[]): void {
+  checkTopics(actor, message.method.exchange, routableOf(message), destinations);
+}
+
 /** Routes a client's message and checks its properties, in RabbitMQ's order. */
-export function routeAndCheck(
-  actor: Actor,
-  exchange: string,
-  message: Pick<Publish, 'routingKey' | 'properties' | 'summary'>,
-): Destination[] {
+export function routeAndCheck(actor: Actor, exchange: string, message: Published): Destination[] {
   const { summary } = message;
-  const routable = summary.hasCopyHeader ? withCopyKeys(message) : message;
+  const routable = routableOf(message);
   const destinations = actor.virtualHost.route(exchange, routable);
+  checkTopics(actor, exchange, routable, destinations);
   if (summary.userId !== undefined) checkUserId(actor, summary.userId);
   if (summary.expiration !== undefined) checkExpiration(summary.expiration);
   return destinations;

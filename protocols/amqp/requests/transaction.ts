@@ -2,7 +2,7 @@ import type { Channel } from '../channel/channel.ts';
 import { Transaction } from '../channel/transaction.ts';
 import { preconditionFailed } from '../wire/errors.ts';
 import type { Handlers } from './handler.ts';
-import { sendOn } from './publish.ts';
+import { checkTopicsAgain, sendOn } from './publish.ts';
 
 function transactionOf({ transaction }: Channel): Transaction {
   if (!transaction) throw preconditionFailed('channel is not transactional');
@@ -22,7 +22,9 @@ export const transactionHandlers: Handlers = {
     const transaction = transactionOf(channel);
     const { publishes } = channel;
     const declinedBefore = publishes.declinedCount;
-    for (const { message, destinations } of transaction.takePublishes()) sendOn(channel, message, destinations);
+    const held = transaction.takePublishes();
+    for (const { message, destinations } of held) checkTopicsAgain(channel.session, message, destinations);
+    for (const { message, destinations } of held) sendOn(channel, message, destinations);
     // Messages first: a crash or a refusal must not leave the input acknowledged and what was made of it lost.
     await publishes.settled();
     if (publishes.hasLostMessages) return;

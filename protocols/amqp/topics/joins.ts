@@ -19,6 +19,7 @@ export class Joins {
   readonly links: LinkStore;
   readonly #addGuard: (guard: ChangeGuard) => () => void;
   readonly #groups = new Map<string, Group>();
+  readonly #streams = new Set<Queue>();
   /** The topics that a queue shares with another because of a policy. Only these need their bindings watched. */
   readonly #guarded = new Set<string>();
   #removeGuard: (() => void) | undefined;
@@ -30,6 +31,18 @@ export class Joins {
     this.#addGuard = addGuard;
   }
 
+  get isEmpty(): boolean {
+    return this.#groups.size === 0;
+  }
+
+  get hasStreams(): boolean {
+    return this.#streams.size > 0;
+  }
+
+  *queues(): Generator<Queue> {
+    for (const { members } of this.#groups.values()) yield* members.keys();
+  }
+
   /** Returns the topic's writer, which all of its queues share. */
   enter(queue: Queue, settings: JoinSettings): TopicWriter {
     const { topic } = settings;
@@ -37,6 +50,7 @@ export class Joins {
     const group = this.#groups.get(topic) ?? { members: new Map(), writer: new TopicWriter(this.topics, topic) };
     this.#groups.set(topic, group);
     group.members.set(queue, settings);
+    if (queue.type === 'stream') this.#streams.add(queue);
     this.#updateGuard(topic, group);
     return group.writer;
   }
@@ -44,6 +58,7 @@ export class Joins {
   leave(queue: Queue, topic: string): void {
     const group = this.#groups.get(topic);
     if (!group?.members.delete(queue)) return;
+    this.#streams.delete(queue);
     this.#updateGuard(topic, group);
     if (group.members.size === 0) this.#groups.delete(topic);
     if (this.#groups.size === 0) this.#unwatchTopics();

@@ -43,6 +43,12 @@ export class QueueJoin {
     return { left, joined: this.#current?.lanes ?? [] };
   }
 
+  /** Those whose records the queue may hand out: the one that it is on, and those that it has left. */
+  get topics(): string[] {
+    const linked = this.#links.map(({ stored }) => stored.topic);
+    return this.settings ? [this.settings.topic, ...linked] : linked;
+  }
+
   /** Routing follows at once. Messages then wait until the queue is subscribed. */
   configure(settings: JoinSettings | undefined): void {
     const { joins } = this.#queue.home;

@@ -82,7 +82,11 @@ export class Exchange {
   /** Called before the exchange is first used, and whenever its policies change. An argument overrules a policy. */
   applyPolicy(policy: AppliedPolicy): void {
     this.#policy = policy;
-    this.#alternate = textOf(this.definition.arguments.get(ALTERNATE)) ?? policy.definition.get(ALTERNATE)?.toString();
+    this.#alternate = this.alternateUnder(policy);
+  }
+
+  alternateUnder(policy: AppliedPolicy): string | undefined {
+    return textOf(this.definition.arguments.get(ALTERNATE)) ?? policy.definition.get(ALTERNATE)?.toString();
   }
 
   add(binding: Binding): void {

@@ -15,12 +15,19 @@ import { TopologyStore } from './topology-store.ts';
 const STRATEGY = 'dead-letter-strategy';
 
 export type ProposedChange =
-  /** `queues` holds those whose policy would change, each with what it would be. */
-  | { readonly kind: 'policies'; readonly queues: ReadonlyMap<Queue, AppliedPolicy> }
+  /** Holds the queues and exchanges whose policy would change, each with what it would be. */
+  | {
+      readonly kind: 'policies';
+      readonly queues: ReadonlyMap<Queue, AppliedPolicy>;
+      readonly exchanges: ReadonlyMap<Exchange, AppliedPolicy>;
+    }
   | { readonly kind: 'bind' | 'unbind'; readonly binding: Binding };
 
 /** Sees a valid change before it is stored, and throws an `AmqpError` to refuse it. */
 export type ChangeGuard = (change: ProposedChange) => void;
+
+/** Why messages may now take a new way: a policy or a forwarder was set, or something was declared or bound. */
+export type RerouteCause = 'settings' | 'addition';
 
 /** The state that the parts of one virtual host share. It is changed only inside `change` and `addition`. */
 export class Topology {
@@ -31,6 +38,7 @@ export class Topology {
   readonly exchanges = new Map<string, Exchange>();
   readonly queues = new Map<string, Queue>();
   readonly guards = new Set<ChangeGuard>();
+  readonly rerouteListeners: ((cause: RerouteCause) => void)[] = [];
   readonly changes = new ChangeQueue();
   policies = new PolicyTable();
   isDeleted = false;
@@ -64,13 +72,18 @@ export class Topology {
 
   /** For a change that only adds. A guard may look at anything, so while there is one, additions too take turns. */
   addition<Result>(subject: string, needed: string, apply: () => Promise<Result>): Promise<Result> {
-    if (this.guards.size > 0) return this.change(apply);
-    return this.changes.addition(subject, needed, () => this.#unlessDeleted(apply));
+    const add = (): Promise<Result> => apply().finally(() => this.noteRerouted('addition'));
+    if (this.guards.size > 0) return this.change(add);
+    return this.changes.addition(subject, needed, () => this.#unlessDeleted(add));
   }
 
   check(change: ProposedChange): void {
     this.joins.check(change);
     for (const guard of this.guards) guard(change);
+  }
+
+  noteRerouted(cause: RerouteCause): void {
+    for (const listener of this.rerouteListeners) listener(cause);
   }
 
   applyQueuePolicy(queue: Queue, policy: AppliedPolicy): void {

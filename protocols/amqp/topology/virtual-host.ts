@@ -9,6 +9,7 @@ import { PolicySet } from '../policies/policy-set.ts';
 import type { AppendScheduler } from '../queues/append-scheduler.ts';
 import type { Destination } from '../queues/destination.ts';
 import { Queue, type QueueHome, type QueueOwner } from '../queues/queue.ts';
+import { type DeadLetterSettings, settingsOf } from '../queues/queue-settings.ts';
 import { checkMayJoin } from '../topics/join-rules.ts';
 import { type Candidate, type JoinSettings, joinSettingsOf } from '../topics/join-settings.ts';
 import { Joins } from '../topics/joins.ts';
@@ -29,7 +30,7 @@ import { BUILT_IN_EXCHANGES, Exchange } from './exchange.ts';
 import { managedExchangeName } from './names.ts';
 import { Removal } from './removal.ts';
 import { type DestinationResolver, Routes } from './routes.ts';
-import { type ChangeGuard, Topology } from './topology.ts';
+import { type ChangeGuard, type RerouteCause, Topology } from './topology.ts';
 import { NO_DETAILS, type VirtualHostDetails, withDefaultQueueType } from './virtual-host-details.ts';
 
 const CUT_SHORT = `its CC and BCC keys take more than ${MAX_COPY_ROUTING_STEPS} routing steps`;
@@ -76,6 +77,10 @@ export class VirtualHost {
 
   get bundle(): number {
     return this.broker.ownership.bundleOf(this.#home.ownershipKey);
+  }
+
+  get joins(): Joins {
+    return this.#topology.joins;
   }
 
   /** Reads the definitions, all at once because in a cluster each read is a round trip, and starts nothing. */
@@ -183,6 +188,15 @@ export class VirtualHost {
     return () => void this.#topology.guards.delete(guard);
   }
 
+  /** Calls back, for as long as the host is open, once messages may take a way that they could not before. */
+  onRerouted(listener: (cause: RerouteCause) => void): void {
+    this.#topology.rerouteListeners.push(listener);
+  }
+
+  noteRerouted(cause: RerouteCause): void {
+    this.#topology.noteRerouted(cause);
+  }
+
   /** An exchange that clients may publish to. */
   publicExchange(name: string): Exchange {
     const exchange = this.#topology.exchange(name);
@@ -240,6 +254,11 @@ export class VirtualHost {
   topicJoinedBy(declaration: Candidate): string | undefined {
     const join = this.#joinOf(declaration);
     return join?.isByPolicy && this.findQueue(declaration.name) ? undefined : join?.topic;
+  }
+
+  /** Where a new queue's dead letters would go, by its arguments or by a policy. */
+  deadLetterTargetOf({ name, arguments: table }: Candidate): DeadLetterSettings | undefined {
+    return settingsOf(table, this.#topology.policies.resolve(queueTypeOf(table), name)).deadLetter;
   }
 
   /** With an owner, the queue is exclusive. */

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import type { HttpResponse } from '../../../http.ts';
-import { needsToBind } from '../../requests/permissions.ts';
+import { needsToBind, needsToUnbind } from '../../requests/permissions.ts';
 import type { BindingDefinition } from '../../topology/definitions.ts';
 import { managedExchangeName } from '../../topology/names.ts';
 import type { VirtualHost } from '../../topology/virtual-host.ts';
@@ -75,11 +75,6 @@ function listBy(select: (host: VirtualHost, call: Call) => readonly BindingDefin
   return listOf((call) => call.hosts().flatMap((host) => rowsOf(host, select(host, call))));
 }
 
-function authorise(call: Call, host: VirtualHost, binding: BindingDefinition): void {
-  managedExchangeName(binding.source);
-  call.authoriseAll(host, needsToBind(binding.source, binding.destinationType, binding.destination));
-}
-
 async function bind(call: Call, destinationType: DestinationType): Promise<HttpResponse> {
   const fields = await call.body();
   const host = call.host();
@@ -91,7 +86,8 @@ async function bind(call: Call, destinationType: DestinationType): Promise<HttpR
     routingKey: fields.name('routing_key', ''),
     arguments: fields.table('arguments'),
   };
-  authorise(call, host, binding);
+  const source = managedExchangeName(binding.source);
+  call.authoriseAll(host, needsToBind(call.actorIn(host), source, destinationType, binding.destination));
   await host.bind(binding, OUTSIDER);
   return { status: 201, headers: { location: [inPath, propertiesKey(binding)].map(encodeURIComponent).join('/') } };
 }
@@ -114,7 +110,7 @@ function routesTo(letter: 'q' | 'e', type: DestinationType): Route[] {
     route(`DELETE ${path}/{properties_key}`, 'management', 'Removes it', async (call) => {
       const host = call.host();
       const binding = named(host, call);
-      authorise(call, host, binding);
+      call.authoriseAll(host, needsToUnbind(managedExchangeName(binding.source), type, binding.destination));
       await host.unbind(binding, OUTSIDER);
       return NO_CONTENT;
     }),

@@ -83,7 +83,7 @@ export const exchangeRoutes: readonly Route[] = [
     const fields = await call.body();
     const host = call.host();
     const definition = exchangeFromJson(exchangeName(call.parameter('name')), fields);
-    call.authoriseAll(host, needsToDeclareExchange(definition.name, definition.arguments));
+    call.authoriseAll(host, needsToDeclareExchange(call.actorIn(host), definition.name, definition.arguments));
     const isNew = !host.findExchange(definition.name);
     if (isNew) checkNotReserved('exchange', definition.name);
     await host.declareExchange(definition);

@@ -2,6 +2,7 @@ import { namespaceOf } from '../../../../broker/topics/namespace.ts';
 import { TopicError } from '../../../../broker/topics/topics.ts';
 import type { Forwarder } from '../../forwarders/forwarder.ts';
 import type { ForwarderSettings } from '../../forwarders/forwarder-store.ts';
+import { TopicNeeds } from '../../reach/topic-needs.ts';
 import type { Call } from '../call.ts';
 import { badRequest, found, objectNotFound } from '../errors.ts';
 import { checkName, Fields } from '../fields.ts';
@@ -56,6 +57,7 @@ function statusJson(forwarder: Forwarder): JsonObject {
   return {
     name: definition.name,
     ...settingsJson(definition),
+    user: definition.user?.name,
     namespace: namespaceOf(definition.virtualHost),
     state,
     reason,
@@ -92,7 +94,11 @@ const put: Route['handle'] = async (call) => {
   const settings = forwarderFromJson(call, fields);
   call.authorise(host, 'read', 'topic', settings.topic);
   call.authorise(host, 'write', 'exchange', settings.exchange);
-  return stored(await call.server.forwarders.put(host, checkName('name', call.parameter('name')), settings));
+  call.authoriseAll(host, new TopicNeeds(call.actorIn(host)).toForwardTo(settings));
+  const { principal } = call.caller;
+  const user = call.broker.access.isUnrestricted(principal) ? undefined : principal;
+  const name = checkName('name', call.parameter('name'));
+  return stored(await call.server.forwarders.put(host, name, { ...settings, user }));
 };
 
 const remove: Route['handle'] = async (call) => {

@@ -4,6 +4,7 @@ import { Declined, sendRecord } from '../../queues/destination.ts';
 import type { Queue } from '../../queues/queue.ts';
 import type { Outcome, QueuedMessage } from '../../queues/queue-contents.ts';
 import { toRecord, withBlindKeys } from '../../queues/stored-message.ts';
+import { type Actor, checkAll, needsToTake } from '../../requests/permissions.ts';
 import { noReplyConsumer, routeAndCheck, splitBlindKeys } from '../../requests/publish.ts';
 import type { VirtualHost } from '../../topology/virtual-host.ts';
 import type { Content } from '../../wire/frames.ts';
@@ -91,7 +92,7 @@ function count(host: VirtualHost, queue: Queue, message: QueuedMessage | undefin
 }
 
 /** Holds each message until the last is taken, so that a requeued one is not taken twice and a failure loses none. */
-async function take(host: VirtualHost, queue: Queue, { count: wanted, outcome, format }: Take): Promise<JsonObject[]> {
+async function take(actor: Actor, queue: Queue, { count: wanted, outcome, format }: Take): Promise<JsonObject[]> {
   if (queue.owner) throw queue.locked();
   const contents = await queue.openCaughtUp();
   queue.touch();
@@ -102,12 +103,14 @@ async function take(host: VirtualHost, queue: Queue, { count: wanted, outcome, f
     for (let bytes = 0; messages.length < Math.min(wanted, MAX_GET_MESSAGES) && bytes < MAX_GET_BYTES; ) {
       queue.checkExists();
       const message = await contents.take();
-      count(host, queue, message, outcome);
+      count(actor.virtualHost, queue, message, outcome);
       if (!message) break;
       receipts.push(message.receipt);
       messages.push(messageToJson(message, contents.readyCount, format));
       bytes += Math.min(message.content.body.length, format.maxBytes) + message.content.properties.length;
     }
+    // Again, because the queue may have joined a topic meanwhile.
+    checkAll(actor, needsToTake(actor, queue.name));
     finalOutcome = outcome;
   } finally {
     for (const receipt of receipts) receipt.settle(finalOutcome);
@@ -133,9 +136,9 @@ async function get(call: Call): Promise<HttpResponse> {
     maxBytes: fields.integer('truncate', { min: 0 }, MAX_GET_BYTES),
   };
   const wanted = fields.integer('count', { min: 0 });
-  call.authorise(host, 'read', 'queue', queue.name);
+  call.authoriseAll(host, needsToTake(call.actorIn(host), queue.name));
   try {
-    return json(await take(host, queue, { count: wanted, outcome, format }));
+    return json(await take(call.actorIn(host), queue, { count: wanted, outcome, format }));
   } catch (error) {
     throw asChannelClose(error);
   }

@@ -1,7 +1,6 @@
 import type { Policy, PolicyRequest } from '../../policies/policy.ts';
 import type { PolicySet } from '../../policies/policy-set.ts';
-import { needsToJoin } from '../../requests/permissions.ts';
-import { newcomersUnder } from '../../topics/join-rules.ts';
+import { TopicNeeds } from '../../reach/topic-needs.ts';
 import type { ChangeGuard } from '../../topology/topology.ts';
 import type { VirtualHost } from '../../topology/virtual-host.ts';
 import type { Call } from '../call.ts';
@@ -22,12 +21,15 @@ export function policyFromJson(name: string, fields: Fields): PolicyRequest {
   return { name, pattern, definition, priority: priority ?? undefined, applyTo: applyTo ?? undefined };
 }
 
-/** Putting a queue on a topic takes the permissions that `x-topic` does. */
+/** A policy takes the rights on topics that the same arguments would. */
 function topicGuard(call: Call): ChangeGuard {
   return (change) => {
     if (change.kind !== 'policies') return;
-    const needs = [...newcomersUnder(change.queues).values()].flatMap(({ topic }) => needsToJoin(topic));
-    call.authoriseAll(call.hostToAdminister(), needs);
+    const host = call.hostToAdminister();
+    const needs = new TopicNeeds(call.actorIn(host));
+    for (const [queue, policy] of change.queues) call.authoriseAll(host, needs.toSetQueuePolicy(queue, policy));
+    for (const [exchange, policy] of change.exchanges)
+      call.authoriseAll(host, needs.toSetExchangePolicy(exchange, policy));
   };
 }
 

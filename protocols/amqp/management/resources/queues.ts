@@ -1,7 +1,7 @@
 import type { HttpResponse } from '../../../http.ts';
 import type { Queue } from '../../queues/queue.ts';
 import type { QueueContents } from '../../queues/queue-contents.ts';
-import { needsToDeclareQueue } from '../../requests/permissions.ts';
+import { needsToDeclareQueue, needsToTake } from '../../requests/permissions.ts';
 import { deleteQueue } from '../../requests/queue.ts';
 import type { QueueDeclaration } from '../../topology/definitions.ts';
 import { checkNotReserved, withoutLineBreaks } from '../../topology/names.ts';
@@ -108,7 +108,7 @@ async function declare(call: Call): Promise<HttpResponse> {
   const host = call.host();
   const declaration = queueFromJson(call.parameter('name'), fields);
   checkNotReserved('queue', declaration.name);
-  call.authoriseAll(host, needsToDeclareQueue(host, { ...declaration, exclusive: false }));
+  call.authoriseAll(host, needsToDeclareQueue(call.actorIn(host), { ...declaration, exclusive: false }));
   return stored((await host.declareQueue(declaration)).isNew);
 }
 
@@ -123,7 +123,7 @@ async function remove(call: Call): Promise<HttpResponse> {
 
 async function purge(call: Call): Promise<HttpResponse> {
   const { host, queue } = named(call);
-  call.authorise(host, 'read', 'queue', queue.name);
+  call.authoriseAll(host, needsToTake(call.actorIn(host), queue.name));
   if (queue.owner) throw queue.locked();
   await (await queue.openCaughtUp()).purge();
   return NO_CONTENT;
