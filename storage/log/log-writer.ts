@@ -92,7 +92,7 @@ export class LogWriter {
 
   /** Closes the ledger that an earlier writer left open, and takes over its producers. */
   async recover(): Promise<void> {
-    const { store } = this.#services;
+    const { store, collector } = this.#services;
     const open = this.#chain.openLedger;
     if (open) {
       const entryCount = await store.recover(open.ledgerId);
@@ -106,7 +106,9 @@ export class LogWriter {
       await this.#chain.remove([open]);
     }
     const last = this.#chain.ledgers.at(-1);
-    this.#adopt(last ? (await loadLedgerState(store, last)).producers : new ProducerTable());
+    // After a failed write the log is in use, and its upkeep may delete that ledger meanwhile.
+    const state = last && (await collector.whileReading(last.ledgerId, () => loadLedgerState(store, last)));
+    this.#adopt(state?.producers ?? new ProducerTable());
   }
 
   #adopt(producers: ProducerTable): void {

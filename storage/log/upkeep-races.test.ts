@@ -1,7 +1,7 @@
 import t from 'tap';
 import { MemoryLedgerStore } from '../ledger/memory/memory-ledger-store.ts';
 import { baseOffsetOf } from '../records/batch.ts';
-import { batchOf, readAll, StorageRig } from '../test-support/storage-rig.ts';
+import { batchOf, failing, readAll, StorageRig } from '../test-support/storage-rig.ts';
 import { applyRetention } from './retention.ts';
 
 const LARGE = { ledgerBytes: 1 << 30 };
@@ -90,4 +90,21 @@ t.test('a log cannot be opened while it is being deleted', async (t) => {
   await t.resolves(deleting);
   await rig.settle();
   t.equal(rig.ledgers.sizeBytes, 0);
+});
+
+t.test('recovery from a failed write is not upset by the deletion of the ledger that it reads', async (t) => {
+  const rig = new StorageRig();
+  const log = await openLog(rig.open());
+  await log.append(batchOf(['old']));
+  await log.roll();
+  rig.before = failing('append');
+  await t.rejects(log.append(batchOf(['failed'])));
+  const release = holdNext(rig, 'read');
+  const appending = log.append(batchOf(['new']));
+  await rig.settle();
+  await log.deleteLedgers(() => true);
+  await rig.settle();
+  release();
+  await appending;
+  t.same(await readAll(log), ['1:new']);
 });
