@@ -45,13 +45,20 @@ export function encodeFileHeader(magic: string, header: FileHeader): Buffer {
   return bytes;
 }
 
+/** Then the header was written in this format, and its version has been damaged. */
+function isOnlyVersionChanged(bytes: Buffer, { checksum }: ParsedHeader): boolean {
+  const mended = Buffer.from(bytes.subarray(0, CHECKSUM_AT));
+  mended.writeUInt32BE(FORMAT_VERSION, 4);
+  return crc32c(mended) === checksum;
+}
+
 /** Undefined if the header is short or damaged. Throws `NEWER_FORMAT`. */
 export function decodeFileHeader(magic: string, bytes: Buffer, path: string): FileHeader | undefined {
   if (bytes.length < FILE_HEADER_BYTES) return undefined;
   const header: ParsedHeader = parser.parse(bytes);
   if (header.magic !== magic) return undefined;
   // Before the checksum, which a later format may keep elsewhere.
-  if (header.version > FORMAT_VERSION) {
+  if (header.version > FORMAT_VERSION && !isOnlyVersionChanged(bytes, header)) {
     throw new StorageError(
       'NEWER_FORMAT',
       `${path} has format version ${header.version}, and this release reads up to ${FORMAT_VERSION}. Upgrade Headrace`,

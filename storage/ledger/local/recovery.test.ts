@@ -1,4 +1,5 @@
 import t from 'tap';
+import { crc32c } from '../../crc32c.ts';
 import { holdsExactly, interleave, newLedger, newLedgers, readAll } from '../test-support/ledgers.ts';
 import { SimulatedMachine } from '../test-support/simulated-machine.ts';
 import { FILE_HEADER_BYTES } from './file-header.ts';
@@ -229,9 +230,20 @@ t.test('a newer format is refused by name, in every kind of file', async (t) => 
     const [path] = disk.paths(suffix);
     const contents = disk.contents(path);
     contents.writeUInt32BE(2, 4);
+    contents.writeUInt32BE(crc32c(contents.subarray(0, 20)), 20);
     disk.overwrite(path, contents);
     const read = machine.open().then((store) => readAll(store, first.id, 1));
     await t.rejects(read, { code: 'NEWER_FORMAT', message: new RegExp(`^${path} has format version 2`) });
+  }
+});
+
+t.test('a damaged version is not taken for a newer format', async (t) => {
+  for (const suffix of ['checkpoint', '.journal', '.ledgers']) {
+    const { machine, disk, first } = await closedWithLedgerFiles();
+    const [path] = disk.paths(suffix);
+    disk.flipBit(path, 7, 1);
+    const read = machine.open().then((store) => readAll(store, first.id, 1));
+    await t.rejects(read, { code: 'CORRUPT', message: new RegExp(`^${path} is damaged at byte 0`) });
   }
 });
 
