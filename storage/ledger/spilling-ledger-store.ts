@@ -50,6 +50,8 @@ export class SpillingLedgerStore implements LedgerStore {
   #heldBytes = 0;
   #spilling: Promise<void> | undefined;
   #lastSpillFailed = false;
+  /** That failure counts only until the backing store has room again. */
+  #failedInShortage = false;
 
   constructor(options: SpillingOptions) {
     this.#options = options;
@@ -134,7 +136,7 @@ export class SpillingLedgerStore implements LedgerStore {
   /** While a spill runs, appends wait for it, which holds producers back. They share one promise, and so keep their order. */
   #append(ledger: Ledger, parts: readonly Buffer[]): Promise<void> {
     const isOverLimit = this.#heldBytes > this.#options.maxHeldBytes;
-    if (!isOverLimit) this.#lastSpillFailed = false;
+    if (!isOverLimit || (this.#failedInShortage && !this.#options.backing.shortage)) this.#lastSpillFailed = false;
     if (this.#lastSpillFailed) {
       ledger.refusal ??= new StorageError('FULL', 'transient messages fill their memory, and the disk takes no more');
     }
@@ -170,6 +172,7 @@ export class SpillingLedgerStore implements LedgerStore {
       this.#options.logger.error({ err: failure.reason }, 'could not move transient messages to disk');
     }
     this.#lastSpillFailed = failure !== undefined;
+    this.#failedInShortage = this.#options.backing.shortage !== undefined;
   }
 
   async #spill(ledger: Ledger): Promise<void> {
