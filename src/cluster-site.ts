@@ -1,4 +1,4 @@
-import { createServer } from 'node:net';
+import { createServer, type Socket } from 'node:net';
 import { openCluster } from '../broker/cluster/cluster.ts';
 import { noOwnSpace } from '../broker/free-space.ts';
 import type { Listener } from '../protocols/handler.ts';
@@ -9,6 +9,7 @@ import type { Logger } from '../storage/logger.ts';
 import { ZooKeeperError } from '../storage/zookeeper/zookeeper.ts';
 import type { BrokerSettings } from './config/settings.ts';
 import { listen } from './network/listen.ts';
+import type { Tls } from './network/tls/tls.ts';
 import type { SiteOpener } from './site.ts';
 import { StartupError } from './startup-error.ts';
 import { VERSION } from './version.ts';
@@ -37,6 +38,7 @@ export function clusterSite(
   settings: BrokerSettings,
   host: string,
   listeners: readonly Listener[],
+  tls: Tls | undefined,
   openStores = openRealStores,
 ): SiteOpener {
   return async (storage, _, teardown) => {
@@ -53,14 +55,26 @@ export function clusterSite(
       ...listeners.map(({ protocol, port }) => [protocol, { host: advertisedHost, port }]),
       ['peer', { host: peerHost, port: peerPort }],
     ]);
-    const options = { version: VERSION, addresses, bundleCount: bundles };
+    const options = { version: VERSION, addresses, bundleCount: bundles, connectEncrypted: tls?.connectToPeer };
     const cluster = await openCluster(backend, options, storage).catch(explain);
     teardown.add(() => cluster.close());
     const { bundleCount } = cluster.ownership;
     if (bundles !== undefined && bundles !== bundleCount) {
       throw new StartupError(`this cluster was created with ${bundleCount} bundles, for good; leave out --bundles`);
     }
-    server.removeAllListeners('connection').on('connection', (socket) => cluster.peers.accept(socket));
+    const unlike = cluster.others().find(({ isEncrypted = false }) => isEncrypted !== (tls !== undefined));
+    if (unlike) {
+      const problem = `broker ${unlike.id} of this cluster runs ${tls ? 'without' : 'with'} TLS, so the two could not talk`;
+      throw new StartupError(`${problem}; to turn TLS on or off, stop every broker first`);
+    }
+    const accept = (socket: Socket): void => cluster.peers.accept(socket);
+    // Brokers know each other by the cluster's secret, not by certificates.
+    const gate = tls?.gate({ protocol: 'peer', clientCertificates: 'ignored', onSecure: accept });
+    server.removeAllListeners('connection').on('connection', gate ? (socket) => gate.accept(socket) : accept);
+    teardown.add(async () => {
+      server.removeAllListeners('connection').on('connection', (socket) => socket.destroy());
+      gate?.close();
+    });
     return { placement: cluster, space: noOwnSpace, membership: cluster.membership };
   };
 }

@@ -14,6 +14,7 @@ import { Holdings } from './holdings.ts';
 import { newBrokerId, peerSecret } from './identity.ts';
 import { Membership } from './membership.ts';
 import { ClusterPeers } from './peers/cluster-peers.ts';
+import type { Connector } from './peers/peer-link.ts';
 import type { BrokerRecord } from './records.ts';
 
 /** Enough to spread evenly over a handful of brokers. Each costs a few logs when it moves. */
@@ -25,11 +26,15 @@ const ANNOUNCE: PeerMethod<readonly string[], void> = { name: 'cluster.announce'
 export interface ClusterOptions extends Pick<BrokerRecord, 'version' | 'addresses'> {
   /** Used only by the first broker that a cluster ever has. */
   readonly bundleCount?: number | undefined;
+  /** Opens TLS connections to other brokers. Without it they are plain. */
+  readonly connectEncrypted?: Connector | undefined;
 }
 
 export interface Cluster extends Placement {
   readonly peers: ClusterPeers;
   readonly membership: Membership;
+  /** The other brokers that have joined. */
+  others(): BrokerRecord[];
 }
 
 /** The broker owns nothing, and is unknown to the others, until it joins. */
@@ -42,15 +47,16 @@ export async function openCluster(
   const { livenessClock: clock, messageClock, logger } = storageOptions;
   const record = await loadOrCreateClusterRecord(metadata, options.bundleCount ?? DEFAULT_BUNDLE_COUNT);
   const [selfId, secret] = await Promise.all([newBrokerId(metadata), peerSecret(metadata)]);
-  const { version, addresses } = options;
-  const self: BrokerRecord = { id: selfId, version, startedAtMs: messageClock.nowMs(), addresses };
+  const { version, addresses, connectEncrypted } = options;
+  const encrypted = connectEncrypted && { isEncrypted: true as const };
+  const self: BrokerRecord = { id: selfId, version, startedAtMs: messageClock.nowMs(), addresses, ...encrypted };
 
   const followers = new Followers(metadata, clock, logger);
   const directory = await Directory.open(metadata, followers, record.bundleCount);
   const storage = new ClusterStorage(backend, followers, storageOptions);
   const shared = { selfId, directory, clock, logger };
   const holdings = new Holdings({ ...shared, backend, storage });
-  const peers = new ClusterPeers({ ...shared, secret, holdings });
+  const peers = new ClusterPeers({ ...shared, secret, holdings, connect: connectEncrypted });
   const catchUp = (keys: readonly string[]): Promise<void> => followers.catchUp(keys);
   const balancer = new Balancer({ ...shared, session: metadata.session, holdings, peers, catchUp });
   const ownership = clusterOwnership(record, self, directory, holdings, metadata.session);
@@ -60,6 +66,7 @@ export async function openCluster(
     peers,
     definitions: sharedDefinitions(followers, ownership, peers),
     membership: new Membership({ ...shared, self, metadata, holdings, balancer }),
+    others: () => [...directory.brokers.values()].filter(({ id }) => id !== selfId),
     async close(): Promise<void> {
       peers.close();
       followers.stop();

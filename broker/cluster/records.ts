@@ -14,6 +14,8 @@ export interface BrokerRecord {
   readonly startedAtMs: number;
   /** By protocol, with `http` and `peer`. */
   readonly addresses: Readonly<Record<string, Address>>;
+  /** All of those ports speak TLS. */
+  readonly isEncrypted?: true;
   /** It is handing its bundles over, and takes no more. */
   readonly isLeaving?: true;
 }

@@ -141,8 +141,13 @@ export function writeIdentity(folder: string, name: string, { cert, key }: Ident
 
 export interface TestTls {
   readonly authority: TestAuthority;
-  /** For `startBroker`: a certificate for loopback, and the authority as the one that vouches for clients. */
-  readonly options: { readonly tlsCert: string; readonly tlsKey: string; readonly tlsClientCa: string };
+  /** For `startBroker`: a certificate for loopback. Clients may show one of the authority's, and need not. */
+  readonly options: {
+    readonly tlsCert: string;
+    readonly tlsKey: string;
+    readonly tlsClientCa: string;
+    readonly tlsClientAuth: 'optional';
+  };
   /** The same for `headrace serve`. */
   readonly flags: string[];
 }
@@ -151,6 +156,15 @@ export function writeTestTls(folder: string, authority = new TestAuthority()): T
   const { cert: tlsCert, key: tlsKey } = writeIdentity(folder, 'server', authority.server());
   const tlsClientCa = join(folder, 'ca.crt');
   writeFileSync(tlsClientCa, authority.cert);
-  const flags = ['--tls-cert', tlsCert, '--tls-key', tlsKey, '--tls-client-ca', tlsClientCa];
-  return { authority, options: { tlsCert, tlsKey, tlsClientCa }, flags };
+  const flags = [
+    '--tls-cert',
+    tlsCert,
+    '--tls-key',
+    tlsKey,
+    '--tls-client-ca',
+    tlsClientCa,
+    '--tls-client-auth',
+    'optional',
+  ];
+  return { authority, options: { tlsCert, tlsKey, tlsClientCa, tlsClientAuth: 'optional' }, flags };
 }

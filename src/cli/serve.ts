@@ -21,7 +21,11 @@ export async function serve(settings: ServeSettings): Promise<void> {
   const stopRequested = nextStopSignal();
 
   limitHeapGrowth(settings.memoryBudget * GARBAGE_SHARE);
-  const broker = await launchBroker(settings, logger);
+  const launched = launchBroker(settings, logger);
+  // Already now, or one that came during a long recovery would end the process. Either failure is reported elsewhere.
+  const reloadTls = (): void => void launched.then((broker) => broker.reloadTls()).catch(() => undefined);
+  if (settings.tlsCert !== undefined) process.on('SIGHUP', reloadTls);
+  const broker = await launched;
   try {
     if (readyFile) await changeReadyFile(readyFile, broker.endpoints);
     const ownStore = dataDir === undefined ? { inMemory: true } : { dataDir: resolve(dataDir), durability };

@@ -27,6 +27,13 @@ export interface BrokerOptions {
   readonly adminPasswordFile?: string;
   /** Further host names by which browsers and `guest` may reach the HTTP port. */
   readonly httpAllowedHosts?: readonly string[];
+  /** A PEM file. With it and `tlsKey`, every port speaks TLS; see docs/security.md. */
+  readonly tlsCert?: string;
+  readonly tlsKey?: string;
+  readonly tlsKeyPassphraseFile?: string;
+  readonly tlsClientCa?: string;
+  /** With `tlsClientCa`, `required` by default. */
+  readonly tlsClientAuth?: 'required' | 'optional';
   /** 0, the default, picks a free port. So it does for the other ports. */
   readonly kafkaPort?: number;
   readonly amqpPort?: number;

@@ -99,6 +99,15 @@ export const SETTINGS = {
   advertisedHost: { type: hostName, argument: 'name', help: 'the host that clients are told to connect to' },
   allowAnonymous: { type: types.boolean, default: 'false', help: 'let anyone in, also from beyond loopback' },
   requireLogin: { type: types.boolean, default: 'false', help: 'let no client in without a login, even on loopback' },
+  tlsCert: { type: types.path, argument: 'file', help: 'serve TLS on every port, with this PEM certificate chain' },
+  tlsKey: { type: types.path, argument: 'file', help: "the certificate's private key, in PEM" },
+  tlsKeyPassphraseFile: { type: types.path, argument: 'file', help: 'its first line decrypts the key' },
+  tlsClientCa: { type: types.path, argument: 'file', help: 'the PEM certificates of those who vouch for clients' },
+  tlsClientAuth: {
+    type: types.oneOf(['required', 'optional']),
+    argument: 'mode',
+    help: 'required or optional: whether clients must show a certificate; required by default, with --tls-client-ca',
+  },
   kafkaPort: { type: port, default: '0', argument: 'port', help: 'the Kafka port; 0 picks a free one' },
   amqpPort: { type: port, default: '0', argument: 'port', help: 'the AMQP 0-9-1 port; 0 picks a free one' },
   httpPort: {

@@ -1,9 +1,13 @@
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
+import type { Socket } from 'node:net';
 import { HttpError, type HttpResponse, type HttpRoutes } from '../../protocols/http.ts';
 import type { Logger } from '../../storage/logger.ts';
 import { StartupError } from '../startup-error.ts';
 import { type BodyBudget, HttpExchange, jsonResponse } from './http-exchange.ts';
 import { type ListenOptions, listen } from './listen.ts';
+import { securityOf } from './socket-security.ts';
+import type { Tls } from './tls/tls.ts';
+import type { TlsGate } from './tls/tls-gate.ts';
 
 /**
  * `failed` means that the store takes no more writes, which only a restart mends. `disconnected` means that a broker of a
@@ -31,11 +35,15 @@ export class HttpServer {
   readonly #mounted = new Map<string, { protocol: string; routes: HttpRoutes }>();
   readonly #underWay = new Set<Promise<void>>();
   readonly #budget: BodyBudget = { heldBytes: 0 };
+  readonly #tls: Tls | undefined;
+  readonly #gate: TlsGate | undefined;
 
-  constructor(status: () => BrokerStatus, logger: Logger) {
+  constructor(status: () => BrokerStatus, logger: Logger, tls?: Tls) {
     this.#status = status;
     this.#logger = logger;
     this.#server.timeout = STALLED_MS;
+    this.#tls = tls;
+    this.#gate = tls && this.#putBehindGate(tls);
   }
 
   /** Resolves to the port. */
@@ -64,13 +72,38 @@ export class HttpServer {
 
   async stop(): Promise<void> {
     const closed = new Promise((resolve) => this.#server.close(resolve));
+    this.#gate?.close();
     this.#server.closeAllConnections();
     await closed;
   }
 
+  /** Kubernetes' probes show no certificate, and by default speak plaintext. So the gate lets both in, for `#checkTls`. */
+  #putBehindGate(tls: Tls): TlsGate {
+    const server = this.#server;
+    const [serve] = server.listeners('connection') as [(socket: Socket) => void];
+    const gate = tls.gate({
+      protocol: 'http',
+      clientCertificates: tls.clientCertificates === 'ignored' ? 'ignored' : 'optional',
+      onSecure: (socket) => serve.call(server, socket),
+      onPlaintext: (socket) => serve.call(server, socket.resume()),
+    });
+    server.off('connection', serve).on('connection', (socket) => gate.accept(socket));
+    return gate;
+  }
+
+  #checkTls(socket: Socket): void {
+    if (!this.#tls) return;
+    const security = securityOf(socket);
+    const last = { connection: 'close' };
+    if (!security) throw new HttpError(400, 'bad_request', 'this port needs TLS; use https://', last);
+    if (this.#tls.clientCertificates === 'required' && !security.isCertified) {
+      throw new HttpError(403, 'forbidden', 'this port needs a client certificate', last);
+    }
+  }
+
   #track(request: IncomingMessage, response: ServerResponse): void {
     const exchange = new HttpExchange(request, response, this.#budget, this.#logger);
-    const answered = this.#answer(exchange)
+    const answered = this.#answer(exchange, request.socket)
       .catch((error) => failureResponse(error, exchange))
       .then((answer) => exchange.send(answer))
       .catch((err: NodeJS.ErrnoException) => {
@@ -85,7 +118,7 @@ export class HttpServer {
     this.#underWay.add(answered);
   }
 
-  async #answer(exchange: HttpExchange): Promise<HttpResponse> {
+  async #answer(exchange: HttpExchange, socket: Socket): Promise<HttpResponse> {
     const status = this.#status();
     const passes = PROBES.get(exchange.path);
     if (passes) {
@@ -93,6 +126,7 @@ export class HttpServer {
       if (!isRead) return jsonResponse(405, { error: 'method not allowed' }, { allow: 'GET, HEAD' });
       return jsonResponse(passes(status) ? 200 : 503, { status });
     }
+    this.#checkTls(socket);
     if (status !== 'ready' && status !== 'failed') {
       const body = { error: 'service_unavailable', reason: `the broker is ${status}` };
       return jsonResponse(503, body, { 'retry-after': '1' });

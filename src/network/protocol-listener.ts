@@ -3,6 +3,9 @@ import type { BrokerView, ClientConnection, ProtocolHandler, RunningProtocol } f
 import { authorityOf, isLoopback, plainAddress } from './addresses.ts';
 import { lendingSocket } from './lending-socket.ts';
 import { type ListenOptions, listen } from './listen.ts';
+import { securityOf, startsTlsHandshake } from './socket-security.ts';
+import type { Tls } from './tls/tls.ts';
+import type { TlsGate } from './tls/tls-gate.ts';
 
 /** How long clients have, at shutdown, to read what was sent and hang up. */
 const DRAIN_MS = 1000;
@@ -13,6 +16,7 @@ const KEEP_ALIVE_DELAY_MS = 60_000;
 export interface ProtocolListenerOptions extends Omit<ListenOptions, 'name'> {
   /** Without it, each client is told the address that it reached. */
   readonly advertisedHost: string | undefined;
+  readonly tls?: Tls | undefined;
 }
 
 /** Owns one protocol's port and sockets. Clients that connect before the handler has started wait for it. */
@@ -20,6 +24,7 @@ export class ProtocolListener {
   readonly handler: ProtocolHandler;
   readonly #options: ProtocolListenerOptions;
   readonly #server: Server;
+  readonly #gate: TlsGate | undefined;
   readonly #sockets = new Set<Socket>();
   #port = 0;
   #running: RunningProtocol | undefined;
@@ -30,9 +35,17 @@ export class ProtocolListener {
     this.handler = handler;
     this.#options = options;
     const socketOptions = { noDelay: true, keepAlive: true, keepAliveInitialDelay: KEEP_ALIVE_DELAY_MS };
-    const lends = handler.borrowsInput === true;
+    const { tls } = options;
+    const gate = tls?.gate({
+      protocol: handler.name,
+      clientCertificates: tls.clientCertificates,
+      onSecure: (socket) => this.#track(socket),
+    });
+    this.#gate = gate;
+    // TLS reads the handle itself, and hands out chunks that may be kept.
+    const lends = handler.borrowsInput === true && !gate;
     this.#server = createServer({ ...socketOptions, pauseOnConnect: lends }, (socket) =>
-      this.#track(lends ? lendingSocket(socket) : socket),
+      gate ? gate.accept(socket) : this.#track(lends ? lendingSocket(socket) : socket),
     );
   }
 
@@ -68,6 +81,7 @@ export class ProtocolListener {
 
   async stop(): Promise<void> {
     const closed = new Promise((resolve) => this.#server.close(resolve));
+    this.#gate?.close();
     try {
       await this.#running?.stop();
     } finally {
@@ -96,13 +110,17 @@ export class ProtocolListener {
     }
     const remote = { host: plainAddress(remoteAddress), port: remotePort };
     const advertised = { host: this.#options.advertisedHost ?? plainAddress(localAddress), port: this.#port };
+    const security = securityOf(socket);
     const connection: ClientConnection = {
       socket,
       remote,
       isLoopback: isLoopback(remoteAddress),
+      encryption: security?.encryption,
+      certifiedName: security?.certifiedName,
       logger: this.#options.logger.child({ protocol: this.handler.name, client: authorityOf(remote) }),
       advertisedAddress: ({ id, addresses }) => (id !== this.#selfId && addresses?.[this.handler.name]) || advertised,
     };
+    if (!security) noteStrayTls(connection);
     try {
       running.accept(connection);
     } catch (err) {
@@ -110,4 +128,13 @@ export class ProtocolListener {
       socket.destroy();
     }
   }
+}
+
+/** The handler refuses the bytes as it sees fit, but could not say what they are. */
+function noteStrayTls({ socket, logger }: ClientConnection): void {
+  // Unlike `once`, this does not start the flow.
+  socket.prependOnceListener('data', (first: Buffer | string) => {
+    if (typeof first === 'string' || first.length < 2 || !startsTlsHandshake(first)) return;
+    logger.warn({}, 'the client seems to speak TLS, and this broker has no --tls-cert');
+  });
 }

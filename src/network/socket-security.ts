@@ -19,3 +19,8 @@ export function noteSecurity(socket: Socket, security: SocketSecurity): void {
 export function securityOf(socket: Socket): SocketSecurity | undefined {
   return established.get(socket);
 }
+
+/** A TLS record of the type "handshake", in version 3.x. It judges by as much as has arrived. */
+export function startsTlsHandshake(first: Buffer): boolean {
+  return first[0] === 0x16 && (first[1] ?? 3) === 3;
+}

@@ -187,10 +187,10 @@ export class ClusterPeers implements Peers {
   }
 
   #dial(toId: number, purpose: number): Dialled {
-    const { selfId, secret, directory, clock } = this.#options;
+    const { selfId, secret, directory, clock, connect } = this.#options;
     const address = this.#isClosed ? undefined : directory.brokers.get(toId)?.addresses.peer;
     if (!address) throw new LinkError(`broker ${toId} is not in the cluster, or this one is stopping`, false);
-    const dialled = dial(address, secret, { fromId: selfId, toId, purpose }, clock);
+    const dialled = dial(address, secret, { fromId: selfId, toId, purpose }, clock, connect);
     this.#track(dialled.socket, toId);
     return dialled;
   }

@@ -28,9 +28,19 @@ export interface Dialled {
   readonly ready: Promise<void>;
 }
 
-export function dial(address: Address, secret: Buffer, introduction: Introduction, clock: Clock): Dialled {
+export type Connector = (address: Address) => Socket;
+
+const connectPlain: Connector = (address) => connect({ ...address, noDelay: true, keepAlive: true });
+
+export function dial(
+  address: Address,
+  secret: Buffer,
+  introduction: Introduction,
+  clock: Clock,
+  open = connectPlain,
+): Dialled {
   // Whoever waits on the socket finds the cause in `errored`.
-  const socket = connect({ ...address, noDelay: true, keepAlive: true }).on('error', () => {});
+  const socket = open(address).on('error', () => {});
   const timer = clock.setTimer(HANDSHAKE_MS, () => socket.destroy(new Error(`no answer in ${HANDSHAKE_MS} ms`)));
   const ready = introduce(socket, secret, introduction)
     .catch((error: Error) => {

@@ -9,6 +9,7 @@ import type { Holdings } from '../holdings.ts';
 import { notOwner } from '../tenure.ts';
 import { admit, Purpose } from './handshake.ts';
 import { type Call, failureOf, isExpected, receive, receiveAll, send } from './messages.ts';
+import type { Connector } from './peer-link.ts';
 
 const HANDSHAKE_MS = 10_000;
 /** With more than this of its answers unread, a broker's further calls wait. */
@@ -17,6 +18,7 @@ const MAX_UNREAD_BYTES = 16 * 1024 * 1024;
 export interface PeerOptions {
   readonly selfId: number;
   readonly secret: Buffer;
+  readonly connect?: Connector | undefined;
   readonly directory: Directory;
   readonly holdings: Pick<Holdings, 'serving'>;
   readonly clock: Clock;
