@@ -1,5 +1,8 @@
 import type { Lane, LaneOrder } from './lane.ts';
 
+/** Each head may take a read from another broker and a sync of its cursor, so they are fetched side by side. */
+const MAX_HEADS_AWAITED = 64;
+
 /** The partitions that a queue reads. */
 export interface TopicLanes {
   /** For each topic that it has left and not finished, oldest first. */
@@ -12,14 +15,20 @@ function oldestOf(lanes: readonly Lane[]): Lane | Promise<void> | undefined {
   if (lanes.length === 1) return lanes[0]?.backlog.readyCount ? lanes[0] : undefined;
   let oldest: Lane | undefined;
   let oldestMs = Number.POSITIVE_INFINITY;
+  let awaited: Promise<void>[] | undefined;
   for (const lane of lanes) {
     const head = lane.backlog.head();
-    if (head instanceof Promise) return head;
-    if (!head || head.timestampMs >= oldestMs) continue;
-    oldest = lane;
-    oldestMs = head.timestampMs;
+    if (head instanceof Promise) {
+      // If a later lane throws, nobody waits for this one. Its failure is met again by the next look.
+      head.catch(() => undefined);
+      awaited ??= [];
+      if (awaited.push(head) === MAX_HEADS_AWAITED) break;
+    } else if (head && head.timestampMs < oldestMs) {
+      oldest = lane;
+      oldestMs = head.timestampMs;
+    }
   }
-  return oldest;
+  return awaited ? Promise.all(awaited).then(() => undefined) : oldest;
 }
 
 /** All of a queue's lanes: what a topic that it has left still owes it, then its own logs, then its topic. */
