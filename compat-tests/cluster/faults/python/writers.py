@@ -1,7 +1,9 @@
 import itertools
 import random
+import threading
+from concurrent import futures
 
-from confluent_kafka import KafkaException, Producer, TopicPartition
+from confluent_kafka import KafkaError, KafkaException, Producer, TopicPartition
 from readers import load_offsets, new_consumer
 from recording import complain, config, record
 
@@ -10,6 +12,7 @@ TRANSACTION_INTERVAL_S = 0.05
 TRANSACTION_TIMEOUT_MS = 20_000
 TRANSACTIONS_PER_ABORT = 4
 CALL_TIMEOUT_S = 5
+OVERDUE_S = 2
 MAX_UNANSWERED = 1000
 
 
@@ -48,6 +51,26 @@ def persist(process, call):
             if not error.args[0].retriable():
                 raise
             complain(process, error)
+
+
+def send_offsets(producer, offsets, group, timeout):
+    """
+    librdkafka does not time this call out while it waits to connect to the group's cached coordinator, and waits for
+    ever if that broker leaves the metadata meanwhile. So the producer is then left behind, as a restart would leave it.
+    """
+    outcome = futures.Future()
+
+    def send():
+        try:
+            outcome.set_result(producer.send_offsets_to_transaction(offsets, group, timeout))
+        except KafkaException as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=send, daemon=True).start()
+    try:
+        return outcome.result(timeout + OVERDUE_S)
+    except futures.TimeoutError:
+        raise KafkaException(KafkaError(KafkaError._FATAL, "the client outstayed its timeout", fatal=True)) from None
 
 
 class Transactor:
@@ -108,6 +131,6 @@ class Transactor:
         for partition in self._random.sample(range(self._partitions), self._random.randint(2, 4)):
             write(producer, process, self._topic, partition, f"{transaction}:{partition}", transaction=transaction)
         offsets, group = [TopicPartition(self._topic, 0, number)], self._group.consumer_group_metadata()
-        persist(process, lambda timeout: producer.send_offsets_to_transaction(offsets, group, timeout))
+        persist(process, lambda timeout: send_offsets(producer, offsets, group, timeout))
         # An abort would otherwise drop the records before they had left, and leave the broker nothing to hide.
         producer.flush(CALL_TIMEOUT_S)
