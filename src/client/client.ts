@@ -6,11 +6,14 @@ import { checkLogin, type Login } from './login.ts';
 import type { ClientContext } from './partitions.ts';
 import { Producer, type ProducerOptions } from './producer.ts';
 import { Reader, type ReaderOptions } from './reader.ts';
+import { type TlsOptions, transportFor } from './transport.ts';
 import { parseServiceUrl } from './urls.ts';
 
 /** docs/native.md describes each option, with its default. */
 export interface ClientOptions {
   readonly login?: Login;
+  /** For a `pulsar+ssl://` URL. */
+  readonly tls?: TlsOptions;
   readonly requestTimeoutMs?: number;
   readonly keepAliveMs?: number;
   readonly partitionRefreshMs?: number;
@@ -27,7 +30,9 @@ export class Client implements AsyncDisposable {
 
   /** `url` is such as `pulsar://127.0.0.1:6650`, or `pulsar://a:6650,b:6650` for some of a cluster's brokers. */
   constructor(url: string, options: ClientOptions = {}) {
-    const cluster = new Cluster(parseServiceUrl(url), {
+    const seeds = parseServiceUrl(url);
+    const cluster = new Cluster(seeds, {
+      transport: transportFor(seeds[0], options.tls),
       login: checkLogin(options.login),
       requestTimeoutMs: wholeNumber('requestTimeoutMs', options.requestTimeoutMs ?? 30_000, 1),
       keepAliveMs: wholeNumber('keepAliveMs', options.keepAliveMs ?? 30_000, 1),

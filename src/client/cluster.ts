@@ -1,6 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import { setTimeout as delay } from 'node:timers/promises';
-import { LookupOutcome } from '../../protocols/native/wire/commands.ts';
+import { type Command, LookupOutcome } from '../../protocols/native/wire/commands.ts';
 import { retryDelayMs } from './backoff.ts';
 import { Connection, type ConnectionSettings } from './connection.ts';
 import { ClientError, hasCode } from './errors.ts';
@@ -44,7 +44,7 @@ export class Cluster {
       connection.request('lookupResponse', (requestId) => ({ type: 'lookup', topic, requestId, authoritative }));
     let answer = await this.#askAny(lookUp);
     for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
-      const connection = await this.#connect(parseBrokerUrl(answer.brokerServiceUrl ?? '')).catch(blameOwner);
+      const connection = await this.#connect(this.#urlIn(answer)).catch(blameOwner);
       if (answer.outcome === LookupOutcome.connect) return connection;
       answer = await lookUp(connection, answer.authoritative).catch(blameOwner);
     }
@@ -69,6 +69,12 @@ export class Cluster {
     this.#closing.abort();
     for (const connection of this.#connections.values())
       connection.close(new ClientError('Closed', 'the client is closed'));
+  }
+
+  /** A client that began with TLS follows no answer to a port without it. */
+  #urlIn({ brokerServiceUrl = '', brokerServiceUrlTls = '' }: Command<'lookupResponse'>): URL {
+    const isEncrypted = this.#seeds[0]?.protocol === 'pulsar+ssl:';
+    return isEncrypted ? parseBrokerUrl(brokerServiceUrlTls, 'pulsar+ssl') : parseBrokerUrl(brokerServiceUrl, 'pulsar');
   }
 
   /** Goes on to the next broker if one cannot be reached or cannot say. */

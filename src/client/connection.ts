@@ -1,4 +1,4 @@
-import { connect, type Socket } from 'node:net';
+import type { Socket } from 'node:net';
 import { FrameSplitter } from '../../protocols/frame-splitter.ts';
 import { MAX_FRAME_BYTES, MAX_MESSAGE_BYTES } from '../../protocols/native/limits.ts';
 import { type Command, type CommandType, PROTOCOL_VERSION } from '../../protocols/native/wire/commands.ts';
@@ -8,12 +8,13 @@ import { decodeFrame, type Frame } from '../../protocols/native/wire/frames.ts';
 import { VERSION } from '../version.ts';
 import { ClientError } from './errors.ts';
 import { authenticationOf, type Login } from './login.ts';
+import type { Transport } from './transport.ts';
 
-const DEFAULT_PORT = 6650;
 /** The id under which a broker refuses CONNECT. */
 const CONNECT_ID = -1n;
 
 export interface ConnectionSettings {
+  readonly transport: Transport;
   readonly login: Login | undefined;
   readonly requestTimeoutMs: number;
   readonly keepAliveMs: number;
@@ -59,8 +60,7 @@ export class Connection {
     const authentication = authenticationOf(settings.login);
     this.url = url;
     this.#settings = settings;
-    const host = url.hostname.replace(/^\[|\]$/g, '');
-    this.#socket = connect({ host, port: Number(url.port || DEFAULT_PORT), noDelay: true });
+    this.#socket = settings.transport(url);
     this.#output = new FrameOutput(this.#socket);
     this.#socket.on('data', (chunk) => this.#onData(chunk));
     this.#socket.on('error', (cause) =>

@@ -11,3 +11,4 @@ export type { Receipt } from './partition-producer.ts';
 export type { Producer, ProducerOptions } from './producer.ts';
 export type { Reader, ReaderOptions } from './reader.ts';
 export type { Hashing, Key, Router, Routing } from './routing.ts';
+export type { TlsOptions } from './transport.ts';

@@ -25,6 +25,8 @@ export function openSession(login: Login, parts: SessionParts): { session: Sessi
     server,
     name: `${describeAddress(client.remote)} -> ${describeAddress(login.local)}`,
     remote: client.remote,
+    encryption: client.encryption,
+    certifiedName: client.certifiedName,
     connectedAtMs: messageClock.nowMs(),
     traffic: transport,
     messageClock,

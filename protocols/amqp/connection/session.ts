@@ -3,7 +3,7 @@ import type { Alarms } from '../../../broker/alarms.ts';
 import type { Clock } from '../../../storage/clock.ts';
 import type { Logger } from '../../../storage/logger.ts';
 import type { SerialQueue } from '../../../storage/serial-queue.ts';
-import type { Address, BrokerView } from '../../handler.ts';
+import type { Address, BrokerView, ClientConnection } from '../../handler.ts';
 import type { Channel } from '../channel/channel.ts';
 import type { CounterHistory } from '../counter-history.ts';
 import type { Forwarders } from '../forwarders/forwarders.ts';
@@ -58,7 +58,7 @@ export interface Login extends Omit<OpenRequest, 'virtualHost'> {
 }
 
 /** An open connection, as its channels see it. */
-export interface Session extends Login, QueueOwner {
+export interface Session extends Login, QueueOwner, Pick<ClientConnection, 'encryption' | 'certifiedName'> {
   readonly server: Server;
   /** As RabbitMQ names a connection: `127.0.0.1:40000 -> 127.0.0.1:5672`. */
   readonly name: string;

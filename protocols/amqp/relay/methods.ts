@@ -1,5 +1,5 @@
 import type { PeerMethod } from '../../../broker/peers.ts';
-import type { Address } from '../../handler.ts';
+import type { Address, Encryption } from '../../handler.ts';
 import type { Tuning } from '../connection/session.ts';
 
 /** A client that has logged in to one broker, for the owner of its virtual host to answer its `connection.open`. */
@@ -16,6 +16,9 @@ export interface RelayHeader extends Tuning {
   /** Where the client reached the relaying broker. */
   readonly local: Address;
   readonly isLoopback: boolean;
+  /** Between the client and the relaying broker. */
+  readonly encryption: Encryption | undefined;
+  readonly certifiedName: string | undefined;
 }
 
 /** The stream carries the connection's bytes as they are, from those after `connection.open` on. */

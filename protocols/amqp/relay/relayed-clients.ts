@@ -49,11 +49,12 @@ export class RelayedClients {
   }
 
   #add(socket: Duplex, header: RelayHeader): void {
-    const { brokerId, relayId, remote, isLoopback, user, clientProperties, ...settled } = header;
+    const { brokerId, relayId, remote, isLoopback, encryption, certifiedName, user, clientProperties, ...settled } =
+      header;
     const { livenessClock } = this.#broker;
     const logger = this.#broker.logger.child({ client: describeAddress(remote), via: brokerId });
     const connection = this.#accept(
-      { socket, remote, isLoopback, logger, advertisedAddress: () => header.local },
+      { socket, remote, isLoopback, encryption, certifiedName, logger, advertisedAddress: () => header.local },
       {
         request: { ...settled, user: { name: user }, clientProperties: decodeTable(clientProperties) },
         dropAtRelay: () => this.#tell(header, DROP),

@@ -63,6 +63,8 @@ export class Relays {
       clientProperties: encodeTable(request.clientProperties),
       remote: client.remote,
       isLoopback: client.isLoopback,
+      encryption: client.encryption,
+      certifiedName: client.certifiedName,
     };
     const stream = await peers.openStream(bundle, RELAY, header, { timeoutMs: OWNER_WAIT_MS, signal });
     return (

@@ -38,8 +38,9 @@ const FIXED: readonly Fact[] = [
 function factsOf({ broker, connection }: RequestContext): Fact[] {
   const { self } = broker.ownership;
   const { host, port } = connection.advertisedAddress(self);
+  const scheme = connection.encryption ? 'SSL' : 'PLAINTEXT';
   return [
-    ['advertised.listeners', ConfigType.list, `PLAINTEXT://${host.includes(':') ? `[${host}]` : host}:${port}`],
+    ['advertised.listeners', ConfigType.list, `${scheme}://${host.includes(':') ? `[${host}]` : host}:${port}`],
     ['broker.id', ConfigType.int, self.id],
     ['headrace.version', ConfigType.string, broker.version],
     ['node.id', ConfigType.int, self.id],

@@ -27,13 +27,15 @@ export function discoveryHandlers(
       const { host, port } = session.client.advertisedAddress(
         found ? await resolver.owners.of(found) : broker.ownership.self,
       );
-      const brokerServiceUrl = `pulsar://${host.includes(':') ? `[${host}]` : host}:${port}`;
+      const authority = `${host.includes(':') ? `[${host}]` : host}:${port}`;
       session.send({
         type: 'lookupResponse',
         requestId,
         outcome: LookupOutcome.connect,
         authoritative: true,
-        brokerServiceUrl,
+        ...(session.client.encryption
+          ? { brokerServiceUrlTls: `pulsar+ssl://${authority}` }
+          : { brokerServiceUrl: `pulsar://${authority}` }),
       });
     },
 

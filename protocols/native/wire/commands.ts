@@ -178,6 +178,7 @@ export const COMMANDS = {
   }),
   lookupResponse: command(24, {
     brokerServiceUrl: optional(1, string),
+    brokerServiceUrlTls: optional(2, string),
     outcome: optional(3, int32),
     requestId: required(4, bigLong),
     authoritative: optional(5, bool),

@@ -76,10 +76,10 @@ async function figuresOf(call: Call): Promise<Figures> {
 /** Of the other brokers, only the addresses that they advertise are known. */
 function listenersJson({ broker: { ownership, listeners } }: Call): JsonObject[] {
   return ownership.brokers().flatMap((node) =>
-    listeners.flatMap(({ protocol, ...own }) => {
+    listeners.flatMap(({ protocol, isEncrypted = false, ...own }) => {
       const address = node.id === ownership.self.id ? own : node.addresses?.[protocol];
       return address
-        ? { node: nodeNameOf(node), protocol, ip_address: address.host, port: address.port, tls: false }
+        ? { node: nodeNameOf(node), protocol, ip_address: address.host, port: address.port, tls: isEncrypted }
         : [];
     }),
   );
