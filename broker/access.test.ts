@@ -59,6 +59,22 @@ t.test('an ACL allows what it names, and a denial outweighs it and any permissio
   t.equal((await AclStore.open(metadata)).list().length, 2);
 });
 
+t.test('prefixes of any length apply, and a host may be spelled in any way', async (t) => {
+  const { acls, may } = await open();
+  const prefixed = (operation, resourceName) => rule('allow', operation, { resourceName, patternType: 'prefixed' });
+  for (const each of [
+    prefixed('read', 'o'),
+    prefixed('write', 'orders'),
+    prefixed('read', 'x'),
+    prefixed('delete', '*'),
+  ])
+    await acls.add(each);
+  await acls.remove(prefixed('read', 'x'));
+  t.same([may(topic('order')), may(topic('orders')), may(topic('x'))], ['read,describe', 'read,write,describe', '']);
+  await acls.add(rule('deny', 'write', { host: '0:0:0:0:0:FFFF:C000:201' }));
+  t.equal(may(topic('orders')), 'read,describe');
+});
+
 t.test('an administrator may do everything, until deleted', async (t) => {
   const { users, acls, may } = await open(['administrator']);
   await acls.add(rule('deny', 'all'));

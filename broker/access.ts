@@ -1,5 +1,5 @@
 import type { AclOperation, Acls, Resource, ResourceType } from './acls/acls.ts';
-import { verdictOf } from './acls/verdict.ts';
+import { concerns, verdictOf } from './acls/verdict.ts';
 import { virtualHostOf } from './topics/namespace.ts';
 import { DEFAULT_NAMESPACE } from './topics/topics.ts';
 import { PasswordChecker } from './users/password-checker.ts';
@@ -39,6 +39,8 @@ export interface Access {
    * everything. Anyone else needs an ACL or a permission that allows it, and no ACL that denies it.
    */
   may(principal: Principal, operation: AclOperation, resource: Resource): boolean;
+  /** Whether there could be a topic of the default namespace that it may write to. */
+  mayWriteSomeTopic(principal: Principal): boolean;
   /** Whether `may` holds for every resource and operation: for an administrator, and for an anonymous client. */
   isUnrestricted(principal: Principal): boolean;
   /** Calls back after a change to users, permissions or ACLs, on whichever broker. Returns the way to stop. */
@@ -56,6 +58,9 @@ export interface AccessOptions {
 
 /** A client that has not logged in. It is no user, and is told from `guest` by identity. */
 const ANONYMOUS: Principal = { name: GUEST };
+
+/** Stands for the names that no rule spells out. */
+const UNNAMED = '\0';
 
 const ANY: readonly Operation[] = ['configure', 'write', 'read'];
 const CONFIGURE: readonly Operation[] = ['configure'];
@@ -86,6 +91,8 @@ export function createAccess(users: Users, acls: Acls, options: AccessOptions): 
     const { remote } = origin;
     return remote ? { name, host: remote.host } : { name };
   };
+  const isUnrestricted = (principal: Principal): boolean =>
+    principal === ANONYMOUS || users.get(principal.name)?.tags.includes('administrator') === true;
   return {
     async authenticate(origin, credentials) {
       if (!credentials)
@@ -106,15 +113,29 @@ export function createAccess(users: Users, acls: Acls, options: AccessOptions): 
       const tags = users.get(name)?.tags;
       if (!tags || tags.includes('administrator')) return tags !== undefined;
       const { type, namespace = DEFAULT_NAMESPACE } = resource;
-      const verdict = namespace === DEFAULT_NAMESPACE ? verdictOf(acls.of(name), host, operation, resource) : undefined;
+      const verdict =
+        namespace === DEFAULT_NAMESPACE
+          ? verdictOf(acls.of(name, resource.name), host, operation, resource)
+          : undefined;
       if (verdict) return verdict === 'allow';
       if (type === 'cluster') return tags.includes('monitoring') && operation.startsWith('describe');
       const virtualHost = virtualHostOf(namespace);
       const matches = (pattern: Operation): boolean => users.allows(name, virtualHost, pattern, resource.name);
       return PATTERNS[type]?.[operation]?.some(matches) ?? false;
     },
-    isUnrestricted: (principal) =>
-      principal === ANONYMOUS || users.get(principal.name)?.tags.includes('administrator') === true,
+    mayWriteSomeTopic(principal) {
+      const { name, host } = principal;
+      if (isUnrestricted(principal)) return true;
+      if (!users.get(name)) return false;
+      const isOpen = (topic: string): boolean =>
+        verdictOf(acls.of(name, topic), host, 'write', { type: 'topic', name: topic }) !== 'deny';
+      if (users.permission(name, virtualHostOf(DEFAULT_NAMESPACE))?.write && isOpen(UNNAMED)) return true;
+      const grants = acls.of(name).filter((acl) => acl.permission === 'allow' && concerns(acl, host, 'write', 'topic'));
+      return grants.some(({ patternType, resourceName }) =>
+        isOpen(patternType === 'prefixed' ? resourceName + UNNAMED : resourceName),
+      );
+    },
+    isUnrestricted,
     onChanged(listener) {
       const stops = [users.onChanged(listener), acls.onChanged(listener)];
       return () => {

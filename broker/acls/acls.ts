@@ -49,8 +49,8 @@ export class InvalidAclError extends Error {
 /** Reads come from memory. A change is stored, and holds on every broker, when it resolves. */
 export interface Acls {
   list(): Acl[];
-  /** The rules that name this user, or every user. */
-  of(user: string): Iterable<Acl>;
+  /** The rules that name this user, or every user. Given a resource's name, it may leave out those that do not apply to it. */
+  of(user: string, resourceName?: string): readonly Acl[];
   /** One that exists is no error. Rejects with `InvalidAclError`. */
   add(acl: Acl): Promise<void>;
   /** One that does not exist is no error. */

@@ -195,6 +195,10 @@ export class UserStore implements Users {
     return grant ? { user, virtualHost, ...grant.patterns } : undefined;
   }
 
+  hasPermissions(user: string): boolean {
+    return this.#mirror.isBuiltIn(user) || this.#mirror.grants.keysOf(user).length > 0;
+  }
+
   listPermissions(virtualHosts: readonly string[]): Permission[] {
     return this.list().flatMap(({ name }) => virtualHosts.flatMap((host) => this.permission(name, host) ?? []));
   }

@@ -56,6 +56,8 @@ export interface Users {
   onChanged(listener: () => void): () => void;
 
   permission(user: string, virtualHost: string): Permission | undefined;
+  /** In any virtual host. */
+  hasPermissions(user: string): boolean;
   /** Those of every user in these virtual hosts. */
   listPermissions(virtualHosts: readonly string[]): Permission[];
   /** The caller sees to it that the virtual host exists. Rejects with `InvalidUserError`. */

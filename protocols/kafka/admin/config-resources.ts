@@ -1,4 +1,5 @@
 import { type Topic, type TopicChange, TopicError } from '../../../broker/topics/topics.ts';
+import { clusterDenial, denial } from '../authorization.ts';
 import { ErrorCode } from '../error-codes.ts';
 import { topicByName } from '../partitions.ts';
 import { Refusal, refusalForChange } from '../refusal.ts';
@@ -38,6 +39,17 @@ const READ_ONLY = new Refusal(
 
 export const resourceKey = ({ resourceType, resourceName }: Resource): string => `${resourceType}/${resourceName}`;
 
+/** Whatever is neither a topic's nor a group's is the cluster's. */
+export function configsDenial(
+  { resourceType, resourceName }: Resource,
+  operation: 'describe-configs' | 'alter-configs',
+  context: RequestContext,
+): Refusal | undefined {
+  if (resourceType === ResourceType.topic) return denial(context, operation, 'topic', resourceName);
+  if (resourceType === ResourceType.group) return denial(context, operation, 'group', resourceName);
+  return clusterDenial(context, operation);
+}
+
 function targetOf<Edit extends { name: string }>(
   { resourceType, resourceName, configs }: Edited<Edit>,
   editor: ConfigEditor<Edit>,
@@ -57,7 +69,7 @@ async function alter<Edit extends { name: string }>(
   context: RequestContext,
 ): Promise<Topic | Refusal> {
   const { topics } = context.broker;
-  const topic = targetOf(resource, editor, context);
+  const topic = configsDenial(resource, 'alter-configs', context) ?? targetOf(resource, editor, context);
   if (topic instanceof Refusal) return topic;
   const decide = (current: Topic): TopicChange => {
     const config = checkConfigs(topics, editor.apply(resource.configs, current, context));

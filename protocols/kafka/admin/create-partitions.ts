@@ -1,5 +1,6 @@
 import type { Topic, TopicChange } from '../../../broker/topics/topics.ts';
 import type { BrokerView } from '../../handler.ts';
+import { denial, may } from '../authorization.ts';
 import { ErrorCode } from '../error-codes.ts';
 import { MAX_PARTITIONS_CREATED_PER_REQUEST } from '../limits.ts';
 import { topicByName } from '../partitions.ts';
@@ -74,12 +75,13 @@ async function grow(wanted: WantedTopic, validateOnly: boolean, broker: BrokerVi
 export const createPartitionsHandler = defineHandler(CreatePartitions, async ({ topics, validateOnly }, context) => {
   const repeats = repeatsIn(topics.map(({ name }) => name));
   const distinct = distinctBy(topics, ({ name }) => name);
-  const added = distinct.reduce((sum, wanted) => sum + addedBy(wanted, context.broker), 0);
+  const allowed = distinct.filter(({ name }) => may(context, 'alter', 'topic', name));
+  const added = allowed.reduce((sum, wanted) => sum + addedBy(wanted, context.broker), 0);
   const excess = added > MAX_PARTITIONS_CREATED_PER_REQUEST ? TOO_MANY : undefined;
   const refuse = (error: unknown): Refusal => refusalForChange(error, context.broker.ownership);
   const results = await mapInWaves(distinct, async (wanted) => {
     const { name } = wanted;
-    const refusal = repeats.has(name) ? REPEATED : excess;
+    const refusal = repeats.has(name) ? REPEATED : (denial(context, 'alter', 'topic', name) ?? excess);
     const outcome = refusal ?? (await grow(wanted, validateOnly, context.broker).catch(refuse));
     return { name, ...statusOf(outcome, context, { api: CreatePartitions.name, topic: name }) };
   });

@@ -1,5 +1,6 @@
 import type { Topic } from '../../../broker/topics/topics.ts';
 import type { BrokerView } from '../../handler.ts';
+import { denial } from '../authorization.ts';
 import { ErrorCode } from '../error-codes.ts';
 import { NO_OFFSET, openPartition, topicByName } from '../partitions.ts';
 import { Refusal, refusalFor } from '../refusal.ts';
@@ -60,7 +61,8 @@ export const deleteRecordsHandler = defineHandler(DeleteRecords, async (request,
     const distinct = distinctBy(all, ({ partitionIndex }) => String(partitionIndex));
     const partitions = await mapInWaves(distinct, async (wanted) => {
       const { partitionIndex } = wanted;
-      const start = await trim(context.broker, name, wanted).catch(refusalFor);
+      const start =
+        denial(context, 'delete', 'topic', name) ?? (await trim(context.broker, name, wanted).catch(refusalFor));
       const { errorCode } = statusOf(start, context, {
         api: DeleteRecords.name,
         topic: name,

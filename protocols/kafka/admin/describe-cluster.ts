@@ -1,7 +1,7 @@
+import { authorizedClusterOperations, OPERATIONS_NOT_ASKED } from '../authorization.ts';
 import { ErrorCode } from '../error-codes.ts';
 import { Refusal } from '../refusal.ts';
 import { defineHandler } from '../request-handler.ts';
-import { ALL_CLUSTER_OPERATIONS, OPERATIONS_NOT_ASKED } from '../requests/metadata.ts';
 import { array, bool, defineApi, int8, int16, int32, string } from '../wire/schema.ts';
 import { SUCCESS, statusOf } from './items.ts';
 
@@ -49,6 +49,8 @@ export const describeClusterHandler = defineHandler(DescribeCluster, (request, c
     clusterId: ownership.clusterId,
     controllerId: ownership.self.id,
     brokers: ownership.brokers().map((node) => ({ brokerId: node.id, ...context.connection.advertisedAddress(node) })),
-    clusterAuthorizedOperations: request.includeClusterAuthorizedOperations ? ALL_CLUSTER_OPERATIONS : undefined,
+    clusterAuthorizedOperations: request.includeClusterAuthorizedOperations
+      ? authorizedClusterOperations(context)
+      : undefined,
   };
 });

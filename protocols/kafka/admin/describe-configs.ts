@@ -6,7 +6,7 @@ import { defineHandler, type RequestContext } from '../request-handler.ts';
 import { type DescribedConfig, describeConfigs } from '../topic-configs.ts';
 import { array, bool, defineApi, int8, int16, int32, string } from '../wire/schema.ts';
 import { describeBrokerConfigs } from './broker-configs.ts';
-import { NO_SUCH_CONFIGS, type Resource, ResourceType, resourceKey } from './config-resources.ts';
+import { configsDenial, NO_SUCH_CONFIGS, type Resource, ResourceType, resourceKey } from './config-resources.ts';
 import { statusOf } from './items.ts';
 
 export const DescribeConfigs = defineApi({
@@ -61,7 +61,7 @@ function configsOf({ resourceType, resourceName }: Resource, context: RequestCon
 export const describeConfigsHandler = defineHandler(DescribeConfigs, (request, context) => ({
   results: distinctBy(request.resources, resourceKey).map((resource) => {
     const { resourceType, resourceName } = resource;
-    const found = configsOf(resource, context);
+    const found = configsDenial(resource, 'describe-configs', context) ?? configsOf(resource, context);
     const keys = new Set(resource.configurationKeys);
     const wanted = found instanceof Refusal ? [] : found.filter(({ name }) => keys.size === 0 || keys.has(name));
     return {

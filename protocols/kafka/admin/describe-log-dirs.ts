@@ -1,10 +1,11 @@
 import { DEFAULT_NAMESPACE } from '../../../broker/topics/topics.ts';
+import { clusterDenial } from '../authorization.ts';
 import { ErrorCode } from '../error-codes.ts';
 import { openPartition, partitionsOf, topicByName } from '../partitions.ts';
 import { logRefusal, Refusal } from '../refusal.ts';
 import { defineHandler, type RequestContext } from '../request-handler.ts';
 import { array, bool, defineApi, int16, int32, int64, type ResponseOf, string } from '../wire/schema.ts';
-import { mapInWaves, mergeTopics } from './items.ts';
+import { mapInWaves, mergeTopics, statusOf } from './items.ts';
 
 export const DescribeLogDirs = defineApi({
   name: 'DescribeLogDirs',
@@ -54,6 +55,8 @@ async function sizesOf(name: string, indexes: readonly number[], context: Reques
 }
 
 export const describeLogDirsHandler = defineHandler(DescribeLogDirs, async (request, context) => {
+  const denied = clusterDenial(context, 'describe');
+  if (denied) return { errorCode: statusOf(denied, context, { api: DescribeLogDirs.name }).errorCode, results: [] };
   const wanted = request.topics
     ? mergeTopics(request.topics.map(({ topic, partitions }) => [topic, partitions]))
     : context.broker.topics.list(DEFAULT_NAMESPACE).map((topic) => [topic.name, partitionsOf(topic)] as const);

@@ -1,4 +1,5 @@
 import type { ProducerState } from '../../../storage/log/log.ts';
+import { denial } from '../authorization.ts';
 import { openPartition, topicByValidName } from '../partitions.ts';
 import { Refusal } from '../refusal.ts';
 import { defineHandler } from '../request-handler.ts';
@@ -55,7 +56,7 @@ function describe(producer: ProducerState): ActiveProducer {
 export const describeProducersHandler = defineHandler(DescribeProducers, async (request, context) => {
   const topics = [];
   for (const [name, indexes] of mergeTopics(request.topics.map((topic) => [topic.name, topic.partitionIndexes]))) {
-    const topic = topicByValidName(context.broker, name);
+    const topic = denial(context, 'read', 'topic', name) ?? topicByValidName(context.broker, name);
     const partitions = await mapInWaves(indexes, async (partitionIndex) => {
       const log = await openPartition(context.broker, topic, partitionIndex);
       const status = statusOf(log, context, { api: DescribeProducers.name, topic: name, partition: partitionIndex });

@@ -1,11 +1,11 @@
 import { DEFAULT_NAMESPACE, type Topic } from '../../../broker/topics/topics.ts';
-import type { BrokerView } from '../../handler.ts';
+import { authorizedOperations, denial, may, OPERATIONS_NOT_ASKED } from '../authorization.ts';
 import { ErrorCode } from '../error-codes.ts';
 import { MAX_PARTITIONS_PER_PAGE } from '../limits.ts';
 import { partitionsOf, topicByValidName } from '../partitions.ts';
 import { Refusal, refusalFor } from '../refusal.ts';
 import { defineHandler, type RequestContext } from '../request-handler.ts';
-import { ALL_TOPIC_OPERATIONS, awaitLeaders, describePartition, OPERATIONS_NOT_ASKED } from '../requests/metadata.ts';
+import { awaitLeaders, describePartition } from '../requests/metadata.ts';
 import {
   array,
   bool,
@@ -76,14 +76,18 @@ function isCursorValid({ topics, cursor }: Request): boolean {
   return cursor.partitionIndex >= 0 && (topics.length === 0 || topics.some(({ name }) => name === cursor.topicName));
 }
 
-function pageOf({ topics, cursor, responsePartitionLimit }: Request, broker: BrokerView): Page {
-  const wanted = topics.length > 0 ? topics : broker.topics.list(DEFAULT_NAMESPACE);
+function pageOf({ topics, cursor, responsePartitionLimit }: Request, context: RequestContext): Page {
+  const { broker } = context;
+  const wanted =
+    topics.length > 0
+      ? topics
+      : broker.topics.list(DEFAULT_NAMESPACE).filter(({ name }) => may(context, 'describe', 'topic', name));
   const names = [...new Set(wanted.map(({ name }) => name))].filter((name) => name >= (cursor?.topicName ?? ''));
   const parts: Page['parts'] = [];
   let room = Math.max(Math.min(responsePartitionLimit, MAX_PARTITIONS_PER_PAGE), 1);
   for (const name of names.sort()) {
     if (room === 0) return { parts, nextCursor: { topicName: name, partitionIndex: 0 } };
-    const topic = topicByValidName(broker, name);
+    const topic = denial(context, 'describe', 'topic', name) ?? topicByValidName(broker, name);
     const rest =
       topic instanceof Refusal ? [] : partitionsOf(topic).slice(name === cursor?.topicName ? cursor.partitionIndex : 0);
     parts.push({ name, topic, indexes: rest.slice(0, room) });
@@ -99,7 +103,8 @@ function refuse(name: string, refusal: Refusal, context: RequestContext): TopicR
   return { errorCode, name, topicId: ZERO_UUID, partitions: [] };
 }
 
-async function describe(topic: Topic, indexes: readonly number[], broker: BrokerView): Promise<TopicResponse> {
+async function describe(topic: Topic, indexes: readonly number[], context: RequestContext): Promise<TopicResponse> {
+  const { broker } = context;
   const partitions = indexes.map(async (index) => ({
     ...describePartition(broker, topic, index, await broker.topics.epoch(topic, index)),
     // Java's admin client cannot read the null that the schema allows.
@@ -111,19 +116,19 @@ async function describe(topic: Topic, indexes: readonly number[], broker: Broker
     name: topic.name,
     topicId: topic.id,
     partitions: await Promise.all(partitions),
-    topicAuthorizedOperations: ALL_TOPIC_OPERATIONS,
+    topicAuthorizedOperations: authorizedOperations(context, 'topic', topic.name),
   };
 }
 
 export const describeTopicPartitionsHandler = defineHandler(DescribeTopicPartitions, async (request, context) => {
   if (!isCursorValid(request)) return { topics: request.topics.map(({ name }) => refuse(name, BAD_CURSOR, context)) };
-  const { parts, nextCursor } = pageOf(request, context.broker);
+  const { parts, nextCursor } = pageOf(request, context);
   await awaitLeaders(
     parts.map(({ topic }) => topic),
     context,
   );
   const topics = parts.map(async ({ name, topic, indexes }) => {
-    const outcome = topic instanceof Refusal ? topic : await describe(topic, indexes, context.broker).catch(refusalFor);
+    const outcome = topic instanceof Refusal ? topic : await describe(topic, indexes, context).catch(refusalFor);
     return outcome instanceof Refusal ? refuse(name, outcome, context) : outcome;
   });
   return { topics: await Promise.all(topics), nextCursor };

@@ -1,4 +1,5 @@
 import { DEFAULT_NAMESPACE } from '../../../broker/topics/topics.ts';
+import { clusterDenial } from '../authorization.ts';
 import { ErrorCode } from '../error-codes.ts';
 import { topicByName, withPartition } from '../partitions.ts';
 import { Refusal } from '../refusal.ts';
@@ -40,10 +41,12 @@ const NOT_NEEDED: Status = {
 
 export const electLeadersHandler = defineHandler(ElectLeaders, ({ electionType, topicPartitions }, context) => {
   const { broker } = context;
-  const refusal = ELECTION_TYPES.includes(electionType) ? undefined : UNKNOWN_TYPE;
+  const denied = clusterDenial(context, 'alter');
+  const refusal = denied ?? (ELECTION_TYPES.includes(electionType) ? undefined : UNKNOWN_TYPE);
   // Asked about all topics, Kafka lists each, with only those partitions that needed an election.
   const wanted =
-    topicPartitions ?? broker.topics.list(DEFAULT_NAMESPACE).map(({ name }) => ({ topic: name, partitions: [] }));
+    topicPartitions ??
+    (denied ? [] : broker.topics.list(DEFAULT_NAMESPACE)).map(({ name }) => ({ topic: name, partitions: [] }));
   const elect = (topic: string, partition: number): Status => {
     const found = refusal ?? withPartition(topicByName(broker, topic), partition);
     return found instanceof Refusal

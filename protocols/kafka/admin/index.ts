@@ -1,4 +1,9 @@
+import { createAclsHandler } from '../acls/create-acls.ts';
+import { deleteAclsHandler } from '../acls/delete-acls.ts';
+import { describeAclsHandler } from '../acls/describe-acls.ts';
 import type { RequestHandler } from '../request-handler.ts';
+import { alterUserScramCredentialsHandler } from '../sasl/alter-user-scram-credentials.ts';
+import { describeUserScramCredentialsHandler } from '../sasl/describe-user-scram-credentials.ts';
 import { alterConfigsHandler } from './alter-configs.ts';
 import { createPartitionsHandler } from './create-partitions.ts';
 import { deleteRecordsHandler } from './delete-records.ts';
@@ -14,13 +19,18 @@ import { listPartitionReassignmentsHandler } from './list-partition-reassignment
 
 export const adminHandlers: readonly RequestHandler[] = [
   alterConfigsHandler,
+  alterUserScramCredentialsHandler,
+  createAclsHandler,
   createPartitionsHandler,
+  deleteAclsHandler,
   deleteRecordsHandler,
+  describeAclsHandler,
   describeClusterHandler,
   describeConfigsHandler,
   describeLogDirsHandler,
   describeProducersHandler,
   describeTopicPartitionsHandler,
+  describeUserScramCredentialsHandler,
   electLeadersHandler,
   incrementalAlterConfigsHandler,
   listConfigResourcesHandler,

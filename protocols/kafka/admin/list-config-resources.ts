@@ -1,5 +1,6 @@
 import { DEFAULT_NAMESPACE } from '../../../broker/topics/topics.ts';
 import type { BrokerView } from '../../handler.ts';
+import { clusterDenial } from '../authorization.ts';
 import { ErrorCode } from '../error-codes.ts';
 import { Refusal } from '../refusal.ts';
 import { defineHandler } from '../request-handler.ts';
@@ -32,9 +33,9 @@ function namesOf(resourceType: number, broker: BrokerView): string[] {
 }
 
 export const listConfigResourcesHandler = defineHandler(ListConfigResources, ({ resourceTypes }, context) => {
-  if (!resourceTypes.every((type) => ALL_TYPES.includes(type))) {
-    return { ...statusOf(UNKNOWN_TYPE, context, { api: ListConfigResources.name }), configResources: [] };
-  }
+  const isKnown = resourceTypes.every((type) => ALL_TYPES.includes(type));
+  const refusal = clusterDenial(context, 'describe-configs') ?? (isKnown ? undefined : UNKNOWN_TYPE);
+  if (refusal) return { ...statusOf(refusal, context, { api: ListConfigResources.name }), configResources: [] };
   // Version 0 was ListClientMetricsResources.
   const implied = context.version === 0 ? [ResourceType.clientMetrics] : ALL_TYPES;
   const configResources = [...new Set(resourceTypes.length > 0 ? resourceTypes : implied)].flatMap((resourceType) =>

@@ -1,6 +1,7 @@
+import { clusterDenial } from '../authorization.ts';
 import { defineHandler } from '../request-handler.ts';
 import { array, defineApi, int16, int32, string } from '../wire/schema.ts';
-import { SUCCESS } from './items.ts';
+import { statusOf } from './items.ts';
 
 export const ListPartitionReassignments = defineApi({
   name: 'ListPartitionReassignments',
@@ -32,7 +33,7 @@ export const ListPartitionReassignments = defineApi({
 });
 
 /** A partition changes its owner without a copy of its data, so no reassignment is ever under way. */
-export const listPartitionReassignmentsHandler = defineHandler(ListPartitionReassignments, () => ({
-  ...SUCCESS,
+export const listPartitionReassignmentsHandler = defineHandler(ListPartitionReassignments, (_, context) => ({
+  ...statusOf(clusterDenial(context, 'describe'), context, { api: ListPartitionReassignments.name }),
   topics: [],
 }));

@@ -95,7 +95,7 @@ export class GroupStore {
   }
 
   #openConsumer(groupId: string, entry: () => GroupEntry, snapshot?: ConsumerSnapshot): ConsumerGroup {
-    const { livenessClock, messageClock, logger, topics } = this.#broker;
+    const { livenessClock, messageClock, logger, topics, access } = this.#broker;
     const { limits, patterns } = this.#settings;
     const host: ConsumerHost = {
       groupId,
@@ -104,6 +104,7 @@ export class GroupStore {
       logger: logger.child({ groupId }),
       topic: (name) => topics.get(name),
       topicsMatching: (pattern) => patterns.matching(pattern),
+      mayDescribe: (user, name) => access.may(user, 'describe', { type: 'topic', name }),
       store: (changes, done) => {
         const nowMs = messageClock.nowMs();
         entry().emptiedAtMs = changes.isEmpty ? nowMs : undefined;

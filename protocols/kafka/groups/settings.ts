@@ -4,7 +4,7 @@ import type { TopicPatterns } from './patterns/topic-patterns.ts';
 
 export type GroupsBroker = Pick<
   BrokerView,
-  'logger' | 'messageClock' | 'livenessClock' | 'topics' | 'ownership' | 'stateLog'
+  'logger' | 'messageClock' | 'livenessClock' | 'topics' | 'access' | 'ownership' | 'stateLog'
 >;
 
 /** What the groups of all bundles share. */

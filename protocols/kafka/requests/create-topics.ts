@@ -1,6 +1,7 @@
 import type { Topic } from '../../../broker/topics/topics.ts';
 import type { BrokerView } from '../../handler.ts';
 import { replicasProblem } from '../admin/replicas.ts';
+import { creationDenial, may } from '../authorization.ts';
 import { ErrorCode } from '../error-codes.ts';
 import { MAX_PARTITIONS_CREATED_PER_REQUEST } from '../limits.ts';
 import { Pacer } from '../pacer.ts';
@@ -117,13 +118,15 @@ function plan(wanted: WantedTopic, broker: BrokerView): Topic | Refusal {
 }
 
 /** One plan for each name. A request for too many partitions creates none. */
-async function planAll(topics: readonly WantedTopic[], broker: BrokerView, pacer: Pacer): Promise<Plan[]> {
+async function planAll(topics: readonly WantedTopic[], context: RequestContext, pacer: Pacer): Promise<Plan[]> {
   const repeats = repeatsIn(topics.map(({ name }) => name));
   const distinct = distinctBy(topics, ({ name }) => name);
   if (topics.length <= MAX_PARTITIONS_CREATED_PER_REQUEST) {
     const plans = await pacer.map(distinct, (wanted) => ({
       name: wanted.name,
-      outcome: repeats.has(wanted.name) ? REPEATED : plan(wanted, broker),
+      outcome: repeats.has(wanted.name)
+        ? REPEATED
+        : (creationDenial(context, wanted.name) ?? plan(wanted, context.broker)),
     }));
     const total = plans.reduce(
       (sum, { outcome }) => sum + (outcome instanceof Refusal ? 0 : outcome.partitionCount),
@@ -150,16 +153,17 @@ export const createTopicsHandler = defineHandler(CreateTopics, async ({ topics, 
       logRefusal(context, topic, { api: CreateTopics.name, topic: name });
       return { name, errorCode: topic.errorCode, errorMessage: topic.errorMessage };
     }
+    const created = { name, topicId: topic.id, errorCode: ErrorCode.None, errorMessage: null };
+    if (!may(context, 'describe-configs', 'topic', name)) {
+      return { ...created, topicConfigErrorCode: ErrorCode.TopicAuthorizationFailed };
+    }
     return {
-      name,
-      topicId: topic.id,
-      errorCode: ErrorCode.None,
-      errorMessage: null,
+      ...created,
       numPartitions: topic.partitionCount,
       replicationFactor: REPLICA_COUNT,
       configs: describeConfigs(context.broker.topics, topic),
     };
   };
   const pacer = new Pacer();
-  return { topics: await pacer.map(await planAll(topics, context.broker, pacer), answer) };
+  return { topics: await pacer.map(await planAll(topics, context, pacer), answer) };
 });

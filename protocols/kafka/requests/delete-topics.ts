@@ -1,11 +1,11 @@
 import type { Topic } from '../../../broker/topics/topics.ts';
-import type { BrokerView } from '../../handler.ts';
+import { allowedTopicById, allowedTopicByName, denial, mayOnCluster } from '../authorization.ts';
 import { ErrorCode } from '../error-codes.ts';
 import { Pacer } from '../pacer.ts';
 import { topicById, topicByName } from '../partitions.ts';
 import { logRefusal, Refusal, refusalForChange } from '../refusal.ts';
 import { distinctBy, repeatsIn } from '../repeats.ts';
-import { defineHandler } from '../request-handler.ts';
+import { defineHandler, type RequestContext } from '../request-handler.ts';
 import {
   array,
   defineApi,
@@ -45,24 +45,28 @@ type TopicResponse = ResponseOf<typeof DeleteTopics>['responses'][number];
 const REPEATED = new Refusal(ErrorCode.InvalidRequest, 'the request names the topic twice');
 const AMBIGUOUS = new Refusal(ErrorCode.InvalidRequest, 'give either a topic name or a topic id');
 
-function find(broker: BrokerView, { name, topicId }: WantedTopic): Topic | Refusal {
+function find(context: RequestContext, { name, topicId }: WantedTopic): Topic | Refusal {
   if ((name === null) === (topicId === ZERO_UUID)) return AMBIGUOUS;
-  return name === null ? topicById(broker, topicId) : topicByName(broker, name);
+  const { broker } = context;
+  if (mayOnCluster(context, 'delete')) return name === null ? topicById(broker, topicId) : topicByName(broker, name);
+  if (name === null) return allowedTopicById(context, 'delete', topicId);
+  const topic = allowedTopicByName(context, 'describe', name);
+  return topic instanceof Refusal ? topic : (denial(context, 'delete', 'topic', name) ?? topic);
 }
 
 /** The same for a topic's name and its id. */
-function identityOf(broker: BrokerView, wanted: WantedTopic): string {
-  const topic = find(broker, wanted);
+function identityOf(context: RequestContext, wanted: WantedTopic): string {
+  const topic = find(context, wanted);
   return topic instanceof Refusal ? `${wanted.topicId}/${wanted.name}` : topic.id;
 }
 
 export const deleteTopicsHandler = defineHandler(DeleteTopics, async (request, context) => {
   const { broker } = context;
   const all = [...request.topics, ...request.topicNames.map((name) => ({ name, topicId: ZERO_UUID }))];
-  const repeats = repeatsIn(all.map((wanted) => identityOf(broker, wanted)));
+  const repeats = repeatsIn(all.map((wanted) => identityOf(context, wanted)));
   const found = distinctBy(all, ({ topicId, name }) => `${topicId}/${name}`).map((wanted) => ({
     wanted,
-    topic: repeats.has(identityOf(broker, wanted)) ? REPEATED : find(broker, wanted),
+    topic: repeats.has(identityOf(context, wanted)) ? REPEATED : find(context, wanted),
   }));
   const refuse = (error: unknown): Refusal => refusalForChange(error, broker.ownership);
   const responses = await new Pacer().map(found, async ({ wanted, topic }): Promise<TopicResponse> => {

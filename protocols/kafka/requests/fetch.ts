@@ -1,6 +1,7 @@
 import type { Topic } from '../../../broker/topics/topics.ts';
 import type { EpochEnd, Log } from '../../../storage/log/log.ts';
 import type { BrokerView } from '../../handler.ts';
+import { allowedTopicById, allowedTopicByName } from '../authorization.ts';
 import { ErrorCode } from '../error-codes.ts';
 import {
   type Answer,
@@ -17,7 +18,7 @@ import { OUT_OF_RANGE, PartitionRead } from '../fetch/partition-read.ts';
 import { SessionCache } from '../fetch/session-cache.ts';
 import { MAX_FETCH_BYTES, MAX_FETCH_WAIT_MS } from '../limits.ts';
 import { isMisdirected, pointToLeaders } from '../owners.ts';
-import { atLeaderEpoch, NO_OFFSET, openPartition, READ_COMMITTED, topicById, topicByName } from '../partitions.ts';
+import { atLeaderEpoch, NO_OFFSET, openPartition, READ_COMMITTED } from '../partitions.ts';
 import { logRefusal, Refusal } from '../refusal.ts';
 import { defineHandler, type RequestContext } from '../request-handler.ts';
 import type { ResponseOf } from '../wire/schema.ts';
@@ -61,8 +62,10 @@ function planRead(opened: Log | Refusal, position: Position, isolationLevel: num
   return new PartitionRead(log, fetchOffset, partitionMaxBytes, isolationLevel);
 }
 
-function topicOf({ topic, topicId }: TopicKey, { broker, version }: RequestContext): Topic | Refusal {
-  return version >= FIRST_VERSION_WITH_TOPIC_IDS ? topicById(broker, topicId) : topicByName(broker, topic);
+function topicOf({ topic, topicId }: TopicKey, context: RequestContext): Topic | Refusal {
+  return context.version >= FIRST_VERSION_WITH_TOPIC_IDS
+    ? allowedTopicById(context, 'read', topicId)
+    : allowedTopicByName(context, 'read', topic);
 }
 
 /** One plan for each partition, in order. */
@@ -76,6 +79,16 @@ function planReads(all: readonly Wanted[], isolationLevel: number, context: Requ
     return planRead(log, position, isolationLevel);
   });
   return plans.every((plan): plan is Plan => !(plan instanceof Promise)) ? plans : Promise.all(plans);
+}
+
+/** A fetch may have waited for minutes, and what it read is not sent if the right to it has gone meanwhile. */
+function stillAllowed(all: readonly Wanted[], plans: readonly Plan[], context: RequestContext): readonly Plan[] {
+  if (context.broker.access.isUnrestricted(context.principal)) return plans;
+  let last: { key: TopicKey; topic: Topic | Refusal } | undefined;
+  return all.map((wanted, index) => {
+    if (!last || !isSameTopic(last.key, wanted)) last = { key: wanted, topic: topicOf(wanted, context) };
+    return last.topic instanceof Refusal ? last.topic : (plans[index] as Plan);
+  });
 }
 
 function limitsOf(request: FetchRequest, mayWait: boolean): PollLimits {
@@ -143,10 +156,11 @@ export const fetchHandler = defineHandler(Fetch, async (request, context) => {
   const poll = new LongPoll(reads, limitsOf(request, reads.length === plans.length));
   context.onceSent(() => poll.giveBack());
   await poll.run(context);
+  const allowed = stillAllowed(scope.wanted, plans, context);
   const answers = scope.settle(
     scope.wanted.map((wanted, index) => ({
       wanted,
-      response: respond(wanted, plans[index] as Plan, request, context),
+      response: respond(wanted, allowed[index] as Plan, request, context),
     })),
   );
   if (answers instanceof Refusal) return refuseSession(request, answers, context);

@@ -1,9 +1,10 @@
 import { NO_PRODUCER_ID } from '../../../storage/records/batch.ts';
+import { clusterDenial, denial } from '../authorization.ts';
 import { ErrorCode } from '../error-codes.ts';
 import { NO_EPOCH } from '../partitions.ts';
 import type { ProducerIds } from '../producer-ids.ts';
 import { Refusal } from '../refusal.ts';
-import { defineHandler, type RequestHandler } from '../request-handler.ts';
+import { defineHandler, type RequestContext, type RequestHandler } from '../request-handler.ts';
 import type { TransactionCoordinator } from '../transactions/coordinator.ts';
 import { initTransactions } from '../transactions/init.ts';
 import { errorCodeOf } from '../transactions/requests/outcome.ts';
@@ -36,6 +37,13 @@ function unavailable(fault: unknown): Refusal {
   return new Refusal(ErrorCode.CoordinatorNotAvailable, 'no producer id could be reserved', fault);
 }
 
+function denialOf(transactionalId: string | null, context: RequestContext): Refusal | undefined {
+  if (transactionalId !== null) return denial(context, 'write', 'transactional-id', transactionalId);
+  return context.broker.access.mayWriteSomeTopic(context.principal)
+    ? undefined
+    : clusterDenial(context, 'idempotent-write');
+}
+
 /** As in Kafka, a producer without a transactional id gets a new id even if it names its current one. */
 async function identify(
   { transactionalId, transactionTimeoutMs: timeoutMs, producerId, producerEpoch }: RequestOf<typeof InitProducerId>,
@@ -56,7 +64,7 @@ async function identify(
 
 export function initProducerIdHandler(producerIds: ProducerIds, transactions: TransactionCoordinator): RequestHandler {
   return defineHandler(InitProducerId, async (request, context) => {
-    const outcome = await identify(request, producerIds, transactions);
+    const outcome = denialOf(request.transactionalId, context) ?? (await identify(request, producerIds, transactions));
     const subject = { api: InitProducerId.name, transactionalId: request.transactionalId };
     const errorCode = errorCodeOf(outcome, context, subject, FIRST_VERSION_WITH_PRODUCER_FENCED);
     if (outcome instanceof Refusal) return { throttleTimeMs: 0, errorCode, producerEpoch: NO_EPOCH };

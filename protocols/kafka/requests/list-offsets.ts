@@ -1,5 +1,6 @@
 import type { Log, TimedOffset } from '../../../storage/log/log.ts';
 import { NO_TIMESTAMP } from '../../../storage/records/batch.ts';
+import { denial } from '../authorization.ts';
 import { ErrorCode } from '../error-codes.ts';
 import { Pacer } from '../pacer.ts';
 import { atLeaderEpoch, openPartition, READ_COMMITTED, readableEndOf, topicByName } from '../partitions.ts';
@@ -132,11 +133,11 @@ export const listOffsetsHandler = defineHandler(ListOffsets, async (request, con
   const topics = [];
   for (const { name, partitions: wantedPartitions } of request.topics) {
     const partitions = [];
+    const denied = denial(context, 'describe', 'topic', name);
     // One at a time, because a search by time may read and decompress a batch.
     for (const wanted of distinctBy(wantedPartitions, (wanted) => keyOf(name, wanted))) {
-      const found = repeats.has(keyOf(name, wanted))
-        ? REPEATED
-        : await find(name, wanted, request.isolationLevel, context).catch(refusalFor);
+      const refusal = denied ?? (repeats.has(keyOf(name, wanted)) ? REPEATED : undefined);
+      const found = refusal ?? (await find(name, wanted, request.isolationLevel, context).catch(refusalFor));
       partitions.push(answer(name, wanted.partitionIndex, found, context));
       await pacer.step();
     }

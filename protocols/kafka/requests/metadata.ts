@@ -1,11 +1,20 @@
 import { NO_BROKER } from '../../../broker/ownership.ts';
 import { DEFAULT_NAMESPACE, type Topic } from '../../../broker/topics/topics.ts';
 import type { BrokerView } from '../../handler.ts';
+import {
+  allowedTopicById,
+  authorizedClusterOperations,
+  authorizedOperations,
+  creationDenial,
+  denial,
+  may,
+  OPERATIONS_NOT_ASKED,
+} from '../authorization.ts';
 import { ErrorCode } from '../error-codes.ts';
 import { MAX_PARTITIONS_CREATED_PER_REQUEST } from '../limits.ts';
 import { allBundles, awaitOwners, hasOwner } from '../owners.ts';
 import { Pacer } from '../pacer.ts';
-import { bundleOfPartition, NO_EPOCH, partitionsOf, topicById, topicByName } from '../partitions.ts';
+import { bundleOfPartition, NO_EPOCH, partitionsOf, topicByName } from '../partitions.ts';
 import { logRefusal, Refusal, refusalFor } from '../refusal.ts';
 import { distinctBy } from '../repeats.ts';
 import { defineHandler, type RequestContext, type RequestHandler } from '../request-handler.ts';
@@ -21,8 +30,6 @@ import {
   uuid,
   ZERO_UUID,
 } from '../wire/schema.ts';
-
-export const OPERATIONS_NOT_ASKED = -0x80000000;
 
 export const Metadata = defineApi({
   name: 'Metadata',
@@ -72,9 +79,6 @@ type TopicResponse = ResponseOf<typeof Metadata>['topics'][number];
 type PartitionResponse = Required<TopicResponse['partitions'][number]>;
 
 const FIRST_VERSION_WITH_EPOCHS = 7;
-/** One bit for each ACL operation that applies to the resource. Whoever is let in may do them all. */
-export const ALL_TOPIC_OPERATIONS = 0b1101_1111_1000;
-export const ALL_CLUSTER_OPERATIONS = 0b1_1111_1010_0000;
 const CREATE_LATER = new Refusal(ErrorCode.LeaderNotAvailable, 'too many new partitions in one request');
 
 /** A partition's one replica is its owner. In a cluster the epoch is read along with the owner, so that the two match. */
@@ -111,18 +115,16 @@ export async function awaitLeaders(topics: readonly (Topic | Refusal)[], context
   await awaitOwners(context, [...bundles]);
 }
 
-async function describe(
-  topic: Topic,
-  request: Request,
-  { broker, version }: RequestContext,
-  pacer: Pacer,
-): Promise<TopicResponse> {
+async function describe(topic: Topic, request: Request, context: RequestContext, pacer: Pacer): Promise<TopicResponse> {
+  const { broker, version } = context;
   const indexes = partitionsOf(topic);
   const hasEpochs = version >= FIRST_VERSION_WITH_EPOCHS;
   const epochs = hasEpochs ? await pacer.map(indexes, (index) => broker.topics.epoch(topic, index)) : [];
   if (!hasEpochs) await pacer.step(indexes.length);
   const partitions = indexes.map((index) => describePartition(broker, topic, index, epochs[index] ?? NO_EPOCH));
-  const topicAuthorizedOperations = request.includeTopicAuthorizedOperations ? ALL_TOPIC_OPERATIONS : undefined;
+  const topicAuthorizedOperations = request.includeTopicAuthorizedOperations
+    ? authorizedOperations(context, 'topic', topic.name)
+    : undefined;
   return { errorCode: ErrorCode.None, name: topic.name, topicId: topic.id, partitions, topicAuthorizedOperations };
 }
 
@@ -146,10 +148,14 @@ async function findMissing(
   }
 }
 
-function wantedTopics(request: Request, { broker, version }: RequestContext): WantedTopic[] {
+function wantedTopics(request: Request, context: RequestContext): WantedTopic[] {
+  const { broker, version } = context;
   const { topics } = request;
   if (topics === null || (version === 0 && topics.length === 0)) {
-    return broker.topics.list(DEFAULT_NAMESPACE).map(({ name }) => ({ name, topicId: ZERO_UUID }));
+    return broker.topics
+      .list(DEFAULT_NAMESPACE)
+      .filter(({ name }) => may(context, 'describe', 'topic', name))
+      .map(({ name }) => ({ name, topicId: ZERO_UUID }));
   }
   return distinctBy(topics, ({ topicId, name }) => (topicId === ZERO_UUID ? `${topicId}${name}` : topicId));
 }
@@ -161,14 +167,18 @@ async function describeTopics(
 ): Promise<TopicResponse[]> {
   const { broker } = context;
   let newPartitions = 0;
-  const mayCreate = ({ partitionCount }: Topic): boolean | Refusal => {
+  const mayCreate = ({ name, partitionCount }: Topic): boolean | Refusal => {
+    const denied = autoCreate && creationDenial(context, name);
+    if (denied) return denied;
     newPartitions += partitionCount;
     return autoCreate && (newPartitions <= MAX_PARTITIONS_CREATED_PER_REQUEST || CREATE_LATER);
   };
   const find = ({ topicId, name }: WantedTopic): Topic | Refusal | Promise<Topic | Refusal> =>
     topicId === ZERO_UUID
-      ? (broker.topics.get(name ?? '') ?? findMissing(broker, name ?? '', mayCreate))
-      : topicById(broker, topicId);
+      ? (denial(context, 'describe', 'topic', name ?? '') ??
+        broker.topics.get(name ?? '') ??
+        findMissing(broker, name ?? '', mayCreate))
+      : allowedTopicById(context, 'describe', topicId);
   const pacer = new Pacer();
   const found = await pacer.map(wantedTopics(request, context), async (wanted) => ({
     wanted,
@@ -202,7 +212,9 @@ export function metadataHandler(autoCreateTopics: boolean): RequestHandler {
       clusterId: ownership.clusterId,
       // Clients send topic changes to the controller, and any broker can make them.
       controllerId: ownership.self.id,
-      clusterAuthorizedOperations: request.includeClusterAuthorizedOperations ? ALL_CLUSTER_OPERATIONS : undefined,
+      clusterAuthorizedOperations: request.includeClusterAuthorizedOperations
+        ? authorizedClusterOperations(context)
+        : undefined,
     };
   });
 }

@@ -1,3 +1,4 @@
+import { allowedTopicByName, mayOnCluster } from '../authorization.ts';
 import { ErrorCode } from '../error-codes.ts';
 import { Pacer } from '../pacer.ts';
 import { atLeaderEpoch, openPartition, topicByName } from '../partitions.ts';
@@ -40,7 +41,10 @@ type PartitionResponse = ResponseOf<typeof OffsetForLeaderEpoch>['topics'][numbe
 
 async function answer(topic: string, wanted: WantedPartition, context: RequestContext): Promise<PartitionResponse> {
   const { partition } = wanted;
-  const opened = await openPartition(context.broker, topicByName(context.broker, topic), partition);
+  const found = mayOnCluster(context, 'cluster-action')
+    ? topicByName(context.broker, topic)
+    : allowedTopicByName(context, 'describe', topic);
+  const opened = await openPartition(context.broker, found, partition);
   const log = atLeaderEpoch(opened, wanted.currentLeaderEpoch);
   if (log instanceof Refusal) {
     logRefusal(context, log, { api: OffsetForLeaderEpoch.name, topic, partition });

@@ -3,12 +3,13 @@ import type { Log } from '../../../storage/log/log.ts';
 import type { CheckedAhead } from '../../../storage/records/ahead/check.ts';
 import { BATCH_HEADER_BYTES, NO_TIMESTAMP } from '../../../storage/records/batch.ts';
 import { isTransactional } from '../../../storage/records/marker.ts';
+import { allowedTopicById, allowedTopicByName, denial } from '../authorization.ts';
 import { admitBatch, checkWritesAhead, MAX_WRITES_CHECKED_AHEAD } from '../batch-admission.ts';
 import { ErrorCode } from '../error-codes.ts';
 import { FirstBatches } from '../first-batches.ts';
 import { isMisdirected, pointToLeaders } from '../owners.ts';
 import { Pacer } from '../pacer.ts';
-import { LOG_CLOSED, NO_OFFSET, openPartition, topicById, topicByName } from '../partitions.ts';
+import { LOG_CLOSED, NO_OFFSET, openPartition } from '../partitions.ts';
 import { logRefusal, Refusal, refusalForAppend } from '../refusal.ts';
 import { defineHandler, NO_RESPONSE, type RequestContext, type RequestHandler } from '../request-handler.ts';
 import {
@@ -113,23 +114,24 @@ interface Write {
   readonly appendInTransaction: TransactionalAppend | Promise<TransactionalAppend>;
 }
 
-function findTopic(request: Request, label: string, { broker, version }: RequestContext): Topic | Refusal {
+function findTopic(request: Request, label: string, context: RequestContext): Topic | Refusal {
   if (request.acks < -1 || request.acks > 1) return INVALID_ACKS;
-  return version >= FIRST_VERSION_WITH_TOPIC_IDS ? topicById(broker, label) : topicByName(broker, label);
+  const find = context.version >= FIRST_VERSION_WITH_TOPIC_IDS ? allowedTopicById : allowedTopicByName;
+  return find(context, 'write', label);
 }
 
 /** Starts to open every log that the request needs, and to verify its transactional batches, all side by side. */
-function planWrites(request: Request, prepare: PrepareAppend | undefined, context: RequestContext): Write[] {
+function planWrites(request: Request, prepare: PrepareAppend | Refusal | undefined, context: RequestContext): Write[] {
   const writes: Write[] = [];
   for (const { name, topicId, partitionData } of request.topicData) {
     const label = context.version >= FIRST_VERSION_WITH_TOPIC_IDS ? topicId : name;
-    const topic = findTopic(request, label, context);
+    const topic = prepare instanceof Refusal ? prepare : findTopic(request, label, context);
     for (const { index, records } of partitionData) {
       const batch = records ?? NO_BATCH;
       const log = openPartition(context.broker, topic, index);
       const mayBeAppended = !(topic instanceof Refusal || log instanceof Refusal) && batch.length >= BATCH_HEADER_BYTES;
       const appendInTransaction =
-        prepare && mayBeAppended && isTransactional(batch)
+        typeof prepare === 'function' && mayBeAppended && isTransactional(batch)
           ? prepare({ topicId: topic.id, partition: index }, batch)
           : withoutTransactionalId;
       writes.push({ topic, label, index, batch, log, appendInTransaction });
@@ -233,7 +235,9 @@ async function produce(
   transactions: ProduceGate,
 ): Promise<ResponseOf<typeof Produce> | typeof NO_RESPONSE> {
   const { transactionalId } = request;
-  const prepare = transactionalId ? await transactions.appendsOf(transactionalId) : undefined;
+  const prepare = transactionalId
+    ? (denial(context, 'write', 'transactional-id', transactionalId) ?? (await transactions.appendsOf(transactionalId)))
+    : undefined;
   const writes = planWrites(request, prepare, context);
   const outcomes = await appendAll(writes, context);
   if (request.acks === 0) {

@@ -94,7 +94,8 @@ function needsNewTargets(old: ConsumerProfile, profile: ConsumerProfile): boolea
 function updatedProfile(old: ConsumerProfile | undefined, request: HeartbeatRequest): ConsumerProfile {
   // A joiner says everything, so it inherits no subscription from its predecessor.
   const base = request.epoch === Epoch.Join ? undefined : old;
-  const { rebalanceTimeoutMs } = request;
+  const { rebalanceTimeoutMs, restrictedUser } = request;
+  const pattern = request.pattern ?? base?.pattern ?? '';
   const profile: ConsumerProfile = {
     instanceId: request.instanceId ?? old?.instanceId ?? null,
     rackId: request.rackId ?? base?.rackId ?? null,
@@ -102,7 +103,8 @@ function updatedProfile(old: ConsumerProfile | undefined, request: HeartbeatRequ
     clientHost: request.clientHost,
     rebalanceTimeoutMs: base && rebalanceTimeoutMs === UNCHANGED_TIMEOUT ? base.rebalanceTimeoutMs : rebalanceTimeoutMs,
     topicNames: request.topicNames ? [...new Set(request.topicNames)].sort() : (base?.topicNames ?? []),
-    pattern: request.pattern ?? base?.pattern ?? '',
+    pattern,
+    ...(pattern !== '' && restrictedUser !== undefined ? { restrictedUser } : {}),
     assignor: request.assignor ?? base?.assignor ?? null,
   };
   return old && isDeepStrictEqual(old, profile) ? old : profile;

@@ -11,7 +11,9 @@ const subscriptionKeys = new WeakMap<ConsumerProfile, string>();
 
 /** Equal for equal subscriptions. */
 export function subscriptionKey(profile: ConsumerProfile): string {
-  const key = subscriptionKeys.get(profile) ?? digest([profile.pattern, profile.topicNames]);
+  const { pattern, topicNames, restrictedUser, clientHost } = profile;
+  const key =
+    subscriptionKeys.get(profile) ?? digest([pattern, topicNames, restrictedUser && [restrictedUser, clientHost]]);
   subscriptionKeys.set(profile, key);
   return key;
 }
@@ -57,8 +59,11 @@ function cohortsOf(group: ConsumerGroup): Cohort[] {
   return [...cohorts.values()];
 }
 
-function topicsOf({ host }: ConsumerGroup, { topicNames, pattern }: ConsumerProfile): AssignableTopic[] {
-  const matches = (pattern === '' ? undefined : host.topicsMatching(pattern)) ?? [];
+function topicsOf({ host }: ConsumerGroup, profile: ConsumerProfile): AssignableTopic[] {
+  const { topicNames, pattern, restrictedUser, clientHost } = profile;
+  const isVisible = (name: string): boolean =>
+    restrictedUser === undefined || host.mayDescribe({ name: restrictedUser, host: clientHost }, name);
+  const matches = [...((pattern === '' ? undefined : host.topicsMatching(pattern)) ?? [])].filter(isVisible);
   return [...new Set([...topicNames, ...matches])].flatMap((name) => host.topic(name) ?? []);
 }
 

@@ -1,3 +1,4 @@
+import type { Principal } from '../../../../broker/access.ts';
 import type { Clock } from '../../../../storage/clock.ts';
 import type { Logger } from '../../../../storage/logger.ts';
 import type { ErrorCode } from '../../error-codes.ts';
@@ -29,6 +30,8 @@ export interface ConsumerProfile {
   readonly topicNames: readonly string[];
   /** Empty for none. */
   readonly pattern: string;
+  /** The user whose rights limit what the pattern matches. Absent without a pattern, and for one who may see all topics. */
+  readonly restrictedUser?: string;
   readonly assignor: AssignorName | null;
 }
 
@@ -55,6 +58,8 @@ export interface HeartbeatRequest {
   readonly rackId: string | null;
   readonly clientId: string;
   readonly clientHost: string;
+  /** Undefined for a client that may see all topics. */
+  readonly restrictedUser?: string | undefined;
   readonly rebalanceTimeoutMs: number;
   readonly topicNames: readonly string[] | null;
   readonly pattern: string | null;
@@ -101,6 +106,7 @@ export interface ConsumerHost {
   topic(name: string): AssignableTopic | undefined;
   /** The names that a valid pattern matches, or undefined if that is not known yet. Some may be of deleted topics. */
   topicsMatching(pattern: string): ReadonlySet<string> | undefined;
+  mayDescribe(user: Principal, topicName: string): boolean;
   /** Stores all of the changes or none. `done` is called later, never from within this call. */
   store(changes: ConsumerChanges, done: (error: ErrorCode) => void): void;
 }

@@ -1,12 +1,14 @@
 import type { Topics } from '../../../../broker/topics/topics.ts';
+import { authorizedOperations, denial, may, OPERATIONS_NOT_ASKED } from '../../authorization.ts';
 import { ErrorCode } from '../../error-codes.ts';
-import { defineHandler, type RequestHandler } from '../../request-handler.ts';
+import { logRefusal, Refusal } from '../../refusal.ts';
+import { defineHandler, type RequestContext, type RequestHandler } from '../../request-handler.ts';
 import { array, bool, defineApi, type Encodable, int8, int16, int32, string, struct, uuid } from '../../wire/schema.ts';
 import { ConsumerGroup } from '../consumer/consumer-group.ts';
 import { byTopic, type PartitionSet } from '../consumer/partition-set.ts';
 import type { ConsumerMember } from '../consumer/types.ts';
 import type { Coordinator } from '../coordinator.ts';
-import { authorizedOperations, describedHost, OPERATIONS_NOT_ASKED } from './descriptions.ts';
+import { describedHost } from './descriptions.ts';
 
 const ASSIGNMENT = {
   topicPartitions: array('0+', { topicId: uuid('0+'), topicName: string('0+'), partitions: array('0+', 'int32') }),
@@ -48,31 +50,49 @@ export const ConsumerGroupDescribe = defineApi({
 });
 
 const CONSUMER_MEMBER_TYPE = 1;
+const HIDDEN_TOPICS = new Refusal(
+  ErrorCode.TopicAuthorizationFailed,
+  'the group is assigned topics that the user may not describe',
+);
 
 type Description = Encodable<typeof GROUP>;
 
 /** Admin clients ask this first of any group, and turn to DescribeGroups on GROUP_ID_NOT_FOUND, so that is not logged. */
 export function consumerGroupDescribeHandler(coordinator: Coordinator): RequestHandler {
-  return defineHandler(ConsumerGroupDescribe, async ({ groupIds, includeAuthorizedOperations }) => {
-    const operations = authorizedOperations(includeAuthorizedOperations);
+  return defineHandler(ConsumerGroupDescribe, async ({ groupIds, includeAuthorizedOperations }, context) => {
     const groups: Description[] = [];
     // Each is described once, or a short request could ask for a vast response.
-    for (const groupId of new Set(groupIds)) groups.push(await describe(coordinator, groupId, operations));
+    for (const groupId of new Set(groupIds)) {
+      const found = await describe(coordinator, groupId, context);
+      const isAsked = includeAuthorizedOperations && found.errorCode === ErrorCode.None;
+      groups.push({
+        ...found,
+        authorizedOperations: isAsked ? authorizedOperations(context, 'group', groupId) : undefined,
+      });
+    }
     return { throttleTimeMs: 0, groups };
   });
 }
 
-async function describe(coordinator: Coordinator, groupId: string, operations: number): Promise<Description> {
+async function describe(coordinator: Coordinator, groupId: string, context: RequestContext): Promise<Description> {
   const refuse = (errorCode: ErrorCode, errorMessage: string | null = null): Description => {
     const blank = { groupState: '', groupEpoch: 0, assignmentEpoch: 0, assignorName: '', members: [] };
     return { ...blank, groupId, errorCode, errorMessage };
   };
+  const deny = (refusal: Refusal): Description => {
+    logRefusal(context, refusal, { api: ConsumerGroupDescribe.name, groupId });
+    return refuse(refusal.errorCode, refusal.errorMessage);
+  };
+  const denied = denial(context, 'describe', 'group', groupId);
+  if (denied) return deny(denied);
   if (groupId === '') return refuse(ErrorCode.InvalidGroupId);
   return coordinator.withShard(groupId, refuse, (shard) => {
     const group = shard.get(groupId)?.group;
     if (!(group instanceof ConsumerGroup)) {
       return refuse(ErrorCode.GroupIdNotFound, 'no group of the consumer protocol has this id');
     }
+    const members = group.members.all().map((member) => describeMember(coordinator.broker.topics, member));
+    if (!members.every((member) => mayDescribeTopicsOf(member, context))) return deny(HIDDEN_TOPICS);
     return {
       errorCode: ErrorCode.None,
       groupId,
@@ -80,10 +100,17 @@ async function describe(coordinator: Coordinator, groupId: string, operations: n
       groupEpoch: group.epochs.groupEpoch,
       assignmentEpoch: group.epochs.assignmentEpoch,
       assignorName: group.members.electAssignor(),
-      members: group.members.all().map((member) => describeMember(coordinator.broker.topics, member)),
-      authorizedOperations: operations,
+      members,
     };
   });
+}
+
+function mayDescribeTopicsOf(
+  { assignment, targetAssignment }: Encodable<typeof MEMBER>,
+  context: RequestContext,
+): boolean {
+  const topics = [...assignment.topicPartitions, ...targetAssignment.topicPartitions];
+  return topics.every(({ topicName }) => may(context, 'describe', 'topic', topicName));
 }
 
 function describeMember(topics: Topics, member: ConsumerMember): Encodable<typeof MEMBER> {

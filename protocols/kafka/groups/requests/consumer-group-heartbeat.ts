@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { denial } from '../../authorization.ts';
 import { ErrorCode } from '../../error-codes.ts';
 import { logRefusal, Refusal } from '../../refusal.ts';
 import { defineHandler, type RequestContext, type RequestHandler } from '../../request-handler.ts';
@@ -50,7 +51,10 @@ type Request = RequestOf<typeof ConsumerGroupHeartbeat>;
 
 export function consumerGroupHeartbeatHandler(coordinator: Coordinator): RequestHandler {
   return defineHandler(ConsumerGroupHeartbeat, async (request, context) => {
-    const outcome = check(coordinator, request, context.version) ?? (await serve(coordinator, request, context));
+    const outcome =
+      denialOf(request, context) ??
+      check(coordinator, request, context.version) ??
+      (await serve(coordinator, request, context));
     if (outcome instanceof Refusal) {
       const { groupId, memberId } = request;
       const { errorCode, errorMessage } = outcome;
@@ -67,6 +71,12 @@ export function consumerGroupHeartbeatHandler(coordinator: Coordinator): Request
       assignment: outcome.assignment && { topicPartitions: byTopic(outcome.assignment) },
     };
   });
+}
+
+function denialOf({ groupId, subscribedTopicNames }: Request, context: RequestContext): Refusal | undefined {
+  let denied = denial(context, 'read', 'group', groupId);
+  for (const name of subscribedTopicNames ?? []) denied ??= denial(context, 'describe', 'topic', name);
+  return denied;
 }
 
 function check(coordinator: Coordinator, request: Request, version: number): Refusal | undefined {
@@ -123,7 +133,8 @@ function groupFor(shard: Shard, { groupId, memberEpoch }: Request): ConsumerGrou
   return shard.groups.asConsumer(entry) ?? new Refusal(ErrorCode.GroupIdNotFound, inUse);
 }
 
-function toHeartbeatRequest(request: Request, { clientId, connection }: RequestContext): HeartbeatRequest {
+function toHeartbeatRequest(request: Request, context: RequestContext): HeartbeatRequest {
+  const { broker, clientId, connection, principal } = context;
   const { serverAssignor, topicPartitions } = request;
   return {
     memberId: request.memberId || randomUUID(),
@@ -132,6 +143,7 @@ function toHeartbeatRequest(request: Request, { clientId, connection }: RequestC
     rackId: request.rackId,
     clientId,
     clientHost: connection.remote.host,
+    restrictedUser: broker.access.isUnrestricted(principal) ? undefined : principal.name,
     rebalanceTimeoutMs: request.rebalanceTimeoutMs,
     topicNames: request.subscribedTopicNames,
     pattern: request.subscribedTopicRegex,

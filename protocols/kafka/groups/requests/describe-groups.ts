@@ -1,11 +1,13 @@
+import { authorizedOperations, denial, OPERATIONS_NOT_ASKED } from '../../authorization.ts';
 import { ErrorCode } from '../../error-codes.ts';
-import { defineHandler, type RequestHandler } from '../../request-handler.ts';
+import { logRefusal } from '../../refusal.ts';
+import { defineHandler, type RequestContext, type RequestHandler } from '../../request-handler.ts';
 import { array, bool, bytes, defineApi, type Encodable, int16, int32, string } from '../../wire/schema.ts';
 import { ClassicGroup } from '../classic/classic-group.ts';
 import { metadataFor } from '../classic/roster.ts';
 import { NO_BYTES } from '../classic/types.ts';
 import type { Coordinator } from '../coordinator.ts';
-import { authorizedOperations, describedHost, OPERATIONS_NOT_ASKED } from './descriptions.ts';
+import { describedHost } from './descriptions.ts';
 
 const GROUP = {
   errorCode: int16('0+'),
@@ -40,25 +42,33 @@ const FIRST_VERSION_WITH_NOT_FOUND = 6;
 type Description = Encodable<typeof GROUP>;
 
 export function describeGroupsHandler(coordinator: Coordinator): RequestHandler {
-  return defineHandler(DescribeGroups, async (request, { version }) => {
+  return defineHandler(DescribeGroups, async (request, context) => {
     const groups: Description[] = [];
     // Each is described once, or a short request could ask for a vast response.
     for (const groupId of new Set(request.groups)) {
-      const found = await describe(coordinator, groupId, version);
+      const found = await describe(coordinator, groupId, context);
       const isAsked = request.includeAuthorizedOperations && found.errorCode === ErrorCode.None;
-      groups.push({ ...found, authorizedOperations: authorizedOperations(isAsked) });
+      groups.push({
+        ...found,
+        authorizedOperations: isAsked ? authorizedOperations(context, 'group', groupId) : undefined,
+      });
     }
     return { groups };
   });
 }
 
-function describe(coordinator: Coordinator, groupId: string, version: number): Promise<Description> {
+async function describe(coordinator: Coordinator, groupId: string, context: RequestContext): Promise<Description> {
   const blank = { groupId, groupState: '', protocolType: '', protocolData: '', members: [] };
   const refuse = (errorCode: ErrorCode): Description => ({ ...blank, errorCode });
+  const denied = denial(context, 'describe', 'group', groupId);
+  if (denied) {
+    logRefusal(context, denied, { api: DescribeGroups.name, groupId });
+    return refuse(denied.errorCode);
+  }
   return coordinator.withShard(groupId, refuse, (shard) => {
     const group = shard.get(groupId)?.group;
     if (group instanceof ClassicGroup) return describeClassic(groupId, group);
-    const errorCode = version >= FIRST_VERSION_WITH_NOT_FOUND ? ErrorCode.GroupIdNotFound : ErrorCode.None;
+    const errorCode = context.version >= FIRST_VERSION_WITH_NOT_FOUND ? ErrorCode.GroupIdNotFound : ErrorCode.None;
     return { ...blank, groupState: 'Dead', errorCode, errorMessage: 'no classic group has this id' };
   });
 }

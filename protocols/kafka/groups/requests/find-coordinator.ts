@@ -1,4 +1,5 @@
 import { NO_BROKER } from '../../../../broker/ownership.ts';
+import { denial } from '../../authorization.ts';
 import { ErrorCode } from '../../error-codes.ts';
 import { awaitOwners } from '../../owners.ts';
 import { logRefusal, Refusal } from '../../refusal.ts';
@@ -59,6 +60,11 @@ export function findCoordinatorHandler(): RequestHandler {
     }
     const locate = (id: string): Location => {
       if (!isKnownType) return nowhere(UNKNOWN_KEY_TYPE);
+      const denied = denial(context, 'describe', keyType === KeyType.Group ? 'group' : 'transactional-id', id);
+      if (denied) {
+        logRefusal(context, denied, { api: FindCoordinator.name, key: id });
+        return nowhere(denied);
+      }
       const owner = ownership.ownerOf(ownership.bundleOf(id));
       if (owner.id === NO_BROKER.id) return nowhere(NO_COORDINATOR);
       const address = context.connection.advertisedAddress(owner);

@@ -27,6 +27,7 @@ export function heartbeatHandler(coordinator: Coordinator): RequestHandler {
     const claim = { memberId: request.memberId, instanceId: request.groupInstanceId, generation: request.generationId };
     const errorCode = await withClassicGroup(
       coordinator,
+      context,
       request.groupId,
       (error) => error,
       (group) => heartbeat(group, claim),

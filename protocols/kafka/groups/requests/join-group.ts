@@ -1,3 +1,4 @@
+import { may } from '../../authorization.ts';
 import { ErrorCode } from '../../error-codes.ts';
 import { defineHandler, type RequestContext, type RequestHandler } from '../../request-handler.ts';
 import { array, bool, bytes, defineApi, int16, int32, type RequestOf, string } from '../../wire/schema.ts';
@@ -57,6 +58,7 @@ async function joinGroup(coordinator: Coordinator, request: Request, context: Re
   const { groupId, memberId, sessionTimeoutMs } = request;
   const { minSessionTimeoutMs, maxSessionTimeoutMs } = coordinator.limits;
   const refuse = (error: ErrorCode): JoinResult => failedJoin(error, memberId);
+  if (!may(context, 'read', 'group', groupId)) return refuse(ErrorCode.GroupAuthorizationFailed);
   if (groupId === '') return refuse(ErrorCode.InvalidGroupId);
   if (sessionTimeoutMs < minSessionTimeoutMs || sessionTimeoutMs > maxSessionTimeoutMs) {
     return refuse(ErrorCode.InvalidSessionTimeout);

@@ -41,6 +41,7 @@ export function leaveGroupHandler(coordinator: Coordinator): RequestHandler {
     const leavers = members.map(({ memberId, groupInstanceId }) => ({ memberId, instanceId: groupInstanceId }));
     const outcomes = await withClassicGroup<ErrorCode | ErrorCode[]>(
       coordinator,
+      context,
       request.groupId,
       (error) => (error === ErrorCode.UnknownMemberId ? leavers.map(() => error) : error),
       (group) => leave(group, leavers),

@@ -1,3 +1,4 @@
+import { may, mayOnCluster } from '../../authorization.ts';
 import { ErrorCode } from '../../error-codes.ts';
 import { areAllBundlesOwned } from '../../owners.ts';
 import { defineHandler, type RequestHandler } from '../../request-handler.ts';
@@ -28,9 +29,11 @@ export function listGroupsHandler(coordinator: Coordinator): RequestHandler {
     const shards = await coordinator.ownShards();
     if (!shards) return { errorCode: ErrorCode.CoordinatorNotAvailable, groups: [] };
     const [isWantedState, isWantedType] = [matcherFor(statesFilter), matcherFor(typesFilter)];
+    const maySeeAll = mayOnCluster(context, 'describe');
     const groups = shards
       .flatMap((shard) => shard.entries().map(({ id, group }) => ({ groupId: id, ...group.listing })))
-      .filter(({ groupState, groupType }) => isWantedState(groupState) && isWantedType(groupType));
+      .filter(({ groupState, groupType }) => isWantedState(groupState) && isWantedType(groupType))
+      .filter(({ groupId }) => maySeeAll || may(context, 'describe', 'group', groupId));
     return { errorCode: ErrorCode.None, groups };
   });
 }

@@ -1,5 +1,5 @@
+import { allowedTopicById, allowedTopicByName, denial } from '../../authorization.ts';
 import { ErrorCode } from '../../error-codes.ts';
-import { topicById, topicByName } from '../../partitions.ts';
 import { defineHandler, type RequestHandler } from '../../request-handler.ts';
 import { array, defineApi, int16, int32, int64, string, uuid } from '../../wire/schema.ts';
 import type { Coordinator } from '../coordinator.ts';
@@ -43,11 +43,16 @@ const FIRST_VERSION_WITH = { groupIdNotFound: 9, memberEpochs: 9, topicIds: 10 }
 
 export function offsetCommitHandler(coordinator: Coordinator): RequestHandler {
   return defineHandler(OffsetCommit, async (request, context) => {
-    const { broker, version } = context;
+    const { version } = context;
     const { groupId, memberId, groupInstanceId: instanceId, retentionTimeMs: retentionMs } = request;
     const claim = { memberId, instanceId, generation: request.generationIdOrMemberEpoch };
+    const denied = denial(context, 'read', 'group', groupId);
     const topics = request.topics.map(({ name, topicId, partitions }) => {
-      const topic = version >= FIRST_VERSION_WITH.topicIds ? topicById(broker, topicId) : topicByName(broker, name);
+      const topic =
+        denied ??
+        (version >= FIRST_VERSION_WITH.topicIds
+          ? allowedTopicById(context, 'read', topicId)
+          : allowedTopicByName(context, 'read', name));
       return { name, topicId, partitions: commitItemsOf(topic, partitions) };
     });
     const knowsMemberEpochs = version >= FIRST_VERSION_WITH.memberEpochs;

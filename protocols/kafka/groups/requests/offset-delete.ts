@@ -1,6 +1,8 @@
 import type { Topic } from '../../../../broker/topics/topics.ts';
+import { allowedTopicByName, may } from '../../authorization.ts';
 import { ErrorCode } from '../../error-codes.ts';
-import { defineHandler, type RequestHandler } from '../../request-handler.ts';
+import { Refusal } from '../../refusal.ts';
+import { defineHandler, type RequestContext, type RequestHandler } from '../../request-handler.ts';
 import { array, defineApi, int16, int32, type RequestOf, type ResponseOf, string } from '../../wire/schema.ts';
 import { CONSUMER_PROTOCOL_TYPE } from '../classic/subscription.ts';
 import type { Coordinator } from '../coordinator.ts';
@@ -31,10 +33,7 @@ type Response = ResponseOf<typeof OffsetDelete>;
 
 export function offsetDeleteHandler(coordinator: Coordinator): RequestHandler {
   return defineHandler(OffsetDelete, async (request, context) => {
-    const response =
-      request.groupId === ''
-        ? refuse(ErrorCode.InvalidGroupId)
-        : await coordinator.withShard(request.groupId, refuse, (shard) => deleteOffsets(coordinator, shard, request));
+    const response = await serve(coordinator, request, context);
     const outcomes = response.topics.flatMap(({ partitions }) => partitions.map(({ errorCode }) => errorCode));
     logRefusals(context, OffsetDelete, request, [response.errorCode, ...outcomes]);
     return response;
@@ -45,7 +44,13 @@ function refuse(errorCode: ErrorCode): Response {
   return { errorCode, throttleTimeMs: 0, topics: [] };
 }
 
-async function deleteOffsets({ broker }: Coordinator, shard: Shard, request: Request): Promise<Response> {
+async function serve(coordinator: Coordinator, request: Request, context: RequestContext): Promise<Response> {
+  if (!may(context, 'delete', 'group', request.groupId)) return refuse(ErrorCode.GroupAuthorizationFailed);
+  if (request.groupId === '') return refuse(ErrorCode.InvalidGroupId);
+  return coordinator.withShard(request.groupId, refuse, (shard) => deleteOffsets(shard, request, context));
+}
+
+async function deleteOffsets(shard: Shard, request: Request, context: RequestContext): Promise<Response> {
   const entry = shard.get(request.groupId);
   if (!entry) return refuse(ErrorCode.GroupIdNotFound);
   const { group, offsets, pending } = entry;
@@ -53,15 +58,16 @@ async function deleteOffsets({ broker }: Coordinator, shard: Shard, request: Req
   if (!group.isIdle && group.listing.protocolType !== CONSUMER_PROTOCOL_TYPE) return refuse(ErrorCode.NonEmptyGroup);
   const inUse = group.topicsInUse();
   const doomed = new Map<string, PartitionId>();
-  const judge = (topic: Topic | undefined, partition: number): ErrorCode => {
-    if (!topic || partition < 0 || partition >= topic.partitionCount) return ErrorCode.UnknownTopicOrPartition;
+  const judge = (topic: Topic | Refusal, partition: number): ErrorCode => {
+    if (topic instanceof Refusal) return topic.errorCode;
+    if (partition < 0 || partition >= topic.partitionCount) return ErrorCode.UnknownTopicOrPartition;
     if (inUse === 'all' || inUse.has(topic.name)) return ErrorCode.GroupSubscribedToTopic;
     const id = { topicId: topic.id, partition };
     if (offsets.get(id) || pending.ofPartition(id).length > 0) doomed.set(`${topic.id}/${partition}`, id);
     return ErrorCode.None;
   };
   const topics = request.topics.map(({ name, partitions }) => {
-    const topic = broker.topics.get(name);
+    const topic = allowedTopicByName(context, 'read', name);
     return { name, partitions: partitions.map((each) => ({ ...each, errorCode: judge(topic, each.partitionIndex) })) };
   });
   const errorCode = await shard.offsets.remove(entry, [...doomed.values()]);

@@ -1,7 +1,7 @@
 import type { Topics } from '../../../../broker/topics/topics.ts';
+import { allowedTopicById, allowedTopicByName, may } from '../../authorization.ts';
 import { ErrorCode } from '../../error-codes.ts';
 import { Pacer } from '../../pacer.ts';
-import { topicById, topicByName } from '../../partitions.ts';
 import { Refusal } from '../../refusal.ts';
 import { defineHandler, type RequestContext, type RequestHandler } from '../../request-handler.ts';
 import { array, bool, defineApi, int16, int32, int64, string, uuid, ZERO_UUID } from '../../wire/schema.ts';
@@ -138,22 +138,31 @@ async function answerAll(
 async function lookUp(
   coordinator: Coordinator,
   query: GroupQuery,
-  { broker, version }: RequestContext,
+  context: RequestContext,
 ): Promise<TopicAnswer[] | ErrorCode> {
-  const isById = version >= FIRST_VERSION_WITH.topicIds;
+  if (!may(context, 'describe', 'group', query.groupId)) return ErrorCode.GroupAuthorizationFailed;
+  const isById = context.version >= FIRST_VERSION_WITH.topicIds;
   const asked = query.topics?.map((each) => ({
     ...each,
-    topic: isById ? topicById(broker, each.topicId ?? ZERO_UUID) : topicByName(broker, each.name),
+    topic: isById
+      ? allowedTopicById(context, 'describe', each.topicId ?? ZERO_UUID)
+      : allowedTopicByName(context, 'describe', each.name),
   }));
   const wanted = asked?.flatMap(({ topic, partitionIndexes: partitions }) =>
     topic instanceof Refusal ? [] : { topic, partitions },
   );
   const offsets = await fetchOffsets(coordinator, { ...query, wanted: wanted ?? null, claim: claimOf(query) });
   if (typeof offsets === 'number') return offsets;
-  if (!asked) return everything(broker.topics, offsets);
+  if (!asked)
+    return everything(context.broker.topics, offsets).filter(({ name }) => may(context, 'describe', 'topic', name));
   return asked.map(({ topic, ...each }) => {
-    // A name that is unknown has merely no offsets.
-    if (topic instanceof Refusal) return withoutOffsets(each, isById ? topic.errorCode : ErrorCode.None);
+    if (topic instanceof Refusal) {
+      // A name that is unknown has merely no offsets.
+      return withoutOffsets(
+        each,
+        topic.errorCode === ErrorCode.UnknownTopicOrPartition ? ErrorCode.None : topic.errorCode,
+      );
+    }
     const partitions = each.partitionIndexes.map((partition) => fetchedAnswer(offsets, topic.id, partition));
     return { name: topic.name, topicId: topic.id, partitions };
   });

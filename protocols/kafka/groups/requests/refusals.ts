@@ -15,7 +15,7 @@ const ERROR_NAMES: ReadonlyMap<number, string> = new Map(Object.entries(ErrorCod
 
 /** Logs one line for a request, naming the client and the causes, unless all of its outcomes are routine. */
 export function logRefusals(
-  { connection, clientId }: RequestContext,
+  { connection, clientId, principal }: RequestContext,
   api: Api,
   subject: { readonly groupId: string; readonly memberId?: string },
   outcomes: readonly number[],
@@ -24,5 +24,5 @@ export function logRefusals(
   if (refusals.length === 0) return;
   const errors = [...new Set(refusals)].map((code) => ERROR_NAMES.get(code));
   const { groupId, memberId } = subject;
-  connection.logger.warn({ clientId, groupId, memberId, errors }, `refused ${api.name}`);
+  connection.logger.warn({ clientId, user: principal.name, groupId, memberId, errors }, `refused ${api.name}`);
 }

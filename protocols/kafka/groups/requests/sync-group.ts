@@ -52,7 +52,7 @@ async function syncGroup(coordinator: Coordinator, request: Request, context: Re
   }
   const serve = (group: ClassicGroup): Promise<SyncResult> =>
     awaitReply(context, failedSync(ErrorCode.NotCoordinator), (reply) => sync(group, toSyncRequest(request), reply));
-  return withClassicGroup(coordinator, request.groupId, failedSync, serve);
+  return withClassicGroup(coordinator, context, request.groupId, failedSync, serve);
 }
 
 function toSyncRequest(request: Request): SyncRequest {

@@ -1,5 +1,5 @@
+import { allowedTopicByName, denial } from '../../authorization.ts';
 import { ErrorCode } from '../../error-codes.ts';
-import { topicByName } from '../../partitions.ts';
 import { defineHandler, type RequestHandler } from '../../request-handler.ts';
 import type { TransactionGate } from '../../transaction-seams.ts';
 import { array, defineApi, int16, int32, int64, string } from '../../wire/schema.ts';
@@ -53,9 +53,11 @@ export function txnOffsetCommitHandler(coordinator: Coordinator, transactions: T
   return defineHandler(TxnOffsetCommit, async (request, context) => {
     const { transactionalId, producerId, producerEpoch, groupId } = request;
     const claim = { memberId: request.memberId, instanceId: request.groupInstanceId, generation: request.generationId };
+    const denied =
+      denial(context, 'write', 'transactional-id', transactionalId) ?? denial(context, 'read', 'group', groupId);
     const topics = request.topics.map(({ name, partitions }) => ({
       name,
-      partitions: commitItemsOf(topicByName(context.broker, name), partitions),
+      partitions: commitItemsOf(denied ?? allowedTopicByName(context, 'read', name), partitions),
     }));
     const outcomes = await settleItems(topics, async (partitions) => {
       const result = await transactions.whileOpenFor(

@@ -8,6 +8,7 @@ import type { BrokerView } from '../../../handler.ts';
 import { CloseSignal } from '../../connection/close-signal.ts';
 import { ErrorCode } from '../../error-codes.ts';
 import type { RequestContext } from '../../request-handler.ts';
+import { OPEN_ACCESS, TESTER } from '../../test-support/open-access.ts';
 import type { TransactionalOffsets, TransactionGate } from '../../transaction-seams.ts';
 import { codecFor, readRequestHeader } from '../../wire/codec.ts';
 import { Reader } from '../../wire/reader.ts';
@@ -128,6 +129,7 @@ export class CoordinatorRig implements Transport {
     const context = {
       version,
       clientId: 'tester',
+      principal: TESTER,
       broker: this.#broker,
       connection,
       onClose,
@@ -163,7 +165,7 @@ export class CoordinatorRig implements Transport {
     };
     const ownership = { ...singleNodeOwnership('cluster', 1), ownerOf: () => ({ id: this.ownerId }) };
     const { logger, messageClock, livenessClock } = this;
-    const view = { logger, messageClock, livenessClock, topics, ownership };
+    const view = { logger, messageClock, livenessClock, topics, ownership, access: OPEN_ACCESS };
     return { ...view, stateLog: () => this.disk().then(() => stateLog) } as unknown as BrokerView;
   }
 

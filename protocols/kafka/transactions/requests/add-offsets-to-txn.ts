@@ -1,3 +1,4 @@
+import { denial } from '../../authorization.ts';
 import { defineHandler, type RequestHandler } from '../../request-handler.ts';
 import { defineApi, int16, int32, int64, string } from '../../wire/schema.ts';
 import type { TransactionCoordinator } from '../coordinator.ts';
@@ -21,9 +22,10 @@ export const AddOffsetsToTxn = defineApi({
 export function addOffsetsToTxnHandler(coordinator: TransactionCoordinator): RequestHandler {
   return defineHandler(AddOffsetsToTxn, async ({ transactionalId, groupId, ...producer }, context) => {
     const added = { ...NO_PARTICIPANTS, groups: new Set([groupId]) };
-    const outcome = await coordinator.change(transactionalId, (current, nowMs) =>
-      addParticipants(current, producer, added, nowMs),
-    );
+    const outcome =
+      denial(context, 'write', 'transactional-id', transactionalId) ??
+      denial(context, 'read', 'group', groupId) ??
+      (await coordinator.change(transactionalId, (current, nowMs) => addParticipants(current, producer, added, nowMs)));
     const errorCode = errorCodeOf(outcome, context, { api: AddOffsetsToTxn.name, transactionalId });
     return { throttleTimeMs: 0, errorCode };
   });

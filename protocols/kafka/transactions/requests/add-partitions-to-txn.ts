@@ -1,7 +1,9 @@
-import type { BrokerView } from '../../../handler.ts';
+import type { Topic } from '../../../../broker/topics/topics.ts';
+import { allowedTopicByName, denial } from '../../authorization.ts';
 import { ErrorCode } from '../../error-codes.ts';
+import { withPartition } from '../../partitions.ts';
 import { logRefusal, Refusal } from '../../refusal.ts';
-import { defineHandler, type RequestHandler } from '../../request-handler.ts';
+import { defineHandler, type RequestContext, type RequestHandler } from '../../request-handler.ts';
 import { array, defineApi, int16, int32, int64, type RequestOf, type ResponseOf, string } from '../../wire/schema.ts';
 import type { TransactionCoordinator } from '../coordinator.ts';
 import { addParticipants, NO_PARTICIPANTS, type Participants } from '../transaction.ts';
@@ -30,22 +32,18 @@ export const AddPartitionsToTxn = defineApi({
 
 type Wanted = RequestOf<typeof AddPartitionsToTxn>['v3AndBelowTopics'];
 
-const UNKNOWN_PARTITION = new Refusal(ErrorCode.UnknownTopicOrPartition, 'a topic or partition does not exist');
-
-/** Undefined unless the partition exists. */
-function topicIdOf({ topics }: BrokerView, name: string, partition: number): string | undefined {
-  const topic = topics.get(name);
-  return topic && partition >= 0 && partition < topic.partitionCount ? topic.id : undefined;
+function topicOf(context: RequestContext, name: string, partition: number): Topic | Refusal {
+  return withPartition(allowedTopicByName(context, 'write', name), partition);
 }
 
-/** Undefined unless all of them exist. */
-function participantsOf(broker: BrokerView, wanted: Wanted): Participants | undefined {
+/** Refused unless all of them exist, and may be written to. */
+function participantsOf(context: RequestContext, wanted: Wanted): Participants | Refusal {
   const byTopicId = new Map<string, Set<number>>();
   for (const { name, partitions } of wanted) {
     for (const partition of partitions) {
-      const topicId = topicIdOf(broker, name, partition);
-      if (topicId === undefined) return undefined;
-      byTopicId.set(topicId, (byTopicId.get(topicId) ?? new Set<number>()).add(partition));
+      const topic = topicOf(context, name, partition);
+      if (topic instanceof Refusal) return topic;
+      byTopicId.set(topic.id, (byTopicId.get(topic.id) ?? new Set<number>()).add(partition));
     }
   }
   return { ...NO_PARTICIPANTS, partitions: byTopicId };
@@ -67,12 +65,14 @@ export function addPartitionsToTxnHandler(coordinator: TransactionCoordinator): 
   return defineHandler(AddPartitionsToTxn, async (request, context) => {
     const { v3AndBelowTransactionalId: transactionalId, v3AndBelowTopics: wanted } = request;
     const subject = { api: AddPartitionsToTxn.name, transactionalId };
-    const added = participantsOf(context.broker, wanted);
-    if (!added) {
-      logRefusal(context, UNKNOWN_PARTITION, subject);
-      return respond(wanted, (name, partition) =>
-        topicIdOf(context.broker, name, partition) ? ErrorCode.OperationNotAttempted : UNKNOWN_PARTITION.errorCode,
-      );
+    const denied = denial(context, 'write', 'transactional-id', transactionalId);
+    const added = denied ?? participantsOf(context, wanted);
+    if (added instanceof Refusal) {
+      logRefusal(context, added, subject);
+      return respond(wanted, (name, partition) => {
+        const topic = denied ?? topicOf(context, name, partition);
+        return topic instanceof Refusal ? topic.errorCode : ErrorCode.OperationNotAttempted;
+      });
     }
     const producer = { producerId: request.v3AndBelowProducerId, producerEpoch: request.v3AndBelowProducerEpoch };
     const outcome = await coordinator.change(transactionalId, (current, nowMs) =>

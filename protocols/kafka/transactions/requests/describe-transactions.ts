@@ -1,9 +1,9 @@
-import type { Topics } from '../../../../broker/topics/topics.ts';
 import { NO_PRODUCER_ID } from '../../../../storage/records/batch.ts';
+import { allowedTopicById, denial } from '../../authorization.ts';
 import { ErrorCode } from '../../error-codes.ts';
 import { NO_EPOCH } from '../../partitions.ts';
 import { logRefusal, Refusal } from '../../refusal.ts';
-import { defineHandler, type RequestHandler } from '../../request-handler.ts';
+import { defineHandler, type RequestContext, type RequestHandler } from '../../request-handler.ts';
 import { array, defineApi, int16, int32, int64, type ResponseOf, string } from '../../wire/schema.ts';
 import type { TransactionCoordinator } from '../coordinator.ts';
 import { NOT_STARTED, type Transaction } from '../transaction.ts';
@@ -41,7 +41,7 @@ const NO_DESCRIPTION = {
   topics: [],
 };
 
-function describe(transactionalId: string, transaction: Transaction, topics: Topics): Description {
+function describe(transactionalId: string, transaction: Transaction, context: RequestContext): Description {
   return {
     errorCode: ErrorCode.None,
     transactionalId,
@@ -51,8 +51,8 @@ function describe(transactionalId: string, transaction: Transaction, topics: Top
     producerId: transaction.producerId,
     producerEpoch: transaction.producerEpoch,
     topics: [...transaction.partitions].flatMap(([topicId, partitions]) => {
-      const topic = topics.getById(topicId);
-      return topic ? [{ topic: topic.name, partitions: [...partitions] }] : [];
+      const topic = allowedTopicById(context, 'describe', topicId);
+      return topic instanceof Refusal ? [] : [{ topic: topic.name, partitions: [...partitions] }];
     }),
   };
 }
@@ -62,13 +62,15 @@ export function describeTransactionsHandler(coordinator: TransactionCoordinator)
     const transactionStates: Description[] = [];
     // Each id is described once, or a small request could ask for a response of any size.
     for (const transactionalId of new Set(transactionalIds)) {
-      const shard = await coordinator.shardOf(transactionalId);
+      const shard =
+        denial(context, 'describe', 'transactional-id', transactionalId) ??
+        (await coordinator.shardOf(transactionalId));
       const found = shard instanceof Refusal ? shard : (shard.get(transactionalId) ?? NOT_FOUND);
       if (found instanceof Refusal) {
         logRefusal(context, found, { api: DescribeTransactions.name, transactionalId });
         transactionStates.push({ ...NO_DESCRIPTION, errorCode: found.errorCode, transactionalId });
       } else {
-        transactionStates.push(describe(transactionalId, found, context.broker.topics));
+        transactionStates.push(describe(transactionalId, found, context));
       }
     }
     return { throttleTimeMs: 0, transactionStates };

@@ -1,3 +1,4 @@
+import { denial } from '../../authorization.ts';
 import { defineHandler, type RequestHandler } from '../../request-handler.ts';
 import { bool, defineApi, int16, int32, int64, string } from '../../wire/schema.ts';
 import type { TransactionCoordinator } from '../coordinator.ts';
@@ -21,9 +22,11 @@ export const EndTxn = defineApi({
 
 export function endTxnHandler(coordinator: TransactionCoordinator): RequestHandler {
   return defineHandler(EndTxn, async ({ transactionalId, committed, ...producer }, context) => {
-    const outcome = await coordinator.change(transactionalId, (current, nowMs) =>
-      endTransaction(current, producer, committed, nowMs),
-    );
+    const outcome =
+      denial(context, 'write', 'transactional-id', transactionalId) ??
+      (await coordinator.change(transactionalId, (current, nowMs) =>
+        endTransaction(current, producer, committed, nowMs),
+      ));
     return { throttleTimeMs: 0, errorCode: errorCodeOf(outcome, context, { api: EndTxn.name, transactionalId }) };
   });
 }

@@ -1,4 +1,5 @@
 import { compileBoundedPattern } from '../../../../broker/bounded-pattern.ts';
+import { may } from '../../authorization.ts';
 import { ErrorCode } from '../../error-codes.ts';
 import { areAllBundlesOwned } from '../../owners.ts';
 import { logRefusal, Refusal } from '../../refusal.ts';
@@ -81,7 +82,10 @@ export function listTransactionsHandler(coordinator: TransactionCoordinator): Re
       ? await list(coordinator, request, context.broker.messageClock.nowMs())
       : MOVING;
     if (!(outcome instanceof Refusal)) {
-      return { throttleTimeMs: 0, errorCode: ErrorCode.None, unknownStateFilters, transactionStates: outcome };
+      const transactionStates = outcome.filter(({ transactionalId }) =>
+        may(context, 'describe', 'transactional-id', transactionalId),
+      );
+      return { throttleTimeMs: 0, errorCode: ErrorCode.None, unknownStateFilters, transactionStates };
     }
     logRefusal(context, outcome, { api: ListTransactions.name });
     return { throttleTimeMs: 0, errorCode: outcome.errorCode, unknownStateFilters, transactionStates: [] };

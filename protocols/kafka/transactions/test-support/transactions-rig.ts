@@ -10,6 +10,7 @@ import { OffsetFetch } from '../../groups/requests/offset-fetch.ts';
 import { ProducerIds } from '../../producer-ids.ts';
 import { initProducerIdHandler } from '../../requests/init-producer-id.ts';
 import { produceHandler } from '../../requests/produce.ts';
+import { OPEN_ACCESS, TESTER } from '../../test-support/open-access.ts';
 import { codecFor, FRAME_SIZE_BYTES, readRequestHeader } from '../../wire/codec.ts';
 import { Reader } from '../../wire/reader.ts';
 import { TransactionCoordinator } from '../coordinator.ts';
@@ -50,6 +51,7 @@ export class TransactionsRig {
     const context = {
       version,
       clientId: 'tester',
+      principal: TESTER,
       broker: this.#broker,
       connection,
       startNext: () => undefined,
@@ -89,6 +91,7 @@ export class TransactionsRig {
       messageClock: clock,
       livenessClock: clock,
       topics: this.topics,
+      access: OPEN_ACCESS,
       subscriptions: { isOverLimit: () => false },
       ownership: singleNodeOwnership('cluster', 2),
       stateLog: (name, bundle) => storage.stateLog(name, bundle),
