@@ -93,6 +93,7 @@ export class TransactionsRig {
       topics: this.topics,
       access: OPEN_ACCESS,
       subscriptions: { isOverLimit: () => false },
+      alarms: { raised: new Set(), noteIncoming: () => undefined },
       ownership: singleNodeOwnership('cluster', 2),
       stateLog: (name, bundle) => storage.stateLog(name, bundle),
     };
