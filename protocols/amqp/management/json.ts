@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { decodeText } from '../../../storage/text-file.ts';
 import { badRequest } from './errors.ts';
+import { checkJsonShape } from './json-shape.ts';
 
 export type JsonObject = Record<string, unknown>;
 
@@ -65,6 +66,7 @@ function textOf(bytes: Buffer): string {
 /** Reads a request's body. An empty one is an empty object. */
 export function parseObject(bytes: Buffer): JsonObject {
   const text = textOf(bytes);
+  checkJsonShape(text);
   let parsed: unknown;
   try {
     parsed = text.trim() === '' ? {} : parseExactly(text);
