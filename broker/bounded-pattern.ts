@@ -5,11 +5,12 @@ import type { RE2JS } from 're2js';
  * RE2 matches in linear time, but the constant is the size of the program, and a short pattern can take seconds to
  * compile. These bounds keep one compilation, and the match of one name, to tens of milliseconds.
  */
-const MAX_PATTERN_LENGTH = 2048;
-const MAX_EXPANDED_LENGTH = 20_000;
+export const MAX_PATTERN_LENGTH = 2048;
+export const MAX_EXPANDED_LENGTH = 20_000;
 export const MAX_INSTRUCTIONS = 4096;
+export const TOO_COMPLEX = `it is too complex, with more than ${MAX_INSTRUCTIONS} instructions`;
 /** They are slow to compile, above all with `(?i)`. */
-const MAX_UNICODE_CLASSES = 4;
+export const MAX_UNICODE_CLASSES = 4;
 /** RE2's own limit on a count, and on the product of nested ones. */
 const MAX_REPEATS = 1000;
 
@@ -24,7 +25,8 @@ export function sizeProblem(pattern: string): string | undefined {
   if ((pattern.match(UNICODE_CLASS)?.length ?? 0) > MAX_UNICODE_CLASSES) {
     return `it has more than ${MAX_UNICODE_CLASSES} Unicode classes or ranges`;
   }
-  return expandedLength(pattern) > MAX_EXPANDED_LENGTH ? 'its counted repeats are too large' : undefined;
+  if (expandedLength(pattern) <= MAX_EXPANDED_LENGTH) return undefined;
+  return `its counted repeats are too large, making it longer than ${MAX_EXPANDED_LENGTH} characters`;
 }
 
 /** Compiles a regular expression that a user wrote, or returns the reason not to. */
@@ -34,7 +36,7 @@ export function compileBoundedPattern(pattern: string): RE2JS | string {
   const re2 = require('re2js') as typeof import('re2js');
   try {
     const compiled = re2.RE2JS.compile(pattern);
-    return compiled.programSize() > MAX_INSTRUCTIONS ? 'it is too complex' : compiled;
+    return compiled.programSize() > MAX_INSTRUCTIONS ? TOO_COMPLEX : compiled;
   } catch (error) {
     return error instanceof Error ? error.message : String(error);
   }

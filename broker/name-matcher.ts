@@ -1,5 +1,5 @@
 import type { RE2JS } from 're2js';
-import { compileBoundedPattern, MAX_INSTRUCTIONS, sizeProblem } from './bounded-pattern.ts';
+import { compileBoundedPattern, MAX_INSTRUCTIONS, sizeProblem, TOO_COMPLEX } from './bounded-pattern.ts';
 
 const EXCLUSION = '(?!';
 const MATCHES_NOTHING = '[^\\s\\S]';
@@ -46,7 +46,7 @@ export function compileNameMatcher(pattern: string, { ignoresCase = false } = {}
   }
   const [whole, laterAlternatives = whole, ...exclusions] = programs as [RE2JS, ...RE2JS[]];
   const instructions = [whole, ...exclusions].reduce((sum, each) => sum + each.programSize(), 0);
-  if (instructions > MAX_INSTRUCTIONS) return 'it is too complex';
+  if (instructions > MAX_INSTRUCTIONS) return TOO_COMPLEX;
   return (name) => {
     const isExcluded = exclusions.some((exclusion) => exclusion.matcher(name).lookingAt());
     return (isExcluded ? laterAlternatives : whole).matcher(name).find();

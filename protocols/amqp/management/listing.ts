@@ -1,4 +1,5 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
+import { filterByName } from '../../../broker/matching-time.ts';
 import { compileNameMatcher } from '../../../broker/name-matcher.ts';
 import { HttpError, type HttpResponse } from '../../http.ts';
 import type { Call } from './call.ts';
@@ -75,8 +76,9 @@ async function filtered(rows: readonly Row[], query: URLSearchParams): Promise<r
   if (query.get('use_regex') !== 'true')
     return rows.filter((row) => row.name.toLowerCase().includes(name.toLowerCase()));
   const matches = compileNameMatcher(name, { ignoresCase: true });
-  if (typeof matches === 'string') throw badRequest(`name cannot be used as a regular expression: ${matches}`);
-  return (await mapInTurns(rows, (row) => (matches(row.name) ? [row] : []))).flat();
+  const refusal = (reason: string): HttpError => badRequest(`name cannot be used as a regular expression: ${reason}`);
+  if (typeof matches === 'string') throw refusal(matches);
+  return filterByName(rows, (row) => row.name, matches, refusal);
 }
 
 function pagingOf(query: URLSearchParams): { page: number; size: number } | undefined {

@@ -1,3 +1,4 @@
+import { timeLimited } from '../../../broker/matching-time.ts';
 import { MAX_POLICIES } from '../limits.ts';
 import type { AppliedPolicy } from '../topology/applied-policy.ts';
 import type { ChangeGuard, Topology } from '../topology/topology.ts';
@@ -78,9 +79,12 @@ export class PolicySet {
     const topology = this.#topology;
     const { store } = topology;
     const table = topology.policies.replacing(this.#kind, name, replacement);
+    const appliesTo =
+      replacement &&
+      timeLimited(replacement.appliesTo, (reason) => preconditionFailed(`the pattern is refused: ${reason}`));
     // Trying every policy on every name would make an import of many policies take cubic time.
     const mayChange = (subject: Subject, { name: subjectName, policy }: Named): boolean =>
-      policy.name === name || policy.operatorName === name || replacement?.appliesTo(subject, subjectName) === true;
+      policy.name === name || policy.operatorName === name || appliesTo?.(subject, subjectName) === true;
     const queues = changesAmong(topology.queues.values(), (queue) =>
       mayChange(queue.type, queue) ? table.resolve(queue.type, queue.name) : queue.policy,
     );
