@@ -5,6 +5,7 @@ import { BatchAttribute, BatchField, Codec, maxTimestampOf, recordCountOf, write
 import { buildBatch } from './batch-builder.ts';
 import { writeChecksum } from './batch-checksum.ts';
 import { validateBatch } from './batch-validation.ts';
+import { MAX_HEADERS_PER_RECORD } from './record.ts';
 import { readAnyRecords } from './record-reader.ts';
 import { anyRecords, compressed, ENCODINGS, plainRecord, verdictOn, withSection } from './test-support/batches.ts';
 
@@ -74,6 +75,13 @@ t.test('records', async (t) => {
   ]) {
     t.match(await verdictOn(withSection(batchAt(1), Buffer.from(hex.replaceAll(' ', ''), 'hex'))), verdict, hex);
   }
+});
+
+t.test('a record may have as many headers as the limit, and no more', async (t) => {
+  const withHeaders = (count) =>
+    buildBatch([{ timestampMs: 1, key: null, value: null, headers: Array(count).fill({ name: '', value: null }) }]);
+  t.equal(await verdictOn(withHeaders(MAX_HEADERS_PER_RECORD)), 'accepted');
+  t.match(await verdictOn(withHeaders(MAX_HEADERS_PER_RECORD + 1)), /^too-large: .* headers on one record/);
 });
 
 for (const encoding of [PLAIN, ...ENCODINGS]) {

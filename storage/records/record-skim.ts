@@ -33,7 +33,8 @@ function afterField(bytes: Buffer, position: number): number {
 /** The position after a record's headers, which is past `end` unless they are sound. */
 function afterHeaders(bytes: Buffer, start: number, end: number): number {
   const count = varintAt(bytes, start);
-  if (count & NEGATIVE) return end + 1;
+  // A count of three bytes may be over the limit.
+  if (count & NEGATIVE || (count & WIDTH_MASK) === 3) return end + 1;
   let position = start + (count & WIDTH_MASK);
   for (let left = count >> MAGNITUDE_SHIFT; left > 0 && position <= end; left--) {
     position = afterField(bytes, position);

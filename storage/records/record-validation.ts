@@ -1,9 +1,10 @@
 import { invalid, tooMany } from './invalid-batch-error.ts';
+import { MAX_HEADERS_PER_RECORD } from './record.ts';
 import { NULL_LENGTH, RecordScanner } from './record-scanner.ts';
 import { skimRecords } from './record-skim.ts';
 
 /** A batch is read into an object for each header, however few bytes that takes. */
-const MAX_HEADERS_PER_BATCH = 4_000_000;
+export const MAX_HEADERS_PER_BATCH = 4_000_000;
 /** A header takes at least two bytes, so a section of this size cannot have too many. */
 const MAX_SKIMMED_BYTES = 2 * MAX_HEADERS_PER_BATCH;
 
@@ -17,6 +18,7 @@ function checkRecord(scanner: RecordScanner, index: number, requireKey: boolean,
   scanner.skipField();
   const headerCount = scanner.varint();
   if (headerCount < 0) throw invalid(`record ${index} counts ${headerCount} headers`);
+  if (headerCount > MAX_HEADERS_PER_RECORD) throw tooMany('headers on one record', MAX_HEADERS_PER_RECORD);
   if (headerCount > headersLeft) throw tooMany('headers', MAX_HEADERS_PER_BATCH);
   for (let left = headerCount; left > 0; left--) {
     if (scanner.skipField() === NULL_LENGTH) throw invalid(`record ${index} has a header with no name`);

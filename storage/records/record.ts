@@ -1,5 +1,8 @@
 import type { ByteArea } from '../byte-span.ts';
 
+/** Giving a record to another protocol takes about a kilobyte for each header, however few bytes that has. */
+export const MAX_HEADERS_PER_RECORD = 50_000;
+
 export interface RecordHeader {
   readonly name: string;
   readonly value: Buffer | null;

@@ -1,4 +1,4 @@
-import type { NewRecord } from '../../../storage/records/record.ts';
+import { MAX_HEADERS_PER_RECORD, type NewRecord } from '../../../storage/records/record.ts';
 import { MAX_INFLATED_BYTES, MAX_MESSAGES_PER_BATCH } from '../limits.ts';
 import { Refusal } from '../wire/errors.ts';
 import { type Content, unpackBatch } from '../wire/frames.ts';
@@ -31,6 +31,12 @@ function chunkOf(metadata: MessageMetadata): ChunkDetails {
   return chunk;
 }
 
+/** The details take one of a record's headers. */
+function checkProperties({ properties }: MessageMetadata | SingleMessageMetadata): void {
+  if (!properties || properties.length < MAX_HEADERS_PER_RECORD) return;
+  throw new Refusal('NotAllowedError', `a message has fewer than ${MAX_HEADERS_PER_RECORD} properties`);
+}
+
 function recordOf(
   outer: MessageMetadata,
   own: MessageMetadata | SingleMessageMetadata,
@@ -38,6 +44,7 @@ function recordOf(
   placement: Placement,
   part: Pick<Details, 'batchIndex' | 'batch' | 'chunk' | 'reachedSequenceId'>,
 ): NewRecord {
+  checkProperties(own);
   const sentKey = own.partitionKey;
   const base64 = own.partitionKeyIsBase64 ? sentKey?.toString('latin1') : undefined;
   const key = base64 === undefined ? (sentKey ?? null) : Buffer.from(base64, 'base64');
@@ -95,6 +102,7 @@ export function toRecords({ metadata, payload }: Content, placement: Placement):
   if (!isBatchSize(size)) {
     throw new Refusal('NotAllowedError', `a batch has from 1 to ${MAX_MESSAGES_PER_BATCH} messages, not ${size}`);
   }
+  checkProperties(metadata);
   checkRepeatedDetails(metadata, size);
   const singles = unpackBatch(payload, size);
   let sequenceId = higher(metadata.sequenceId, metadata.highestSequenceId);
