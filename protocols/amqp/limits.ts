@@ -8,9 +8,12 @@ export const HEARTBEAT_SECONDS = 60;
 
 /** The least that a client may negotiate, and the limit until it has. */
 export const MIN_FRAME_BYTES = 8 * KIB;
+/** Unless a setting says otherwise, as for `MAX_CHANNELS`. */
 export const MAX_BODY_BYTES = 16 * MIB;
 /** Tables and arrays within each other, the outermost included. */
 export const MAX_TABLE_DEPTH = 64;
+/** In a method's table, all levels together. One byte becomes an object, and arguments are kept in that form. */
+export const MAX_TABLE_VALUES = 10_000;
 /** Ten years. */
 export const MAX_TTL_MS = 315_360_000_000;
 
@@ -29,7 +32,7 @@ export const MAX_HELD_INPUT_BYTES = 16 * MIB;
 export const DELIVERY_OUTPUT_BYTES = MIB;
 /**
  * Unsent output above which reading pauses. Deliveries alone cannot reach it, so a client that blocks in a write while
- * its deliveries pile up is still read from.
+ * its deliveries pile up is still read from. It rises with the largest body allowed.
  */
 export const MAX_OUTPUT_BYTES = 2 * MAX_BODY_BYTES;
 

@@ -1,5 +1,6 @@
 import { ByteArea, ByteSpan } from '../../../storage/byte-span.ts';
 import type { AmqpError, MethodId } from '../wire/errors.ts';
+import { countValues } from '../wire/field-value.ts';
 import type { ArrivedContent } from '../wire/frames.ts';
 import { METHODS, type Method } from '../wire/methods.ts';
 import type { PropertySummary } from '../wire/properties.ts';
@@ -85,12 +86,22 @@ export function methodIdOf(command: Command): MethodId {
 
 /** Roughly what the objects around a command's bytes take. */
 const COMMAND_OVERHEAD_BYTES = 256;
+/** The same for each value of a table, which may have been one byte on the wire. */
+const VALUE_OVERHEAD_BYTES = 128;
 
 export function publishBytes({ addressSpan, propertySpan, bodyBytes }: Publish): number {
   return addressSpan.length + propertySpan.length + bodyBytes;
 }
 
+function tableValuesOf(command: Command): number {
+  if (!('fields' in command)) return 0;
+  let count = 0;
+  for (const field of Object.values(command.fields)) if (field instanceof Map) count += countValues(field.values());
+  return count;
+}
+
 /** What a waiting command holds in memory. `frameBytes` is the size of its last frame. */
 export function heldBytes(command: Command, frameBytes: number): number {
-  return COMMAND_OVERHEAD_BYTES + (command.name === 'publish' ? publishBytes(command) : frameBytes);
+  if (command.name === 'publish') return COMMAND_OVERHEAD_BYTES + publishBytes(command);
+  return COMMAND_OVERHEAD_BYTES + frameBytes + VALUE_OVERHEAD_BYTES * tableValuesOf(command);
 }

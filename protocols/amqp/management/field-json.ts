@@ -1,6 +1,6 @@
 import { isUtf8 } from 'node:buffer';
-import { MAX_TABLE_DEPTH } from '../limits.ts';
-import { type FieldTable, type FieldValue, textField } from '../wire/field-value.ts';
+import { MAX_TABLE_DEPTH, MAX_TABLE_VALUES } from '../limits.ts';
+import { countValues, type FieldTable, type FieldValue, textField } from '../wire/field-value.ts';
 import { badRequest } from './errors.ts';
 import type { JsonObject } from './json.ts';
 import { MAX_NAME_BYTES } from './limits.ts';
@@ -53,6 +53,9 @@ export function tableFromJson(json: JsonObject, depth = 1): FieldTable {
   for (const [key, value] of Object.entries(json)) {
     if (Buffer.byteLength(key) > MAX_NAME_BYTES) throw badRequest(`a key is longer than ${MAX_NAME_BYTES} bytes`);
     table.set(key, fieldFromJson(value, depth));
+  }
+  if (depth === 1 && countValues(table.values()) > MAX_TABLE_VALUES) {
+    throw badRequest(`a table has more values than the limit of ${MAX_TABLE_VALUES}`);
   }
   return table;
 }

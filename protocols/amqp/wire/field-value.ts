@@ -48,6 +48,13 @@ export function integerOf(field: FieldValue): number | undefined {
   return INTEGER_TYPES.has(field.type) ? Number(field.value) : undefined;
 }
 
+/** How many there are, with all that is nested in them. */
+export function countValues(fields: Iterable<FieldValue>): number {
+  let count = 0;
+  for (const { type, value } of fields) count += type === 'A' || type === 'F' ? 1 + countValues(value.values()) : 1;
+  return count;
+}
+
 export function sortedTable(table: FieldTable): FieldTable {
   return new Map([...table].sort(([a], [b]) => (a < b ? -1 : 1)));
 }

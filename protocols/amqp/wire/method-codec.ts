@@ -1,5 +1,7 @@
+import { MAX_TABLE_VALUES } from '../limits.ts';
 import { malformed } from './errors.ts';
 import { readTable, writeTable } from './field-table.ts';
+import { countValues, type FieldTable } from './field-value.ts';
 import { type Fields, type FieldTypes, METHODS, type Method, type MethodName, methodNumber } from './methods.ts';
 import { Reader } from './reader.ts';
 import { Writer } from './writer.ts';
@@ -16,6 +18,12 @@ interface Codec<Value> {
   write(writer: Writer, value: Value): void;
 }
 
+function readBoundedTable(reader: Reader): FieldTable {
+  const table = readTable(reader);
+  if (countValues(table.values()) <= MAX_TABLE_VALUES) return table;
+  throw malformed(`a field table has more values than the limit of ${MAX_TABLE_VALUES}`);
+}
+
 const CODECS: { readonly [Type in WholeType]: Codec<FieldTypes[Type]> } = {
   octet: { read: (reader) => reader.uint8(), write: (writer, value) => writer.uint8(value) },
   short: { read: (reader) => reader.uint16(), write: (writer, value) => writer.uint16(value) },
@@ -23,7 +31,7 @@ const CODECS: { readonly [Type in WholeType]: Codec<FieldTypes[Type]> } = {
   longlong: { read: (reader) => reader.uint64(), write: (writer, value) => writer.uint64(value) },
   shortstr: { read: (reader) => reader.shortString(), write: (writer, value) => writer.shortString(value) },
   longstr: { read: (reader) => reader.longString(), write: (writer, value) => writer.longString(value) },
-  table: { read: readTable, write: writeTable },
+  table: { read: readBoundedTable, write: writeTable },
 };
 
 const LAYOUTS = new Map<number, Layout>(

@@ -1,3 +1,5 @@
+import { MAX_ELEMENTS_PER_MESSAGE } from '../../wire/reader.ts';
+
 /** The protocol type of consumers, as opposed to Kafka Connect's workers and the like. */
 export const CONSUMER_PROTOCOL_TYPE = 'consumer';
 
@@ -10,6 +12,7 @@ export function subscribedTopics(metadata: Buffer): string[] | undefined {
   let position = VERSION_BYTES + COUNT_BYTES;
   if (metadata.length < position) return undefined;
   const count = metadata.readUInt32BE(VERSION_BYTES);
+  if (count > MAX_ELEMENTS_PER_MESSAGE) return undefined;
   const topics: string[] = [];
   while (topics.length < count) {
     const start = position + LENGTH_BYTES;
