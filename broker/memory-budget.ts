@@ -1,3 +1,5 @@
+import { MIN_ARRIVAL_BUDGET_BYTES } from './arrival-budget.ts';
+
 /** Tells a handler when to stop reading from producers. */
 export interface Backpressure {
   /**
@@ -21,6 +23,8 @@ export class MemoryBudget implements Backpressure {
   readonly transientBytes: number;
   /** Entries that the ledger store has yet to move out of memory. */
   readonly storeBufferBytes: number;
+  /** Requests that are still arriving. It is no share, but a ceiling that ordinary traffic stays far below. */
+  readonly arrivalBytes: number;
   readonly #maxInFlightBytes: number;
   #inFlightBytes = 0;
   #waiters = new Set<() => void>();
@@ -31,6 +35,7 @@ export class MemoryBudget implements Backpressure {
     this.awakeLogBytes = Math.floor(totalBytes / 16);
     this.transientBytes = Math.floor(totalBytes / 4);
     this.storeBufferBytes = Math.floor(totalBytes / 4);
+    this.arrivalBytes = Math.max(2 * totalBytes, MIN_ARRIVAL_BUDGET_BYTES);
     this.#maxInFlightBytes = Math.floor(totalBytes / 8);
   }
 

@@ -2,6 +2,7 @@ import type { Duplex } from 'node:stream';
 import type { Access } from '../broker/access.ts';
 import type { Acls } from '../broker/acls/acls.ts';
 import type { Alarms } from '../broker/alarms.ts';
+import type { ArrivalBudget } from '../broker/arrival-budget.ts';
 import type { Definitions } from '../broker/definitions.ts';
 import type { Backpressure } from '../broker/memory-budget.ts';
 import type { Address, BrokerNode, Ownership } from '../broker/ownership.ts';
@@ -50,6 +51,7 @@ export interface BrokerView {
   readonly access: Access;
   readonly alarms: Alarms;
   readonly backpressure: Backpressure;
+  readonly arrivals: ArrivalBudget;
   readonly listeners: readonly Listener[];
   /** The names that the operator has given the HTTP port. Any other may be a site's, pointed at this broker. */
   readonly httpHostNames: readonly string[];

@@ -1,6 +1,7 @@
 import { createAccess } from '../broker/access.ts';
 import { AclStore } from '../broker/acls/acl-store.ts';
 import { AlarmMonitor } from '../broker/alarms.ts';
+import { ArrivalBudget } from '../broker/arrival-budget.ts';
 import { openBrokerCore } from '../broker/broker-core.ts';
 import { MemoryBudget } from '../broker/memory-budget.ts';
 import { TokenStore } from '../broker/tokens/token-store.ts';
@@ -42,7 +43,10 @@ export async function openCore(
     memory,
     topicDefaults: {
       partitionCount: settings.defaultPartitions,
-      config: new Map([['retention.ms', String(settings.retention)]]),
+      config: new Map([
+        ['retention.ms', String(settings.retention)],
+        ['max.message.bytes', String(settings.kafkaMaxMessageSize)],
+      ]),
     },
     retentionCheckMs: settings.retentionCheckInterval,
     backlogLimit: settings.backlogLimit
@@ -75,6 +79,7 @@ export async function openCore(
     access: createAccess(users, acls, accessOptionsOf(settings, listeners)),
     alarms,
     backpressure: memory,
+    arrivals: new ArrivalBudget(memory.arrivalBytes),
     listeners,
     httpHostNames: [settings.host, settings.advertisedHost ?? [], settings.httpAllowedHosts ?? []].flat(),
     hasStoreFailed: () => storage.failure !== undefined,

@@ -146,6 +146,8 @@ function protocolsOf(settings: BrokerSettings): [handler: ProtocolHandler, port:
   const amqp = amqpProtocol({
     virtualHosts: settings.amqpVirtualHosts ?? [],
     product: settings.amqpProduct,
+    maxBodyBytes: settings.amqpMaxMessageSize,
+    maxChannels: settings.amqpMaxChannels,
     consumerTimeoutMs: settings.amqpConsumerTimeout,
   });
   return [

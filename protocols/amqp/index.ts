@@ -5,7 +5,7 @@ import { serverProperties } from './connection/server-properties.ts';
 import type { Server } from './connection/session.ts';
 import { CounterHistory } from './counter-history.ts';
 import { Forwarders } from './forwarders/forwarders.ts';
-import { CONSUMER_TIMEOUT_MS, MAX_UNACKNOWLEDGED } from './limits.ts';
+import { CONSUMER_TIMEOUT_MS, MAX_BODY_BYTES, MAX_CHANNELS, MAX_UNACKNOWLEDGED } from './limits.ts';
 import { ClusterName } from './management/cluster-name.ts';
 import { startManagement } from './management/index.ts';
 import { reviewConsumers } from './reach/consumer-review.ts';
@@ -17,6 +17,9 @@ export interface AmqpOptions {
   readonly virtualHosts: readonly string[];
   /** The product name that clients are told. */
   readonly product: string;
+  readonly maxBodyBytes?: number;
+  /** On each connection. */
+  readonly maxChannels?: number;
   /** On each channel. */
   readonly maxUnacknowledged?: number;
   /** Negative is no limit. */
@@ -43,6 +46,8 @@ async function start(broker: BrokerView, options: AmqpOptions): Promise<RunningP
     virtualHosts,
     forwarders: new Forwarders(broker, virtualHosts),
     relays: relaying && new relaying.Relays(broker),
+    maxBodyBytes: options.maxBodyBytes ?? MAX_BODY_BYTES,
+    maxChannels: options.maxChannels ?? MAX_CHANNELS,
     maxUnacknowledged: options.maxUnacknowledged ?? MAX_UNACKNOWLEDGED,
     consumerTimeoutMs: options.consumerTimeoutMs ?? CONSUMER_TIMEOUT_MS,
     connections: new Set(),

@@ -9,7 +9,7 @@ export const MAX_HANDSHAKE_BYTES = 64 * 1024;
 /** What one compressed payload may inflate to, and one SEND may take as a stored batch. */
 export const MAX_INFLATED_BYTES = 64 * 1024 * 1024;
 export const MAX_MESSAGES_PER_BATCH = 100_000;
-/** Each item is read into an object, however few bytes it takes. This bounds one field, and all of a batch's properties. */
+/** Each item is read into an object, however few bytes it takes. This bounds one message, and all of a batch's properties. */
 export const MAX_LIST_ITEMS = 1_000_000;
 /** Of producers and subscriptions. */
 export const MAX_NAME_BYTES = 512;

@@ -55,6 +55,11 @@ export interface BrokerOptions {
   /** How far a durable subscription may fall behind in one partition. No limit by default. */
   readonly backlogLimit?: Size;
   readonly backlogLimitAction?: 'refuse' | 'drop';
+  /** For topics that set no `max.message.bytes`. */
+  readonly kafkaMaxMessageSize?: Size;
+  readonly amqpMaxMessageSize?: Size;
+  /** On each connection. */
+  readonly amqpMaxChannels?: number;
   /** Created beside `/` if they do not exist. */
   readonly amqpVirtualHosts?: readonly string[];
   /** -1 is no limit. */

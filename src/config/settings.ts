@@ -172,6 +172,24 @@ export const SETTINGS = {
     argument: 'action',
     help: "at the backlog limit, refuse producers or drop the subscription's oldest records",
   },
+  kafkaMaxMessageSize: {
+    type: types.messageSize(64),
+    default: '1048588',
+    argument: 'size',
+    help: "a Kafka producer's largest batch, for topics that set no max.message.bytes",
+  },
+  amqpMaxMessageSize: {
+    type: types.messageSize(128),
+    default: '16MiB',
+    argument: 'size',
+    help: 'the largest body of an AMQP message',
+  },
+  amqpMaxChannels: {
+    type: types.integer(1, 65_535),
+    default: '2047',
+    argument: 'count',
+    help: 'on each AMQP connection',
+  },
   amqpVirtualHosts: { type: types.listOf(virtualHost), argument: 'names...', help: 'virtual hosts to create beside /' },
   amqpConsumerTimeout: {
     type: types.durationOrForever,

@@ -90,6 +90,18 @@ export function size(minMebibytes: number): ValueType<number> {
   return quantity(`a size of at least ${minMebibytes}MiB, such as 512MiB or 2GB`, BYTE_UNITS, minMebibytes * 2 ** 20);
 }
 
+/** From 1 KiB. */
+export function messageSize(maxMebibytes: number): ValueType<number> {
+  const { expected, parse } = quantity(`a size from 1KiB to ${maxMebibytes}MiB`, BYTE_UNITS, 1024);
+  return {
+    expected,
+    parse(value) {
+      const bytes = parse(value);
+      return bytes !== undefined && bytes <= maxMebibytes * 2 ** 20 ? bytes : undefined;
+    },
+  };
+}
+
 const anyCaseDuration = quantity('a duration such as 500ms, 30s, 5m, 12h or 7d', TIME_UNITS, 1);
 
 /** `6M` is six months to RabbitMQ. Read as minutes, it would have retention delete what was meant to be kept. */

@@ -1,6 +1,6 @@
 import { CommandAssembler } from '../../../protocols/amqp/channel/command-assembler.ts';
 import type { InputGate } from '../../../protocols/amqp/connection/input-gate.ts';
-import { MAX_FRAME_BYTES } from '../../../protocols/amqp/limits.ts';
+import { MAX_BODY_BYTES, MAX_FRAME_BYTES } from '../../../protocols/amqp/limits.ts';
 import { AmqpError } from '../../../protocols/amqp/wire/errors.ts';
 import { FrameReader, type FrameSink } from '../../../protocols/amqp/wire/frame-reader.ts';
 import { inChunks } from '../mutate.ts';
@@ -8,8 +8,13 @@ import { METHOD_NAMES, mutateFrames, sampleCommand } from '../samples/amqp.ts';
 import type { OpenTarget } from '../target.ts';
 
 function parse(input: Buffer): boolean {
-  const gate = { incompleteBodyBytes: 0, admitsPublish: true, onPublishStarted() {} } as InputGate;
-  const assembler = new CommandAssembler(gate);
+  const gate = {
+    incompleteBodyBytes: 0,
+    admitsPublish: true,
+    onPublishStarted() {},
+    noteArrived(_bytes) {},
+  } as InputGate;
+  const assembler = new CommandAssembler(gate, MAX_BODY_BYTES);
   let commands = 0;
   const count = (command: unknown): boolean => command !== undefined && ++commands > 0;
   const sink: FrameSink = {

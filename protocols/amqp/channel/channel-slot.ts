@@ -32,7 +32,7 @@ export class ChannelSlot {
     this.#number = number;
     this.#session = session;
     this.#onVacant = onVacant;
-    this.#assembler = new CommandAssembler(session.gate);
+    this.#assembler = new CommandAssembler(session.gate, session.server.maxBodyBytes);
   }
 
   get channel(): Channel | undefined {
@@ -68,6 +68,7 @@ export class ChannelSlot {
 
   /** For a connection that is closing, and so hands over no more frames. Never rejects. */
   async close(): Promise<void> {
+    this.#assembler.abandon();
     await this.#running;
     await this.#release();
   }

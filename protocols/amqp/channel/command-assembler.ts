@@ -1,6 +1,6 @@
 import { ByteArea, ByteSpan } from '../../../storage/byte-span.ts';
 import type { InputGate } from '../connection/input-gate.ts';
-import { MAX_BODY_BYTES, MAX_INCOMPLETE_BODY_BYTES } from '../limits.ts';
+import { MAX_INCOMPLETE_BODY_BYTES } from '../limits.ts';
 import { AmqpError, malformed, preconditionFailed } from '../wire/errors.ts';
 import { BASIC_CLASS, BODY_FRAME, CONTENT_HEAD_BYTES, HEADER_FRAME, METHOD_FRAME } from '../wire/frames.ts';
 import type { MessageFrames } from '../wire/message-frames.ts';
@@ -32,6 +32,7 @@ function areaOf(buffer: Buffer): ByteArea {
 /** Joins one channel's frames into commands. What it throws ends the connection. */
 export class CommandAssembler {
   readonly #gate: InputGate;
+  readonly #maxBodyBytes: number;
   /** Both are set while a content header is awaited. */
   #method: PublishMethod | undefined;
   #address: ByteSpan | undefined;
@@ -41,12 +42,18 @@ export class CommandAssembler {
   #parts: BodyParts | undefined;
   #isSkippingContent = false;
 
-  constructor(gate: InputGate) {
+  constructor(gate: InputGate, maxBodyBytes: number) {
     this.#gate = gate;
+    this.#maxBodyBytes = maxBodyBytes;
   }
 
   get isInMessage(): boolean {
     return this.#method !== undefined || this.#publish !== undefined;
+  }
+
+  /** Frees the body that was arriving. No frame may follow. */
+  abandon(): void {
+    this.#parts = undefined;
   }
 
   /** Returns the command that this frame completes, if any. */
@@ -75,6 +82,7 @@ export class CommandAssembler {
     if (methodEnd - methodStart < 4 || words.getUint32(methodStart) !== PUBLISH) return undefined;
     if (propertiesStart > headerEnd || words.getUint16(headerStart) !== BASIC_CLASS) return undefined;
     if (words.getInt32(headerStart + 4) !== 0 || words.getInt32(headerStart + 8) !== bodyBytes) return undefined;
+    if (bodyBytes > this.#maxBodyBytes) return undefined;
     if (bodyBytes === 0 || gate.incompleteBodyBytes + bodyBytes > MAX_INCOMPLETE_BODY_BYTES) return undefined;
     try {
       const publish = new Publish(
@@ -109,11 +117,11 @@ export class CommandAssembler {
     this.#method = undefined;
     this.#address = undefined;
     const bodyBytes = readUint64(area.bytes, start + 4);
-    if (bodyBytes > MAX_BODY_BYTES) {
+    if (bodyBytes > this.#maxBodyBytes) {
       // The client may or may not go on to send the body.
       this.#isSkippingContent = true;
       const error = preconditionFailed(
-        `message size ${bodyBytes} is larger than configured max size ${MAX_BODY_BYTES}`,
+        `message size ${bodyBytes} is larger than configured max size ${this.#maxBodyBytes}`,
       );
       return { name: 'refused publish', error };
     }
@@ -143,6 +151,7 @@ export class CommandAssembler {
     if (partBytes < publish.bodyBytes) {
       this.#parts ??= new BodyParts(publish.bodyBytes);
       this.#parts.add(buffer.subarray(start, end));
+      this.#gate.noteArrived(this.#missingBytes > 0 ? partBytes : partBytes - publish.bodyBytes);
     }
     if (this.#missingBytes > 0) return undefined;
     publish.body = this.#parts ? [this.#parts.body].flat() : new ByteSpan(areaOf(buffer), start, end);

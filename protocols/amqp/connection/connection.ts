@@ -60,7 +60,7 @@ export class Connection implements TransportListener {
     this.#client = client;
     this.#onGone = onGone;
     this.#relayed = relayed;
-    this.#transport = new Transport(client.socket, server.broker, this);
+    this.#transport = new Transport(client.socket, server, this);
     this.#handshake = new Handshake(server, client, this.#transport);
     this.#deadline = server.broker.livenessClock.setTimer(HANDSHAKE_TIMEOUT_MS, () => {
       this.drop({ timeoutMs: HANDSHAKE_TIMEOUT_MS }, 'closing a connection that did not finish its handshake in time');

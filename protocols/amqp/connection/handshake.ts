@@ -2,7 +2,7 @@ import { Socket } from 'node:net';
 import type { Principal } from '../../../broker/access.ts';
 import { TooManyLoginsError } from '../../../broker/users/hashing-queue.ts';
 import type { Address, ClientConnection } from '../../handler.ts';
-import { HEARTBEAT_SECONDS, MAX_CHANNELS, MAX_FRAME_BYTES, MIN_FRAME_BYTES } from '../limits.ts';
+import { HEARTBEAT_SECONDS, MAX_FRAME_BYTES, MIN_FRAME_BYTES } from '../limits.ts';
 import { AmqpError } from '../wire/errors.ts';
 import { EMPTY_TABLE, type FieldTable } from '../wire/field-value.ts';
 import type { Fields, Method } from '../wire/methods.ts';
@@ -109,7 +109,7 @@ export class Handshake {
       throw new AmqpError('ACCESS_REFUSED', detail);
     }
     this.#userId = this.#server.broker.users.idOf(this.#user.name);
-    const offer = { channelMax: MAX_CHANNELS, frameMax: MAX_FRAME_BYTES, heartbeat: HEARTBEAT_SECONDS };
+    const offer = { channelMax: this.#server.maxChannels, frameMax: MAX_FRAME_BYTES, heartbeat: HEARTBEAT_SECONDS };
     this.#transport.output.send(0, 'connection.tune', offer);
   }
 
@@ -124,7 +124,7 @@ export class Handshake {
   }
 
   #tune({ channelMax, frameMax, heartbeat }: Fields<'connection.tune-ok'>): void {
-    checkNegotiated('channel_max', channelMax, 1, MAX_CHANNELS);
+    checkNegotiated('channel_max', channelMax, 1, this.#server.maxChannels);
     checkNegotiated('frame_max', frameMax, MIN_FRAME_BYTES, MAX_FRAME_BYTES);
     this.#tuning = { maxChannels: channelMax, maxFrameBytes: frameMax, heartbeatSeconds: heartbeat };
     this.#transport.tune(frameMax, heartbeat);

@@ -1,4 +1,5 @@
 import type { Alarms } from '../../../broker/alarms.ts';
+import type { Arrival } from '../../../broker/arrival-budget.ts';
 import type { Backpressure } from '../../../broker/memory-budget.ts';
 import { MAX_HELD_INPUT_BYTES } from '../limits.ts';
 
@@ -16,7 +17,9 @@ export class InputGate {
   uncommittedBytes = 0;
   readonly #backpressure: Backpressure;
   readonly #alarms: Alarms;
+  readonly #arrival: Arrival;
   readonly #listener: GateListener;
+  #arrivedBodyBytes = 0;
   #heldBytes = 0;
   #holdsTooMuch = false;
   #stopWaitingForStore: (() => void) | undefined;
@@ -24,9 +27,10 @@ export class InputGate {
   #isBlocked = false;
   #isDisposed = false;
 
-  constructor(backpressure: Backpressure, alarms: Alarms, listener: GateListener) {
+  constructor(backpressure: Backpressure, alarms: Alarms, arrival: Arrival, listener: GateListener) {
     this.#backpressure = backpressure;
     this.#alarms = alarms;
+    this.#arrival = arrival;
     this.#listener = listener;
   }
 
@@ -37,6 +41,12 @@ export class InputGate {
   /** Whether an alarm holds the connection back. */
   get isBlocked(): boolean {
     return this.#isBlocked;
+  }
+
+  /** Counts part of a body against the budget of all connections, or with a negative number takes a whole one off. */
+  noteArrived(bytes: number): void {
+    this.#arrivedBodyBytes += bytes;
+    if (!this.#isDisposed) this.#arrival.hold(this.#arrivedBodyBytes);
   }
 
   /** Only for memory that is released without further input. */
@@ -77,6 +87,7 @@ export class InputGate {
   /** For a connection that takes no more commands, and has only its closing handshake left to read. */
   dispose(): void {
     this.#isDisposed = true;
+    this.#arrival.hold(0);
     this.#isBlocked = false;
     this.#stopWatchingAlarms?.();
     this.#stopWaitingForStore?.();

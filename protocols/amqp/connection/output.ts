@@ -16,12 +16,14 @@ export class Output {
   hasWritten = false;
   sentBytes = 0;
   readonly #socket: Duplex;
+  readonly #maxBytes: number;
   readonly #writer = new FrameWriter();
   readonly #onDrained: () => void;
   #isScheduled = false;
   #wasCongested = false;
 
-  constructor(socket: Duplex, onDrained: () => void) {
+  constructor(socket: Duplex, onDrained: () => void, maxBodyBytes = 0) {
+    this.#maxBytes = Math.max(MAX_OUTPUT_BYTES, 2 * maxBodyBytes);
     this.#socket = socket;
     this.#onDrained = onDrained;
   }
@@ -40,7 +42,7 @@ export class Output {
 
   /** Whether even replies must wait. */
   get isOverflowing(): boolean {
-    return this.isCongested && this.unsentBytes >= MAX_OUTPUT_BYTES;
+    return this.isCongested && this.unsentBytes >= this.#maxBytes;
   }
 
   get unsentBytes(): number {

@@ -24,6 +24,9 @@ export interface Server {
   readonly forwarders: Forwarders;
   /** Only in a cluster. */
   readonly relays: Relays | undefined;
+  readonly maxBodyBytes: number;
+  /** On each connection. */
+  readonly maxChannels: number;
   /** On each channel. */
   readonly maxUnacknowledged: number;
   /** For queues that set no limit of their own. Negative is no limit. */

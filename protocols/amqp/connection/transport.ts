@@ -1,19 +1,21 @@
 import type { Duplex } from 'node:stream';
 import type { Timer } from '../../../storage/clock.ts';
 import type { BrokerView } from '../../handler.ts';
+import { AmqpError } from '../wire/errors.ts';
 import { FrameReader, type FrameSink } from '../wire/frame-reader.ts';
 import { PROTOCOL_HEADER } from '../wire/frames.ts';
 import type { MessageFrames } from '../wire/message-frames.ts';
 import { startHeartbeats } from './heartbeats.ts';
 import { InputGate } from './input-gate.ts';
 import { Output } from './output.ts';
+import type { Server } from './session.ts';
 
 export interface TransportListener extends Required<FrameSink> {
   /** `connection.open` waits for its answer. Until then amqplib sends no heartbeat, and takes one for an error. */
   readonly isAwaitingHost: boolean;
   /** The client has said which protocol it speaks. */
   onProtocolHeader(isSupported: boolean): void;
-  /** The input can no longer be cut into frames, and the rest of it is discarded. */
+  /** The input can no longer be cut into frames, or be held, and the rest of it is discarded. */
   onUnreadable(error: unknown): void;
   onSilence(): void;
   /** The reason is undefined once the connection is no longer blocked. */
@@ -39,12 +41,13 @@ export class Transport implements FrameSink {
   #isClosed = false;
   #isDetached = false;
 
-  constructor(socket: Duplex, broker: BrokerView, listener: TransportListener) {
+  constructor(socket: Duplex, { broker, maxBodyBytes }: Server, listener: TransportListener) {
     this.#socket = socket;
     this.#broker = broker;
     this.#listener = listener;
-    this.output = new Output(socket, () => this.readSoon());
-    this.gate = new InputGate(broker.backpressure, broker.alarms, {
+    this.output = new Output(socket, () => this.readSoon(), maxBodyBytes);
+    const arrival = broker.arrivals.track((reason) => listener.onUnreadable(new AmqpError('RESOURCE_ERROR', reason)));
+    this.gate = new InputGate(broker.backpressure, broker.alarms, arrival, {
       onOpened: () => this.readSoon(),
       onBlocked: (reason) => listener.onBlocked(reason),
     });

@@ -1,5 +1,5 @@
 import { isUtf8 } from 'node:buffer';
-import { MAX_BODY_BYTES, MAX_FRAME_BYTES } from '../limits.ts';
+import { MAX_FRAME_BYTES } from '../limits.ts';
 import type { QueuedMessage } from '../queues/queue-contents.ts';
 import type { Content } from '../wire/frames.ts';
 import { decodeProperties, encodeProperties, type Properties } from '../wire/properties.ts';
@@ -38,23 +38,23 @@ function propertiesFromJson(fields: Fields): Buffer {
   return bytes;
 }
 
-function bodyFromJson(fields: Fields): Buffer {
+function bodyFromJson(fields: Fields, maxBytes: number): Buffer {
   const [payload, encoding] = [fields.text('payload'), fields.text('payload_encoding')];
   if (encoding !== 'string' && encoding !== 'base64') throw badRequest('payload_encoding must be string or base64');
   // Node's decoder passes over what is not base64, which would store something else than was meant.
   if (encoding === 'base64' && /[^A-Za-z0-9+/=\s]|=\s*[^=\s]/.test(payload)) throw badRequest('payload is not base64');
   const body = Buffer.from(payload, encoding === 'string' ? 'utf8' : 'base64');
-  if (body.length > MAX_BODY_BYTES) throw badRequest(`the payload is larger than ${MAX_BODY_BYTES} bytes`);
+  if (body.length > maxBytes) throw badRequest(`the payload is larger than ${maxBytes} bytes`);
   return body;
 }
 
-export function contentFromJson(exchange: string, fields: Fields): Content {
+export function contentFromJson(exchange: string, fields: Fields, maxBodyBytes: number): Content {
   fields.require('routing_key', 'properties', 'payload', 'payload_encoding');
   const names = [exchange, fields.name('routing_key')].map((name) => Buffer.from(name));
   return {
     address: Buffer.concat(names.flatMap((name) => [Buffer.of(name.length), name])),
     properties: propertiesFromJson(new Fields(fields.object('properties'))),
-    body: bodyFromJson(fields),
+    body: bodyFromJson(fields, maxBodyBytes),
   };
 }
 

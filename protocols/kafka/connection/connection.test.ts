@@ -3,6 +3,7 @@ import { createServer } from 'node:net';
 import t from 'tap';
 import { createAccess } from '../../../broker/access.ts';
 import { AclStore } from '../../../broker/acls/acl-store.ts';
+import { ArrivalBudget } from '../../../broker/arrival-budget.ts';
 import { MemoryBudget } from '../../../broker/memory-budget.ts';
 import { NO_PASSWORD } from '../../../broker/users/passwords.ts';
 import { UserStore } from '../../../broker/users/user-store.ts';
@@ -44,7 +45,12 @@ async function serve(t, { isLoopback = true, certifiedName = undefined } = {}) {
   const users = await UserStore.open(metadata);
   await users.put({ name: 'ann', password: NO_PASSWORD, tags: [] });
   const access = createAccess(users, await AclStore.open(metadata), { allowAnonymous: false });
-  const broker = { livenessClock: new ManualClock(), access, backpressure: new MemoryBudget(800) };
+  const broker = {
+    livenessClock: new ManualClock(),
+    access,
+    backpressure: new MemoryBudget(800),
+    arrivals: new ArrivalBudget(2 ** 30),
+  };
   const logger = recordingLogger();
   const accepted = [];
   const server = createServer({ noDelay: true }, (socket) => {

@@ -1,4 +1,5 @@
 import type { Principal } from '../../../broker/access.ts';
+import type { Arrival } from '../../../broker/arrival-budget.ts';
 import type { Timer } from '../../../storage/clock.ts';
 import type { BrokerView, ClientConnection } from '../../handler.ts';
 import {
@@ -40,6 +41,7 @@ export class Connection {
   readonly #closeSignal = new CloseSignal();
   readonly #responses: ResponseQueue;
   readonly #idleTimer: IdleTimer;
+  readonly #arrival: Arrival;
   readonly #login: Login;
   #loginDeadline: Timer | undefined;
   #isReading = false;
@@ -68,6 +70,10 @@ export class Connection {
     this.#login = new Login(broker, client);
     this.#responses = new ResponseQueue(client.socket, this.#afterWrite);
     this.#idleTimer = new IdleTimer(broker.livenessClock, IDLE_TIMEOUT_MS, () => this.#closeIfIdle());
+    this.#arrival = broker.arrivals.track((reason) => {
+      this.#fail(new ProtocolError(reason));
+      client.socket.destroy();
+    });
     client.socket.on('drain', this.#afterWrite);
     client.socket.on('close', () => this.#afterSocketClose());
     this.#startReading().catch((error) => this.#fail(error));
@@ -145,11 +151,22 @@ export class Connection {
       this.#fail(error);
     }
     this.#advancing = false;
+    this.#arrival.hold(this.#unservableBytes());
     const isHeldUp = this.#waiting !== undefined || this.#blocker?.handler.logsIn;
     if (this.#ending) this.#finishIfQuiet();
     else if (this.#isResting || (isHeldUp && this.#frames.bufferedBytes > MAX_READ_AHEAD_BYTES))
       this.#client.socket.pause();
     else if (this.#isReading) this.#client.socket.resume();
+  }
+
+  /** The input that waits for the client to do something. A Produce that waits for the store is the broker's own delay. */
+  #unservableBytes(): number {
+    if (this.#ending || this.#socketClosed) return 0;
+    const waiting = this.#waiting;
+    if (!waiting) return this.#frames.bufferedBytes;
+    const isBehindProduce = waiting.handler.pipelined && this.#blocker?.handler.pipelined !== false;
+    if (isBehindProduce && this.#responses.unsentBytes < MAX_UNSENT_BYTES) return 0;
+    return waiting.sizeBytes + this.#frames.bufferedBytes;
   }
 
   #startRequests(): void {

@@ -1,4 +1,5 @@
 import type { Principal } from '../../../broker/access.ts';
+import type { Arrival } from '../../../broker/arrival-budget.ts';
 import type { Timer } from '../../../storage/clock.ts';
 import { FrameSplitter } from '../../frame-splitter.ts';
 import type { BrokerView, ClientConnection } from '../../handler.ts';
@@ -9,6 +10,7 @@ import {
   MAX_OUTPUT_BYTES,
   MAX_PENDING_BYTES,
   MAX_PENDING_COMMANDS,
+  MAX_SCHEMA_BYTES,
   OUTPUT_HIGH_WATER_BYTES,
 } from '../limits.ts';
 import { TopicRights } from '../topics/topic-rights.ts';
@@ -22,6 +24,8 @@ import type { Handlers, Session } from './session.ts';
 
 /** How long a client that is being dropped has to read the reason. */
 const LINGER_MS = 1000;
+/** An item of a list is an object of about this size, and may have been one byte on the wire. */
+const ITEM_OVERHEAD_BYTES = 64;
 
 /** What serves one session's commands. */
 export interface Service {
@@ -35,6 +39,11 @@ export interface Service {
 
 type AnyHandler = (command: Command, content: Buffer) => Promise<void> | void;
 
+/** What a command under way holds in memory, or will once it is answered. */
+function weightOf({ command, itemCount }: Frame, frameBytes: number): number {
+  return frameBytes + itemCount * ITEM_OVERHEAD_BYTES + (command.type === 'getSchema' ? MAX_SCHEMA_BYTES : 0);
+}
+
 export class Connection {
   readonly #client: ClientConnection;
   readonly #broker: BrokerView;
@@ -42,6 +51,7 @@ export class Connection {
   readonly #onFinished: () => void;
   readonly #frames = new FrameSplitter(MAX_FRAME_BYTES, ProtocolError);
   readonly #output: FrameOutput;
+  readonly #arrival: Arrival;
   #keepAlive: Timer;
   #wasHeard = false;
   readonly #pending = new Set<Promise<void>>();
@@ -65,6 +75,7 @@ export class Connection {
     this.#serve = serve;
     this.#onFinished = onFinished;
     this.#output = new FrameOutput(client.socket);
+    this.#arrival = broker.arrivals.track((reason) => this.#drop(reason));
     this.#keepAlive = broker.livenessClock.setTimer(KEEP_ALIVE_MS, () => this.#checkLife());
     client.socket.on('data', (chunk: Buffer) => this.#onData(chunk));
     client.socket.on('drain', () => {
@@ -101,7 +112,7 @@ export class Connection {
     this.#frames.push(chunk);
     if (this.#service) this.#noteLife();
     else if (this.#frames.bufferedBytes > MAX_HANDSHAKE_BYTES)
-      this.#drop('too much was sent before CONNECT was accepted');
+      this.#drop(`too much was sent before CONNECT was accepted: over ${MAX_HANDSHAKE_BYTES} bytes`);
     this.#pump();
   }
 
@@ -116,8 +127,10 @@ export class Connection {
       while (this.#isReading) {
         if (this.#mustWait()) return void socket.pause();
         const frame = this.#frames.next();
+        this.#arrival.hold(frame ? 0 : this.#frames.bufferedBytes);
         if (!frame) return void socket.resume();
-        this.#dispatch(decodeFrame(frame), frame.length);
+        const decoded = decodeFrame(frame);
+        this.#dispatch(decoded, weightOf(decoded, frame.length));
       }
     } catch (error) {
       if (!(error instanceof ProtocolError)) this.#client.logger.error({ err: error }, 'a frame could not be handled');
@@ -128,14 +141,14 @@ export class Connection {
   #mustWait(): boolean {
     if (!this.#service) return this.#pending.size > 0;
     if (this.#pending.size >= MAX_PENDING_COMMANDS || this.#pendingBytes >= MAX_PENDING_BYTES) return true;
-    return this.#stopWaitingForMemory !== undefined || this.#client.socket.writableLength >= MAX_OUTPUT_BYTES;
+    return this.#stopWaitingForMemory !== undefined || this.#output.heldBytes >= MAX_OUTPUT_BYTES;
   }
 
-  #dispatch({ command, content }: Frame, frameBytes: number): void {
+  #dispatch({ command, content }: Frame, weightBytes: number): void {
     const handler = this.#handlerFor(command);
     try {
       const outcome = handler(command, content);
-      if (outcome) this.#track(command, outcome, frameBytes);
+      if (outcome) this.#track(command, outcome, weightBytes);
     } catch (error) {
       this.#refuse(command, error);
     }
@@ -157,10 +170,10 @@ export class Connection {
     return handler as AnyHandler;
   }
 
-  #track(command: Command, outcome: Promise<void>, frameBytes: number): void {
+  #track(command: Command, outcome: Promise<void>, weightBytes: number): void {
     const finish = (): void => {
       this.#pending.delete(tracked);
-      this.#pendingBytes -= frameBytes;
+      this.#pendingBytes -= weightBytes;
       if (this.#client.socket.isPaused()) this.#pump();
     };
     const tracked = outcome.then(finish, (error: unknown) => {
@@ -168,7 +181,7 @@ export class Connection {
       finish();
     });
     this.#pending.add(tracked);
-    this.#pendingBytes += frameBytes;
+    this.#pendingBytes += weightBytes;
   }
 
   async #connect(connect: Command<'connect'>): Promise<void> {
@@ -230,7 +243,7 @@ export class Connection {
   #onSilence(): void {
     const { socket } = this.#client;
     // Silence proves nothing while it is the broker that does not read.
-    const isOurDoing = socket.isPaused() && socket.writableLength < MAX_OUTPUT_BYTES;
+    const isOurDoing = socket.isPaused() && this.#output.heldBytes < MAX_OUTPUT_BYTES;
     if (!this.#service) this.#drop('CONNECT did not arrive in time');
     else if (this.#wasPinged && !isOurDoing) this.#drop('a ping was not answered');
     else {
@@ -258,6 +271,7 @@ export class Connection {
     this.#isClosed = true;
     this.#isReading = false;
     this.#keepAlive.cancel();
+    this.#arrival.hold(0);
     this.#stopWaitingForMemory?.();
     this.#service?.close();
   }

@@ -2,7 +2,7 @@ import { crc32c } from '../../../storage/crc32c.ts';
 import { MAX_LIST_ITEMS } from '../limits.ts';
 import { COMMANDS, type Command, type CommandType } from './commands.ts';
 import { ProtocolError, Refusal } from './errors.ts';
-import { type FieldType, int32, message, optional, required } from './protobuf.ts';
+import { decodedItemCount, type FieldType, int32, message, optional, required } from './protobuf.ts';
 import { MessageMetadata, SingleMessageMetadata } from './structures.ts';
 
 const SIZE_BYTES = 4;
@@ -25,6 +25,8 @@ export interface Frame {
   readonly command: Command;
   /** What follows the command: empty, but for SEND and MESSAGE. See `decodeContent`. */
   readonly content: Buffer;
+  /** In all of the command's lists. */
+  readonly itemCount: number;
 }
 
 export interface Content {
@@ -54,7 +56,8 @@ export function decodeFrame(frame: Buffer): Frame {
   if (!type) throw new ProtocolError(`command ${envelope.id} is not supported`);
   const body = envelope[type] ?? (type === 'ping' || type === 'pong' ? {} : undefined);
   if (!body) throw new ProtocolError(`the command ${type} has no body`);
-  return { command: Object.assign(body, { type }) as Command, content: frame.subarray(SIZE_BYTES + encoded.length) };
+  const content = frame.subarray(SIZE_BYTES + encoded.length);
+  return { command: Object.assign(body, { type }) as Command, content, itemCount: decodedItemCount() };
 }
 
 /** A frame up to its content, which is written after it and so can be shared between frames. */

@@ -122,6 +122,19 @@ export interface MessageType<T> extends FieldType<T> {
 
 type NamedField = Field & { readonly name: string };
 
+/** The items of all lists in the message that is being decoded, since a list within a list would multiply a bound on each. */
+let itemCount = 0;
+
+/** How many the last call of any `decode` read. */
+export function decodedItemCount(): number {
+  return itemCount;
+}
+
+function readItem(reader: Reader, { name, type }: NamedField): unknown {
+  if (++itemCount > MAX_LIST_ITEMS) throw new Error(`${name} makes it more than ${MAX_LIST_ITEMS} items`);
+  return type.read(reader);
+}
+
 function readField(reader: Reader, field: NamedField, wireType: number, target: Record<string, unknown>): void {
   const { name, type, rule } = field;
   const isPacked = rule === 'repeated' && wireType === WireType.delimited && type.wireType !== wireType;
@@ -133,9 +146,8 @@ function readField(reader: Reader, field: NamedField, wireType: number, target: 
   target[name] ??= [];
   const values = target[name] as unknown[];
   const end = isPacked ? reader.uint32() + reader.pos : undefined;
-  if (end === undefined) values.push(type.read(reader));
-  else while (reader.pos < end && values.length <= MAX_LIST_ITEMS) values.push(type.read(reader));
-  if (values.length > MAX_LIST_ITEMS) throw new Error(`${name} has more than ${MAX_LIST_ITEMS} items`);
+  if (end === undefined) values.push(readItem(reader, field));
+  else while (reader.pos < end) values.push(readItem(reader, field));
 }
 
 /** Declares a message once, for its type, its reader and its writer. No declaration refers to itself, which bounds nesting. */
@@ -176,6 +188,7 @@ export function message<F extends Fields>(declared: F): MessageType<Shape<F>> {
     encode: (value) => writeFields(protobuf().Writer.create(), value).finish() as Buffer,
     decode(input) {
       const reader = protobuf().Reader.create(input);
+      itemCount = 0;
       try {
         return readUntil(reader, input.length);
       } catch (cause) {

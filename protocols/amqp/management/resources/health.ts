@@ -79,7 +79,7 @@ async function aliveness(call: Call): Promise<HttpResponse> {
   const { queue } = await host.declareQueue(declaration, { exclusiveQueues: new Set<Queue>() });
   try {
     const message = { routing_key: name, properties: {}, payload: name, payload_encoding: 'string' };
-    const content = contentFromJson('', new Fields(message));
+    const content = contentFromJson('', new Fields(message), call.server.maxBodyBytes);
     const [failure] = await sendTo([queue], content, call.broker.messageClock.nowMs());
     if (failure) return failed(`The test message was not stored: ${failure.message}`);
     const taken = await (await queue.open()).take();

@@ -69,7 +69,7 @@ async function publish(call: Call): Promise<HttpResponse> {
   const host = call.host();
   const exchange = exchangeName(call.parameter('name'));
   if (!host.findExchange(exchange)) throw missing('exchange_not_found');
-  const content = contentFromJson(exchange, fields);
+  const content = contentFromJson(exchange, fields, call.server.maxBodyBytes);
   checkRoom(call);
   try {
     return json({ routed: await send(call, host, exchange, fields.name('routing_key'), content) });
