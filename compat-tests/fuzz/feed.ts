@@ -33,7 +33,7 @@ export interface Tally {
   readonly findings: Finding[];
 }
 
-async function accepts(target: FuzzTarget, input: Buffer): Promise<boolean> {
+export async function accepts(target: FuzzTarget, input: Buffer): Promise<boolean> {
   try {
     // A copy, since some parsers write to their input.
     return (await target.parse(Buffer.from(input))) !== false;
@@ -69,7 +69,7 @@ export async function feed(plan: FeedPlan, before: (at: number) => void = () => 
   const tally: Tally = { samples: samples.length, inputs: 0, accepted: 0, findings: [] };
   const kinds = new Set<string>();
   try {
-    await checkSamples(target);
+    if (!target.isStateful) await checkSamples(target);
     const end = plan.at === undefined ? Math.ceil(plan.inputs / slowness) : plan.at + 1;
     for (let at = plan.at ?? 0; at < end && kinds.size < MAX_FINDINGS; at++) {
       before(at);

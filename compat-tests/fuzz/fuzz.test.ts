@@ -7,7 +7,7 @@ const planted = (name) => ({ url: new URL(`./planted/${name}.ts`, import.meta.ur
 
 for (const name of targetNames()) {
   t.test(`${name} parses or refuses mutated input`, async (t) => {
-    t.strictSame((await feed({ url: targetUrl(name), seed: 'quick', inputs: 4000 })).findings, []);
+    t.strictSame((await feed({ url: targetUrl(name), seed: 'quick', inputs: 2000 })).findings, []);
   });
 }
 

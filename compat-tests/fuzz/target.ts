@@ -13,6 +13,8 @@ export interface FuzzTarget {
   isRefusal(error: unknown): boolean;
   /** A target that is this many times slower than a parser gets that share of the inputs. */
   readonly slowness?: number;
+  /** Whether a sample is accepted depends on what came before it, so the samples are not tried as they are. */
+  readonly isStateful?: boolean;
   close?(): Promise<void>;
 }
 

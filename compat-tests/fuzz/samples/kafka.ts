@@ -14,6 +14,11 @@ import { sampleBatch, sampleBytes } from './batches.ts';
 /** Few, so that one request finds the topics, groups and transactions that another has made. */
 export const NAMES = ['a', 'b', 'a', 'b', 'c'];
 const TEXTS = [...NAMES, '', 'consumer', 'range', 'retention.ms', 'cleanup.policy', 'compact', '1000', 'é', 'a.*'];
+const EDGES = {
+  int16: [-(2 ** 15), -2, 2 ** 15 - 1],
+  int32: [-(2 ** 31), -2, 2 ** 31 - 1],
+  int64: [-(2 ** 63), -2, 2 ** 31, 2 ** 53, 2 ** 63],
+};
 
 /** A consumer's subscription, in the layout of version 1. */
 export function sampleSubscription(dice: Dice): Buffer {
@@ -35,6 +40,7 @@ function sampleScalar(name: string, type: ScalarType, dice: Dice): unknown {
       return sampleBatch(dice);
     default:
       if (name === 'acks') return dice.pick([1, -1]);
+      if (type !== 'int8' && dice.chance(5)) return dice.pick(EDGES[type]);
       if (/timeoutMs$|maxBytes$/i.test(name)) return 10_000;
       return dice.pick(type === 'int8' ? [0, 1, 2, 4] : [-1, 0, 0, 0, 1, 2]);
   }

@@ -20,6 +20,7 @@ function sampleValue(name: string, type: protobuf.FieldType<unknown>, dice: Dice
   if (type === protobuf.string) return dice.pick(['a', 'b', 'é']);
   if (type === protobuf.bytes) return dice.bytes(dice.below(9));
   if (type === protobuf.bool) return dice.chance(50);
+  if (type === protobuf.long && dice.chance(15)) return dice.pick([-1, -2, 2 ** 31, 2 ** 53, 2 ** 63]);
   return type === protobuf.bigLong ? BigInt(dice.below(5)) : dice.below(4);
 }
 
