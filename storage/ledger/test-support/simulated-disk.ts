@@ -87,6 +87,27 @@ export class SimulatedDisk {
     this.#capacities.clear();
   }
 
+  get isLimited(): boolean {
+    return this.#capacities.size > 0;
+  }
+
+  /** Takes what can be read now from another disk, as if all of it had been synced. */
+  copyFrom(other: SimulatedDisk): void {
+    const copies = new Map<Inode, Inode>();
+    this.hardLinks = other.hardLinks;
+    for (const [path, { cached }] of other.#directories) {
+      const directory = new Directory();
+      for (const [name, original] of cached) {
+        const inode = copies.get(original) ?? new Inode();
+        inode.replace(original.cached);
+        copies.set(original, inode);
+        directory.change({ add: [name, inode] });
+      }
+      directory.persist(new Set(directory.pending));
+      this.#directories.set(path, directory);
+    }
+  }
+
   paths(suffix = ''): string[] {
     const all = [...this.#directories].flatMap(([path, { cached }]) => [...cached.keys()].map((n) => `${path}/${n}`));
     return all.filter((path) => path.endsWith(suffix)).sort();

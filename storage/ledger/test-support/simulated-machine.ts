@@ -11,7 +11,7 @@ import { type DiskCall, SimulatedDisk, systemError } from './simulated-disk.ts';
 /** The real local store on a simulated disk and clock, with files small enough for a test to fill many. */
 export class SimulatedMachine {
   readonly disk: SimulatedDisk;
-  readonly clock = new ManualClock();
+  clock = new ManualClock();
   readonly logger = recordingLogger();
   readonly #options: Partial<LocalLedgerStoreOptions>;
 
@@ -34,6 +34,18 @@ export class SimulatedMachine {
       reserveBytes: 16 * 1024,
       ...this.#options,
     });
+  }
+
+  /** Another machine, with the same files and no process. */
+  copy(): SimulatedMachine {
+    const copy = new SimulatedMachine(this.#options);
+    copy.disk.copyFrom(this.disk);
+    return copy;
+  }
+
+  /** Those of a process that has crashed. */
+  dropTimers(): void {
+    this.clock = new ManualClock(this.clock.nowMs());
   }
 
   /** The simulated disk works in microtasks, so one turn of the event loop finishes all that can be finished. */
