@@ -1,3 +1,6 @@
+/** Finds the secret part of each token in a text. */
+export const TOKEN_SECRETS = /(?<=hrt_[\da-f]{16}_)[\da-f]+/g;
+
 /** What is known of a token. Its secret is not among it. */
 export interface Token {
   readonly id: string;
