@@ -98,7 +98,11 @@ export const SETTINGS = {
   host: { type: hostName, default: '127.0.0.1', argument: 'address', help: 'the address to listen on' },
   advertisedHost: { type: hostName, argument: 'name', help: 'the host that clients are told to connect to' },
   allowAnonymous: { type: types.boolean, default: 'false', help: 'let anyone in, also from beyond loopback' },
-  requireLogin: { type: types.boolean, default: 'false', help: 'let no client in without a login, even on loopback' },
+  requireLogin: {
+    type: types.boolean,
+    default: 'false',
+    help: 'shut out anonymous clients and guest, even on loopback',
+  },
   tlsCert: { type: types.path, argument: 'file', help: 'serve TLS on every port, with this PEM certificate chain' },
   tlsKey: { type: types.path, argument: 'file', help: "the certificate's private key, in PEM" },
   tlsKeyPassphraseFile: { type: types.path, argument: 'file', help: 'its first line decrypts the key' },

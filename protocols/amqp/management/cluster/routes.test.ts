@@ -18,7 +18,8 @@ const [A, B, NEAR] = cluster.members.map(hostOn);
 const entrance = ownerOf(NEAR);
 
 /** These differ from one broker, or one moment, to the next. */
-const VARYING = /^(node|cluster_state|listeners|rate|(peer_)?port|ports|connected_at|(recv|send)_oct|password_hash)$/;
+const VARYING =
+  /^(node|cluster_state|listeners|rate|(peer_)?port|ports|connected_at|(recv|send)_oct|password_hash|salt|(stored|server)_key)$/;
 const withoutVarying = (body) =>
   JSON.parse(
     JSON.stringify(body, (key, value) => (VARYING.test(key) ? undefined : value)).replace(/127.0.0.1:\d+/g, 'ADDRESS'),
