@@ -121,7 +121,8 @@ def exported_definitions_restore_a_queue(admin):
 @check("admin")
 def the_overview_names_a_running_node(admin):
     [overview] = json.loads(admin("show", "overview", "node", "object_totals"))
-    expect(admin.rows("nodes", "name", "running"), [(overview["node"], True)])
+    nodes = dict(admin.rows("nodes", "name", "running"))
+    expect((overview["node"] in nodes, set(nodes.values())), (True, {True}))
     expect((admin.vhost,) in admin.rows("vhosts", "name"), True)
 
 
