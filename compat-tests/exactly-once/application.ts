@@ -43,11 +43,13 @@ async function pollLeader(cluster: Cluster, nodeId: string, led: number[], offse
 
 async function write(transaction: Transaction, shares: Share[], offsets: number[], doomed: boolean): Promise<void> {
   for (const topic of OUTPUTS) {
-    const messages = shares.flatMap(({ partition, values }) =>
-      values.map((value) => ({ partition, value: doomed ? ABORTED : transform(topic, value) })),
-    );
-    const compression = random(2) === 0 ? kafkajs.CompressionTypes.GZIP : kafkajs.CompressionTypes.None;
-    await transaction.send({ topic, messages, compression });
+    // One partition in each call. kafkajs retries a call only on the brokers that have not answered it, so it drops the
+    // records of a partition that has moved to one of the others, and reports success.
+    for (const { partition, values } of shares) {
+      const messages = values.map((value) => ({ partition, value: doomed ? ABORTED : transform(topic, value) }));
+      const compression = random(2) === 0 ? kafkajs.CompressionTypes.GZIP : kafkajs.CompressionTypes.None;
+      await transaction.send({ topic, messages, compression });
+    }
   }
   const partitions = shares.map(({ partition, values }) => ({
     partition,
