@@ -3,6 +3,7 @@ import { adminHandlers } from './admin/index.ts';
 import { Connection } from './connection/connection.ts';
 import { Router } from './connection/router.ts';
 import { startGroups } from './groups/index.ts';
+import { oneBrokerPerAddress } from './one-broker-per-address.ts';
 import { forgetPartitionsOf } from './partitions.ts';
 import { ProducerIds } from './producer-ids.ts';
 import { createTopicsHandler } from './requests/create-topics.ts';
@@ -25,7 +26,9 @@ export interface KafkaOptions {
   readonly initialRebalanceDelayMs: number;
 }
 
-async function start(broker: BrokerView, options: KafkaOptions): Promise<RunningProtocol> {
+async function start(view: BrokerView, options: KafkaOptions): Promise<RunningProtocol> {
+  const cluster = view.ownership.isCluster ? oneBrokerPerAddress(view.ownership) : undefined;
+  const broker = cluster ? { ...view, ownership: cluster.ownership } : view;
   const transactions = new TransactionCoordinator(broker);
   const participants = broker.ownership.isCluster
     ? new (await import('./transactions/cluster/participants.ts')).Participants(broker, transactions)
@@ -68,6 +71,7 @@ async function start(broker: BrokerView, options: KafkaOptions): Promise<Running
       await transactions.stop();
       // Stopping the groups is what answers their parked requests.
       await Promise.all([groups.stop(), ...answered]);
+      cluster?.stop();
     },
   };
 }

@@ -7,6 +7,7 @@ import { FindCoordinator } from './groups/requests/find-coordinator.ts';
 import { ListGroups } from './groups/requests/list-groups.ts';
 import { CreateTopics } from './requests/create-topics.ts';
 import { Fetch } from './requests/fetch-api.ts';
+import { Metadata } from './requests/metadata.ts';
 import { Produce } from './requests/produce.ts';
 import { DEPARTURES, failNextAppend, KafkaCluster, keyOf } from './test-support/kafka-cluster.ts';
 import {
@@ -18,6 +19,7 @@ import {
   valuesIn,
 } from './test-support/kafka-fixture.ts';
 import { ListTransactions } from './transactions/requests/list-transactions.ts';
+import { ZERO_UUID } from './wire/schema.ts';
 
 const { None, NotLeaderOrFollower, RequestTimedOut, OutOfOrderSequenceNumber } = ErrorCode;
 
@@ -48,6 +50,26 @@ for (const [name, departure] of Object.entries(DEPARTURES)) {
     });
   });
 }
+
+t.test('a broker that is still registered is hidden once its successor has its address', async (t) => {
+  const { cluster, leader, other, topic } = await setUp(t);
+  const bystander = await cluster.connect(other);
+  const { started } = await cluster.restartInPlace(leader);
+  await eventually(() => other.view.ownership.brokers().length === 3, 'the successor to register');
+  const successorId = other.view.ownership.brokers()[2].id;
+  for (const kafka of [bystander, await cluster.connect(leader)]) {
+    const { brokers, topics } = await kafka.send(Metadata, 12, { topics: [{ name: topic.name, topicId: ZERO_UUID }] });
+    t.same(
+      brokers.map(({ nodeId }) => nodeId),
+      [other.id, successorId],
+    );
+    t.has(topics[0].partitions[0], { errorCode: ErrorCode.LeaderNotAvailable, leaderId: -1 });
+  }
+  await leader.stores.expire();
+  await started;
+  await cluster.settled();
+  t.has(await cluster.router().produce(topic, batchOf('a')), { errorCode: None });
+});
 
 t.test('a leader that has been replaced without knowing it acknowledges nothing', async (t) => {
   const { cluster, leader, topic, direct, kafka } = await setUp(t);

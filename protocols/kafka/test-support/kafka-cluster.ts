@@ -85,6 +85,18 @@ export class KafkaCluster {
     await this.settled();
   }
 
+  /** Kills the member and starts another at its Kafka address. Its session lasts until `member.stores.expire()`. */
+  async restartInPlace(member) {
+    const { stores, endpoints } = member;
+    const silence = () => Promise.reject(new StorageError('UNAVAILABLE', 'the broker is dead'));
+    Object.assign(stores.metadata, { commit: silence, close: async () => {} });
+    stores.close = async () => {};
+    await member.stop();
+    this.live = this.live.filter((each) => each !== member);
+    const starting = this.#cluster.add({ kafkaPort: Number(endpoints.kafka.split(':')[1]) });
+    return { started: starting.then((successor) => this.live.push(successor)) };
+  }
+
   settled() {
     return this.#cluster.settled(this.live);
   }
