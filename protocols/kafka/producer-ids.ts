@@ -4,9 +4,9 @@ import { metadataKey } from '../../storage/metadata/keys.ts';
 import { ABSENT, type MetadataStore } from '../../storage/metadata/metadata-store.ts';
 
 export const PRODUCER_ID_BLOCK_SIZE = 1000;
-const KEY = metadataKey('kafka', 'producer-ids');
+export const PRODUCER_IDS_KEY = metadataKey('kafka', 'producer-ids');
 
-interface StoredReservation {
+export interface StoredReservation {
   /** Every id below this may have been given out. */
   readonly reservedBelow: number;
 }
@@ -37,11 +37,11 @@ export class ProducerIds {
 
   /** Reserves nothing if another broker gets there first. */
   async #tryToReserveBlock(): Promise<void> {
-    const entry = await this.#metadata.get(KEY);
+    const entry = await this.#metadata.get(PRODUCER_IDS_KEY);
     const start = entry ? parseJson<StoredReservation>(entry).reservedBelow : 0;
     const reservation: StoredReservation = { reservedBelow: start + PRODUCER_ID_BLOCK_SIZE };
     try {
-      await this.#metadata.commit([putJson(KEY, reservation, entry?.version ?? ABSENT)]);
+      await this.#metadata.commit([putJson(PRODUCER_IDS_KEY, reservation, entry?.version ?? ABSENT)]);
     } catch (error) {
       if (isStorageError(error, 'VERSION_CONFLICT')) return;
       throw error;

@@ -7,7 +7,7 @@ import { type QueueContext, warn } from './queue-context.ts';
  * if no client has. So a start opens no other queue. While the queue is open the note says "at once".
  */
 
-const NOTE_VERSION = 1;
+export const NOTE_VERSION = 1;
 export const AT_ONCE = 0;
 /** Its head does not expire, so nothing does until a client takes that. */
 export const NOT_BY_ITSELF = Number.MAX_SAFE_INTEGER;

@@ -1,0 +1,98 @@
+import { stat } from 'node:fs/promises';
+import { createInterface } from 'node:readline';
+import { checkNotUnderRepair } from '../../storage/data-directory.ts';
+import { checkIsDataDirectory, pathsOf, whileLocked } from '../../storage/inspect/offline-directory.ts';
+import { ToolRefusal } from '../../storage/inspect/tool-refusal.ts';
+import { finishRepair, isUnderRepair, repair } from '../../storage/repair/repair.ts';
+import { createLogger } from '../logging.ts';
+import { type Examination, examine } from '../storage-tools/examine.ts';
+import { consequencesOf, reportOf, reportText } from '../storage-tools/report.ts';
+import type { Directories } from './storage-settings.ts';
+import { print, printJson, progressOf } from './tool-output.ts';
+
+export interface RepairFlags {
+  readonly dryRun?: boolean;
+  readonly yes?: boolean;
+}
+
+/** Taking the wrong directory for a lost journal would give up all that is in the right one. */
+function checkJournal({ survey: { layout } }: Examination, directories: Directories): void {
+  if (layout.hasJournal) return;
+  const isEmpty = layout.present.every(({ kind }) => kind !== 'journal');
+  if (isEmpty && directories.journalDirectory !== undefined) return;
+  const problem = `${pathsOf(directories).journal} has no journal of this store`;
+  throw new ToolRefusal(`${problem}; give its --journal-dir, or if it is lost, an empty one`);
+}
+
+/** `headrace storage verify`. Resolves to whether the directory is sound. */
+export async function verifyCommand(directories: Directories, { json }: { json?: boolean }): Promise<boolean> {
+  const root = directories.dataDirectory;
+  await checkIsDataDirectory(root);
+  const examination = await whileLocked(root, 'read', async () => {
+    checkNotUnderRepair(root);
+    return examine(directories, progressOf('Checking'));
+  });
+  const report = reportOf(examination);
+  if (json) printJson(report);
+  else print(reportText(report));
+  if (!json && !report.isSound) {
+    const hint = examination.survey.layout.hasJournal ? '' : 'If the journal is elsewhere, give its --journal-dir.\n';
+    print(`${hint}\`headrace storage repair --dry-run\` shows what a repair would give up.\n`);
+  }
+  return report.isSound;
+}
+
+async function confirm(): Promise<void> {
+  if (!process.stdin.isTTY) throw new ToolRefusal('nothing was changed; add --yes to repair it');
+  const lines = createInterface({ input: process.stdin, output: process.stderr });
+  const answer = await new Promise<string>((resolve) => {
+    lines.once('close', () => resolve(''));
+    lines.question('Type yes to go on: ', resolve);
+  });
+  lines.close();
+  if (answer.trim() !== 'yes') throw new ToolRefusal('nothing was changed');
+}
+
+/** Files that root had made would be of no use to a broker that runs as someone else. */
+async function checkOwner(root: string): Promise<void> {
+  const { uid } = await stat(`${root}/format`);
+  if (process.getuid?.() === 0 && uid !== 0)
+    throw new ToolRefusal(`${root} belongs to user ${uid}; repair it as that user`);
+}
+
+/** Resolves to the folder with the originals, or to whether the directory is sound if nothing was changed. */
+async function repairLocked(directories: Directories, flags: RepairFlags): Promise<string | boolean> {
+  const options = { ...directories, logger: createLogger('warn', process.stderr), progress: progressOf('Repairing') };
+  if (isUnderRepair(directories.dataDirectory)) {
+    print(`An earlier repair was cut short. ${flags.dryRun ? 'A repair will finish it.' : 'Finishing it.'}\n`);
+    return flags.dryRun ? false : finishRepair(options);
+  }
+  const examination = await examine(directories, progressOf('Checking'));
+  checkJournal(examination, directories);
+  const findings = reportOf(examination);
+  if (findings.isSound) {
+    print(`${reportText(findings)}There is nothing to repair.\n`);
+    return true;
+  }
+  const consequences = consequencesOf(examination);
+  const lines = consequences.length > 0 ? consequences : ['give up nothing'];
+  const report = `${reportText(findings)}A repair will:\n${lines.map((line) => `  ${line}\n`).join('')}`;
+  print(report);
+  if (flags.dryRun) return false;
+  if (!flags.yes) await confirm();
+  return repair(examination.plan, { followUps: examination.followUps, report }, options);
+}
+
+/** `headrace storage repair`. Resolves to whether the directory is now sound. */
+export async function repairCommand(directories: Directories, flags: RepairFlags): Promise<boolean> {
+  const root = directories.dataDirectory;
+  await checkIsDataDirectory(root);
+  if (!flags.dryRun) await checkOwner(root);
+  return whileLocked(root, flags.dryRun ? 'read' : 'change', async () => {
+    const outcome = await repairLocked(directories, flags);
+    if (typeof outcome === 'boolean') return outcome;
+    const report = reportOf(await examine(directories, progressOf('Checking')));
+    print(`Repaired. The originals are in ${outcome}, which you may delete.\n${reportText(report)}`);
+    return report.isSound;
+  });
+}
