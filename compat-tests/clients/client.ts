@@ -16,12 +16,22 @@ export interface Extras {
   stop(): Promise<unknown>;
 }
 
+/** A broker that is set up for one suite. */
+export interface OwnBroker {
+  /** What the programs get as their last argument. */
+  endpoint: string;
+  log(): string;
+  stop(): Promise<unknown>;
+}
+
 /** The clients of one protocol, and how to find a broker for them. */
 export interface Suite {
-  /** The key of Headrace's endpoint. */
-  protocol: 'kafka' | 'amqp' | 'native';
+  /** The key of Headrace's endpoint, or `logins` for the suite that spans them. */
+  protocol: 'kafka' | 'amqp' | 'native' | 'logins';
+  /** Takes the place of the usual broker, and of `variable`. */
+  startOwnBroker?(scratchDir: string, entry: string | undefined): Promise<OwnBroker>;
   /** Names a running broker, and carries the reference broker's address. */
-  variable: string;
+  variable?: string;
   /** The real broker. `--reference` leaves out a suite that has none. */
   reference?: PeerName;
   /** The variable in which the programs find the broker's HTTP address, if they need it. */

@@ -10,11 +10,12 @@ import { type Command, runScript } from '../support/programs.ts';
 import { amqpSuite } from './amqp/suite.ts';
 import type { Client, Suite } from './client.ts';
 import { kafkaSuite } from './kafka/suite.ts';
+import { loginsSuite } from './logins/suite.ts';
 import { nativeSuite } from './native/suite.ts';
 import { type ClientResult, failuresOf, markdownTable } from './results.ts';
 import { type Address, runClient } from './run-client.ts';
 
-const SUITES: Suite[] = [kafkaSuite, amqpSuite, nativeSuite];
+const SUITES: Suite[] = [kafkaSuite, amqpSuite, nativeSuite, loginsSuite];
 /** The programs mostly wait for rebalances, so a few can share two cores. */
 const PROGRAMS_AT_ONCE = 3;
 
@@ -39,7 +40,7 @@ function readOptions(): Options {
   const names = SUITES.flatMap((suite) => [suite.protocol, ...suite.clients.map((client) => client.name)]);
   return new CommandLine('npm run test:clients --')
     .description(
-      `Starts Headrace, unless ${SUITES.map((suite) => suite.variable).join(' or ')} names a running broker.`,
+      `Starts Headrace, unless ${SUITES.flatMap((suite) => suite.variable ?? []).join(' or ')} names a running broker.`,
     )
     .addOption(
       new Option('--only <name...>', 'run these clients, or the clients of these protocols, alone').choices(names),
@@ -52,11 +53,13 @@ function readOptions(): Options {
 }
 
 async function openBroker(suite: Suite, { reference, entry }: Options, scratchDir: string): Promise<Broker> {
+  if (suite.startOwnBroker) return suite.startOwnBroker(scratchDir, entry && resolve(entry));
+  const { variable = '' } = suite;
   if (reference && suite.reference) {
     const { environment, stop } = await startReferencePeers([suite.reference]);
-    return { endpoint: String(environment[suite.variable]), environment, stop };
+    return { endpoint: String(environment[variable]), environment, stop };
   }
-  const running = process.env[suite.variable];
+  const running = process.env[variable];
   if (running && !entry) return { endpoint: running, stop: async () => {} };
   const dataDir = await mkdtemp(join(scratchDir, 'data-'));
   const args = ['--profile', 'test', '--log-level', 'warn'];

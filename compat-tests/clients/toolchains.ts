@@ -23,16 +23,25 @@ type Build = (sourceDir: string, outputDir: string) => Promise<Command>;
 
 /** Compiles the folder's Java files against its pom.xml. The first argument is a main class. */
 export const buildJava: Build = async (sourceDir, outputDir) => {
+  const sources = (await readdir(sourceDir)).filter((name) => name.endsWith('.java'));
+  return buildJavaWith('pom.xml', sources, sourceDir, outputDir);
+};
+
+export async function buildJavaWith(
+  pomFile: string,
+  sources: string[],
+  sourceDir: string,
+  outputDir: string,
+): Promise<Command> {
   requireProgram('javac', JDK_REMEDY);
   requireProgram('java', JDK_REMEDY);
-  const pom = join(sourceDir, 'pom.xml');
+  const pom = join(sourceDir, pomFile);
   const installed = await installOnce(await cacheName('java', pom), MAVEN, async (directory) => {
     await mkdir(directory);
     await copyFile(pom, join(directory, 'pom.xml'));
     await run('mvn', ['--batch-mode', '--quiet', 'dependency:copy-dependencies', '-DoutputDirectory=libs'], directory);
   });
   const classPath = ['-cp', [outputDir, join(installed, 'libs', '*')].join(delimiter)];
-  const sources = (await readdir(sourceDir)).filter((name) => name.endsWith('.java'));
   const flags = [
     ...JVM_FLAGS.map((flag) => `-J${flag}`),
     '-proc:none',
@@ -44,7 +53,7 @@ export const buildJava: Build = async (sourceDir, outputDir) => {
   await run('javac', [...flags, ...classPath, '-d', outputDir, ...sources], sourceDir);
   const properties = [`-Djava.io.tmpdir=${outputDir}`, '-Dorg.slf4j.simpleLogger.defaultLogLevel=warn'];
   return { command: 'java', args: [...JVM_FLAGS, ...properties, ...classPath] };
-};
+}
 
 /** Installs the folder's requirements.txt in a virtual environment, and runs its main.py. */
 export const buildPython: Build = (sourceDir) => buildPythonWith('requirements.txt', sourceDir);
