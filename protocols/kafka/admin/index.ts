@@ -7,6 +7,7 @@ import { describeUserScramCredentialsHandler } from '../sasl/describe-user-scram
 import { alterConfigsHandler } from './alter-configs.ts';
 import { createPartitionsHandler } from './create-partitions.ts';
 import { deleteRecordsHandler } from './delete-records.ts';
+import { describeClientQuotasHandler } from './describe-client-quotas.ts';
 import { describeClusterHandler } from './describe-cluster.ts';
 import { describeConfigsHandler } from './describe-configs.ts';
 import { describeLogDirsHandler } from './describe-log-dirs.ts';
@@ -25,6 +26,7 @@ export const adminHandlers: readonly RequestHandler[] = [
   deleteAclsHandler,
   deleteRecordsHandler,
   describeAclsHandler,
+  describeClientQuotasHandler,
   describeClusterHandler,
   describeConfigsHandler,
   describeLogDirsHandler,

@@ -16,6 +16,7 @@ const SCALARS = {
   int16: fc.integer({ min: -32768, max: 32767 }),
   int32: fc.integer(),
   int64: fc.maxSafeInteger(),
+  float64: fc.double({ noNaN: true }),
   string: fc.oneof(fc.string({ unit: 'binary' }), fc.constant('é'.repeat(200))),
   uuid: fc.uuid(),
   bytes: anyBytes,

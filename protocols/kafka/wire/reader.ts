@@ -51,6 +51,10 @@ export class Reader {
     return readInt64(this.#frame, this.#take(8));
   }
 
+  float64(): number {
+    return this.#frame.readDoubleBE(this.#take(8));
+  }
+
   uuid(): string {
     const hex = this.#frame.toString('hex', this.#take(UUID_BYTES), this.#position);
     return `${hex.slice(0, 8)}-${hex.slice(8, 12)}-${hex.slice(12, 16)}-${hex.slice(16, 20)}-${hex.slice(20)}`;

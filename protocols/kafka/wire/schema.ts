@@ -30,6 +30,7 @@ interface ScalarValues {
   int32: number;
   /** Exact up to 2^53. */
   int64: number;
+  float64: number;
   string: string;
   /** In its text form, with hyphens. */
   uuid: string;
@@ -78,6 +79,7 @@ export const int8 = scalar('int8');
 export const int16 = scalar('int16');
 export const int32 = scalar('int32');
 export const int64 = scalar('int64');
+export const float64 = scalar('float64');
 export const string = scalar('string');
 export const uuid = scalar('uuid');
 export const bytes = scalar('bytes');

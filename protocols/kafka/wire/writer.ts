@@ -35,6 +35,11 @@ export class Writer {
     writeInt32(this.#page, value, position);
   }
 
+  float64(value: number): void {
+    const position = this.#reserve(8);
+    this.#page.writeDoubleBE(value, position);
+  }
+
   int64(value: number): void {
     const position = this.#reserve(8);
     writeInt64(this.#page, value, position);

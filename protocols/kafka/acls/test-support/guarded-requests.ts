@@ -162,6 +162,7 @@ export const GUARDED_REQUESTS = {
       needs: [onGroup('delete', w.idle), onTopic('read', w)],
     },
   ],
+  DescribeClientQuotas: () => [{ request: {}, needs: [onCluster('describe-configs')] }],
   DescribeUserScramCredentials: () => [{ request: { users: null }, needs: [onCluster('describe')] }],
   AlterUserScramCredentials: ({ user }) => [
     { request: { deletions: [{ name: user, mechanism: 1 }] }, needs: [onCluster('alter')] },
