@@ -9,7 +9,7 @@ import { securityOf } from './socket-security.ts';
 const COMMON_HEADERS = { 'cache-control': 'no-store', 'x-content-type-options': 'nosniff' };
 
 /** The bodies of all requests under way. One that would pass it is refused, and can be tried again. */
-const MAX_HELD_BODY_BYTES = 128 * 1024 * 1024;
+export const MAX_HELD_BODY_BYTES = 128 * 1024 * 1024;
 
 /** Shared by the requests on one port. */
 export interface BodyBudget {
@@ -95,7 +95,12 @@ export class HttpExchange implements HttpRequest {
       throw new HttpError(413, 'payload_too_large', `the body is longer than the limit of ${maxBytes} bytes`);
     }
     if (this.#budget.heldBytes > MAX_HELD_BODY_BYTES) {
-      throw new HttpError(503, 'service_unavailable', 'too many large requests are under way', { 'retry-after': '1' });
+      throw new HttpError(
+        503,
+        'service_unavailable',
+        `too many large requests are under way: over ${MAX_HELD_BODY_BYTES} bytes`,
+        { 'retry-after': '1' },
+      );
     }
   }
 }

@@ -4,6 +4,7 @@ import { HttpError, type HttpResponse, type HttpRoutes } from '../../protocols/h
 import type { Logger } from '../../storage/logger.ts';
 import { StartupError } from '../startup-error.ts';
 import { type BodyBudget, HttpExchange, jsonResponse } from './http-exchange.ts';
+import { checkPipelining, explainUnparsedRequests, SERVER_OPTIONS, STALLED_MS } from './http-limits.ts';
 import { type ListenOptions, listen } from './listen.ts';
 import { securityOf } from './socket-security.ts';
 import type { Tls } from './tls/tls.ts';
@@ -15,10 +16,6 @@ import type { TlsGate } from './tls/tls-gate.ts';
  */
 export type BrokerStatus = 'starting' | 'ready' | 'disconnected' | 'stopping' | 'failed';
 
-/** For a request's headers to arrive, and for all of it. */
-const TIMEOUTS = { headersTimeout: 20_000, requestTimeout: 60_000 };
-/** A connection on which nothing moves, as when a client does not read its answer. */
-const STALLED_MS = 120_000;
 /** How long the requests under way have to finish at shutdown. */
 const DRAIN_MS = 1000;
 
@@ -31,7 +28,7 @@ const PROBES = new Map<string, (status: BrokerStatus) => boolean>([
 export class HttpServer {
   readonly #status: () => BrokerStatus;
   readonly #logger: Logger;
-  readonly #server: Server = createServer(TIMEOUTS, (request, response) => this.#track(request, response));
+  readonly #server: Server = createServer(SERVER_OPTIONS, (request, response) => this.#track(request, response));
   readonly #mounted = new Map<string, { protocol: string; routes: HttpRoutes }>();
   readonly #underWay = new Set<Promise<void>>();
   readonly #budget: BodyBudget = { heldBytes: 0 };
@@ -42,6 +39,7 @@ export class HttpServer {
     this.#status = status;
     this.#logger = logger;
     this.#server.timeout = STALLED_MS;
+    explainUnparsedRequests(this.#server, logger);
     this.#tls = tls;
     this.#gate = tls && this.#putBehindGate(tls);
   }
@@ -103,7 +101,7 @@ export class HttpServer {
 
   #track(request: IncomingMessage, response: ServerResponse): void {
     const exchange = new HttpExchange(request, response, this.#budget, this.#logger);
-    const answered = this.#answer(exchange, request.socket)
+    const answered = this.#answer(exchange, request.socket, response)
       .catch((error) => failureResponse(error, exchange))
       .then((answer) => exchange.send(answer))
       .catch((err: NodeJS.ErrnoException) => {
@@ -118,7 +116,8 @@ export class HttpServer {
     this.#underWay.add(answered);
   }
 
-  async #answer(exchange: HttpExchange, socket: Socket): Promise<HttpResponse> {
+  async #answer(exchange: HttpExchange, socket: Socket, response: ServerResponse): Promise<HttpResponse> {
+    checkPipelining(socket, response);
     const status = this.#status();
     const passes = PROBES.get(exchange.path);
     if (passes) {
