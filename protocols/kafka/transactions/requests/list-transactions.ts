@@ -1,4 +1,5 @@
 import { compileBoundedPattern } from '../../../../broker/bounded-pattern.ts';
+import { filterByName } from '../../../../broker/matching-time.ts';
 import { may } from '../../authorization.ts';
 import { ErrorCode } from '../../error-codes.ts';
 import { areAllBundlesOwned } from '../../owners.ts';
@@ -68,11 +69,15 @@ async function list(
   for (const shard of await coordinator.shards()) {
     if (shard instanceof Refusal) return new Refusal(ErrorCode.CoordinatorNotAvailable, shard.errorMessage);
     for (const [transactionalId, transaction] of shard.entries()) {
-      if (!isWanted(transaction) || !matches(transactionalId)) continue;
+      if (!isWanted(transaction)) continue;
       listings.push({ transactionalId, producerId: transaction.producerId, transactionState: transaction.state });
     }
   }
-  return listings;
+  if (!request.transactionalIdPattern) return listings;
+  const tooSlow = (reason: string): Refusal => new Refusal(ErrorCode.InvalidRegularExpression, reason);
+  return filterByName(listings, ({ transactionalId }) => transactionalId, matches, tooSlow).catch((error) =>
+    error instanceof Refusal ? error : Promise.reject(error),
+  );
 }
 
 export function listTransactionsHandler(coordinator: TransactionCoordinator): RequestHandler {
