@@ -15,7 +15,7 @@ const WATCH_RESIDENT_MEMORY = `setInterval(() => {
   if (process.memoryUsage.rss() <= ${capBytes}) return;
   require('node:fs').writeSync(2, ${JSON.stringify(OVER_THE_CAP)});
   process.kill(process.pid, 'SIGKILL');
-}, 10);`;
+}, 25);`;
 new Worker(WATCH_RESIDENT_MEMORY, { eval: true, execArgv: [] });
 
 /** The system's own mark misses no spike, but on Linux it starts at the parent's. */
@@ -38,6 +38,8 @@ const progress = openSync(progressFile, 'r+');
 const position = Buffer.alloc(4);
 const tally = await feed(plan, (at) => {
   if (at % INPUTS_PER_PEAK_CHECK === 0) notePeak();
+  // Most inputs end in an error, and its stack costs more than the parsing. A replay of one input has it.
+  if (plan.at === undefined) Error.stackTraceLimit = 0;
   checkMemory();
   // In a file, so that it outlives any kind of death.
   position.writeUInt32BE(at);

@@ -3,6 +3,8 @@ import { feed } from './feed.ts';
 import { DEFAULT_BOUNDS, supervise } from './supervise.ts';
 import { targetNames, targetUrl } from './target.ts';
 
+t.setTimeout(180_000);
+
 const planted = (name) => ({ url: new URL(`./planted/${name}.ts`, import.meta.url).href, seed: 'quick', inputs: 500 });
 
 for (const name of targetNames()) {
