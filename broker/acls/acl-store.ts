@@ -12,7 +12,7 @@ const ACLS = 'acls';
 export const MAX_ACLS = 100_000;
 const USER = 'User:';
 const EVERY_USER = USER + WILDCARD;
-const MAX_TEXT_BYTES = 1024;
+export const MAX_TEXT_BYTES = 1024;
 
 /** Its fields in a fixed order, so that equal rules have one key. */
 function plain({ resourceType, resourceName, patternType, principal, host, operation, permission }: Acl): Acl {

@@ -94,7 +94,7 @@ const ROUTINE_ERRORS: ReadonlySet<ErrorCode> = new Set([
   ErrorCode.ConcurrentTransactions,
 ]);
 
-const MAX_LINES_PER_REQUEST = 10;
+export const MAX_LINES_PER_REQUEST = 10;
 const linesLogged = new WeakMap<RequestContext, number>();
 
 /** Logs who was refused what, and why. `subject` names the API and the item. */

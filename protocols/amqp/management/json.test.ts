@@ -5,6 +5,12 @@ import { parseObject, stringify } from './json.ts';
 
 const parse = (text) => parseObject(Buffer.from(text));
 
+t.test('brackets and commas in text do not count towards the limits', async (t) => {
+  const text = `\\"${'['.repeat(200)},\\`;
+  t.strictSame(parse(JSON.stringify({ text })), { text });
+  t.throws(() => parse(`{"text":"\\\\","list":${'['.repeat(128)}${']'.repeat(128)}}`), /deeper than the limit/);
+});
+
 t.test('64-bit integers pass through a table exactly, and digits in text stay text', async (t) => {
   const property = fc.property(fc.bigInt({ min: -(2n ** 63n), max: 2n ** 63n - 1n }), fc.string(), (integer, label) => {
     const text = `{"a":[${integer},0.1234567890123456],"b":${JSON.stringify(`${label}:${integer}`)}}`;

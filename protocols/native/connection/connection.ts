@@ -244,7 +244,7 @@ export class Connection {
     const { socket } = this.#client;
     // Silence proves nothing while it is the broker that does not read.
     const isOurDoing = socket.isPaused() && this.#output.heldBytes < MAX_OUTPUT_BYTES;
-    if (!this.#service) this.#drop('CONNECT did not arrive in time');
+    if (!this.#service) this.#drop(`CONNECT did not arrive in time: the limit is ${KEEP_ALIVE_MS} ms`);
     else if (this.#wasPinged && !isOurDoing) this.#drop('a ping was not answered');
     else {
       this.#wasPinged = !isOurDoing;

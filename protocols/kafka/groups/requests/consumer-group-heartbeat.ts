@@ -45,7 +45,7 @@ export const ConsumerGroupHeartbeat = defineApi({
 
 const FIRST_VERSION_WITH_OWN_ID = 1;
 /** Clients use UUIDs. */
-const MAX_MEMBER_ID_LENGTH = 255;
+export const MAX_MEMBER_ID_LENGTH = 255;
 
 type Request = RequestOf<typeof ConsumerGroupHeartbeat>;
 
