@@ -36,5 +36,7 @@ t.test('what is not JSON is refused by its line, and is not quoted', async (t) =
   t.throws(() => parse('{\n"queues": [],\n"users":\n// none\n[]\n}'), /token '\/' on line 4$/);
   t.throws(() => parse('// notes\n{}'), /token '\/' on line 1$/);
   t.throws(() => parse('{"password": secret}'), { message: /^not_json: (?!.*secret)/ });
-  t.throws(() => tableFromJson(parse(`{"a":${'['.repeat(10_000)}${']'.repeat(10_000)}}`)), /nested more than 64 deep/);
+  const nested = (depth) => `{"a":${'['.repeat(depth)}${']'.repeat(depth)}}`;
+  t.throws(() => tableFromJson(parse(nested(100))), /nested more than 64 deep/);
+  t.throws(() => tableFromJson(parse(nested(10_000))), /deeper than the limit of 128/);
 });
