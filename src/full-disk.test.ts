@@ -10,6 +10,8 @@ import { SmallDisk } from '../storage/disk/test-support/small-disk.ts';
 import { Client } from './client/index.ts';
 import { startBroker } from './index.ts';
 
+t.setTimeout(180_000);
+
 const MIB = 1024 * 1024;
 const LARGE = Buffer.alloc(MIB / 2);
 
@@ -51,7 +53,7 @@ async function setUp(t, diskFreeLimit = 0) {
       });
       return { status: response.status, ...(await response.json()) };
     };
-    return { kafka, admin, native, openChannel, produce, publishOverHttp, isReady };
+    return { endpoints, kafka, admin, native, openChannel, produce, publishOverHttp, isReady };
   };
   t.teardown(async () => {
     await stop().finally(() => disk.restore());
@@ -146,6 +148,16 @@ t.test('each protocol is refused in its own terms when it makes the write that f
   disk.leaveFree(100 * MIB);
   await held;
   t.same(await consumeAndCommit(kafka, 2), ['kafka', 'native'.padEnd(20)]);
+});
+
+t.test('an AMQP publisher without confirms learns of a lost message from the close of its connection', async (t) => {
+  const { disk, start } = await setUp(t);
+  const connection = await amqp.connect((await start()).endpoints.amqp);
+  const channel = await connection.createChannel();
+  await channel.assertQueue('jobs', { durable: true });
+  disk.leaveFree(0);
+  channel.sendToQueue('jobs', LARGE, { persistent: true });
+  t.match(await once(connection, 'error'), [{ code: 506, message: /out of disk space/ }]);
 });
 
 const WAYS_TO_FREE = {

@@ -60,10 +60,13 @@ export class AmqpError extends Error {
   }
 }
 
-/** Short of a change of owner, anything else that was thrown is the broker's fault, and its details are for the log alone. */
+/** Short of a change of owner or a full disk, anything else that was thrown is the broker's fault, and its details are for the log alone. */
 export function asAmqpError(error: unknown): AmqpError {
   if (error instanceof AmqpError) return error;
   if (isStorageError(error, 'NOT_OWNER') || isStorageError(error, 'FENCED')) return hostHasLeft();
+  if (isStorageError(error, 'FULL')) {
+    return new AmqpError('RESOURCE_ERROR', 'the broker is out of disk space', { cause: error });
+  }
   return new AmqpError('INTERNAL_ERROR', "the broker could not do this; see the broker's log", { cause: error });
 }
 
