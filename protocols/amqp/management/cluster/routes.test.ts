@@ -40,6 +40,9 @@ const SETTING_UP = [
   [204, 'PUT /cluster-name', { name: 'shop' }],
   [201, 'PUT /users/ann', { password: 'p', tags: 'management' }],
   [201, 'PUT /users/bob', { password: 'p', tags: '' }],
+  [201, 'POST /users/bob/tokens', {}, statusOnly],
+  [200, 'GET /users/bob/tokens', undefined, (tokens) => tokens.map(({ user }) => user)],
+  [404, 'DELETE /users/bob/tokens/absent'],
   ...[A, B, NEAR].flatMap((v) => [
     [201, `PUT /vhosts/${v}`, {}],
     [204, `PUT /vhosts/${v}`, { description: 'changed' }],
