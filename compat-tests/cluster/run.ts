@@ -120,8 +120,12 @@ const PARTS: Part[] = [
   {
     name: 'clients',
     isLongOnly: true,
-    run: (context) =>
-      againstBrokers(context, (environment) => runSuiteScript('clients/run.ts', [], environment, context.signal)),
+    run(context) {
+      const flags = context.match ? ['--only', context.match] : [];
+      return againstBrokers(context, (environment) =>
+        runSuiteScript('clients/run.ts', flags, environment, context.signal),
+      );
+    },
   },
   {
     name: 'exactly-once',
@@ -144,7 +148,7 @@ function readOptions(): Options {
     .option('--short', 'run a selection that takes a few minutes, described below')
     .option('--entry <file>', "start this file as Headrace's CLI, such as dist/src/cli/main.js")
     .addOption(new Option('--only <part...>', 'run these parts alone').choices(PARTS.map(({ name }) => name)))
-    .option('--match <text>', "of a part's test files, run only those with this in their path")
+    .option('--match <text>', 'run only the test files with this in their path, or the client of this name')
     .addHelpText('after', () => `\n${SHORT_HELP}\n${describeLeftOut()}`)
     .parse()
     .opts();
