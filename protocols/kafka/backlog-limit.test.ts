@@ -1,7 +1,7 @@
 import t from 'tap';
 import { ErrorCode } from './error-codes.ts';
 import { startKafkaBroker } from './test-support/kafka-broker.ts';
-import { batchOf, KafkaSession } from './test-support/kafka-fixture.ts';
+import { batchOf, fromProducer, KafkaSession } from './test-support/kafka-fixture.ts';
 
 t.test('a producer is refused, with the reason, while a subscription is over the backlog limit', async (t) => {
   const { endpoint, view, lines, stop } = await startKafkaBroker({ backlogLimit: '1MiB' });
@@ -15,6 +15,10 @@ t.test('a producer is refused, with the reason, while a subscription is over the
 
   t.match(await produce(), { errorCode: ErrorCode.KafkaStorageError, errorMessage: /backlog limit/ });
   t.match(lines, [{ level: 'warn', fields: { topic: topic.name, partition: 0, cause: /backlog limit/ } }]);
+  const numbered = (sequence) => kafka.produce(topic, fromProducer(batchOf('x'), 7, sequence));
+  t.has(await numbered(0), { errorCode: ErrorCode.KafkaStorageError });
   backlog.acknowledgeRange(0, 1);
-  t.has(await produce(), { errorCode: ErrorCode.None, baseOffset: 2 });
+  t.has(await numbered(1), { errorCode: ErrorCode.NotEnoughReplicas }, 'a refused first batch is not overtaken');
+  t.has([await numbered(0), await numbered(1)], [{ baseOffset: 2 }, { baseOffset: 3 }]);
+  t.has(await produce(), { errorCode: ErrorCode.None, baseOffset: 4 });
 });

@@ -1,40 +1,25 @@
 import type { Log } from '../../storage/log/log.ts';
-import { BATCH_HEADER_BYTES, BatchField, producerIdOf } from '../../storage/records/batch.ts';
+import { producerIdOf } from '../../storage/records/batch.ts';
 import type { ClientConnection } from '../handler.ts';
 import { ErrorCode } from './error-codes.ts';
-import { MAX_FIRST_BATCHES_PER_CONNECTION } from './limits.ts';
+import { MAX_FAILED_BATCHES_PER_CONNECTION } from './limits.ts';
 import { Refusal } from './refusal.ts';
+import { isPassing, type Sent, sequenceKeyOf, sequenceOf } from './sent-batch.ts';
 
 const FIRST_IS_MISSING = new Refusal(ErrorCode.OutOfOrderSequenceNumber, "the producer's first batch was not stored");
 
-/** An idempotent producer's batch, and the partition as the client named it. */
-interface Sent {
-  readonly label: string;
-  readonly index: number;
-  readonly batch: Buffer;
-}
-
 interface FirstBatch {
-  readonly isStored: Promise<boolean>;
+  /** Whether it is stored, or refused for good. */
+  readonly isSettled: Promise<boolean>;
   /** Undefined if it was refused without a log. */
   readonly logEpoch: number | undefined;
-}
-
-const producerEpochOf = (batch: Buffer): number => batch.readInt16BE(BatchField.producerEpoch);
-const keyOf = ({ label, index, batch }: Sent): string =>
-  `${producerIdOf(batch)}/${producerEpochOf(batch)}/${index}/${label}`;
-
-/** Undefined unless the batch is an idempotent producer's. */
-function sequenceOf(batch: Buffer): number | undefined {
-  if (batch.length < BATCH_HEADER_BYTES || producerIdOf(batch) < 0) return undefined;
-  return batch.readInt32BE(BatchField.baseSequence);
 }
 
 const byConnection = new WeakMap<ClientConnection, FirstBatches>();
 
 /**
- * A log takes any sequence from a producer that it does not know. In a cluster a producer's first batch may fail and the
- * one in flight behind it succeed, and the first could then never be stored. So later batches wait for the first.
+ * A log takes any sequence from a producer that it does not know. A producer's first batch may fail for a passing reason and
+ * the one in flight behind it succeed, and the first could then never be stored. So later batches wait for the first.
  */
 export class FirstBatches {
   /** Those that are under way or have failed, oldest first. */
@@ -48,24 +33,24 @@ export class FirstBatches {
 
   note(sent: Sent, log: Log | Refusal, outcome: { errorCode: number } | Promise<{ errorCode: number }>): void {
     if (sequenceOf(sent.batch) !== 0) return;
-    const key = keyOf(sent);
-    const isStored = Promise.resolve(outcome).then(({ errorCode }) => {
-      if (errorCode === ErrorCode.None) this.#unstored.delete(key);
-      return errorCode === ErrorCode.None;
+    const key = sequenceKeyOf(sent);
+    const isSettled = Promise.resolve(outcome).then(({ errorCode }) => {
+      if (!isPassing(errorCode)) this.#unstored.delete(key);
+      return !isPassing(errorCode);
     });
-    this.#unstored.set(key, { isStored, logEpoch: log instanceof Refusal ? undefined : log.epoch });
-    if (this.#unstored.size <= MAX_FIRST_BATCHES_PER_CONNECTION) return;
+    this.#unstored.set(key, { isSettled, logEpoch: log instanceof Refusal ? undefined : log.epoch });
+    if (this.#unstored.size <= MAX_FAILED_BATCHES_PER_CONNECTION) return;
     this.#unstored.delete(this.#unstored.keys().next().value as string);
   }
 
   /** Gives a promise only for a batch that follows a first one which is not known to be stored. */
   check(sent: Sent, log: Log): Promise<Refusal | undefined> | undefined {
     if (this.#unstored.size === 0 || !sequenceOf(sent.batch)) return undefined;
-    const key = keyOf(sent);
+    const key = sequenceKeyOf(sent);
     const first = this.#unstored.get(key);
-    return first?.isStored.then((isStored) => {
+    return first?.isSettled.then((isSettled) => {
       // Another broker may have stored it since. A log that failed to store it still lists the producer.
-      if (!isStored && (first.logEpoch === log.epoch || !knowsProducerOf(log, sent.batch))) return FIRST_IS_MISSING;
+      if (!isSettled && (first.logEpoch === log.epoch || !knowsProducerOf(log, sent.batch))) return FIRST_IS_MISSING;
       this.#unstored.delete(key);
       return undefined;
     });

@@ -21,7 +21,7 @@ import {
 import { ListTransactions } from './transactions/requests/list-transactions.ts';
 import { ZERO_UUID } from './wire/schema.ts';
 
-const { None, NotLeaderOrFollower, RequestTimedOut, OutOfOrderSequenceNumber } = ErrorCode;
+const { None, NotLeaderOrFollower, RequestTimedOut, NotEnoughReplicas, OutOfOrderSequenceNumber } = ErrorCode;
 
 async function setUp(t) {
   const cluster = await KafkaCluster.start(t, 2);
@@ -143,13 +143,26 @@ for (const isStored of [true, false]) {
       const { leader, topic, direct } = await setUp(t);
       failNextAppend(leader, isStored);
       t.has(await direct.produce(topic, numbered(0)), { errorCode: RequestTimedOut });
-      t.has(await direct.produce(topic, numbered(1)), { errorCode: OutOfOrderSequenceNumber });
+      t.has(await direct.produce(topic, numbered(1)), { errorCode: NotEnoughReplicas });
       const retries = await Promise.all([0, 1].map((sequence) => direct.produce(topic, numbered(sequence))));
       t.has(retries, [{ baseOffset: 0 }, { baseOffset: 1 }]);
       t.same(await valuesIn(await direct.fetch(topic)), ['v0', 'v1']);
     },
   );
 }
+
+t.test('the batches in flight behind a failed one are told to try again, and no others', async (t) => {
+  const { leader, topic, direct } = await setUp(t);
+  const errorOf = async (batch) => (await direct.produce(topic, batch)).errorCode;
+  for (const batch of [numbered(0), fromProducer(batchOf('other'), 8, 0)]) await direct.produce(topic, batch);
+  failNextAppend(leader, false);
+  t.equal(await errorOf(numbered(1)), RequestTimedOut);
+  t.equal(await errorOf(fromProducer(batchOf('gap'), 8, 2)), OutOfOrderSequenceNumber, 'another producer');
+  for (const sequence of [2, 3, 4, 5]) t.equal(await errorOf(numbered(sequence)), NotEnoughReplicas);
+  t.equal(await errorOf(numbered(2)), OutOfOrderSequenceNumber, 'a producer that has given the failed one up');
+  for (const sequence of [1, 2]) t.equal(await errorOf(numbered(sequence)), None);
+  t.same(await valuesIn(await direct.fetch(topic)), ['v0', 'other', 'v1', 'v2']);
+});
 
 t.test(
   'a first batch that came before its partition did holds back the next, unless the leader stored it',
@@ -161,7 +174,7 @@ t.test(
     await direct.produce(topic, batch(2, 0));
     await cluster.depart(leader, DEPARTURES['a stop']);
     t.equal(cluster.ownerOf(keyOf(topic)), other);
-    t.has(await early.produce(topic, batch(1, 1)), { errorCode: OutOfOrderSequenceNumber });
+    t.has(await early.produce(topic, batch(1, 1)), { errorCode: NotEnoughReplicas });
     t.has(await early.produce(topic, batch(2, 1)), { errorCode: None });
   },
 );

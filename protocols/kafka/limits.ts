@@ -10,8 +10,8 @@ export const IDLE_TIMEOUT_MS = 10 * 60_000;
 /** Produce requests that one connection may have waiting for the store. */
 export const MAX_IN_FLIGHT_REQUESTS = 1024;
 export const MAX_IN_FLIGHT_BYTES = 16 * MIB;
-/** In a cluster: the producers and partitions whose failed first batch a connection remembers. */
-export const MAX_FIRST_BATCHES_PER_CONNECTION = 10_000;
+/** The producers and partitions for which a connection remembers that a batch failed. */
+export const MAX_FAILED_BATCHES_PER_CONNECTION = 10_000;
 /** No request starts while its client has left this much unread. */
 export const MAX_UNSENT_BYTES = MIB;
 /** How far a connection reads past a request that has to wait. Reading on is how it notices a client that has left. */

@@ -12,6 +12,7 @@ import { Pacer } from '../pacer.ts';
 import { LOG_CLOSED, NO_OFFSET, openPartition } from '../partitions.ts';
 import { logRefusal, Refusal, refusalForAppend } from '../refusal.ts';
 import { defineHandler, NO_RESPONSE, type RequestContext, type RequestHandler } from '../request-handler.ts';
+import { mindingGaps } from '../sequence-gaps.ts';
 import {
   type PrepareAppend,
   type ProduceGate,
@@ -140,7 +141,9 @@ function planWrites(request: Request, prepare: PrepareAppend | Refusal | undefin
   return writes;
 }
 
-function refuse({ label, index }: Write, refusal: Refusal, context: RequestContext): PartitionResponse {
+function refuse(write: Write, cause: Refusal, context: RequestContext): PartitionResponse {
+  const { label, index } = write;
+  const refusal = mindingGaps(context.connection, write, cause);
   logRefusal(context, refusal, { api: Produce.name, topic: label, partition: index });
   // An older client would not know to retry after a storage error.
   const isTooNew =
@@ -186,7 +189,7 @@ async function append(
 async function appendAll(writes: readonly Write[], context: RequestContext): Promise<PartitionResponse[]> {
   const outcomes: (PartitionResponse | Promise<PartitionResponse>)[] = [];
   const pacer = new Pacer();
-  const firstBatches = context.broker.ownership.isCluster ? FirstBatches.of(context.connection) : undefined;
+  const firstBatches = FirstBatches.of(context.connection);
   let checks: (CheckedAhead | undefined)[] | undefined;
   for (const write of writes) {
     const { topic } = write;
@@ -201,7 +204,7 @@ async function appendAll(writes: readonly Write[], context: RequestContext): Pro
     if (pause) await pause;
     if (topic instanceof Refusal || log instanceof Refusal) {
       const refused = refuse(write, log as Refusal, context);
-      firstBatches?.note(write, log, refused);
+      firstBatches.note(write, log, refused);
       outcomes.push(refused);
       continue;
     }
@@ -215,13 +218,13 @@ async function appendAll(writes: readonly Write[], context: RequestContext): Pro
     const batch = admission instanceof Promise ? await admission : admission;
     const prepared = write.appendInTransaction;
     const appendInTransaction = prepared instanceof Promise ? await prepared : prepared;
-    const behindFirst = firstBatches?.check(write, log);
+    const behindFirst = firstBatches.check(write, log);
     const admitted = (behindFirst && (await behindFirst)) ?? batch;
     const outcome =
       admitted instanceof Refusal
         ? refuse(write, admitted, context)
         : append({ ...write, batch: admitted }, topic, log, appendInTransaction, context);
-    firstBatches?.note(write, log, outcome);
+    firstBatches.note(write, log, outcome);
     outcomes.push(outcome);
   }
   context.startNext();
