@@ -29,6 +29,20 @@ t.test('its size follows what it holds, not what was written', async (t) => {
   t.same(contentOf(await openState(rig.cutPower())), { old: 'kept', busy: '1999' });
 });
 
+t.test('what a start has to read does not grow with the number of starts', async (t) => {
+  const rig = new StorageRig();
+  for (let count = 0; count < 30; count++) {
+    const storage = await rig.open();
+    await (await openState(storage)).write([put(`${count % 2}`, `${count}`)]);
+    await rig.settle();
+    await storage.close();
+  }
+  let reads = 0;
+  rig.before = (operation) => void (operation === 'read' && reads++);
+  t.same(contentOf(await openState(rig.open())), { 0: '28', 1: '29' });
+  t.ok(reads > 0 && reads < 20, `${reads} reads`);
+});
+
 t.test('a power cut at any step of compaction, among live writes, loses and revives nothing', async (t) => {
   const change = fc.record({ key: fc.constantFrom('a', 'b', 'c', 'd', 'e', 'f'), deletes: fc.nat(3) });
   const bursts = fc.array(fc.array(change, { minLength: 1, maxLength: 4 }), { minLength: 15, maxLength: 25 });

@@ -12,6 +12,8 @@ import type { StateChange, StateLog } from './state-log.ts';
 /** A state log is compacted once it is this large and also twice the size of what it holds. */
 const MIN_BYTES_TO_COMPACT = 1024 * 1024;
 const LEDGER_BYTES = 64 * 1024 * 1024;
+/** Each start or change of owner begins a ledger, and the next has to read them all, one after another. */
+const MAX_SPARE_LEDGERS = 4;
 const SNAPSHOT_BATCH_BYTES = 256 * 1024;
 /** About what a record adds to its key and value. */
 const RECORD_OVERHEAD_BYTES = 16;
@@ -108,8 +110,14 @@ export class CompactedStateLog implements StateLog {
     }
   }
 
+  get #isWorthCompacting(): boolean {
+    const { sizeBytes, ledgers } = this.#log;
+    if (sizeBytes >= Math.max(MIN_BYTES_TO_COMPACT, 2 * this.#tableBytes)) return true;
+    return ledgers.length > Math.ceil(sizeBytes / LEDGER_BYTES) + MAX_SPARE_LEDGERS;
+  }
+
   #compactIfWorthwhile(): void {
-    if (this.#compacting || this.#log.sizeBytes < Math.max(MIN_BYTES_TO_COMPACT, 2 * this.#tableBytes)) return;
+    if (this.#compacting || !this.#isWorthCompacting) return;
     this.#compacting = true;
     this.#compact()
       .catch((err: unknown) => {
