@@ -62,7 +62,7 @@ t.test('a ledger that was refused takes nothing more, and does not close as if i
   await machine.passSeconds(1);
   await t.rejects(ledger.append(1), FULL);
   await t.resolves(ledger.writer.sync());
-  await t.rejects(ledger.writer.close(), FULL);
+  t.match(await Promise.allSettled([ledger.append(1), ledger.writer.close()]), [{ reason: FULL }, { reason: FULL }]);
 });
 
 t.test('compaction leaves room for acknowledgements, and they leave room for a deletion', async (t) => {

@@ -86,9 +86,10 @@ export class LocalLedgerWriter implements LedgerWriter, Claimant {
 
   /** Fails only after the earlier appends have settled, to keep their order. */
   #refuse(): Promise<void> {
+    const refusal = this.#refusal;
     const fail = (): never => {
-      if (this.#refusal instanceof Error) throw this.#refusal;
-      if (this.#refusal !== 'fenced') throw new StorageError('CLOSED', `Ledger ${this.#id} is ${this.#refusal}`);
+      if (refusal instanceof Error) throw refusal;
+      if (refusal !== 'fenced') throw new StorageError('CLOSED', `Ledger ${this.#id} is ${refusal}`);
       throw new StorageError('FENCED', `Ledger ${this.#id} was recovered, so its writer may not go on`);
     };
     return this.#lastAppend.then(fail, fail);
