@@ -10,8 +10,9 @@ import { StateWorkload } from './workloads/state.ts';
 import { TopicWorkload } from './workloads/topic.ts';
 import type { Workload, WorkloadOptions } from './workloads/workload.ts';
 
+const bareLedgers = (options: WorkloadOptions): Workload => new LedgerWorkload(options);
 const WORKLOADS: readonly ((options: WorkloadOptions) => Workload)[] = [
-  (options) => new LedgerWorkload(options),
+  bareLedgers,
   (options) => new TopicWorkload(options),
   (options) => new CompactedTopicWorkload(options),
   (options) => new StateWorkload(options),
@@ -36,14 +37,17 @@ export function shapeOf(dice: Dice): Shape {
   const valueBytes = dice.chance(0.15) ? 12_000 : 400;
   const fileBytes = 12 * valueBytes;
   const durability = dice.chance(0.6) ? 'fsync' : 'os';
-  const chosen = WORKLOADS.filter(() => dice.chance(0.5));
+  const some = WORKLOADS.filter(() => dice.chance(0.5));
+  const chosen = some.length > 0 ? some : WORKLOADS;
+  // Logs cut what is over the limit into fragments, which bare ledgers cannot do.
+  const mayLimitEntries = !chosen.includes(bareLedgers);
   return {
     store: {
       fileBytes,
       bufferBytes: fileBytes,
       reserveBytes: 2 * fileBytes,
       adoptStretchBytes: dice.pick([1, 2, 100]) * valueBytes,
-      maxEntryBytes: chosen.includes(WORKLOADS[0] as never) || dice.chance(0.5) ? 1 << 20 : valueBytes,
+      maxEntryBytes: !mayLimitEntries || dice.chance(0.5) ? 1 << 20 : valueBytes,
       maxSealedFiles: dice.pick([2, 6]),
       maxOpenFiles: dice.pick([2, 64]),
     },
@@ -56,9 +60,6 @@ export function shapeOf(dice: Dice): Shape {
     hasHardLinks: dice.chance(0.75),
     pauseChance: dice.pick([0.05, 0.3]),
     tickChance: dice.pick([0.005, 0.1]),
-    workloads: (tally) =>
-      (chosen.length > 0 ? chosen : WORKLOADS).map((create) =>
-        create({ dice, tally, valueBytes, isSynced: durability === 'fsync' }),
-      ),
+    workloads: (tally) => chosen.map((create) => create({ dice, tally, valueBytes, isSynced: durability === 'fsync' })),
   };
 }
