@@ -70,7 +70,7 @@ t.test("another's joined queue or stream gives nothing, nor does one that has le
   const { broker, admin, asEve, reason, produce } = await start(t);
   await admin.assertQueue('joined', JOINED);
   await admin.assertQueue('stream', STREAM);
-  await admin.assertQueue('left');
+  await admin.assertQueue('left', { deadLetterExchange: 'amq.fanout' });
   await broker.api().put('/policies/%2F/join', { pattern: '^left$', definition: { topic: 'secret' } });
   await produce();
   await broker.api().delete('/policies/%2F/join');
@@ -81,6 +81,7 @@ t.test("another's joined queue or stream gives nothing, nor does one that has le
     t.match(await reason('POST', `/queues/%2F/${queue}/get`, GET), NO_READ);
     t.match(await reason('DELETE', `/queues/%2F/${queue}/contents`), NO_READ);
   }
+  t.match(await asEve((c) => c.assertQueue('mine').then(() => c.bindQueue('mine', 'amq.fanout', ''))), NO_READ);
   t.ok(await admin.get('left', { noAck: true }));
   await eventually(async () => (await asEve((c) => c.get('left'))) === 'accepted', 'the emptied queue to be free');
 });

@@ -38,7 +38,7 @@ export function barredTopicOf(
 
 /** Whether any topic's records are copied into the host's exchanges: by a forwarder, or as a joined queue's dead letters. */
 export function hasCopiedTopics(host: VirtualHost, forwarders: Forwarders): boolean {
-  for (const queue of host.joins.queues()) if (queue.settings.deadLetter) return true;
+  for (const queue of host.joins.queues) if (queue.settings.deadLetter) return true;
   return forwarders.list(host).length > 0;
 }
 
@@ -81,7 +81,7 @@ export class BarredTopics {
       const { topic, exchange, routingKey } = definition;
       flowOf(topic)?.from('exchange', exchange, routingKey === undefined ? undefined : [routingKey]);
     }
-    for (const { settings, join } of host.joins.queues()) {
+    for (const { settings, join } of host.joins.queues) {
       if (!settings.deadLetter) continue;
       for (const topic of join?.topics ?? []) flowOf(topic)?.ofDeadLetters(settings.deadLetter);
     }

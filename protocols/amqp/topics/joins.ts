@@ -17,6 +17,8 @@ interface Group {
 export class Joins {
   readonly topics: HostTopics;
   readonly links: LinkStore;
+  /** Those that are on a topic or have been, and so may hand out its records. */
+  readonly queues = new Set<Queue>();
   readonly #addGuard: (guard: ChangeGuard) => () => void;
   readonly #groups = new Map<string, Group>();
   readonly #streams = new Set<Queue>();
@@ -37,10 +39,6 @@ export class Joins {
 
   get hasStreams(): boolean {
     return this.#streams.size > 0;
-  }
-
-  *queues(): Generator<Queue> {
-    for (const { members } of this.#groups.values()) yield* members.keys();
   }
 
   /** Returns the topic's writer, which all of its queues share. */

@@ -35,6 +35,7 @@ export class QueueJoin {
 
   constructor(queue: Queue, stored: readonly StoredLink[] = []) {
     this.#queue = queue;
+    queue.home.joins.queues.add(queue);
     this.#links = stored.map((link) => this.#linkOf(link));
   }
 
@@ -107,6 +108,7 @@ export class QueueJoin {
   async erase(eraseQueue: (alongside: MetadataWrite[]) => Promise<void>): Promise<void> {
     const { home, identity } = this.#queue;
     if (this.settings) home.joins.leave(this.#queue, this.settings.topic);
+    home.joins.queues.delete(this.#queue);
     this.#isErased = true;
     await this.#changes.drained();
     for (const link of this.#links) link.close();
