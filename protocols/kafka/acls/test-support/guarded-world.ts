@@ -42,7 +42,7 @@ export async function guardedWorld({ root, view }) {
   const state = async () => ({
     topics: view.topics.list().map(({ name, partitionCount, config }) => [name, partitionCount, [...config]]),
     offsets: [await root.listOffset(topic, -2), await root.listOffset(topic, -1), await idle.committed(topic)],
-    groups: (await root.send(ListGroups, 5, {})).groups,
+    groups: (await root.send(ListGroups, 5, {})).groups.filter(({ groupId }) => groupId.endsWith(`-${serial}`)),
     members: [await root.send(DescribeGroups, 5, { groups: [member.groupId] }), await consumer.describe()],
     transaction: await producer.describe(),
     user: view.users.get(user),
