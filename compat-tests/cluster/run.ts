@@ -121,7 +121,8 @@ const PARTS: Part[] = [
     name: 'clients',
     isLongOnly: true,
     run(context) {
-      const flags = context.match ? ['--only', context.match] : [];
+      // Not the logins, which start a single node of their own.
+      const flags = ['--only', ...(context.match ? [context.match] : ['kafka', 'amqp', 'native'])];
       return againstBrokers(context, (environment) =>
         runSuiteScript('clients/run.ts', flags, environment, context.signal),
       );
