@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import type { Socket } from 'node:net';
 import type { Channel, ChannelModel, ConfirmChannel, Options } from 'amqplib';
+import { openTransactional } from '../amqp/test-support/transactions.ts';
 import { eventually } from '../support/eventually.ts';
 import { freshName, type Load, settle, visits } from './load.ts';
 import { Tally } from './tally.ts';
@@ -89,6 +90,9 @@ const dropouts = visits('amqp: dropped with deliveries', 400, async (site) => {
   let heldCount = 0;
   await channel.consume(queue, () => heldCount++);
   await eventually(() => heldCount === tally.sentCount, 'the first deliveries');
+  const transactional = await openTransactional(doomed);
+  transactional.sendToQueue(queue, tally.forbidden(3000));
+  await transactional.checkQueue(queue);
   cutOff(doomed);
 
   const heir = await site.amqp();

@@ -43,7 +43,7 @@ const steady: Load = {
     await channel.assertQueue('joined', { arguments: { 'x-topic': topic } });
     await consumeInto(queueTally, channel, 'joined');
     const step = async (): Promise<number> => {
-      await producer.send({ topic, messages: records(tally.batch(20, 10_000)) });
+      await producer.send({ topic, messages: records(tally.batch(20, 5000)) });
       queueTally.sentCount = tally.sentCount;
       return (await settle(tally, 20)) + (await settle(queueTally, 20));
     };

@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
 import { connect, type Socket } from 'node:net';
+import { Client } from '../../src/client/index.ts';
 import { freshName, type Load, settle, visits } from './load.ts';
 import { Tally } from './tally.ts';
 
@@ -46,6 +47,12 @@ const mistakes = visits('all: wrong passwords and bytes', 1000, async (site) => 
   const login = { username: freshName('nobody'), password: 'wrong' };
   await assert.rejects(site.amqp('/', login), /ACCESS.REFUSED/);
   await assert.rejects(site.api('GET', '/overview', undefined, login), /: 401 /);
+  const admin = site.kafka({ sasl: { mechanism: 'plain', ...login }, retry: { retries: 0 } }).admin();
+  await assert.rejects(admin.connect(), { name: 'KafkaJSSASLAuthenticationError' }).finally(() => admin.disconnect());
+  const client = new Client(site.broker.endpoints.native, { ...site.nativeOptions, login });
+  await assert
+    .rejects(client.createProducer({ topic: 'any' }), { code: 'AuthenticationError' })
+    .finally(() => client.close());
   for (const protocol of PROTOCOLS) {
     await ended(connect(site.addressOf(protocol)).end());
     await ended(connect(site.addressOf(protocol)).end(Buffer.from([0x16, 3, 1])));

@@ -34,7 +34,8 @@ export async function soak(
   const lanes = [];
   for (const load of loads) lanes.push({ load, running: await load.open(site), stepCount: 0, messageCount: 0 });
   const roundCount = Math.min(60, Math.max(12, Math.round(durationMs / 10_000)));
-  const snapshotRounds = [windowsOf(roundCount).baseline[0], roundCount - 1];
+  // A snapshot raises the resident memory for good, so the first comes before the baseline.
+  const snapshotRounds = [windowsOf(roundCount).baseline[0] - 1, roundCount - 1];
   const samples: Sample[] = [];
   const [startMs, first] = [performance.now(), await site.sample(false)];
   let { cpuMs } = first;

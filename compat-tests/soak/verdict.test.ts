@@ -22,7 +22,7 @@ t.test('a slow leak of any kind fails the verdict', async (t) => {
     heapBytes: 0.1 * MIB,
     externalBytes: 0.4 * MIB,
     residentBytes: 1.5 * MIB,
-    descriptors: 0.2,
+    descriptors: 0.4,
     diskBytes: 4 * MIB,
   };
   for (const [measure, step] of Object.entries(perRound)) {

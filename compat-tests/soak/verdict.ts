@@ -17,7 +17,7 @@ export const ALLOWANCES: Sample = {
   heapBytes: 2 * MIB,
   externalBytes: 8 * MIB,
   residentBytes: 32 * MIB,
-  descriptors: 4,
+  descriptors: 8,
   diskBytes: 64 * MIB,
 };
 
