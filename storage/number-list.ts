@@ -6,6 +6,8 @@ import { checkFormatVersion, StorageError } from './errors.ts';
  */
 
 const MAX_BYTES_PER_NUMBER = 10;
+/** What the last of those bytes counts for. */
+const MAX_SCALE = 64 * 128 ** (MAX_BYTES_PER_NUMBER - 2);
 
 export function encodeNumbers(numbers: readonly number[]): Buffer {
   const scratch = Buffer.allocUnsafe(numbers.length * MAX_BYTES_PER_NUMBER);
@@ -38,6 +40,7 @@ export class NumberReader {
     const sign = byte & 0x40 ? -1 : 1;
     let magnitude = byte & 0x3f;
     for (let scale = 64; byte & 0x80; scale *= 128) {
+      if (scale > MAX_SCALE) throw new StorageError('CORRUPT', `${this.#subject} has a number that is too long`);
       byte = this.#nextByte();
       magnitude += (byte & 0x7f) * scale;
     }

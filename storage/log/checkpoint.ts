@@ -1,8 +1,9 @@
+import { DAMAGE_REMEDY, StorageError } from '../errors.ts';
 import type { LedgerId, LedgerStore } from '../ledger/ledger-store.ts';
 import { encodeNumbers, NumberReader } from '../number-list.ts';
 import { decodeEnvelope, EntryKind } from './entry.ts';
 import { LedgerIndex } from './ledger-index.ts';
-import { LedgerScanner } from './ledger-scanner.ts';
+import { type LedgerItem, LedgerScanner } from './ledger-scanner.ts';
 import { ProducerTable } from './producer-table.ts';
 
 const CHECKPOINT_VERSION = 1;
@@ -39,6 +40,19 @@ export function decodeCheckpoint(payload: Buffer, ledgerId: LedgerId): LedgerSta
   return { index: LedgerIndex.decode(input), producers: ProducerTable.decode(input) };
 }
 
+function damagedEntry(ledgerId: LedgerId, entry: number, problem: string, cause?: unknown): StorageError {
+  return new StorageError('CORRUPT', `entry ${entry} of ledger ${ledgerId} ${problem}. ${DAMAGE_REMEDY}`, { cause });
+}
+
+function replayBatch(state: LedgerState, { kind, payload, firstEntry, appendTimeMs }: LedgerItem, id: LedgerId): void {
+  if (kind !== EntryKind.batch) throw damagedEntry(id, firstEntry, `has the unknown kind ${kind}`);
+  try {
+    applyBatch(state, payload, firstEntry, appendTimeMs);
+  } catch (cause) {
+    throw damagedEntry(id, firstEntry, 'is not a record batch', cause);
+  }
+}
+
 /** Rebuilds the state at the end of a ledger from its last checkpoint and the batches after it. */
 export async function loadLedgerState(
   store: LedgerStore,
@@ -50,12 +64,14 @@ export async function loadLedgerState(
 
   const [last] = await store.read(ledgerId, { firstEntry: entryCount - 1, lastEntry: entryCount - 1, maxBytes: 1 });
   const firstEntry = Math.max(decodeEnvelope(last as Buffer, ledgerId).checkpointEntry, 0);
+  // The ledger would otherwise pass for an empty one, and be deleted.
+  if (firstEntry >= entryCount) throw damagedEntry(ledgerId, entryCount - 1, 'names a checkpoint beyond the end');
   for await (const items of new LedgerScanner(store, ledgerId, firstEntry, entryCount)) {
     for (const item of items) {
       if (item.kind === EntryKind.checkpoint) {
         state = decodeCheckpoint(item.payload, ledgerId);
       } else {
-        applyBatch(state, item.payload, item.firstEntry, item.appendTimeMs);
+        replayBatch(state, item, ledgerId);
       }
     }
   }

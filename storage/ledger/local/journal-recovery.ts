@@ -22,7 +22,8 @@ const CHUNK_BYTES = 1024 * 1024;
 /** Reads a file from front to back in large pieces. What it returns is valid until the next call. */
 class ChunkReader {
   readonly #handle: DiskFile;
-  #buffer = Buffer.allocUnsafeSlow(CHUNK_BYTES);
+  #buffer = Buffer.alloc(0);
+  #fileBytes: number | undefined;
   #start = 0;
   #end = 0;
 
@@ -33,7 +34,10 @@ class ChunkReader {
   /** Short at the end of the file. */
   async read(position: number, bytes: number): Promise<Buffer> {
     if (position < this.#start || position + bytes > this.#end) {
-      if (bytes > this.#buffer.length) this.#buffer = Buffer.allocUnsafeSlow(bytes);
+      // A length that was read from the file is not trusted with more memory than the file could fill.
+      this.#fileBytes ??= await this.#handle.size();
+      const bufferBytes = Math.min(Math.max(bytes, CHUNK_BYTES), this.#fileBytes);
+      if (bufferBytes > this.#buffer.length) this.#buffer = Buffer.allocUnsafeSlow(bufferBytes);
       this.#start = position;
       this.#end = position + (await this.#handle.read(this.#buffer, position));
     }

@@ -73,6 +73,9 @@ export class LedgerFile implements RecordFile {
   /** Up to `count` slots from `firstSlot` on, ending with the page that reaches `maxBytes`. */
   async readSlots(firstSlot: number, count: number, maxBytes: number): Promise<Slot[]> {
     const table = tablesOf(this.summary).slots;
+    if (firstSlot + Math.max(count, 1) > this.summary.slotCount) {
+      throw corruption(this.path, this.summary.dataEnd, 'a run names slots that the index does not have');
+    }
     const slots: Slot[] = [];
     let bytes = 0;
     do {
@@ -80,6 +83,9 @@ export class LedgerFile implements RecordFile {
       const rows = await this.#page(table, Math.floor(row / table.rowsPerPage));
       for (let index = row % table.rowsPerPage; index < table.rowsPerPage && slots.length < count; index++) {
         const slot = decodeSlot(rows, index);
+        if (slot.position + slot.bytes > this.summary.dataEnd || slot.position < (slots.at(-1)?.position ?? 0)) {
+          throw corruption(this.path, table.rowPosition(firstSlot + slots.length), 'a slot is out of place');
+        }
         slots.push(slot);
         bytes += slot.bytes;
       }
