@@ -25,7 +25,7 @@ export async function examine(directory: DirectoryOptions, progress: Progress): 
   });
   const owners = new Owners(survey.metadata.entries);
   const definitions = findLostDefinitions(survey, state, owners, pathsOf(directory).metadataFile);
-  const looseEnds = findLooseEnds(survey, state, owners);
+  const looseEnds = findLooseEnds(survey, state, owners, definitions);
   const plan = planRepair(survey, definitions);
   const acknowledgements = plan.logs.flatMap((repair): FollowUp[] => {
     const [logId, ranges] = [repair.log.id, lostRangesOf(repair)];

@@ -1,12 +1,12 @@
 import { isDecided, type Transaction } from '../../protocols/kafka/transactions/transaction.ts';
 import type { Survey, SurveyedLog } from '../../storage/inspect/survey.ts';
 import type { ProducerState } from '../../storage/log/log.ts';
-import type { FollowUp } from '../../storage/repair/plan.ts';
+import type { Amendments, FollowUp } from '../../storage/repair/plan.ts';
 import { type Owners, TOPIC_LOG } from './owners.ts';
 import type { StoredState } from './stored-state.ts';
 
 /** The producers as a broker that opened the log would find them. */
-export function producersOf({ ledgers }: SurveyedLog): ProducerState[] {
+export function producersOf({ ledgers }: Pick<SurveyedLog, 'ledgers'>): ProducerState[] {
   return ledgers.findLast(({ nextEntry }) => nextEntry > 0)?.replay.state.producers.describe() ?? [];
 }
 
@@ -16,10 +16,19 @@ const isUnfinished = (transaction: Transaction): boolean => transaction.state ==
  * Finds what a transaction has left open although its coordinator will never end it, since a marker or the coordinator's
  * own record is lost. That would hold up consumers for ever. Reports each, and returns the way to end it.
  */
-export function findLooseEnds(survey: Survey, state: StoredState, owners: Owners): FollowUp[] {
+export function findLooseEnds(
+  survey: Survey,
+  state: StoredState,
+  owners: Owners,
+  { homes, renamedLogs }: Amendments,
+): FollowUp[] {
   const byProducer = new Map(state.transactions.values().map((each) => [each.producerId, each]));
   const followUps: FollowUp[] = [];
-  for (const log of survey.logs.values()) {
+  const logs = [
+    ...Array.from(survey.logs.values(), ({ id, ledgers }) => ({ id: renamedLogs.get(id) ?? id, ledgers })),
+    ...Array.from(homes, ([orphan, id]) => ({ id, ledgers: [orphan] })),
+  ];
+  for (const log of logs) {
     const [, topicId, partition] = TOPIC_LOG.exec(log.id) ?? [];
     if (topicId === undefined || owners.isBeingDeleted(log.id)) continue;
     const hasLostEnd = log.ledgers.at(-1)?.holes.length !== 0;

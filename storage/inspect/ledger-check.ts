@@ -135,6 +135,11 @@ export class LedgerCheck {
       const hole = this.#openHole(this.nextEntry, later[0], "the damage may have held the ledger's last entries");
       Object.assign(hole, { endOffset: hole.endOffset + maxOffsets, isEndKnown: false, isCertain });
     }
+    // With nothing after it, a transaction may rightly be open still. So only a marker that can be made out ends one.
+    const { marker, isEndKnown, startOffset = 0, endOffset = 0 } = this.#hole ?? {};
+    if (marker && isEndKnown && this.replay.isOpen(marker.producerId)) {
+      this.replay.endTransactionsIn(startOffset, endOffset, marker);
+    }
     this.#hole = undefined;
   }
 

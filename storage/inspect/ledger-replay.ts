@@ -75,7 +75,7 @@ export class LedgerReplay {
    */
   endTransactionsIn(start: number, end: number, known?: { producerId: number; committed: boolean }): void {
     const open = this.state.producers.describe().filter(({ transactionOffset }) => transactionOffset !== undefined);
-    const isKnown = open.some(({ id }) => id === known?.producerId);
+    const isKnown = known !== undefined && this.isOpen(known.producerId);
     const ended = isKnown ? open.filter(({ id }) => id === known?.producerId) : open;
     ended.sort((a, b) => Number(this.#lastBatches.has(a.id)) - Number(this.#lastBatches.has(b.id)));
     for (const [index, { id, epoch, transactionOffset }] of ended.entries()) {
@@ -87,6 +87,12 @@ export class LedgerReplay {
       if (aborted) this.#guessedAborts.push(aborted);
       this.guesses.push(standIn);
     }
+  }
+
+  isOpen(producerId: number): boolean {
+    return this.state.producers
+      .describe()
+      .some(({ id, transactionOffset }) => id === producerId && transactionOffset !== undefined);
   }
 
   markerOf({ offset, producerId, committed }: StandIn, producerEpoch = this.#epochOf(producerId)): Buffer {

@@ -101,6 +101,9 @@ export async function readStoreLayout(paths: StorePaths, findings: Findings): Pr
   const firstInRow = journalFiles.findLast(({ number }, index) => journalFiles[index - 1]?.number !== number - 1);
   const firstGeneration = checkpoint?.journalGeneration ?? firstInRow?.number ?? 1;
   const journal = journalFrom(paths, firstGeneration, hasJournal ? journalFiles : []);
+  const synced = await findSyncedPoint(paths.disk, storeId, journal);
+  const lastGeneration = journal.at(-1)?.number ?? 0;
+  if (synced.generation > lastGeneration) journal.push(...journalFrom(paths, lastGeneration + 1, []));
   const listed = new Set(older.map(({ number }) => number));
   for (const { path, number } of ledgerFiles) {
     if (!listed.has(number))
@@ -111,7 +114,7 @@ export async function readStoreLayout(paths: StorePaths, findings: Findings): Pr
     checkpoint,
     storeId,
     files: [...older, ...journal],
-    synced: await findSyncedPoint(paths.disk, storeId, journal),
+    synced,
     present: [...ledgerFiles, ...journalFiles],
     hasJournal,
   };

@@ -11,6 +11,8 @@ import { Teardown } from '../teardown.ts';
 import type { FollowUp } from './plan.ts';
 
 const BUFFER_BYTES = 16 * 1024 * 1024;
+/** The repair itself may have left little room. A broker makes the reserve whole. */
+const RESERVE_BYTES = 16 * 1024;
 const LOG_OPTIONS = { ledgerBytes: BUFFER_BYTES, uncached: true, usesReserve: true };
 
 async function carryOut(storage: Storage, followUp: FollowUp): Promise<void> {
@@ -42,6 +44,7 @@ export async function carryOutAll(paths: SurveyPaths, followUps: readonly Follow
       ledgerDirectory: paths.ledgers,
       journalDirectory: paths.journal,
       bufferBytes: BUFFER_BYTES,
+      reserveBytes: RESERVE_BYTES,
       clock: monotonicClock,
       logger,
     });

@@ -28,6 +28,7 @@ export async function openSample(root: string, journalDirectory?: string, fileBy
   const directory = await openDataDirectory(root);
   const metadata = await openLmdbMetadataStore(directory.metadata);
   const ledgers = await openLocalLedgerStore({
+    reserveBytes: 16 * 1024,
     ledgerDirectory: directory.ledgers,
     journalDirectory: journalDirectory ?? directory.journal,
     ...{ logger, clock, bufferBytes: 64 * 1024, fileBytes, adoptStretchBytes: 700, minReclaimBytes: 256 },
@@ -129,7 +130,7 @@ export function repairQuietly(dataDirectory: string, { plan, followUps }: Examin
 
 export function copyOf(root: string, copy: string): string {
   rmSync(copy, { recursive: true, force: true });
-  cpSync(root, copy, { recursive: true });
+  cpSync(root, copy, { recursive: true, filter: (path) => !path.endsWith('reserve') });
   return copy;
 }
 

@@ -1,0 +1,213 @@
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import t from 'tap';
+import { eventually } from '../../compat-tests/support/eventually.ts';
+import { BackupService, POLL_MS } from '../../storage/backup/backup-service.ts';
+import { MAX_STALL_MS } from '../../storage/backup/exchange.ts';
+import { decodeManifest, encodeManifest } from '../../storage/backup/manifest.ts';
+import { SnapshotRequest } from '../../storage/backup/request.ts';
+import { checkBackup, restoreBackup } from '../../storage/backup/restore.ts';
+import { takeBackup } from '../../storage/backup/take-backup.ts';
+import { deferred } from '../../storage/deferred.ts';
+import { nodeDisk } from '../../storage/disk/node-disk.ts';
+import { ManualClock } from '../../storage/test-support/manual-clock.ts';
+import { batchOf } from '../../storage/test-support/storage-rig.ts';
+import { reportOf } from './report.ts';
+import {
+  copyOf,
+  damageText,
+  examineQuietly,
+  filesIn,
+  LARGE,
+  openSample,
+  PLAIN,
+  QUEUE,
+  readSample,
+  TRANSACTIONAL,
+  writeSample,
+} from './test-support/sample-directory.ts';
+
+t.setTimeout(120_000);
+const scratch = t.testdir();
+const sample = join(scratch, 'sample');
+await writeSample(sample);
+let pathCount = 0;
+const newPath = () => join(scratch, String(pathCount++));
+const before = await readSample(copyOf(sample, newPath()));
+const progress = () => {};
+const countDamage = async (copy: string) => reportOf(await examineQuietly(copy)).damageCount;
+
+async function backUp(dataDirectory: string, target = newPath()): Promise<string> {
+  await takeBackup({ dataDirectory, target, progress, countDamage });
+  return target;
+}
+
+async function restore(backup: string, dataDirectory = newPath()): Promise<string> {
+  await restoreBackup(backup, { dataDirectory }, progress);
+  return dataDirectory;
+}
+
+/** The store's side of a broker, whose polls and housekeeping happen only when a test waits for something. */
+async function running(t) {
+  const root = copyOf(sample, newPath());
+  const store = await openSample(root);
+  const clock = new ManualClock();
+  const service = new BackupService(root, store, { clock, logger: store.logger });
+  t.teardown(() => service.stop().then(store.close));
+  const until = (condition: () => unknown, what: string, stepMs = POLL_MS) =>
+    eventually(() => {
+      clock.advance(stepMs);
+      store.clock.advance(1000);
+      return condition();
+    }, what);
+  const holds = (ending: string) => readdirSync(root).some((name) => name.endsWith(ending));
+  const ledgerFiles = () => readdirSync(join(root, 'ledgers')).filter((name) => name.endsWith('.ledgers'));
+  /** Replaces every file that the store has, and reuses its journal files. */
+  const churn = async () => {
+    for (const id of [PLAIN, LARGE, TRANSACTIONAL, QUEUE]) await store.storage.logs.delete(id);
+    const log = await store.log('queue-churn');
+    for (let index = 0; index < 100; index++) await log.append(batchOf(['churn'.repeat(20)]), 'fsync');
+  };
+  return { ...store, root, service, serviceClock: clock, until, holds, ledgerFiles, churn };
+}
+
+/** Holds a backup up before it opens its first ledger file. */
+function holdCopy(t, root: string) {
+  const [reached, released] = [deferred<void>(), deferred<void>()];
+  const { open } = nodeDisk;
+  nodeDisk.open = async (path, mode) => {
+    if (mode === 'read' && path === join(root, 'ledgers', '000000000001.ledgers')) {
+      nodeDisk.open = open;
+      reached.resolve();
+      await released.promise;
+    }
+    return open(path, mode);
+  };
+  t.teardown(() => Object.assign(nodeDisk, { open }));
+  return { reached: reached.promise, release: released.resolve };
+}
+
+async function pausedBackup(t, node) {
+  const hold = holdCopy(t, node.root);
+  const target = newPath();
+  const done = backUp(node.root, target);
+  done.catch(() => {});
+  const isAnswered = () => {
+    node.serviceClock.advance(POLL_MS);
+    return node.holds('.answer');
+  };
+  await eventually(isAnswered, 'an answer');
+  await hold.reached;
+  const finish = () => {
+    hold.release();
+    return done;
+  };
+  return { target, finish };
+}
+
+t.test('a backup has the moment of its snapshot, though every file is replaced while it copies', async (t) => {
+  const node = await running(t);
+  await (await node.log(PLAIN)).append(batchOf(['written but not synced']), 'os');
+  const files = node.ledgerFiles();
+  const backup = await pausedBackup(t, node);
+  await node.churn();
+  const isListed = () => readFileSync(join(node.root, 'ledgers', 'checkpoint')).readUIntBE(40, 6) <= files.length;
+  await node.until(() => !isListed(), 'the store to finish with the old files');
+  await backup.finish();
+  await node.until(() => !node.ledgerFiles().includes(files[0]), 'the old files to be removed');
+
+  const restored = await restore(backup.target);
+  t.equal(await countDamage(restored), 0);
+  const after = await readSample(restored);
+  t.strictSame(after.get(LARGE), before.get(LARGE));
+  t.strictSame([...after.get(PLAIN).values.values()], [...before.get(PLAIN).values.values(), 'written but not synced']);
+});
+
+t.test('a second backup is refused while one is under way', async (t) => {
+  const node = await running(t);
+  const first = await pausedBackup(t, node);
+  const second = await SnapshotRequest.make(node.root);
+  const refusal = second.awaitGrant(30_000).catch((error) => error);
+  await node.until(() => readdirSync(node.root).filter((name) => name.endsWith('.answer')).length === 2, 'an answer');
+  t.match(await refusal, { message: /another backup is under way/ });
+  await second.end();
+  await t.resolves(first.finish());
+});
+
+t.test('a backup that stalls, or whose broker stops, loses its snapshot and leaves nothing', async (t) => {
+  for (const cause of ['stall', 'stop']) {
+    const node = await running(t);
+    const backup = await pausedBackup(t, node);
+    if (cause === 'stop') await node.service.stop();
+    else await node.until(() => !node.holds('.answer'), 'the release', MAX_STALL_MS);
+    await t.rejects(backup.finish(), { message: /the broker gave up the backup/ });
+    t.notOk(existsSync(backup.target));
+  }
+});
+
+t.test('a request that nobody has locked is cleared away', async (t) => {
+  const node = await running(t);
+  writeFileSync(join(node.root, 'backup-0123456789abcdef.request'), '/etc/anywhere');
+  await node.until(() => !node.holds('.request'), 'the request to go');
+  t.notOk(node.holds('.answer'));
+});
+
+t.test('a stopped node is backed up and restored, with its journal anywhere', async (t) => {
+  const [root, journal, backup, restored, restoredJournal] = [newPath(), newPath(), newPath(), newPath(), newPath()];
+  await writeSample(root, journal);
+  await t.rejects(backUp(root), { message: /has no journal of this store; give its --journal-dir/ });
+  const untouched = filesIn(root);
+  await takeBackup({ dataDirectory: root, journalDirectory: journal, target: backup, progress, countDamage });
+  t.strictSame(filesIn(root), untouched);
+  await restoreBackup(backup, { dataDirectory: restored, journalDirectory: restoredJournal }, progress);
+  t.strictSame(await readSample(restored, undefined, restoredJournal), before);
+});
+
+t.test('nothing is written over', async (t) => {
+  const [backup, used] = [await backUp(sample), copyOf(sample, newPath())];
+  const files = filesIn(used);
+  await t.rejects(restore(backup, used), { message: /is not empty/ });
+  await t.rejects(backUp(sample, used), { message: /is not empty/ });
+  await t.rejects(
+    restoreBackup(backup, { dataDirectory: newPath(), journalDirectory: join(used, 'journal') }, progress),
+  );
+  await t.rejects(backUp(used, join(used, 'inner')), { message: /inside the data directory/ });
+  t.strictSame(filesIn(used), files);
+  await t.rejects(openSample(backup), { message: /not a Headrace data directory/ });
+});
+
+t.test('a backup that is cut short or changed is refused, and leaves the directory empty', async (t) => {
+  const backup = await backUp(sample);
+  const file = 'ledgers/000000000002.ledgers';
+  const pointOutside = (copy: string) => {
+    const manifest = decodeManifest(readFileSync(join(copy, 'manifest.json')), '');
+    writeFileSync(
+      join(copy, 'manifest.json'),
+      encodeManifest({ ...manifest, files: [{ ...manifest.files[0], path: '../x' }] }),
+    );
+  };
+  for (const [harm, message] of [
+    [(copy) => rmSync(join(copy, 'manifest.json')), /no backup, or one that was cut short/],
+    [(copy) => truncateSync(join(copy, 'manifest.json'), 300), /manifest.json is damaged/],
+    [pointOutside, /manifest.json is damaged/],
+    [(copy) => rmSync(join(copy, file)), /02.ledgers is missing/],
+    [(copy) => truncateSync(join(copy, file), 10), /02.ledgers has 10 bytes/],
+    [(copy) => damageText(copy, 'job-12.'), /journal fails its checksum/],
+  ] as const) {
+    const [copy, target] = [copyOf(backup, newPath()), newPath()];
+    harm(copy);
+    mkdirSync(target);
+    await t.rejects(checkBackup(copy, progress), { message });
+    await t.rejects(restore(copy, target), { message });
+    t.strictSame(
+      readdirSync(target).filter((name) => name !== 'lock'),
+      [],
+    );
+  }
+});
+
+t.test('a backup of damaged data says so', async (t) => {
+  const root = copyOf(sample, newPath());
+  damageText(root, 'plain-7-b');
+  t.match(await checkBackup(await backUp(root), progress), { damageCount: 1 });
+});
