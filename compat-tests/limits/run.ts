@@ -52,7 +52,7 @@ await runScript(async () => {
   const { values } = parseArgs({
     options: {
       budget: { type: 'string', default: '256' },
-      produce: { type: 'string', default: '2048' },
+      produce: { type: 'string', default: '1024' },
       only: { type: 'string', default: '' },
       entry: { type: 'string' },
     },
