@@ -26,6 +26,7 @@ export class TopicWorkload implements Workload {
   readonly #ledgerBytes: number;
   readonly #end = new PromisedEnd();
   #log!: SegmentedLog;
+  #lastAppend: Promise<unknown> | undefined;
   #sent = 0;
   #inFlight = 0;
   #mustRetry = false;
@@ -74,11 +75,15 @@ export class TopicWorkload implements Workload {
     const before = this.#log.ledgers.at(-1);
     const rollsOver = before?.open && before.totals.sizeBytes + batch.length > this.#ledgerBytes;
     this.#inFlight++;
+    const [earlier, appending] = [this.#lastAppend, this.#log.append(batch)];
+    this.#lastAppend = appending;
     try {
-      assert.equal((await this.#log.append(batch)).baseOffset, sequence, 'a record was lost or doubled');
+      assert.equal((await appending).baseOffset, sequence, 'a record was lost or doubled');
       this.#end.raise(sequence + 1, isSynced);
       if (rollsOver && this.#log.ledgers.at(-1)?.baseOffset === sequence) tally.add('rollover');
     } catch (error) {
+      // This refusal can overtake the failure that caused it.
+      if (!this.#mustRetry && codeOf(error) === 'OUT_OF_ORDER_SEQUENCE') await Promise.allSettled([earlier]);
       const followsFailure = this.#mustRetry && codeOf(error) === 'OUT_OF_ORDER_SEQUENCE';
       this.#mustRetry = true;
       if (rollsOver) tally.add('rollover cut short');
