@@ -55,8 +55,8 @@ export class Together {
       const { closedLedgerBytes } = await import('../../cluster/test-support/stored-bytes.ts');
       return closedLedgerBytes(this.broker.cluster);
     }
-    // The journal is a buffer that is reused, and is no copy.
-    const files = (await readdir(this.dataDir, { recursive: true })).filter((name) => !name.includes('journal'));
+    // The journal is a buffer that is reused, and the reserve only holds space. Neither is a copy.
+    const files = (await readdir(this.dataDir, { recursive: true })).filter((name) => !/journal|reserve/.test(name));
     const sizes = await Promise.all(files.map(async (name) => (await stat(join(this.dataDir, name))).size));
     return sizes.reduce((sum, size) => sum + size);
   }
