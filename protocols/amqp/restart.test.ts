@@ -81,8 +81,8 @@ t.test('what racing declarations and deletions leave is what a restart finds', a
 
 t.test('acknowledged messages give their disk space back', async (t) => {
   const { open, restart, dataDir } = await start(t);
-  const bytesOutsideJournal = async () => {
-    const paths = (await readdir(dataDir, { recursive: true })).filter((path) => !path.includes('journal'));
+  const storedBytes = async () => {
+    const paths = (await readdir(dataDir, { recursive: true })).filter((path) => !/journal|reserve/.test(path));
     const sizes = await Promise.all(
       paths.map((path) =>
         stat(join(dataDir, path)).then(
@@ -99,9 +99,9 @@ t.test('acknowledged messages give their disk space back', async (t) => {
   for (let index = 0; index < count; index++) before.sendToQueue('q', body, PERSISTENT);
   await before.waitForConfirms();
   await restart();
-  t.ok((await bytesOutsideJournal()) > count * body.length);
+  t.ok((await storedBytes()) > count * body.length);
 
   const after = await open();
   await after.consume('q', (message) => message && after.ack(message));
-  await t.resolves(until(async () => (await bytesOutsideJournal()) < 4 * body.length));
+  await t.resolves(until(async () => (await storedBytes()) < 4 * body.length));
 });
