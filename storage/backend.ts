@@ -18,6 +18,8 @@ export interface Backend {
 /** Stores that several brokers use at once. */
 export interface SharedBackend extends Backend {
   readonly metadata: SharedMetadataStore;
+  /** Tells this ledger store from any other, in which the same ids name other ledgers. */
+  readonly ledgerStoreId: string;
 }
 
 export interface LocalBackendOptions {

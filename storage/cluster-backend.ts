@@ -1,6 +1,7 @@
 import type { SharedBackend } from './backend.ts';
 import type { Clock } from './clock.ts';
 import { openBookKeeperLedgerStore } from './ledger/bookkeeper/bookkeeper-ledger-store.ts';
+import { Layout } from './ledger/bookkeeper/metadata/layout.ts';
 import type { Logger } from './logger.ts';
 import { openZooKeeperMetadataStore } from './metadata/zookeeper/zookeeper-metadata-store.ts';
 import { Teardown } from './teardown.ts';
@@ -28,7 +29,8 @@ export async function openClusterBackend(options: ClusterBackendOptions): Promis
     teardown.add(() => metadata.close());
     const ledgers = await openBookKeeperLedgerStore({ ...options, zookeeper });
     teardown.add(() => ledgers.close());
-    return { ledgers, metadata, close: () => teardown.run() };
+    const ledgerStoreId = await new Layout(options.ledgersRoot).instanceId(zookeeper);
+    return { ledgers, metadata, ledgerStoreId, close: () => teardown.run() };
   } catch (error) {
     return teardown.abort(error);
   }

@@ -11,7 +11,7 @@ import { ClusterStorage } from './cluster-storage.ts';
 import { Directory } from './directory.ts';
 import { Followers } from './followers.ts';
 import { Holdings } from './holdings.ts';
-import { newBrokerId, peerSecret } from './identity.ts';
+import { checkLedgerStore, newBrokerId, peerSecret } from './identity.ts';
 import { Membership } from './membership.ts';
 import { ClusterPeers } from './peers/cluster-peers.ts';
 import type { Connector } from './peers/peer-link.ts';
@@ -45,6 +45,7 @@ export async function openCluster(
 ): Promise<Cluster> {
   const { metadata } = backend;
   const { livenessClock: clock, messageClock, logger } = storageOptions;
+  await checkLedgerStore(backend);
   const record = await loadOrCreateClusterRecord(metadata, options.bundleCount ?? DEFAULT_BUNDLE_COUNT);
   const [selfId, secret] = await Promise.all([newBrokerId(metadata), peerSecret(metadata)]);
   const { version, addresses, connectEncrypted } = options;

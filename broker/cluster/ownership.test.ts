@@ -52,6 +52,20 @@ t.test('brokers that start together agree on one cluster', async (t) => {
   t.equal(new Set(members.map(({ view }) => view.ownership.clusterId)).size, 1);
 });
 
+t.test('a broker that is pointed at other bookies is refused before it takes a bundle', async (t) => {
+  const { cluster, logAtOwner, stored } = await start(t, 1);
+  await (await logAtOwner()).append(batchOf('kept'));
+  await cluster.stop();
+  cluster.stores.ledgerStoreId = 'another';
+  await t.rejects(cluster.add(), {
+    name: 'StartupError',
+    message: /instance memory, and --ledgers-root holds another/,
+  });
+  cluster.stores.ledgerStoreId = 'memory';
+  await cluster.add();
+  t.same(await stored(), ['kept']);
+});
+
 t.test('the bundles that cost least to move are handed over', async (t) => {
   const { cluster } = await start(t, 1);
   const costOfMoving = (bundle) => (bundle < 6 ? 1 : 0);

@@ -15,6 +15,7 @@ const nextTurn = (): Promise<void> => new Promise((resolve) => setImmediate(reso
 export class SharedMemoryStores {
   readonly metadata = new MemoryMetadataStore();
   readonly ledgers = new MemoryLedgerStore({ maxEntryBytes: MAX_ENTRY_BYTES });
+  ledgerStoreId = 'memory';
   /** Ephemeral keys, with whose they are. */
   readonly ephemerals = new Map<string, StoreClient>();
 
@@ -27,6 +28,7 @@ export class SharedMemoryStores {
 export class StoreClient implements SharedBackend {
   readonly metadata: SharedMetadataStore;
   readonly ledgers: LedgerStore;
+  readonly ledgerStoreId: string;
   /** Asked before each append. An error that it returns fails that append and the ledger, stored or not. */
   appendFault: (() => { error: Error; isStored: boolean } | undefined) | undefined;
   readonly #stores: SharedMemoryStores;
@@ -43,6 +45,7 @@ export class StoreClient implements SharedBackend {
 
   constructor(stores: SharedMemoryStores) {
     this.#stores = stores;
+    this.ledgerStoreId = stores.ledgerStoreId;
     const { metadata, ledgers } = stores;
     const watch: SharedMetadataStore['watch'] = (parent, listener) => {
       let isWatching = true;

@@ -47,6 +47,11 @@ export class Layout {
     return `${this.underReplicatedLedgers}${directories}/urL${padded(id)}`;
   }
 
+  /** Formatting a BookKeeper cluster gives it a new one. A cluster too old to have one goes by its path. */
+  async instanceId(zookeeper: ZooKeeper): Promise<string> {
+    return (await zookeeper.get(`${this.root}/INSTANCEID`))?.data.toString() ?? this.root;
+  }
+
   /** Fails, naming the remedy, unless a BookKeeper cluster with this layout is there. */
   async check(zookeeper: ZooKeeper): Promise<void> {
     const layout = (await zookeeper.get(`${this.root}/LAYOUT`))?.data.toString();
