@@ -1,5 +1,7 @@
 /** Fixed when the data directory is created, because state is stored by bundle. */
 export const DEFAULT_BUNDLE_COUNT = 16;
+/** Deleting a topic writes a key for each bundle that it is in, and all must fit one commit to ZooKeeper. */
+export const MAX_BUNDLE_COUNT = 2048;
 
 export interface Address {
   readonly host: string;

@@ -18,6 +18,15 @@ interface DoomedSeries {
 
 const doomedSeriesKey = (bundle: number): string => `${bundleRootKey(bundle)}/deleted-series`;
 
+/** `bundles` has the bundle of each log in the series. */
+export function deletionRequests(stem: string, bundles: readonly number[]): MetadataWrite[] {
+  const byBundle = new Map<number, number[]>();
+  for (const [index, bundle] of bundles.entries()) byBundle.set(bundle, [...(byBundle.get(bundle) ?? []), index]);
+  return [...byBundle].map(([bundle, indexes]) =>
+    putJson(`${doomedSeriesKey(bundle)}/${metadataKey(stem)}`, { stem, indexes } satisfies DoomedSeries),
+  );
+}
+
 /** A `Storage` for each bundle that this broker owns, so that losing a bundle is closing a store. */
 export class ClusterStorage implements BundleStorage {
   readonly metadata: MetadataStore;
@@ -77,12 +86,7 @@ export class ClusterStorage implements BundleStorage {
     alongside: readonly MetadataWrite[],
     through = this.metadata,
   ): Promise<void> {
-    const byBundle = new Map<number, number[]>();
-    for (const [index, bundle] of bundles.entries()) byBundle.set(bundle, [...(byBundle.get(bundle) ?? []), index]);
-    const requests = [...byBundle].map(([bundle, indexes]) =>
-      putJson(`${doomedSeriesKey(bundle)}/${metadataKey(stem)}`, { stem, indexes } satisfies DoomedSeries),
-    );
-    return through.commit([...alongside, ...requests]);
+    return through.commit([...alongside, ...deletionRequests(stem, bundles)]);
   }
 
   async close(): Promise<void> {

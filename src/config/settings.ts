@@ -1,3 +1,4 @@
+import { MAX_BUNDLE_COUNT } from '../../broker/ownership.ts';
 import { MAX_PARTITIONS_PER_TOPIC } from '../../broker/topics/topics.ts';
 import { StartupError } from '../startup-error.ts';
 import { type BrokerOptions, LOG_LEVELS } from './broker-options.ts';
@@ -67,7 +68,7 @@ export const CLUSTER_SETTINGS = {
   },
   peerPort: { type: port, default: '0', argument: 'port', help: 'the port for other brokers; 0 picks a free one' },
   bundles: {
-    type: types.integer(1, 4096),
+    type: types.integer(1, MAX_BUNDLE_COUNT),
     argument: 'count',
     help: 'the parts into which a new cluster divides its work; 32 by default',
   },
