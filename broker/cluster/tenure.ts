@@ -122,6 +122,7 @@ export class Tenure {
       append: (parts, durability, tail) => guarded(() => writer.append(parts, durability, tail)),
       sync: () => guarded(() => writer.sync()),
       close: () => guarded(() => writer.close()),
+      closure: writer.closure,
     };
   }
 }

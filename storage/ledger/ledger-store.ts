@@ -28,6 +28,16 @@ export interface LedgerWriter {
   sync(): Promise<void>;
   /** Syncs, and makes the ledger immutable. */
   close(): Promise<void>;
+  /** Only in a store whose own repairs close ledgers. */
+  readonly closure?: ClosureCheck | undefined;
+}
+
+/** Finds out that an idle ledger was closed behind its writer's back, which would otherwise take a failed append. */
+export interface ClosureCheck {
+  /** Whether there is reason to ask. It is cheap, and never true while an append is under way. */
+  readonly isDue: boolean;
+  /** False if it cannot tell. */
+  wasClosed(): Promise<boolean>;
 }
 
 export interface LedgerOptions {

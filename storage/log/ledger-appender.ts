@@ -1,5 +1,5 @@
 import { readUint32 } from '../integers.ts';
-import type { Durability, LedgerWriter, TailChecksum } from '../ledger/ledger-store.ts';
+import type { ClosureCheck, Durability, LedgerWriter, TailChecksum } from '../ledger/ledger-store.ts';
 import type { NumberReader } from '../number-list.ts';
 import { BatchField } from '../records/batch.ts';
 import { applyBatch, encodeCheckpoint, type LedgerState } from './checkpoint.ts';
@@ -56,6 +56,10 @@ export class LedgerAppender {
 
   get entryCount(): number {
     return this.#entryCount;
+  }
+
+  get closure(): ClosureCheck | undefined {
+    return this.#writer.closure;
   }
 
   get bytesSinceCheckpoint(): number {

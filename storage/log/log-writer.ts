@@ -125,7 +125,7 @@ export class LogWriter {
     this.#services.inFlight.reserve(batch.length);
     return new Promise((resolve, reject) => {
       const append: Append = { batch, durability, isChecksumFresh, resolve, reject };
-      const active = this.#turns.isIdle ? this.#ledgerFor(batch) : undefined;
+      const active = this.#turns.isIdle && !this.#mayBeClosed ? this.#ledgerFor(batch) : undefined;
       if (active) {
         this.#submit(active, append);
         return;
@@ -135,12 +135,23 @@ export class LogWriter {
         .run(async () => {
           // Each try may take seconds while bookies are away, so one failure answers for all who waited for it.
           if (this.#failedStart !== failedBefore) throw this.#failedStart?.error;
+          if (this.#mayBeClosed) await this.#failIfClosed();
           const ledger = this.#ledgerFor(batch) ?? (await this.#startLedger().catch((error) => this.#failStart(error)));
           if (mayFollow?.() === false) throw new StorageError('UNAVAILABLE', 'an earlier append has failed');
           this.#submit(ledger, append);
         })
         .catch((error: unknown) => this.#fail(append, error));
     });
+  }
+
+  get #mayBeClosed(): boolean {
+    return this.#active?.appender.closure?.isDue === true;
+  }
+
+  /** Has it recovered as after a failed append, but at no append's cost. */
+  async #failIfClosed(): Promise<void> {
+    const active = this.#active as ActiveLedger;
+    if (await active.appender.closure?.wasClosed()) active.failed = true;
   }
 
   #failStart(error: unknown): never {
@@ -313,6 +324,7 @@ export class LogWriter {
   }
 
   async #closeLedger(): Promise<void> {
+    if (this.#mayBeClosed) await this.#failIfClosed();
     const active = this.#active;
     if (active && !active.failed && active.appender.entryCount > 0) {
       try {

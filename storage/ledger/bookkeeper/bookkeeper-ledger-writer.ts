@@ -1,7 +1,7 @@
 import type { Timer } from '../../clock.ts';
 import { isStorageError, StorageError } from '../../errors.ts';
-import type { Durability, LedgerId, LedgerWriter, TailChecksum } from '../ledger-store.ts';
-import { isBroken, mend, recordEnsemble } from './ensemble-change.ts';
+import type { ClosureCheck, Durability, LedgerId, LedgerWriter, TailChecksum } from '../ledger-store.ts';
+import { isAway, isBroken, mend, recordEnsemble } from './ensemble-change.ts';
 import type { StoredMetadata } from './metadata/ledger-catalog.ts';
 import { LedgerState, writeSetOf } from './metadata/ledger-metadata.ts';
 import { type Copy, type Member, PendingEntry } from './pending-entry.ts';
@@ -17,6 +17,8 @@ const MAX_WINDOW_BYTES = 4 * 1024 * 1024;
 /** How long appends wait for enough bookies. */
 const MAX_STALL_MS = 10_000;
 const STALL_POLL_MS = 100;
+/** While a bookie is away, the least time between two looks at whether AutoRecovery has closed the ledger. */
+const CLOSURE_CHECK_MS = 1000;
 
 function holdsBack({ state, member }: Copy): boolean {
   return state === 'sent' && member.connection?.isFarBehind === true;
@@ -26,7 +28,7 @@ function holdsBack({ state, member }: Copy): boolean {
  * Sends each entry to its write set, and acknowledges it once the ack quorum has it and all earlier ones are
  * acknowledged. Bookies answer after their journal is synced, whatever durability is asked for.
  */
-export class BookKeeperLedgerWriter implements LedgerWriter {
+export class BookKeeperLedgerWriter implements LedgerWriter, ClosureCheck {
   readonly #id: LedgerId;
   readonly #services: Services;
   #stored: StoredMetadata;
@@ -42,6 +44,7 @@ export class BookKeeperLedgerWriter implements LedgerWriter {
   #isChangingEnsemble = false;
   #stalledAtMs: number | undefined;
   #stallTimer: Timer | undefined;
+  #checkedAtMs = Number.NEGATIVE_INFINITY;
   /** Why no more appends are taken. */
   #refusal: Error | undefined;
   /** Why an append has failed. A fence that no append has run into leaves the ledger whole, and is no failure. */
@@ -57,6 +60,23 @@ export class BookKeeperLedgerWriter implements LedgerWriter {
 
   get lastConfirmed(): number {
     return this.#lastConfirmed;
+  }
+
+  get closure(): ClosureCheck {
+    return this;
+  }
+
+  /** AutoRecovery closes an open ledger that names a lost bookie, and only an append replaces that bookie. */
+  get isDue(): boolean {
+    if (this.#first || this.#refusal || !this.#ensemble.some(isAway)) return false;
+    return this.#services.clock.nowMs() - this.#checkedAtMs >= CLOSURE_CHECK_MS;
+  }
+
+  async wasClosed(): Promise<boolean> {
+    const { catalog, clock } = this.#services;
+    const stored = await catalog.reload(this.#id).catch(() => this.#stored);
+    this.#checkedAtMs = clock.nowMs();
+    return stored?.metadata.state !== LedgerState.open;
   }
 
   append(parts: readonly Buffer[], _durability: Durability, tail?: TailChecksum): Promise<void> {

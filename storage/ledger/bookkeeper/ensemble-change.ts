@@ -23,6 +23,11 @@ export function isBroken({ connection }: Member): boolean {
   return !connection?.isOpen;
 }
 
+/** Also one whose connection is still open, as a frozen bookie's is, but which is no longer registered. */
+export function isAway(member: Member): boolean {
+  return isBroken(member) || !member.bookie.appends;
+}
+
 /**
  * The ensemble with as many broken members replaced as can be, or undefined if none can. A bookie that is back may take
  * its own place. That too starts a segment, so what it missed lies at the end of one, where BookKeeper's auditor looks.
