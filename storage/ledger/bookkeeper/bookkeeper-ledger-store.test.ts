@@ -8,6 +8,13 @@ import { writeFields } from './metadata/protobuf.ts';
 import { appendMany, clusterFor, simulatedMs, type Three } from './test-support/rig.ts';
 import { LAYOUT } from './test-support/simulated-cluster.ts';
 
+const endpoint = (host: string, port: number, protocol: string) =>
+  writeFields([
+    [2, port],
+    [3, host],
+    [4, protocol],
+  ]);
+
 t.test('with every entry on every bookie', async (t) => ledgerStoreContract(t, (t) => clusterFor(t, 4).openStore()));
 
 t.test('with entries striped over the bookies', async (t) => {
@@ -44,18 +51,32 @@ t.test('a bookie is found at the endpoint that it registers, whatever its id', a
   const cluster = clusterFor(t, 1);
   const [bookie] = cluster.bookies as Three;
   cluster.unregister(bookie);
-  const endpoint = (port: number, protocol: string) =>
-    writeFields([
-      [2, port],
-      [3, 'host-0'],
-      [4, protocol],
-    ]);
-  const endpoints = [endpoint(8080, 'http'), endpoint(3181, 'bookie-rpc')];
+  const endpoints = [endpoint('host-0', 8080, 'http'), endpoint('host-0', 3181, 'bookie-rpc')];
   cluster.tree.create(`${LAYOUT.writableBookies}/rack1-a`, writeFields(endpoints.map((bytes) => [6, bytes])));
   const ledger = await newLedger(await cluster.openStore({ ensembleSize: 1, writeQuorum: 1, ackQuorum: 1 }));
   await ledger.append(10);
   t.same(cluster.metadataOf(ledger.id)?.segments[0]?.bookies, ['rack1-a']);
   t.ok(bookie.durableCopy(ledger.id, 0));
+});
+
+t.test('a bookie that moves is followed, although its old host closed no connection in time', async (t) => {
+  const cluster = clusterFor(t, 2);
+  const [oldHost, newHost] = cluster.bookies as Three;
+  const path = `${LAYOUT.writableBookies}/rack1-a`;
+  const registerAt = (host: string, port: number) =>
+    cluster.tree.create(path, writeFields([[6, endpoint(host, port, 'bookie-rpc')]]));
+  for (const bookie of cluster.bookies) cluster.unregister(bookie);
+  registerAt('host-0', 3181);
+  const store = await cluster.openStore({ ensembleSize: 1, writeQuorum: 1, ackQuorum: 1 });
+  await (await newLedger(store)).append(10);
+  cluster.tree.delete(path);
+  registerAt('host-1', 3182);
+  await cluster.time.sleep(1000);
+  oldHost.crash();
+  await cluster.time.sleep(5000);
+  const ledger = await newLedger(store);
+  await ledger.append(10);
+  t.ok(newHost.durableCopy(ledger.id, 0));
 });
 
 t.test('placement', async (t) => {

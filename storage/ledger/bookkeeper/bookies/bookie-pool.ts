@@ -99,9 +99,8 @@ export class BookiePool {
     }
   }
 
-  /** A bookie that has registered anew may have moved. */
+  /** Any bookie may have registered anew, somewhere else, while the connection to its old host still looks open. */
   async #locate(bookie: Bookie, directory: string): Promise<void> {
-    if (bookie.appends) return;
     const registration = await this.#zookeeper.get(`${directory}/${bookie.id}`);
     bookie.address = (registration && advertisedAddress(registration.data)) ?? bookie.address;
   }
