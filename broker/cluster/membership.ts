@@ -1,4 +1,5 @@
 import type { Clock } from '../../storage/clock.ts';
+import { pause } from '../../storage/deadline.ts';
 import type { Logger } from '../../storage/logger.ts';
 import { putEphemeralJson } from '../../storage/metadata/json.ts';
 import type { SharedMetadataStore } from '../../storage/metadata/shared-metadata-store.ts';
@@ -105,7 +106,6 @@ export class Membership {
   async #until(isMet: () => boolean, timeoutMs: number): Promise<void> {
     const { clock } = this.#options;
     const deadlineMs = clock.nowMs() + timeoutMs;
-    while (!isMet() && clock.nowMs() < deadlineMs)
-      await new Promise<void>((resolve) => clock.setTimer(POLL_MS, resolve));
+    while (!isMet() && clock.nowMs() < deadlineMs) await pause(clock, POLL_MS);
   }
 }

@@ -1,10 +1,11 @@
 import { eventually } from '../../compat-tests/support/eventually.ts';
-import type { BrokerView, ProtocolHandler } from '../../protocols/handler.ts';
+import type { BrokerView } from '../../protocols/handler.ts';
 import { SharedMemoryStores, type StoreClient } from '../../storage/test-support/shared-memory-stores.ts';
 import type { BrokerOptions } from '../config/broker-options.ts';
 import { parseSettings, SETTINGS } from '../config/settings.ts';
 import { createLogger } from '../logging.ts';
 import { type Broker, launchBroker } from '../start-broker.ts';
+import { ViewSpy } from './view-spy.ts';
 
 export interface Member extends Broker {
   readonly id: number;
@@ -35,15 +36,7 @@ export class InProcessCluster {
 
   async add(options: BrokerOptions = {}): Promise<Member> {
     const stores = this.stores.connect();
-    let view!: BrokerView;
-    const spy: ProtocolHandler = {
-      name: 'spy',
-      endpoint: (authority) => authority,
-      async start(broker) {
-        view = broker;
-        return { accept: ({ socket }) => socket.destroy(), stop: async () => {} };
-      },
-    };
+    const spy = new ViewSpy();
     const given = { zookeeper: 'memory', profile: 'test', bundles: 12, ...this.#options, ...options };
     const settings = parseSettings(SETTINGS, {
       logLevel: process.env.LOG_LEVEL ?? 'silent',
@@ -51,6 +44,7 @@ export class InProcessCluster {
       protocols: [...(given.protocols ?? []), { handler: spy }],
     });
     const broker = await launchBroker(settings, createLogger(settings.logLevel, process.stderr), async () => stores);
+    const { view } = spy;
     const stop = (): Promise<void> => {
       if (this.members.includes(member)) this.members.splice(this.members.indexOf(member), 1);
       return broker.stop();

@@ -1,9 +1,10 @@
 import { once } from 'node:events';
 import { createServer } from 'node:net';
 import t from 'tap';
+import { Frames } from '../frames.ts';
 import { recordingLogger } from '../test-support/recording-logger.ts';
 import { connectZooKeeper } from './client.ts';
-import { Frames, MAX_REPLY_BYTES } from './frames.ts';
+import { MAX_REPLY_BYTES } from './connection.ts';
 
 const [CREATE, GET, SYNC, CLOSE] = [1, 4, 9, -11];
 const NO_NODE = -101;
@@ -18,7 +19,7 @@ async function scriptedServer(t, shared = { sessions: 0, log: [] }) {
   const script = { ...shared, grantedMs: TIMEOUT_MS, answer: (_type, reply, _socket) => reply, isFrozen: false };
   const sockets = new Set();
   const server = createServer((socket) => {
-    const frames = new Frames();
+    const frames = new Frames(MAX_REPLY_BYTES);
     let session = 0;
     sockets.add(socket.on('error', () => {}));
     socket.on('data', (chunk) => {
@@ -132,7 +133,7 @@ t.test('reads alone do not renew the lease, as a follower answers them without i
 t.test('frames are the same however the stream is cut', async (t) => {
   const stream = Buffer.concat([frameOf(1, 2), frameOf(), frameOf(3)]);
   for (let size = 1; size <= stream.length; size++) {
-    const [frames, seen] = [new Frames(), []];
+    const [frames, seen] = [new Frames(MAX_REPLY_BYTES), []];
     for (let at = 0; at < stream.length; at += size) seen.push(...frames.push(stream.subarray(at, at + size)));
     t.strictSame(seen, [ints(1, 2), ints(), ints(3)]);
   }

@@ -1,11 +1,13 @@
 import { connect, type Socket } from 'node:net';
 import jute from 'node-zookeeper-client/lib/jute/index.js';
 import { deferred } from '../deferred.ts';
+import { Frames } from '../frames.ts';
 import { type Call, decodeRecord, errorOf, MAX_REQUEST_BYTES } from './calls.ts';
-import { Frames } from './frames.ts';
 import type { Server } from './servers.ts';
 import { ZooKeeperError } from './zookeeper.ts';
 
+/** Only a list of children can be long: this holds 500,000 names of 128 characters. */
+export const MAX_REPLY_BYTES = 64 * 1024 * 1024;
 const PROTOCOL_VERSION = 0;
 const REPLY_HEADER_BYTES = 16;
 const EVENT_XID = -1;
@@ -43,7 +45,7 @@ export class Connection {
   onEvent: (event: WatchEvent) => void = () => undefined;
   onLost: (error: ZooKeeperError) => void = () => undefined;
   readonly #socket: Socket;
-  readonly #frames = new Frames();
+  readonly #frames = new Frames(MAX_REPLY_BYTES);
   readonly #pending = new Map<number, Pending>();
   readonly #handshake = deferred<Ticket | undefined>();
   #hasShakenHands = false;

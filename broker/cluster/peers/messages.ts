@@ -1,6 +1,7 @@
 import type { Socket } from 'node:net';
 import { Packr } from 'msgpackr';
 import { StorageError, type StorageErrorCode } from '../../../storage/errors.ts';
+import { Frames } from '../../../storage/frames.ts';
 import { TopicError, type TopicErrorCode } from '../../topics/topics.ts';
 import { readExactly } from './handshake.ts';
 
@@ -57,26 +58,10 @@ export async function receive<Message extends Call | Answer>(socket: Socket): Pr
 
 /** Reads messages until the socket closes. One that cannot be read destroys it. */
 export function receiveAll<Message extends Call | Answer>(socket: Socket, onMessage: (message: Message) => void): void {
-  let chunks: Buffer[] = [];
-  let heldBytes = 0;
-  let wantedBytes = LENGTH_BYTES;
-  const take = (chunk: Buffer): void => {
-    chunks.push(chunk);
-    heldBytes += chunk.length;
-    if (heldBytes < wantedBytes) return;
-    let bytes = chunks.length === 1 ? chunk : Buffer.concat(chunks, heldBytes);
-    for (;;) {
-      wantedBytes = LENGTH_BYTES + (bytes.length < LENGTH_BYTES ? 0 : lengthIn(bytes));
-      if (bytes.length < wantedBytes) break;
-      onMessage(packr.unpack(bytes.subarray(LENGTH_BYTES, wantedBytes)) as Message);
-      bytes = bytes.subarray(wantedBytes);
-    }
-    chunks = bytes.length === 0 ? [] : [bytes];
-    heldBytes = bytes.length;
-  };
+  const frames = new Frames(MAX_MESSAGE_BYTES);
   socket.on('data', (chunk: Buffer) => {
     try {
-      take(chunk);
+      for (const frame of frames.push(chunk)) onMessage(packr.unpack(frame) as Message);
     } catch (error) {
       socket.destroy(error as Error);
     }

@@ -1,4 +1,5 @@
 import type { Clock, Timer } from '../../../storage/clock.ts';
+import { pause } from '../../../storage/deadline.ts';
 import { isStorageError, StorageError } from '../../../storage/errors.ts';
 import type { MetadataStore } from '../../../storage/metadata/metadata-store.ts';
 import { type Ownership, partitionKey } from '../../ownership.ts';
@@ -93,7 +94,7 @@ export class OwnerCalls {
   }
 
   pause(): Promise<void> {
-    return new Promise((resolve) => this.#options.clock.setTimer(RETRY_DELAY_MS, resolve));
+    return pause(this.#options.clock, RETRY_DELAY_MS);
   }
 
   end(): void {

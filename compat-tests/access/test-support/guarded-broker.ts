@@ -2,12 +2,13 @@ import amqp, { type ChannelModel } from 'amqplib';
 import type { Test } from 'tap';
 import type { Acl } from '../../../broker/acls/acls.ts';
 import { hashPassword } from '../../../broker/users/passwords.ts';
-import type { BrokerView, ProtocolHandler } from '../../../protocols/handler.ts';
+import type { BrokerView } from '../../../protocols/handler.ts';
 import { Client, type Login } from '../../../src/client/index.ts';
 import type { BrokerOptions } from '../../../src/config/broker-options.ts';
 import { parseSettings, SETTINGS } from '../../../src/config/settings.ts';
 import { createLogger } from '../../../src/logging.ts';
 import { launchBroker } from '../../../src/start-broker.ts';
+import { ViewSpy } from '../../../src/test-support/view-spy.ts';
 import { ManagementClient } from '../../amqp/test-support/management-client.ts';
 
 export const passwordOf = (user: string): string => `${user}-Pa55word`;
@@ -53,19 +54,12 @@ export function connectNative(t: Test, url: string, login?: Login): Client {
 
 /** A broker that makes every client log in, and whose log is kept at every level. */
 export async function startGuarded(t: Test, options: BrokerOptions = {}) {
-  let view!: BrokerView;
-  const spy: ProtocolHandler = {
-    name: 'spy',
-    endpoint: (authority) => authority,
-    async start(broker) {
-      view = broker;
-      return { accept: ({ socket }) => socket.destroy(), stop: async () => {} };
-    },
-  };
+  const spy = new ViewSpy();
   const log: string[] = [];
   const logger = createLogger('debug', { writable: true, writableLength: 0, write: (line) => log.push(line) });
   const settings = parseSettings(SETTINGS, { ...GUARDED, ...options, protocols: [{ handler: spy }] });
   const broker = await launchBroker(settings, logger);
+  const { view } = spy;
   t.teardown(() => broker.stop());
   const { endpoints } = broker;
   return {

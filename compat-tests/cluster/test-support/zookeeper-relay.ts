@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { type AddressInfo, connect, createServer, type Socket } from 'node:net';
-import { Frames } from '../../../storage/zookeeper/frames.ts';
+import { Frames } from '../../../storage/frames.ts';
+import { MAX_REPLY_BYTES } from '../../../storage/zookeeper/connection.ts';
 import { LOOPBACK } from '../../peers/loopback.ts';
 
 export const MULTI = 14;
@@ -65,7 +66,7 @@ export class ZooKeeperRelay {
       this.#sockets.add(socket);
       socket.on('error', () => {}).on('close', () => this.#sockets.delete(socket));
     }
-    const [requests, replies] = [new Frames(), new Frames()];
+    const [requests, replies] = [new Frames(MAX_REPLY_BYTES), new Frames(MAX_REPLY_BYTES)];
     let doomed: { xid: number; fate: Fate } | undefined;
     let isHandshake = true;
     server.on('close', () => client.end());

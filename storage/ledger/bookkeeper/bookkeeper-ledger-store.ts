@@ -1,4 +1,5 @@
 import { type Clock, wallClock } from '../../clock.ts';
+import { pause } from '../../deadline.ts';
 import { isStorageError, StorageError } from '../../errors.ts';
 import type { Logger } from '../../logger.ts';
 import { type ZooKeeper, ZooKeeperError } from '../../zookeeper/zookeeper.ts';
@@ -22,7 +23,7 @@ import {
   type Quorums,
 } from './metadata/ledger-metadata.ts';
 import type { Services } from './services.ts';
-import { pause, within } from './waiting.ts';
+import { within } from './waiting.ts';
 import { payloadOf } from './wire/entry.ts';
 
 /** How long closing waits for the slowest bookie's copies, and then to tell AutoRecovery of those that are missing. */

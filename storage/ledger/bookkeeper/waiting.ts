@@ -1,9 +1,5 @@
 import type { Clock } from '../../clock.ts';
 
-export function pause(clock: Clock, delayMs: number): Promise<void> {
-  return new Promise((resolve) => clock.setTimer(delayMs, resolve));
-}
-
 /** The result of `work`, or undefined if it takes longer. The work goes on. */
 export function within<T>(clock: Clock, limitMs: number, work: Promise<T>): Promise<T | undefined> {
   return new Promise((resolve, reject) => {

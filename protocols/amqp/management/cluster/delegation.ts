@@ -1,5 +1,6 @@
 import type { Principal } from '../../../../broker/access.ts';
 import { type BrokerNode, NO_BROKER } from '../../../../broker/ownership.ts';
+import { pause } from '../../../../storage/deadline.ts';
 import { isStorageError, StorageError } from '../../../../storage/errors.ts';
 import type { HttpRequest, HttpResponse } from '../../../http.ts';
 import type { Server } from '../../connection/session.ts';
@@ -93,7 +94,7 @@ export class Delegation {
       deadlineMs ??= clock.nowMs() + OWNER_WAIT_MS;
       for (const { error, hosts } of failures) checkMayRetry(error, hosts, clock.nowMs() < deadlineMs);
       waiting = failures.flatMap((failure) => failure.hosts);
-      if (waiting.length > 0) await new Promise<void>((resolve) => clock.setTimer(RETRY_MS, resolve));
+      if (waiting.length > 0) await pause(clock, RETRY_MS);
     }
     return replies;
   }

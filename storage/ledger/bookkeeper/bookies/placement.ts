@@ -1,7 +1,7 @@
 import type { Clock } from '../../../clock.ts';
+import { pause } from '../../../deadline.ts';
 import { StorageError } from '../../../errors.ts';
 import type { Quorums } from '../metadata/ledger-metadata.ts';
-import { pause } from '../waiting.ts';
 import type { Bookie } from './bookie.ts';
 import type { BookiePool } from './bookie-pool.ts';
 

@@ -1,8 +1,8 @@
 import type { Clock } from '../../../clock.ts';
+import { pause } from '../../../deadline.ts';
 import { StorageError } from '../../../errors.ts';
 import { isZooKeeperError, type ZooKeeper, ZooKeeperError } from '../../../zookeeper/zookeeper.ts';
 import type { LedgerId } from '../../ledger-store.ts';
-import { pause } from '../waiting.ts';
 import { type Layout, MAX_LEDGER_ID, parentOf } from './layout.ts';
 import { decodeMetadata, encodeMetadata, type LedgerMetadata, LedgerState } from './ledger-metadata.ts';
 import { createIfMissing, createUnder, deleteIfPresent, NO_DATA } from './nodes.ts';

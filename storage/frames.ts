@@ -1,12 +1,15 @@
 const LENGTH_BYTES = 4;
-/** Only a list of children can be long: this holds 500,000 names of 128 characters. */
-export const MAX_REPLY_BYTES = 64 * 1024 * 1024;
 
 /** Cuts a stream into its length-prefixed frames, joining the chunks of each just once. */
 export class Frames {
+  readonly #maxBytes: number;
   #chunks: Buffer[] = [];
   #heldBytes = 0;
   #neededBytes = LENGTH_BYTES;
+
+  constructor(maxBytes: number) {
+    this.#maxBytes = maxBytes;
+  }
 
   *push(chunk: Buffer): Generator<Buffer> {
     this.#chunks.push(chunk);
@@ -15,8 +18,8 @@ export class Frames {
     let rest = this.#chunks.length === 1 ? chunk : Buffer.concat(this.#chunks);
     for (;;) {
       const length = rest.length < LENGTH_BYTES ? 0 : rest.readUInt32BE();
-      if (length > MAX_REPLY_BYTES) {
-        throw new RangeError(`a reply of ${length} bytes is over the limit of ${MAX_REPLY_BYTES}`);
+      if (length > this.#maxBytes) {
+        throw new RangeError(`a frame of ${length} bytes is over the limit of ${this.#maxBytes}`);
       }
       this.#neededBytes = LENGTH_BYTES + length;
       if (rest.length < this.#neededBytes) break;
