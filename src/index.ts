@@ -5,6 +5,7 @@ export type { BrokerNode, Ownership, Tenant } from '../broker/ownership.ts';
 export type { CallOptions, PeerMethod, Peers } from '../broker/peers.ts';
 export type { StartPosition, TopicBacklog, TopicSubscriptions } from '../broker/topics/topic-subscriptions.ts';
 export { type NewTopic, type Topic, TopicError, type Topics } from '../broker/topics/topics.ts';
+export { refuseOtherSites } from '../protocols/browsers.ts';
 export type {
   Address,
   BrokerView,

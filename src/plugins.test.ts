@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
+import { get } from 'node:http';
 import { connect } from 'node:net';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
@@ -77,6 +78,41 @@ t.test("the example's records survive a restart, and reach a Kafka consumer", as
     await consumer.disconnect();
     await broker.stop();
   }
+});
+
+t.test("the example refuses other sites' pages, and a plug-in that does not ask for that serves them", async (t) => {
+  const open = handler('open', { http: { prefix: '/open', handle: async () => ({ status: 200 }) } });
+  const protocols = [{ module: join(t.testdir(EXAMPLE), 'line-protocol.js') }, { handler: open }];
+  const broker = await startBroker({ logLevel: 'silent', httpAllowedHosts: ['mq.example.com'], protocols });
+  t.teardown(() => broker.stop());
+  await send(broker.endpoints.lines, 'one\n', 1);
+  const statusOf = async (path, headers) => {
+    const [response] = await once(get(broker.endpoints.http + path, { headers, agent: false }), 'response');
+    return response.resume().statusCode;
+  };
+  for (const headers of [
+    { origin: 'https://site.example' },
+    { 'sec-fetch-site': 'cross-site' },
+    { host: 'site.example' },
+  ]) {
+    t.same(
+      [await statusOf('/lines/0', headers), await statusOf('/open', headers)],
+      [403, 200],
+      JSON.stringify(headers),
+    );
+  }
+  t.equal(await statusOf('/lines/0', { host: 'mq.example.com', origin: 'http://mq.example.com' }), 200);
+});
+
+t.test('a plug-in that borrows its input is lent the same memory for every chunk', async (t) => {
+  const memories = new Set();
+  const accept = ({ socket }) => {
+    socket.on('data', (chunk) => memories.add(chunk.buffer) && socket.write('\n')).resume();
+  };
+  const broker = await startBroker({ protocols: [{ handler: { ...handler('a', { accept }), borrowsInput: true } }] });
+  t.teardown(() => broker.stop());
+  for (const line of ['one', 'two']) await send(broker.endpoints.a, line, 1);
+  t.equal(memories.size, 1);
 });
 
 t.test('a plug-in that cannot be used is refused with the cause', async (t) => {

@@ -36,7 +36,7 @@ function checkMethods<T>(value: T, methods: readonly (keyof T & string)[], subje
 
 /** The handler, with a failure to start put down to it by name. */
 function explained(handler: ProtocolHandler): ProtocolHandler {
-  const { name } = handler;
+  const { name, borrowsInput } = handler;
   const start = async (broker: BrokerView): Promise<RunningProtocol> => {
     let running: RunningProtocol;
     try {
@@ -47,7 +47,7 @@ function explained(handler: ProtocolHandler): ProtocolHandler {
     checkMethods(running, ['accept', 'stop'], `what the protocol ${name} returned from start`);
     return running;
   };
-  return { name, endpoint: (authority, isEncrypted) => handler.endpoint(authority, isEncrypted), start };
+  return { name, borrowsInput, endpoint: (authority, isEncrypted) => handler.endpoint(authority, isEncrypted), start };
 }
 
 /** Loads and checks the third-party protocols. None is started. */

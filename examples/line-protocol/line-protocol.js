@@ -1,6 +1,6 @@
 // A protocol of text lines. Each line that a client sends becomes a record, and is answered with its offset once it is
 // durable. `GET /lines/OFFSET` on the HTTP port reads a record back.
-import { buildBatch, HttpError } from 'headrace';
+import { buildBatch, HttpError, refuseOtherSites } from 'headrace';
 
 const NEWLINE = 0x0a;
 
@@ -51,6 +51,7 @@ export default function lineProtocol({ topic: name = 'lines', maxLineBytes = 655
       }
 
       async function read(request) {
+        refuseOtherSites(request, broker.httpHostNames);
         if (!(await broker.access.authenticate(request))) throw new HttpError(401, 'not_authorized', 'access refused');
         const offset = Number(/^\/lines\/(\d{1,15})$/.exec(request.path)?.[1] ?? -1);
         const reader = await broker.subscriptions.openReader(topic, 0, offset);

@@ -1,6 +1,6 @@
+import { checkSameSite } from '../../browsers.ts';
 import type { HttpRequest, HttpResponse } from '../../http.ts';
 import type { Server } from '../connection/session.ts';
-import { checkSameSite } from './browsers.ts';
 import { Call, type Management } from './call.ts';
 import { asUnavailable, outcomeOf } from './cluster/crossing.ts';
 import { Delegation } from './cluster/delegation.ts';

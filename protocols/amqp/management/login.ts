@@ -1,9 +1,9 @@
 import type { ClientOrigin, Credentials, Principal } from '../../../broker/access.ts';
 import { TooManyLoginsError } from '../../../broker/users/hashing-queue.ts';
 import { GUEST } from '../../../broker/users/users.ts';
+import { checkNotFromBrowser, namesThisBroker } from '../../browsers.ts';
 import type { BrokerView } from '../../handler.ts';
 import { HttpError, type HttpRequest } from '../../http.ts';
-import { checkNotFromBrowser, namesThisBroker } from './browsers.ts';
 import { notAuthorised, unavailable } from './errors.ts';
 import type { Role } from './route.ts';
 

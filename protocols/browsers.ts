@@ -1,6 +1,6 @@
 import { isIP } from 'node:net';
 import { hostname } from 'node:os';
-import { HttpError, type HttpRequest } from '../../http.ts';
+import { HttpError, type HttpRequest } from './http.ts';
 
 /** A browser sends one of these with every request that can change anything, and a page cannot prevent it. */
 const BROWSER_HEADERS = ['origin', 'referer', 'sec-fetch-site'];
@@ -31,4 +31,14 @@ export function namesThisBroker(request: HttpRequest, allowed: readonly string[]
 export function checkNotFromBrowser(request: HttpRequest): void {
   if (BROWSER_HEADERS.every((name) => request.header(name) === undefined)) return;
   throw new HttpError(403, 'forbidden', 'browsers may use this host name only if --http-allowed-hosts lists it');
+}
+
+/**
+ * Throws an `HttpError` for whatever may come from another site's page. It suits routes that take no password, so an unknown
+ * host name is refused for programs too: a page that only reads cannot be told from one.
+ */
+export function refuseOtherSites(request: HttpRequest, hostNames: readonly string[]): void {
+  checkSameSite(request);
+  if (namesThisBroker(request, hostNames)) return;
+  throw new HttpError(403, 'forbidden', 'this host name may be used only if --http-allowed-hosts lists it');
 }
