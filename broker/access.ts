@@ -119,7 +119,7 @@ export function createAccess(users: Users, acls: Acls, options: AccessOptions): 
           : undefined;
       if (verdict) return verdict === 'allow';
       if (type === 'cluster') return tags.includes('monitoring') && operation.startsWith('describe');
-      const virtualHost = virtualHostOf(namespace);
+      const virtualHost = virtualHostOf(namespace, () => users.virtualHostsOf(name));
       const matches = (pattern: Operation): boolean => users.allows(name, virtualHost, pattern, resource.name);
       return PATTERNS[type]?.[operation]?.some(matches) ?? false;
     },

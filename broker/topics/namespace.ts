@@ -22,9 +22,13 @@ export function namespaceOf(virtualHost: string): string {
   return `${TENANT}/${name.slice(0, MAX_LENGTH - ending.length)}${ending}`;
 }
 
-/** The virtual host whose permissions cover a namespace: the one whose topics live there, or else the one of its name. */
-export function virtualHostOf(namespace: string): string {
+/**
+ * The virtual host whose permissions cover a namespace: the one whose topics live there, or else the one of its name. A
+ * name that was cut cannot be read back, so it is looked for among `candidates`.
+ */
+export function virtualHostOf(namespace: string, candidates: () => readonly string[] = () => []): string {
   if (namespace === DEFAULT_NAMESPACE) return '/';
+  if (namespace.includes(':')) return candidates().find((each) => namespaceOf(each) === namespace) ?? namespace;
   const unescaped = (run: string): string => Buffer.from(run.replaceAll('=', ''), 'hex').toString();
   const virtualHost = namespace.slice(TENANT.length + 1).replace(/(=[\dA-F]{2})+/g, unescaped);
   return namespaceOf(virtualHost) === namespace ? virtualHost : namespace;

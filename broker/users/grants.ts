@@ -36,8 +36,12 @@ export class Grants {
     return this.#grants.get(user)?.get(virtualHost);
   }
 
+  virtualHostsOf(user: string): string[] {
+    return [...(this.#grants.get(user)?.keys() ?? [])];
+  }
+
   keysOf(user: string): string[] {
-    return Array.from(this.#grants.get(user)?.keys() ?? [], (virtualHost) => permissionKey(user, virtualHost));
+    return this.virtualHostsOf(user).map((virtualHost) => permissionKey(user, virtualHost));
   }
 
   keysWhere(isWanted: (place: Place) => boolean): string[] {

@@ -199,6 +199,10 @@ export class UserStore implements Users {
     return this.#mirror.isBuiltIn(user) || this.#mirror.grants.keysOf(user).length > 0;
   }
 
+  virtualHostsOf(user: string): string[] {
+    return this.#mirror.grants.virtualHostsOf(user);
+  }
+
   listPermissions(virtualHosts: readonly string[]): Permission[] {
     return this.list().flatMap(({ name }) => virtualHosts.flatMap((host) => this.permission(name, host) ?? []));
   }

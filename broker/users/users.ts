@@ -58,6 +58,8 @@ export interface Users {
   permission(user: string, virtualHost: string): Permission | undefined;
   /** In any virtual host. */
   hasPermissions(user: string): boolean;
+  /** Those in which a permission has been set for the user. */
+  virtualHostsOf(user: string): string[];
   /** Those of every user in these virtual hosts. */
   listPermissions(virtualHosts: readonly string[]): Permission[];
   /** The caller sees to it that the virtual host exists. Rejects with `InvalidUserError`. */

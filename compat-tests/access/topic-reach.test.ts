@@ -4,7 +4,7 @@ import t, { type Test } from 'tap';
 import { publishFrames, RawClient } from '../amqp/test-support/raw-client.ts';
 import { refusal } from '../amqp/test-support/refusals.ts';
 import { eventually } from '../support/eventually.ts';
-import { everywhere, passwordOf, startGuarded, topicAcl } from './test-support/guarded-broker.ts';
+import { connectAmqp, everywhere, passwordOf, startGuarded, topicAcl } from './test-support/guarded-broker.ts';
 
 const X = Buffer.from('x');
 const NO_READ = /read access to topic 'secret'/;
@@ -233,4 +233,41 @@ t.test("a forwarder holds its records back while its user's rights fall short", 
   t.equal(await nextOffset(), 0);
   await forwarder({ topic: 'own', exchange: 'amq.fanout' });
   t.notOk((await broker.api().until('/forwarders/%2F/f', ({ forwarded }) => forwarded === 1)).user);
+});
+
+t.test('a message brings back a deleted topic only for a user who may create it', async (t) => {
+  const { broker, admin, asEve, forwarder } = await start(t);
+  const { topics, acls } = broker.view;
+  await acls.add(topicAcl('deny', 'eve', 'create', 'gone'));
+  await admin.assertQueue('joined');
+  await admin.assertQueue('stream', { arguments: { 'x-topic': 'gone', 'x-queue-type': 'stream' } });
+  await admin.assertQueue('dying', { messageTtl: 0, deadLetterExchange: '', deadLetterRoutingKey: 'stream' });
+  await broker.api().put('/policies/%2F/p', { pattern: '^joined$', definition: { topic: 'gone' } });
+  const publish = (queue: string) => asEve((c) => c.sendToQueue(queue, X) && c.waitForConfirms());
+  t.equal(await publish('joined'), 'accepted');
+
+  await topics.delete(topics.get('gone'));
+  for (const queue of ['joined', 'stream', 'dying']) t.match(await publish(queue), /configure access to topic 'gone'/);
+  const producer = await broker.native().createProducer({ topic: 'own' });
+  await forwarder({ topic: 'own', exchange: '', 'routing-key': 'joined' }, 'eve');
+  await producer.send(X);
+  await broker.api().until('/forwarders/%2F/f', ({ reason }) => /'eve' may not create the topic 'gone'/.test(reason));
+  t.equal(topics.get('gone'), undefined);
+
+  admin.sendToQueue('joined', X);
+  await admin.waitForConfirms();
+  t.equal(await publish('joined'), 'accepted');
+});
+
+t.test("a permission covers the topics of a virtual host whose name is too long for a namespace's", async (t) => {
+  const { broker } = await start(t);
+  const name = '注文管理システムの本番環境その一';
+  const [host, other] = [encodeURIComponent(name), encodeURIComponent(`${name}b`)];
+  for (const each of [host, other]) await broker.api().put(`/vhosts/${each}`, {});
+  await broker.api().put(`/permissions/${host}/eve`, everywhere('^own'));
+  await broker.api().put(`/permissions/${other}/eve`, everywhere('.*'));
+  const connection = await connectAmqp(t, `${broker.endpoints.amqp}/${host}`, 'eve');
+  const join = (topic: string) => refusal(connection, (c) => c.assertQueue('own', { arguments: { 'x-topic': topic } }));
+  t.match(await join('secret'), NO_READ);
+  t.equal(await join('own'), 'accepted');
 });

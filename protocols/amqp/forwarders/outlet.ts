@@ -2,7 +2,7 @@ import type { BrokerView } from '../../handler.ts';
 import type { Destination } from '../queues/destination.ts';
 import { Queue } from '../queues/queue.ts';
 import { hasLengthLimit } from '../queues/queue-settings.ts';
-import { barredTopicOf, mayUseTopic } from '../reach/topic-reach.ts';
+import { lackingToPublish, mayUseTopic } from '../reach/topic-reach.ts';
 import { describe } from '../topology/names.ts';
 import type { VirtualHost } from '../topology/virtual-host.ts';
 import type { Content } from '../wire/frames.ts';
@@ -69,8 +69,8 @@ export class Outlet {
     const properties = withTrail(stored.properties, topicId);
     const message = { routingKey, properties };
     const destinations = this.#host.route(exchange, message);
-    const barred = user && barredTopicOf(this.#host, user, exchange, message, destinations);
-    if (barred) throw new Error(`its user '${user.name}' may not write the topic '${barred}'`);
+    const lacking = user && lackingToPublish(this.#host, user, exchange, message, destinations);
+    if (lacking) throw new Error(`its user '${user.name}' may not ${lacking.operation} the topic '${lacking.topic}'`);
     return { content: { address: address.finish(), properties, body: stored.body }, destinations };
   }
 }

@@ -12,14 +12,25 @@ export function mayUseTopic(host: VirtualHost, user: Principal, operation: Topic
   return host.broker.access.may(user, operation, { type: 'topic', namespace: host.joins.topics.namespace, name });
 }
 
-/** A topic that the user may not write, and that this message enters at once or can enter later. */
-export function barredTopicOf(
+export interface LackingRight {
+  readonly operation: 'write' | 'create';
+  readonly topic: string;
+}
+
+function lackingToEnter(host: VirtualHost, user: Principal, topic: string): LackingRight | undefined {
+  if (!mayUseTopic(host, user, 'write', topic)) return { operation: 'write', topic };
+  if (host.joins.isDeleted(topic) && !mayUseTopic(host, user, 'create', topic)) return { operation: 'create', topic };
+  return undefined;
+}
+
+/** A right that the user lacks on a topic that this message enters at once or can enter later. */
+export function lackingToPublish(
   host: VirtualHost,
   user: Principal,
   exchange: string,
   message: Routable,
   destinations: readonly Destination[],
-): string | undefined {
+): LackingRight | undefined {
   const { joins, broker } = host;
   if (joins.isEmpty || broker.access.isUnrestricted(user)) return undefined;
   let later: Flow | undefined;
@@ -27,13 +38,14 @@ export function barredTopicOf(
     const queue = destination instanceof Queue ? destination : undefined;
     const topic = queue?.join?.settings?.topic;
     if (topic !== undefined) {
-      if (!mayUseTopic(host, user, 'write', topic)) return topic;
+      const lacking = lackingToEnter(host, user, topic);
+      if (lacking) return lacking;
     } else if (!queue || (queue.settings.deadLetter && joins.hasStreams)) {
       // What is no queue may be a delay, after which the message is routed on.
       later ??= new Flow(host).from('exchange', exchange, [message.routingKey, ...(message.copyKeys ?? [])]);
     }
   }
-  return later && [...later.topics].find((topic) => !mayUseTopic(host, user, 'write', topic));
+  return later && Array.from(later.topics, (topic) => lackingToEnter(host, user, topic)).find(Boolean);
 }
 
 /** Whether any topic's records are copied into the host's exchanges: by a forwarder, or as a joined queue's dead letters. */

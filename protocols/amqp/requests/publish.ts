@@ -2,7 +2,7 @@ import type { Channel } from '../channel/channel.ts';
 import type { Publish } from '../channel/command.ts';
 import type { Routable } from '../exchanges/router.ts';
 import type { Destination } from '../queues/destination.ts';
-import { barredTopicOf } from '../reach/topic-reach.ts';
+import { lackingToPublish } from '../reach/topic-reach.ts';
 import { ttlProblem } from '../topology/arguments.ts';
 import { AmqpError, preconditionFailed } from '../wire/errors.ts';
 import { TYPE_NAMES, textOf } from '../wire/field-value.ts';
@@ -48,8 +48,8 @@ function routableOf(message: Published): Routable {
 }
 
 function checkTopics(actor: Actor, exchange: string, message: Routable, destinations: readonly Destination[]): void {
-  const topic = barredTopicOf(actor.virtualHost, actor.user, exchange, message, destinations);
-  if (topic !== undefined) throw refusalOf(actor, 'write', 'topic', topic);
+  const lacking = lackingToPublish(actor.virtualHost, actor.user, exchange, message, destinations);
+  if (lacking) throw refusalOf(actor, lacking.operation === 'create' ? 'configure' : 'write', 'topic', lacking.topic);
 }
 
 /** For a message that was routed earlier, since when its queues may have joined a topic. */

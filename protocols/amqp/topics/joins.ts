@@ -41,6 +41,13 @@ export class Joins {
     return this.#streams.size > 0;
   }
 
+  /** Whether the topic has been deleted under its queues, so that the next message for them creates it again. */
+  isDeleted(topic: string): boolean {
+    const group = this.#groups.get(topic);
+    if (!group || group.writer.hasTopic) return false;
+    return [...group.members.keys()].every(({ join }) => join?.hasJoined);
+  }
+
   /** Returns the topic's writer, which all of its queues share. */
   enter(queue: Queue, settings: JoinSettings): TopicWriter {
     const { topic } = settings;

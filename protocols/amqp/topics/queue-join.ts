@@ -50,6 +50,11 @@ export class QueueJoin {
     return this.settings ? [this.settings.topic, ...linked] : linked;
   }
 
+  /** Whether the queue has been on the topic that its settings name. Until then, a missing topic is the join's to create. */
+  get hasJoined(): boolean {
+    return this.#queue.type === 'stream' || this.#current?.stored.topic === this.settings?.topic;
+  }
+
   /** Routing follows at once. Messages then wait until the queue is subscribed. */
   configure(settings: JoinSettings | undefined): void {
     const { joins } = this.#queue.home;
