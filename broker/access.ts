@@ -1,3 +1,4 @@
+import type { Logger } from '../storage/logger.ts';
 import type { AclOperation, Acls, Resource, ResourceType } from './acls/acls.ts';
 import { concerns, verdictOf } from './acls/verdict.ts';
 import { virtualHostOf } from './topics/namespace.ts';
@@ -19,6 +20,8 @@ export interface Credentials {
 export interface ClientOrigin {
   readonly isLoopback: boolean;
   readonly remote?: { readonly host: string };
+  /** Is told why `guest` is shut out, since the client hears only that its login was refused. */
+  readonly logger?: Logger;
 }
 
 /** The one place that decides who a client is and what it may do, for every protocol. */
@@ -84,8 +87,11 @@ const PATTERNS: Partial<Record<ResourceType, Partial<Record<AclOperation, readon
 export function createAccess(users: Users, acls: Acls, options: AccessOptions): Access {
   const { allowAnonymous, requireLogin, isExposed } = options;
   const passwords = new PasswordChecker(users);
-  const isBarred = ({ isLoopback }: ClientOrigin, name: string): boolean =>
-    name === GUEST && (!isLoopback || requireLogin === true) && !allowAnonymous;
+  const isBarred = ({ isLoopback, logger }: ClientOrigin, name: string): boolean => {
+    if (name !== GUEST || allowAnonymous || (isLoopback && !requireLogin)) return false;
+    logger?.warn({}, requireLogin ? '--require-login shuts out guest' : 'guest may log in from loopback only');
+    return true;
+  };
   const admit = (origin: ClientOrigin, name: string): Principal | undefined => {
     if (!users.get(name) || isBarred(origin, name)) return undefined;
     const { remote } = origin;

@@ -47,6 +47,17 @@ for (const [options, local, remote] of RULES) {
   });
 }
 
+t.test('the log says why guest is refused', async (t) => {
+  for (const [requireLogin, cause] of [
+    [false, 'guest may log in from loopback only'],
+    [true, '--require-login shuts out guest'],
+  ] as const) {
+    const { endpoints, log } = await startGuarded(t, { requireLogin });
+    await waysIn(t, await afar(endpoints));
+    t.equal(log.filter((line) => line.includes(cause)).length, 3, 'on the AMQP, HTTP and native ports');
+  }
+});
+
 t.test("guest's token works from loopback only", async (t) => {
   const { endpoints, view } = await startGuarded(t, { requireLogin: false });
   const login = { authMethodName: 'token', authData: Buffer.from((await view.tokens.issue({ user: 'guest' })).secret) };

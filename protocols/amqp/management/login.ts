@@ -53,7 +53,7 @@ export function callerNamed({ users }: BrokerView, principal: Principal): Caller
 /** A proxy on this machine makes its clients look local. One that says what it is can be told from them. */
 export function originOf(request: HttpRequest): ClientOrigin {
   const isProxied = PROXY_HEADERS.some((name) => request.header(name) !== undefined);
-  return { isLoopback: request.isLoopback && !isProxied, remote: request.remote };
+  return { isLoopback: request.isLoopback && !isProxied, remote: request.remote, logger: request.logger };
 }
 
 export function loginRefused(): HttpError {
