@@ -1,5 +1,5 @@
 import type { Logger } from '../storage/logger.ts';
-import type { AclOperation, Acls, Resource, ResourceType } from './acls/acls.ts';
+import type { Acl, AclOperation, Acls, Resource, ResourceType } from './acls/acls.ts';
 import { concerns, verdictOf } from './acls/verdict.ts';
 import { virtualHostOf } from './topics/namespace.ts';
 import { DEFAULT_NAMESPACE } from './topics/topics.ts';
@@ -26,6 +26,8 @@ export interface ClientOrigin {
 
 /** The one place that decides who a client is and what it may do, for every protocol. */
 export interface Access {
+  /** Whether `guest` and anonymous clients are let in from anywhere. */
+  readonly isOpenToAll: boolean;
   /**
    * Who the client is, or undefined if it is refused. Without credentials it asks to be let in anonymously. Rejects with
    * `TooManyLoginsError` if the password could not be checked.
@@ -42,6 +44,11 @@ export interface Access {
    * everything. Anyone else needs an ACL or a permission that allows it, and no ACL that denies it.
    */
   may(principal: Principal, operation: AclOperation, resource: Resource): boolean;
+  /**
+   * As `may`, for a topic that is reached through a queue or an exchange. Where anonymous clients are let in, the user
+   * could reach it as one of them, so only an ACL that denies counts.
+   */
+  mayIndirectly(principal: Principal, operation: AclOperation, resource: Resource): boolean;
   /** Whether there could be a topic of the default namespace that it may write to. */
   mayWriteSomeTopic(principal: Principal): boolean;
   /** Whether `may` holds for every resource and operation: for an administrator, and for an anonymous client. */
@@ -99,10 +106,19 @@ export function createAccess(users: Users, acls: Acls, options: AccessOptions): 
   };
   const isUnrestricted = (principal: Principal): boolean =>
     principal === ANONYMOUS || users.get(principal.name)?.tags.includes('administrator') === true;
-  return {
+  const verdictOn = (
+    { name, host }: Principal,
+    operation: AclOperation,
+    resource: Resource,
+  ): Acl['permission'] | undefined =>
+    (resource.namespace ?? DEFAULT_NAMESPACE) === DEFAULT_NAMESPACE
+      ? verdictOf(acls.of(name, resource.name), host, operation, resource)
+      : undefined;
+  const letsAnonymousIn = allowAnonymous || (!requireLogin && !isExposed);
+  const access: Access = {
+    isOpenToAll: allowAnonymous,
     async authenticate(origin, credentials) {
-      if (!credentials)
-        return allowAnonymous || (origin.isLoopback && !requireLogin && !isExposed) ? ANONYMOUS : undefined;
+      if (!credentials) return allowAnonymous || (origin.isLoopback && letsAnonymousIn) ? ANONYMOUS : undefined;
       const { username, password } = credentials;
       // No user has the empty name. A quicker refusal would tell a remote client that it has guessed guest's password.
       const name = isBarred(origin, username) ? '' : username;
@@ -115,20 +131,21 @@ export function createAccess(users: Users, acls: Acls, options: AccessOptions): 
       principal === ANONYMOUS || users.allows(principal.name, virtualHost, operation, name),
     may(principal, operation, resource) {
       if (principal === ANONYMOUS) return true;
-      const { name, host } = principal;
+      const { name } = principal;
       const tags = users.get(name)?.tags;
       if (!tags || tags.includes('administrator')) return tags !== undefined;
       const { type, namespace = DEFAULT_NAMESPACE } = resource;
-      const verdict =
-        namespace === DEFAULT_NAMESPACE
-          ? verdictOf(acls.of(name, resource.name), host, operation, resource)
-          : undefined;
+      const verdict = verdictOn(principal, operation, resource);
       if (verdict) return verdict === 'allow';
       if (type === 'cluster') return tags.includes('monitoring') && operation.startsWith('describe');
       const virtualHost = virtualHostOf(namespace, () => users.virtualHostsOf(name));
       const matches = (pattern: Operation): boolean => users.allows(name, virtualHost, pattern, resource.name);
       return PATTERNS[type]?.[operation]?.some(matches) ?? false;
     },
+    mayIndirectly: (principal, operation, resource) =>
+      letsAnonymousIn
+        ? isUnrestricted(principal) || verdictOn(principal, operation, resource) !== 'deny'
+        : access.may(principal, operation, resource),
     mayWriteSomeTopic(principal) {
       const { name, host } = principal;
       if (isUnrestricted(principal)) return true;
@@ -149,4 +166,5 @@ export function createAccess(users: Users, acls: Acls, options: AccessOptions): 
       };
     },
   };
+  return access;
 }

@@ -33,6 +33,11 @@ export function checkNotFromBrowser(request: HttpRequest): void {
   throw new HttpError(403, 'forbidden', 'browsers may use this host name only if --http-allowed-hosts lists it');
 }
 
+/** The only sign of a page that just reads. Some programs, such as PowerShell, show it too. */
+export function hasBrowserAgent(request: HttpRequest): boolean {
+  return /mozilla/i.test(request.header('user-agent') ?? '');
+}
+
 /**
  * Throws an `HttpError` for whatever may come from another site's page. It suits routes that take no password, so an unknown
  * host name is refused for programs too: a page that only reads cannot be told from one.

@@ -28,13 +28,23 @@ t.test(
     const pageAt = (host: string) => ({ host, origin: `http://${host}` });
     for (const host of ['site.example:15672', 'localhost.site.example', '127.0.0.1.site.example', 'a b']) {
       t.equal(await declare(admin, pageAt(host)), 403, host);
-      t.equal((await guest.request('GET', '/definitions', undefined, { host })).status, 401, host);
+      const headers = { host, 'user-agent': 'Mozilla/5.0 (X11; Linux x86_64)' };
+      t.equal((await guest.request('GET', '/definitions', undefined, headers)).status, 401, host);
     }
     for (const host of ['mq.example.com:15672', 'localhost', '[::1]:15672'])
       t.equal(await declare(guest, pageAt(host)), 204);
     t.equal(await declare(admin, { host: 'site.example' }), 204, 'a program that has a password');
   },
 );
+
+t.test('a program may be guest under an unlisted name, but only with --allow-anonymous', async (t) => {
+  const host = 'headrace.default.svc:15672';
+  t.equal(await declare(guest, { host }), 204);
+  t.equal(await declare(guest, { host, origin: `http://${host}` }), 403);
+  t.equal(await declare(admin, { host, 'user-agent': 'Mozilla/5.0 PowerShell/7.4' }), 204);
+  const { endpoints } = await startGuarded(t, { requireLogin: false });
+  t.equal(await declare(new ManagementClient(endpoints.http), { host }), 401);
+});
 
 t.test('a client behind a proxy is not local', async (t) => {
   const { endpoints, api } = await startGuarded(t, { requireLogin: false });

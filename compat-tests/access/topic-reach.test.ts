@@ -271,3 +271,40 @@ t.test("a permission covers the topics of a virtual host whose name is too long 
   t.match(await join('secret'), NO_READ);
   t.equal(await join('own'), 'accepted');
 });
+
+for (const options of [{}, { allowAnonymous: true }]) {
+  t.test(
+    `where anonymous clients are let in, only a denial keeps a user from a queue: ${Object.keys(options)}`,
+    async (t) => {
+      const broker = await startGuarded(t, { requireLogin: false, ...options });
+      await broker.setUser('app', { tags: ['policymaker'], ...everywhere('^(app|amq)') });
+      const admin = await (await broker.amqp()).createConfirmChannel();
+      const connection = await broker.amqp('app');
+      const asApp = (action: (channel: ConfirmChannel) => unknown) => refusal(connection, action);
+      const forward = { value: { topic: 'secret', exchange: 'amq.fanout' } };
+      await admin.assertQueue('app-joined', JOINED);
+      await admin.assertQueue('app-fed');
+      await broker.api().put('/parameters/forwarder/%2F/f', forward);
+      const uses: [(channel: ConfirmChannel) => unknown, RegExp][] = [
+        [(c) => c.bindQueue('app-fed', 'amq.fanout', ''), NO_READ],
+        [(c) => c.bindQueue('app-joined', 'amq.direct', ''), NO_WRITE],
+        [(c) => c.sendToQueue('app-joined', X) && c.waitForConfirms(), NO_WRITE],
+        [(c) => c.get('app-joined'), NO_READ],
+        [(c) => c.purgeQueue('app-fed'), NO_READ],
+      ];
+      const getByHttp = () => broker.api('app').request('POST', '/queues/%2F/app-joined/get', GET);
+      for (const [use] of uses) t.equal(await asApp(use), 'accepted');
+      t.equal((await getByHttp()).status, 200);
+
+      // Naming a topic takes a right to it, but not the right to create it.
+      t.match(await asApp((c) => c.assertQueue('app-own', JOINED)), NO_READ);
+      t.match((await broker.api('app').request('PUT', '/parameters/forwarder/%2F/g', forward)).body.reason, NO_READ);
+      await broker.setUser('app', { tags: ['policymaker'], ...everywhere('^(app|amq|new)'), configure: '^app' });
+      t.equal(await asApp((c) => c.assertQueue('app-own', { arguments: { 'x-topic': 'new' } })), 'accepted');
+
+      await broker.view.acls.add(topicAcl('deny', 'app', 'all', 'secret'));
+      for (const [use, reason] of uses) t.match(await asApp(use), reason);
+      t.match((await getByHttp()).body.reason, NO_READ);
+    },
+  );
+}

@@ -2,7 +2,7 @@ import type { BrokerView } from '../../handler.ts';
 import type { Destination } from '../queues/destination.ts';
 import { Queue } from '../queues/queue.ts';
 import { hasLengthLimit } from '../queues/queue-settings.ts';
-import { lackingToPublish, mayUseTopic } from '../reach/topic-reach.ts';
+import { lackingToPublish, mayReachTopic } from '../reach/topic-reach.ts';
 import { describe } from '../topology/names.ts';
 import type { VirtualHost } from '../topology/virtual-host.ts';
 import type { Content } from '../wire/frames.ts';
@@ -41,7 +41,7 @@ export class Outlet {
     const host = this.#host;
     const [alarm] = this.#broker.alarms.raised;
     if (alarm) return new Obstacle(`the ${alarm} alarm is raised`);
-    if (user && !mayUseTopic(host, user, 'read', topic)) {
+    if (user && !mayReachTopic(host, user, 'read', topic)) {
       return new Obstacle(`its user '${user.name}' may not read the topic '${topic}'`);
     }
     if (name === '') {

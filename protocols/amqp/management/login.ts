@@ -1,7 +1,7 @@
 import type { ClientOrigin, Credentials, Principal } from '../../../broker/access.ts';
 import { TooManyLoginsError } from '../../../broker/users/hashing-queue.ts';
 import { GUEST } from '../../../broker/users/users.ts';
-import { checkNotFromBrowser, namesThisBroker } from '../../browsers.ts';
+import { checkNotFromBrowser, hasBrowserAgent, namesThisBroker } from '../../browsers.ts';
 import type { BrokerView } from '../../handler.ts';
 import { HttpError, type HttpRequest } from '../../http.ts';
 import { notAuthorised, unavailable } from './errors.ts';
@@ -66,7 +66,7 @@ export async function logIn(broker: BrokerView, request: HttpRequest): Promise<C
   const credentials = credentialsOf(request);
   if (!credentials) throw loginRefused();
   // Every page knows guest's password.
-  if (!isOwnName && credentials.username === GUEST) {
+  if (!isOwnName && credentials.username === GUEST && (!broker.access.isOpenToAll || hasBrowserAgent(request))) {
     request.logger.warn({}, 'guest may use this host name only if --http-allowed-hosts lists it');
     throw loginRefused();
   }

@@ -1,3 +1,4 @@
+import type { Principal } from '../../../broker/access.ts';
 import type { ForwarderSettings } from '../forwarders/forwarder-store.ts';
 import type { Queue } from '../queues/queue.ts';
 import { type DeadLetterSettings, settingsOf } from '../queues/queue-settings.ts';
@@ -7,7 +8,7 @@ import type { AppliedPolicy } from '../topology/applied-policy.ts';
 import type { Exchange } from '../topology/exchange.ts';
 import type { VirtualHost } from '../topology/virtual-host.ts';
 import { Flow } from './flow.ts';
-import { BarredTopics } from './topic-reach.ts';
+import { BarredTopics, mayReachTopic } from './topic-reach.ts';
 
 type Place = readonly [kind: 'queue' | 'exchange', name: string];
 
@@ -17,11 +18,13 @@ type Place = readonly [kind: 'queue' | 'exchange', name: string];
  */
 export class TopicNeeds {
   readonly #host: VirtualHost;
+  readonly #user: Principal;
   readonly #barred: BarredTopics;
   readonly #isUnrestricted: boolean;
 
   constructor({ server, user, virtualHost }: Actor) {
     this.#host = virtualHost;
+    this.#user = user;
     this.#barred = new BarredTopics(virtualHost, server.forwarders, user);
     this.#isUnrestricted = server.broker.access.isUnrestricted(user);
   }
@@ -77,12 +80,15 @@ export class TopicNeeds {
   /** A joined queue both reads its topic and writes it, and creates one that is missing. */
   #toJoin(topic: string | undefined): Need[] {
     if (topic === undefined) return [];
-    const creation = this.#host.joins.topics.find(topic) ? [] : (['configure'] as const);
+    const isSettled = this.#host.joins.topics.find(topic) || mayReachTopic(this.#host, this.#user, 'create', topic);
+    const creation = isSettled ? [] : (['configure'] as const);
     return (['read', 'write', ...creation] as const).map((operation) => [operation, 'topic', topic]);
   }
 
   #toWrite(trace: (flow: Flow) => Flow): Need[] {
     if (this.#isUnrestricted || this.#host.joins.isEmpty) return [];
-    return Array.from(trace(new Flow(this.#host)).topics, (topic) => ['write', 'topic', topic]);
+    return [...trace(new Flow(this.#host)).topics]
+      .filter((topic) => !mayReachTopic(this.#host, this.#user, 'write', topic))
+      .map((topic) => ['write', 'topic', topic]);
   }
 }

@@ -8,8 +8,18 @@ import { Flow } from './flow.ts';
 
 export type TopicOperation = 'read' | 'write' | 'create';
 
+/** For a request that names the topic: to join it, or to forward it. */
 export function mayUseTopic(host: VirtualHost, user: Principal, operation: TopicOperation, name: string): boolean {
   return host.broker.access.may(user, operation, { type: 'topic', namespace: host.joins.topics.namespace, name });
+}
+
+/** For a topic that queues and routes lead to or from. It holds whenever `mayUseTopic` does. */
+export function mayReachTopic(host: VirtualHost, user: Principal, operation: TopicOperation, name: string): boolean {
+  return host.broker.access.mayIndirectly(user, operation, {
+    type: 'topic',
+    namespace: host.joins.topics.namespace,
+    name,
+  });
 }
 
 export interface LackingRight {
@@ -18,8 +28,8 @@ export interface LackingRight {
 }
 
 function lackingToEnter(host: VirtualHost, user: Principal, topic: string): LackingRight | undefined {
-  if (!mayUseTopic(host, user, 'write', topic)) return { operation: 'write', topic };
-  if (host.joins.isDeleted(topic) && !mayUseTopic(host, user, 'create', topic)) return { operation: 'create', topic };
+  if (!mayReachTopic(host, user, 'write', topic)) return { operation: 'write', topic };
+  if (host.joins.isDeleted(topic) && !mayReachTopic(host, user, 'create', topic)) return { operation: 'create', topic };
   return undefined;
 }
 
@@ -79,7 +89,7 @@ export class BarredTopics {
   }
 
   #isBarred(topic: string): boolean {
-    return !mayUseTopic(this.#host, this.#user, 'read', topic);
+    return !mayReachTopic(this.#host, this.#user, 'read', topic);
   }
 
   #traceCopies(): Map<string, Flow> {
