@@ -48,9 +48,9 @@ export interface QueueCall extends OfMessage {
   redelivered?: boolean;
 }
 
-/** For whoever reads the file: what was done to the cluster, and what clients complained of. */
+/** What was done to the cluster, and what clients complained of. Only a client that has to `give-up` is an anomaly. */
 export interface Remark extends Done {
-  f: 'fault' | 'error';
+  f: 'fault' | 'error' | 'give-up';
   text: string;
 }
 

@@ -9,6 +9,7 @@ export type AnomalyKind =
   | 'torn transaction'
   | 'back after its ack'
   | 'wrong committed offset'
+  | 'a client gave up'
   | 'too few operations';
 
 export interface Anomaly {

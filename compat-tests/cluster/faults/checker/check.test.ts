@@ -96,6 +96,12 @@ t.test('queues', async (t) => {
   t.strictSame(kinds(deliver('a')), ['never written']);
 });
 
+t.test('a client may complain, but must not have to give up', async (t) => {
+  const remark = (f) => ({ f, type: 'fail', process: 'p', text: 'out of order' });
+  t.strictSame(kinds(remark('error')), []);
+  t.strictSame(kinds(remark('give-up')), ['a client gave up']);
+});
+
 t.test('a run in which too little succeeded fails', async (t) => {
   const history = [...write('a', 0), send('b'), ...last('a', 'b')];
   t.strictSame(check(history, { 'w write': 1 }), []);

@@ -24,6 +24,12 @@ export function countSuccesses(history: History): Counts {
   return counts;
 }
 
+function checkClients(history: History): Anomaly[] {
+  return history.flatMap((operation): Anomaly[] =>
+    operation.f === 'give-up' ? [{ kind: 'a client gave up', where: operation.process, detail: operation.text }] : [],
+  );
+}
+
 /** A history with fewer successes than `required` fails, since clients that did nothing would lose nothing. */
 export function check(history: History, required: Counts): Anomaly[] {
   const counts = countSuccesses(history);
@@ -37,6 +43,7 @@ export function check(history: History, required: Counts): Anomaly[] {
     ...checkTransactions(history),
     ...checkOffsets(history),
     ...checkQueues(history),
+    ...checkClients(history),
     ...shortfalls,
   ];
 }

@@ -31,16 +31,25 @@ def write(producer, process, topic, partition, value, **fields):
     producer.produce(topic, value, partition=partition, on_delivery=answered)
 
 
-def write_idempotently(brokers, process, topic, partitions, stopping):
-    """Never gives a message up, so each is sent again until it is acknowledged. A fatal error fails the run."""
-    producer = Producer(config(brokers, process) | {"enable.idempotence": True, "message.timeout.ms": 0})
-    for number in itertools.count():
-        if stopping.wait(WRITE_INTERVAL_S):
-            break
-        if len(producer) < MAX_UNANSWERED:
-            write(producer, process, topic, number % partitions, f"{process}:{number}")
-        producer.poll(0)
-    producer.flush(CALL_TIMEOUT_S)
+def write_idempotently(brokers, name, topic, partitions, stopping):
+    """
+    Never gives a message up, so each is sent again until it is acknowledged. A fatal error is an anomaly. A new producer
+    then goes on, so that the last read can show what was lost.
+    """
+    numbers = itertools.count()
+    for life in itertools.count():
+        process = f"{name}.{life}"
+        producer = Producer(config(brokers, process) | {"enable.idempotence": True, "message.timeout.ms": 0})
+        try:
+            while not stopping.wait(WRITE_INTERVAL_S):
+                if len(producer) < MAX_UNANSWERED:
+                    number = next(numbers)
+                    write(producer, process, topic, number % partitions, f"{name}:{number}")
+                producer.poll(0)
+            producer.flush(CALL_TIMEOUT_S)
+            return
+        except KafkaException as error:
+            record("give-up", "fail", process, text=str(error))
 
 
 def persist(process, call):
