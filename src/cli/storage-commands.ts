@@ -1,7 +1,10 @@
+import { existsSync } from 'node:fs';
 import { stat } from 'node:fs/promises';
 import { createInterface } from 'node:readline';
 import { checkNotUnderRepair } from '../../storage/data-directory.ts';
+import { Findings } from '../../storage/inspect/findings.ts';
 import { checkIsDataDirectory, pathsOf, whileLocked } from '../../storage/inspect/offline-directory.ts';
+import { readStoreLayout } from '../../storage/inspect/store-layout.ts';
 import { ToolRefusal } from '../../storage/inspect/tool-refusal.ts';
 import { finishRepair, isUnderRepair, repair } from '../../storage/repair/repair.ts';
 import { createLogger } from '../logging.ts';
@@ -16,12 +19,20 @@ export interface RepairFlags {
 }
 
 /** Taking the wrong directory for a lost journal would give up all that is in the right one. */
-function checkJournal({ survey: { layout } }: Examination, directories: Directories): void {
+async function checkJournal({ survey: { layout } }: Examination, directories: Directories): Promise<void> {
   if (layout.hasJournal) return;
-  const isEmpty = layout.present.every(({ kind }) => kind !== 'journal');
+  const { journal } = pathsOf(directories);
+  const usual = pathsOf({ dataDirectory: directories.dataDirectory });
+  if (usual.journal !== journal && (await readStoreLayout(usual, new Findings())).hasJournal) {
+    const remedy = 'leave out --journal-dir, or move that journal there';
+    throw new ToolRefusal(`this store has a journal in ${usual.journal}, and none in ${journal}; ${remedy}`);
+  }
+  const isEmpty = existsSync(journal) && layout.present.every(({ kind }) => kind !== 'journal');
   if (isEmpty && directories.journalDirectory !== undefined) return;
-  const problem = `${pathsOf(directories).journal} has no journal of this store`;
-  throw new ToolRefusal(`${problem}; give its --journal-dir, or if it is lost, an empty one`);
+  const problem = existsSync(journal) ? 'has no journal of this store' : 'does not exist';
+  throw new ToolRefusal(
+    `${journal} ${problem}; give the store's --journal-dir, or if that is lost, an empty directory`,
+  );
 }
 
 /** `headrace storage verify`. Resolves to whether the directory is sound. */
@@ -68,7 +79,7 @@ async function repairLocked(directories: Directories, flags: RepairFlags): Promi
     return flags.dryRun ? false : finishRepair(options);
   }
   const examination = await examine(directories, progressOf('Checking'));
-  checkJournal(examination, directories);
+  await checkJournal(examination, directories);
   const findings = reportOf(examination);
   if (findings.isSound) {
     print(`${reportText(findings)}There is nothing to repair.\n`);

@@ -1,4 +1,13 @@
-import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
+import {
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  statSync,
+  truncateSync,
+  writeFileSync,
+} from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
 import { eventually } from '../../compat-tests/support/eventually.ts';
@@ -23,6 +32,7 @@ import {
   PLAIN,
   QUEUE,
   readSample,
+  repairQuietly,
   TRANSACTIONAL,
   writeSample,
 } from './test-support/sample-directory.ts';
@@ -48,9 +58,10 @@ async function restore(backup: string, dataDirectory = newPath()): Promise<strin
 }
 
 /** The store's side of a broker, whose polls and housekeeping happen only when a test waits for something. */
-async function running(t) {
+async function running(t, journalDirectory?: string) {
   const root = copyOf(sample, newPath());
-  const store = await openSample(root);
+  if (journalDirectory) copyOf(join(root, 'journal'), journalDirectory);
+  const store = await openSample(root, journalDirectory, journalDirectory ? 1 << 20 : undefined);
   const clock = new ManualClock();
   const service = new BackupService(root, store, { clock, logger: store.logger });
   t.teardown(() => service.stop().then(store.close));
@@ -121,6 +132,41 @@ t.test('a backup has the moment of its snapshot, though every file is replaced w
   const after = await readSample(restored);
   t.strictSame(after.get(LARGE), before.get(LARGE));
   t.strictSame([...after.get(PLAIN).values.values()], [...before.get(PLAIN).values.values(), 'written but not synced']);
+});
+
+t.test('a journal that was left behind when it moved is not taken for that of the running broker', async (t) => {
+  const journal = newPath();
+  const node = await running(t, journal);
+  const stale = copyOf(journal, join(node.root, 'journal'));
+  await (await node.log(PLAIN)).append(batchOf(['after the move']), 'fsync');
+  const attempt = async (journalDirectory?: string) => {
+    let outcome: unknown;
+    takeBackup({ dataDirectory: node.root, journalDirectory, target: newPath(), progress, countDamage })
+      .catch((error) => error)
+      .then((result) => {
+        outcome = result;
+      });
+    await node.until(() => outcome, 'the backup');
+    return outcome;
+  };
+  const refusal = { message: /lacks what the broker has written; .* --journal-dir/ };
+  t.match(await attempt(), refusal);
+  // A file that has been reused is long enough, whatever it holds.
+  for (const name of readdirSync(stale)) truncateSync(join(stale, name), 1 << 20);
+  t.match(await attempt(), refusal);
+  t.match(await attempt(journal), { damageCount: 0 });
+});
+
+t.test('other users cannot read the password hashes, wherever they are copied', async (t) => {
+  const [backup, restored] = [newPath(), newPath()];
+  for (const path of [backup, restored]) mkdirSync(path, { mode: 0o755 });
+  await restore(await backUp(sample, backup), restored);
+  const isPrivate = (...path: string[]) => (statSync(join(...path)).mode & 0o077) === 0;
+  t.ok(isPrivate(sample, 'metadata'), 'a data directory');
+  for (const folder of ['metadata', 'ledgers', 'journal']) t.ok(isPrivate(backup, folder), `a backup's ${folder}`);
+  t.ok(isPrivate(restored, 'metadata'), 'a restored directory');
+  damageText(restored, 'plain-7-b');
+  t.ok(isPrivate(await repairQuietly(restored, await examineQuietly(restored))), 'what a repair sets aside');
 });
 
 t.test('a second backup is refused while one is under way', async (t) => {

@@ -1,9 +1,11 @@
-import { existsSync, readFileSync, rmSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync, rmSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import t from 'tap';
 import { nodeDisk } from '../../storage/disk/node-disk.ts';
 import { finishRepair, isUnderRepair } from '../../storage/repair/repair.ts';
 import { recordingLogger } from '../../storage/test-support/recording-logger.ts';
+import { batchOf } from '../../storage/test-support/storage-rig.ts';
+import { repairCommand } from '../cli/storage-commands.ts';
 import { consequencesOf, reportOf, reportText } from './report.ts';
 import { runDamageTrial } from './test-support/damage-trial.ts';
 import {
@@ -186,4 +188,42 @@ t.test('a repair that dies at any step has changed nothing, or is finished by th
     t.strictSame(await readSample(root, undefined, journalDirectory), expected);
   }
   t.ok(stages.before > 3 && stages.during > 3 && stages.after > 0, JSON.stringify(stages));
+});
+
+t.test('a mistaken --journal-dir is not taken for a lost journal', async (t) => {
+  const [mistyped, empty] = [join(scratch, 'mistyped'), join(scratch, 'empty')];
+  const repairWith = (journalDirectory: string) =>
+    repairCommand({ dataDirectory: root, journalDirectory }, { yes: true });
+  mkdirSync(empty);
+  const files = filesIn(copyOf(sample, root));
+  await t.rejects(repairWith(empty), { message: /this store has a journal in .*; leave out --journal-dir/ });
+  t.strictSame(filesIn(root), files);
+  rmSync(join(copyOf(sample, root), 'journal'), { recursive: true });
+  await t.rejects(repairWith(mistyped), { message: /mistyped does not exist/ });
+});
+
+t.test('a repair that was cut short is not finished over a journal that is in use', async (t) => {
+  const [journal, other, twin] = ['journal', 'other-journal', 'twin'].map((name) => join(scratch, name));
+  damageText(copyOf(sample, root), 'plain-7-b');
+  for (const path of [journal, other]) copyOf(join(root, 'journal'), path);
+  const { rename } = nodeDisk;
+  t.teardown(() => Object.assign(nodeDisk, { rename }));
+  nodeDisk.rename = async (from, to) => {
+    await rename(from, to);
+    if (isUnderRepair(root)) throw new Error('cut short');
+  };
+  await t.rejects(repairQuietly(root, await examineQuietly(root, journal), journal), { message: 'cut short' });
+  nodeDisk.rename = rename;
+  copyOf(root, twin);
+  const finish = (dataDirectory: string, journalDirectory?: string) =>
+    finishRepair({ dataDirectory, journalDirectory, logger: recordingLogger(), progress() {} });
+  await t.rejects(finish(root, other), { message: /began with the journal in/ });
+
+  await finish(root);
+  const store = await openSample(root, journal, 1 << 20);
+  await (await store.log(PLAIN)).append(batchOf(['after the repair']), 'fsync');
+  await store.close();
+  const files = filesIn(journal);
+  await t.rejects(finish(twin), { message: /has been written to since/ });
+  t.strictSame(filesIn(journal), files);
 });

@@ -1,8 +1,9 @@
 import { existsSync } from 'node:fs';
-import { readFile, rm, stat } from 'node:fs/promises';
+import { mkdir, readFile, rm, stat } from 'node:fs/promises';
 import { basename, dirname, join, resolve } from 'node:path';
 import { DATA_FORMAT_VERSION, foldersOf, LOCK_FILE, writeFormat } from '../data-directory.ts';
 import { nodeDisk } from '../disk/node-disk.ts';
+import { PRIVATE_MODE } from '../disk/private-mode.ts';
 import { checkFormatVersion, StorageError } from '../errors.ts';
 import { copyFile } from '../inspect/copy-file.ts';
 import type { Progress } from '../inspect/findings.ts';
@@ -75,9 +76,10 @@ export async function restoreBackup(from: string, options: DirectoryOptions, pro
   await whileLocked(root, 'change', async () => {
     await checkAllEmpty();
     try {
+      await mkdir(foldersOf(root).metadata, PRIVATE_MODE);
       for (const folder of Object.values(folders)) await nodeDisk.makeDirectory(folder);
       await readFiles(backup, manifest, progress, targetOf);
-      for (const folder of Object.values(folders)) await nodeDisk.syncDirectory(folder);
+      for (const folder of [...Object.values(folders), root]) await nodeDisk.syncDirectory(folder);
     } catch (error) {
       for (const file of manifest.files) await rm(targetOf(file), { force: true });
       for (const folder of Object.values(foldersOf(root))) await rm(folder, { recursive: true, force: true });

@@ -3,6 +3,7 @@ import { chmod, mkdir, rm, stat } from 'node:fs/promises';
 import { basename, join, resolve } from 'node:path';
 import { checkNotUnderRepair, DATA_FORMAT_VERSION, foldersOf } from '../data-directory.ts';
 import { nodeDisk } from '../disk/node-disk.ts';
+import { PRIVATE_MODE } from '../disk/private-mode.ts';
 import { writeSyncedFile } from '../disk/write-file.ts';
 import { copyFile } from '../inspect/copy-file.ts';
 import { Findings, type Progress } from '../inspect/findings.ts';
@@ -20,6 +21,7 @@ import { DATA_FILE } from '../metadata/lmdb/database.ts';
 import { writeDatabase } from '../metadata/lmdb/write-database.ts';
 import { checkEmpty, isInside } from './empty-directory.ts';
 import type { Grant } from './exchange.ts';
+import { reachesGrant } from './journal-check.ts';
 import { type BackupFile, encodeManifest, MANIFEST_FILE, type Manifest } from './manifest.ts';
 import { SnapshotRequest } from './request.ts';
 
@@ -104,7 +106,12 @@ async function copyGranted(grant: Grant, request: SnapshotRequest, options: Back
       return { folder: 'journal', path: numberedPath(journal, generation, 'journal'), bytes };
     }),
   ];
-  return [...made, ...(await copyAll(sources, options, () => request.keepAlive()))];
+  const copied = await copyAll(sources, options, () => request.keepAlive());
+  if (!(await reachesGrant(pathsOf({ dataDirectory: target }), grant))) {
+    const remedy = `the broker has it in ${grant.journalDirectory}, so check --journal-dir, and then the disk`;
+    throw new ToolRefusal(`the journal in ${journal} lacks what the broker has written; ${remedy}`);
+  }
+  return [...made, ...copied];
 }
 
 async function copyStore(options: BackupOptions): Promise<BackupFile[]> {
@@ -137,11 +144,10 @@ export async function takeBackup(options: BackupOptions): Promise<Manifest> {
   const startedAt = new Date().toISOString();
   const isNew = !existsSync(target);
   await nodeDisk.makeDirectory(target);
-  // It holds every message, and the password hashes.
-  if (isNew) await chmod(target, 0o700);
+  if (isNew) await chmod(target, PRIVATE_MODE);
   // With these folders and no `format` file it is refused as a data directory. And of two commands only one makes them.
   const folders = Object.values(foldersOf(target));
-  for (const folder of folders) await mkdir(folder);
+  for (const folder of folders) await mkdir(folder, PRIVATE_MODE);
   try {
     const files = await copyStore({ ...options, target });
     const manifest = {

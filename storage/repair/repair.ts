@@ -5,16 +5,18 @@
  *   repair.draft/  ->  repairing/  ->  damaged-TIME/
  */
 import { existsSync } from 'node:fs';
-import { readFile, rename, rm } from 'node:fs/promises';
+import { mkdir, readFile, realpath, rename, rm, stat } from 'node:fs/promises';
 import { basename, dirname, join, resolve } from 'node:path';
 import { FORMAT_FILE, REPAIR_FOLDER, writeFormat } from '../data-directory.ts';
 import { nodeDisk as disk } from '../disk/node-disk.ts';
+import { PRIVATE_MODE } from '../disk/private-mode.ts';
 import { writeSyncedFile } from '../disk/write-file.ts';
 import { copyFile } from '../inspect/copy-file.ts';
 import type { Progress } from '../inspect/findings.ts';
 import { type DirectoryOptions, pathsOf } from '../inspect/offline-directory.ts';
 import type { Survey, SurveyPaths } from '../inspect/survey.ts';
-import { encodeFileHeader, RECORDS_MAGIC } from '../ledger/local/file-header.ts';
+import { ToolRefusal } from '../inspect/tool-refusal.ts';
+import { encodeFileHeader, FILE_HEADER_BYTES, RECORDS_MAGIC } from '../ledger/local/file-header.ts';
 import { CHECKPOINT_NAME, numberedPath } from '../ledger/local/file-names.ts';
 import type { Logger } from '../logger.ts';
 import { LMDB_LOCK_FILE, writeDatabase } from '../metadata/lmdb/write-database.ts';
@@ -82,6 +84,7 @@ export async function repair(
   const now = new Date();
   await rm(draft, { recursive: true, force: true });
   try {
+    await mkdir(draft, PRIVATE_MODE);
     await disk.makeDirectory(join(draft, 'new', 'ledgers'));
     const store = await rewriteStore(plan, join(draft, 'new', 'ledgers'), now.getTime(), options.progress);
     await writeDatabase(join(draft, 'new', 'metadata'), rewriteMetadata(plan, store));
@@ -111,6 +114,20 @@ async function moveIn(from: string, to: string): Promise<void> {
   await disk.syncDirectory(to);
 }
 
+/** The journal may have moved since, as with a new mount point. Any other would be that of another store. */
+async function checkSameJournal(root: string, steps: Steps, journal: string): Promise<void> {
+  const { journal: first } = pathsOf({ dataDirectory: root, journalDirectory: steps.journalDirectory });
+  if (!existsSync(first) || (existsSync(journal) && (await realpath(first)) === (await realpath(journal)))) return;
+  throw new ToolRefusal(`this repair began with the journal in ${first}; finish it with that one`);
+}
+
+/** A repair's own file has only a header until the store is opened. More is the work of a copy that was finished first. */
+async function checkUnused(journalFile: string): Promise<void> {
+  if (!existsSync(journalFile) || (await stat(journalFile)).size <= FILE_HEADER_BYTES) return;
+  const cause = 'another data directory uses that journal';
+  throw new ToolRefusal(`${journalFile} has been written to since this repair began, so ${cause}`);
+}
+
 /** Takes up a committed repair from wherever it was cut short. */
 export async function finishRepair(options: RepairOptions): Promise<string> {
   const root = resolve(options.dataDirectory);
@@ -118,14 +135,17 @@ export async function finishRepair(options: RepairOptions): Promise<string> {
   await disk.syncDirectory(root);
   const steps = JSON.parse(await readFile(join(folder, STEPS_FILE), 'utf8')) as Steps;
   const paths = pathsOf({ dataDirectory: root, journalDirectory: options.journalDirectory ?? steps.journalDirectory });
+  await checkSameJournal(root, steps, paths.journal);
   const fresh = join(folder, 'new');
   if (existsSync(fresh)) {
     const journalFile = numberedPath(paths.journal, steps.journalHeader.generation, 'journal');
+    await checkUnused(journalFile);
     await disk.makeDirectory(paths.journal);
     await writeSyncedFile(disk, journalFile, [encodeFileHeader(RECORDS_MAGIC, steps.journalHeader)]);
     await disk.syncDirectory(paths.journal);
     await moveIn(join(fresh, 'ledgers'), paths.ledgers);
     await disk.remove(join(dirname(paths.metadataFile), LMDB_LOCK_FILE));
+    await mkdir(dirname(paths.metadataFile), { recursive: true, mode: PRIVATE_MODE });
     await moveIn(join(fresh, 'metadata'), dirname(paths.metadataFile));
     await writeFormat(root);
     // Before the store is opened, or a second try would empty the journal that it has written to.

@@ -2,6 +2,7 @@ import { mkdir, open } from 'node:fs/promises';
 import { createRequire } from 'node:module';
 import { dirname, join, resolve } from 'node:path';
 import type { RootDatabase } from 'lmdb';
+import { PRIVATE_MODE } from '../../disk/private-mode.ts';
 import { DAMAGE_REMEDY, StorageError } from '../../errors.ts';
 import { entryKey, FORMAT_KEY, FORMAT_VERSION, keyOfMark, markKey, marksRange } from './layout.ts';
 
@@ -92,7 +93,7 @@ function openFiles(path: string): Database {
 /** Opens or creates the database, with no ephemeral key left in it. */
 export async function openDatabase(directory: string): Promise<Database> {
   const path = resolve(directory);
-  const highestCreated = (await mkdir(path, { recursive: true })) ?? path;
+  const highestCreated = (await mkdir(path, { recursive: true, mode: PRIVATE_MODE })) ?? path;
   const database = openFiles(path);
   try {
     if ([...database.getKeys({ limit: 1 })].length === 0) {
