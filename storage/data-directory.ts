@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { type FileHandle, open, readdir, readFile, rename } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
+import { MANIFEST_FILE } from './backup/manifest.ts';
 import { nodeDisk } from './disk/node-disk.ts';
 import { checkFormatVersion, DAMAGE_REMEDY, StorageError } from './errors.ts';
 import { tryLock } from './file-lock.ts';
@@ -58,6 +59,13 @@ function lostPart(path: string): StorageError {
   return new StorageError('CORRUPT', `${path} is missing from a data directory that has been used. ${DAMAGE_REMEDY}`);
 }
 
+/** For a directory with no `format` file. */
+export function checkNotBackup(root: string): void {
+  if (!STORE_FOLDERS.every((name) => existsSync(join(root, name))) || !existsSync(join(root, MANIFEST_FILE))) return;
+  const remedy = '`headrace restore --from` opens it, or with --dry-run checks it';
+  throw new StorageError('CORRUPT', `${resolve(root)} is a backup, not a Headrace data directory; ${remedy}`);
+}
+
 export function checkNotUnderRepair(root: string): void {
   if (!existsSync(join(root, REPAIR_FOLDER))) return;
   throw new StorageError('CORRUPT', `a repair of ${root} was cut short; run \`headrace storage repair\` to finish it`);
@@ -80,6 +88,7 @@ async function checkOrWriteFormat(root: string): Promise<void> {
   }
   const found = STORE_FOLDERS.find((name) => names.includes(name));
   if (found) {
+    checkNotBackup(root);
     const problem = `${root} has a folder "${found}" but no file "${FORMAT_FILE}", so it is not a Headrace data directory`;
     throw new StorageError('CORRUPT', `${problem}; choose another`);
   }

@@ -219,7 +219,9 @@ t.test('nothing is written over', async (t) => {
   );
   await t.rejects(backUp(used, join(used, 'inner')), { message: /inside the data directory/ });
   t.strictSame(filesIn(used), files);
-  await t.rejects(openSample(backup), { message: /not a Headrace data directory/ });
+  for (const open of [openSample, backUp]) {
+    await t.rejects(open(backup), { message: /is a backup, not a Headrace data directory; `headrace restore/ });
+  }
 });
 
 t.test('a backup that is cut short or changed is refused, and leaves the directory empty', async (t) => {

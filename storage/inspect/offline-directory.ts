@@ -1,7 +1,14 @@
 import { existsSync } from 'node:fs';
 import { type FileHandle, open } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
-import { DATA_FORMAT_VERSION, FORMAT_FILE, foldersOf, LOCK_FILE, readFormatVersion } from '../data-directory.ts';
+import {
+  checkNotBackup,
+  DATA_FORMAT_VERSION,
+  FORMAT_FILE,
+  foldersOf,
+  LOCK_FILE,
+  readFormatVersion,
+} from '../data-directory.ts';
 import { nodeDisk } from '../disk/node-disk.ts';
 import { checkFormatVersion, StorageError } from '../errors.ts';
 import { tryLock } from '../file-lock.ts';
@@ -26,6 +33,7 @@ export function pathsOf({ dataDirectory, journalDirectory }: DirectoryOptions): 
 
 export async function checkIsDataDirectory(root: string): Promise<void> {
   if (!existsSync(join(root, FORMAT_FILE))) {
+    checkNotBackup(root);
     const problem = `${resolve(root)} is not a Headrace data directory, since it has no file "${FORMAT_FILE}"`;
     throw new ToolRefusal(`${problem}; give a single node's --data-dir. A cluster or an in-memory broker has none`);
   }
