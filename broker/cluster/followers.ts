@@ -39,7 +39,9 @@ class Following {
   }
 
   #retryLater(key: string, err: unknown): void {
-    if (this.isStopped || this.#failed.add(key).size > 1) return;
+    const isRetryDue = this.#failed.size > 0;
+    this.#failed.add(key);
+    if (this.isStopped || isRetryDue) return;
     this.#logger.warn({ key, err }, 'could not read a changed definition; trying again');
     this.#clock.setTimer(RETRY_DELAY_MS, () => {
       const keys = [...this.#failed];
