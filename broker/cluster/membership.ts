@@ -81,10 +81,7 @@ export class Membership {
       logger.info({}, 'has a session with ZooKeeper again');
       this.#rejoin();
     } else {
-      logger.error(
-        { bundles: holdings.served() },
-        'lost its session with ZooKeeper, and serves nothing until it has another',
-      );
+      logger.error({}, 'lost its session with ZooKeeper, and serves nothing until it has another');
       void holdings.loseAll();
     }
     this.#isConnected = isLive;
