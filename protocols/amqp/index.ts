@@ -9,6 +9,7 @@ import { CONSUMER_TIMEOUT_MS, MAX_BODY_BYTES, MAX_CHANNELS, MAX_UNACKNOWLEDGED }
 import { ClusterName } from './management/cluster-name.ts';
 import { startManagement } from './management/index.ts';
 import { reviewConsumers } from './reach/consumer-review.ts';
+import { guardAgainstLeaks } from './reach/leak-guard.ts';
 import type { RelayedRequest } from './relay/relayed-clients.ts';
 import { VirtualHosts } from './topology/virtual-hosts.ts';
 
@@ -58,6 +59,7 @@ async function start(broker: BrokerView, options: AmqpOptions): Promise<RunningP
   };
   const stopEvicting = evictClients(server);
   const stopReviewing = reviewConsumers(server);
+  guardAgainstLeaks(server);
   await virtualHosts.start(options.virtualHosts);
   const connections = new Set<Connection>();
   const accept = (client: ClientConnection, relayed?: RelayedRequest): Connection | undefined => {

@@ -53,16 +53,17 @@ export class Forwarders {
       }
       const kept = existing?.definition.topic === settings.topic ? existing : undefined;
       const definition = { ...settings, name, virtualHost: host.name, id: kept?.definition.id ?? randomUUID() };
-      if (kept) {
-        await storeOf(host).update(definition);
-        kept.redefine(definition);
+      await host.changeRoutes({ kind: 'forwarder', definition }, async () => {
+        if (kept) {
+          await storeOf(host).update(definition);
+          kept.redefine(definition);
+        } else {
+          await storeOf(host).create(definition);
+          this.#start(host, definition);
+        }
         host.noteRerouted('settings');
-      } else {
-        await storeOf(host).create(definition);
-        this.#start(host, definition);
-        host.noteRerouted('settings');
-        if (existing) await this.#end(host, existing);
-      }
+      });
+      if (existing && !kept) await this.#end(host, existing);
       return !existing;
     });
   }

@@ -1,8 +1,9 @@
+import type { Principal } from '../../../broker/access.ts';
 import type { BrokerNode } from '../../../broker/ownership.ts';
 import type { BrokerView } from '../../handler.ts';
 import type { HttpRequest } from '../../http.ts';
 import type { Server, Session } from '../connection/session.ts';
-import { type Actor, checkAll, checkPermission, type Need } from '../requests/permissions.ts';
+import { type Actor, authorOf, checkAll, checkPermission, type Need } from '../requests/permissions.ts';
 import type { VirtualHost } from '../topology/virtual-host.ts';
 import type { Delegation } from './cluster/delegation.ts';
 import type { ClusterName } from './cluster-name.ts';
@@ -75,6 +76,10 @@ export class Call {
 
   get nodeName(): string {
     return nodeNameOf(this.broker.ownership.self);
+  }
+
+  get author(): Principal | undefined {
+    return authorOf({ server: this.server, user: this.caller.principal });
   }
 
   hasParameter(name: string): boolean {

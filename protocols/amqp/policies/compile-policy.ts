@@ -47,7 +47,7 @@ function suits(subject: Subject, definition: Policy['definition']): boolean {
 
 /** Refuses an invalid policy in RabbitMQ's words. */
 export function compilePolicy(kind: PolicyKind, request: PolicyRequest): CompiledPolicy {
-  const { name, pattern, applyTo = 'all', priority = 0 } = request;
+  const { name, pattern, applyTo = 'all', priority = 0, author } = request;
   if (typeof priority !== 'number') throw invalid(`priority should be a number, actually was ${term(priority)}`);
   if (typeof pattern !== 'string') throw invalid(`pattern should be a binary but was ${term(pattern)}`);
   if (typeof applyTo !== 'string' || !SUBJECTS.has(applyTo)) {
@@ -61,7 +61,7 @@ export function compilePolicy(kind: PolicyKind, request: PolicyRequest): Compile
   if (typeof matches === 'string') throw invalid(`pattern should be regular expression but is invalid: ${matches}`);
   const subjects = new Set(SUBJECTS.get(applyTo)?.filter((subject) => suits(subject, definition)));
   return {
-    policy: { name, pattern, applyTo, priority, definition },
+    policy: { name, pattern, applyTo, priority, definition, ...(author && { author }) },
     appliesTo: (subject, subjectName) => subjects.has(subject) && matches(subjectName),
   };
 }

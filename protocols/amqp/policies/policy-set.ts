@@ -93,6 +93,7 @@ export class PolicySet {
     );
     guard?.({ kind: 'policies', queues, exchanges });
     topology.check({ kind: 'policies', queues, exchanges });
+    topology.checkRoutes({ kind: 'policies', queues, exchanges });
     if (replacement) await store.putPolicy(this.#kind, replacement.policy);
     else await store.commit([store.deletion(this.#kind, name)]);
     topology.policies = table;

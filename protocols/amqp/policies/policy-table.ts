@@ -15,7 +15,7 @@ function merge(user: Policy | undefined, operator: Policy | undefined): AppliedP
     const users = definition.get(name);
     definition.set(name, users === undefined ? value : (POLICY_KEYS.get(name)?.merge?.(users, value) ?? value));
   }
-  return { name: user?.name, operatorName: operator?.name, definition };
+  return { name: user?.name, operatorName: operator?.name, definition, ...(user?.author && { author: user.author }) };
 }
 
 /** One virtual host's policies of both kinds. A change makes a new table, which can be tried before it is stored. */
@@ -52,5 +52,6 @@ export class PolicyTable {
 
 export function isSamePolicy(a: AppliedPolicy, b: AppliedPolicy): boolean {
   if (a.name !== b.name || a.operatorName !== b.operatorName || a.definition.size !== b.definition.size) return false;
+  if (a.author?.name !== b.author?.name || a.author?.host !== b.author?.host) return false;
   return [...a.definition].every(([name, value]) => b.definition.get(name) === value);
 }

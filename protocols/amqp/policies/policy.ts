@@ -1,12 +1,13 @@
 import type { PolicyValue } from '../topology/applied-policy.ts';
 import type { QueueType } from '../topology/arguments.ts';
+import type { Authored } from '../topology/definitions.ts';
 
 export type PolicyKind = 'policies' | 'operator-policies';
 
 /** What a policy can be applied to. */
 export type Subject = QueueType | 'exchange';
 
-export interface Policy {
+export interface Policy extends Authored {
   readonly name: string;
   readonly pattern: string;
   readonly applyTo: string;
@@ -15,7 +16,7 @@ export interface Policy {
 }
 
 /** A policy as a user gave it, in JSON that nothing has checked. */
-export interface PolicyRequest {
+export interface PolicyRequest extends Authored {
   readonly name: string;
   readonly pattern: unknown;
   /** `all` if undefined. */

@@ -1,9 +1,12 @@
 import { direct } from '../exchanges/direct.ts';
+import type { Routable } from '../exchanges/router.ts';
 import { topic as topicType } from '../exchanges/topic.ts';
+import type { Queue } from '../queues/queue.ts';
 import type { DeadLetterSettings } from '../queues/queue-settings.ts';
 import type { Binding } from '../topology/binding.ts';
 import type { Exchange } from '../topology/exchange.ts';
 import type { VirtualHost } from '../topology/virtual-host.ts';
+import { type Hop, hopOver, Layout } from './layout.ts';
 
 /** A message's routing keys. Undefined stands for any. */
 export type Keys = readonly string[] | undefined;
@@ -13,27 +16,32 @@ interface Stop {
   readonly name: string;
   readonly keys: Keys;
   readonly hasDied: boolean;
+  /** The first suspect hop on the way here. */
+  readonly via?: Hop | undefined;
 }
 
 /** Past this many, keys are no longer told apart, or each could walk the whole host again. */
 const MAX_KEYED_STOPS = 10_000;
 const NO_PROPERTIES = Buffer.alloc(2);
 
-/** Undefined if that takes more than the key to tell. */
-function matchesOf(exchange: Exchange, keys: Keys): Binding[] | undefined {
+/** A message that the exchange routes as it does any with these keys. Undefined if that takes more than the key to tell. */
+function standInFor(exchange: Exchange, keys: Keys): Routable | undefined {
   const [routingKey, ...others] = keys ?? [];
   const goesByKey = exchange.type === direct || exchange.type === topicType;
   if (!goesByKey || routingKey === undefined || others.length > 0) return undefined;
-  return [...exchange.match({ routingKey, properties: NO_PROPERTIES })];
+  return { routingKey, properties: NO_PROPERTIES };
 }
 
 /**
- * Everywhere that messages can get to in a virtual host as it is now, through bindings, alternate exchanges, delays and
+ * Everywhere that messages can get to in a virtual host, through bindings, alternate exchanges, delays and
  * dead-lettering. Where that depends on more than is known of them, it takes every way. It ends where they enter a topic.
  */
 export class Flow {
   readonly topics = new Set<string>();
-  readonly #host: VirtualHost;
+  /** The topics that are reached over a suspect hop, each with one such. */
+  readonly suspectHops = new Map<string, Hop>();
+  readonly #layout: Layout;
+  readonly #isSuspect: ((hop: Hop) => boolean) | undefined;
   /** With names that nothing has yet, since whatever is declared under them would be reached. */
   readonly #reached = { queue: new Set<string>(), exchange: new Set<string>() };
   readonly #visited = new Set<string>();
@@ -41,8 +49,9 @@ export class Flow {
   readonly #keyIds = new Map<Keys | string, number>();
   #reachesEveryQueue = false;
 
-  constructor(host: VirtualHost) {
-    this.#host = host;
+  constructor(host: VirtualHost, layout = new Layout(host), isSuspect?: (hop: Hop) => boolean) {
+    this.#layout = layout;
+    this.#isSuspect = isSuspect;
   }
 
   reaches(kind: Stop['kind'], name: string): boolean {
@@ -56,6 +65,13 @@ export class Flow {
   ofDeadLetters({ exchange, routingKey }: Omit<DeadLetterSettings, 'isInsistent'>): this {
     const keys = routingKey === undefined ? undefined : [routingKey];
     return this.#walk({ kind: 'exchange', name: exchange, keys, hasDied: true });
+  }
+
+  /** For the records of a topic that the queue is joined to, so the join is their first hop. */
+  ofDeadLettersFrom(queue: Queue): this {
+    const via = this.#suspect(() => this.#layout.hopBy(queue, 'queue', 'topic'));
+    for (const stop of this.#pastDeath(queue, { keys: undefined, via })) this.#walk(stop);
+    return this;
   }
 
   /** From a list, so that a long chain cannot exhaust the stack. */
@@ -72,38 +88,60 @@ export class Flow {
     return this;
   }
 
-  #idOf({ kind, name, keys, hasDied }: Stop): string {
+  #idOf({ kind, name, keys, hasDied, via }: Stop): string {
     const identity = keys?.length === 1 ? keys[0] : keys;
     const keyId = this.#keyIds.get(identity) ?? this.#keyIds.size;
     this.#keyIds.set(identity, keyId);
-    return `${kind} ${hasDied} ${keyId} ${name}`;
+    return `${kind} ${hasDied} ${via !== undefined} ${keyId} ${name}`;
   }
 
-  #pastQueue({ name, keys, hasDied }: Stop): Stop[] {
-    const queue = this.#host.findQueue(name);
-    const topic = queue?.join?.settings?.topic;
+  #pastQueue(stop: Stop): Stop[] {
+    const queue = this.#layout.findQueue(stop.name);
+    if (!queue) return [];
+    const topic = this.#layout.topicOf(queue);
     // Only a stream puts dead letters into its topic.
-    if (topic !== undefined && (!hasDied || queue?.type === 'stream')) {
-      this.topics.add(topic);
-      return [];
-    }
-    const target = queue?.settings.deadLetter;
+    if (topic === undefined || (stop.hasDied && queue.type !== 'stream')) return this.#pastDeath(queue, stop);
+    this.topics.add(topic);
+    const via = stop.via ?? this.#suspect(() => this.#layout.hopBy(queue, 'queue', 'topic'));
+    if (via && !this.suspectHops.has(topic)) this.suspectHops.set(topic, via);
+    return [];
+  }
+
+  #pastDeath(queue: Queue, stop: Pick<Stop, 'keys' | 'via'>): Stop[] {
+    const target = this.#layout.deadLetterOf(queue);
     if (!target) return [];
-    const nextKeys = target.routingKey === undefined ? keys : [target.routingKey];
-    return [{ kind: 'exchange', name: target.exchange, keys: nextKeys, hasDied: true }];
+    const keys = target.routingKey === undefined ? stop.keys : [target.routingKey];
+    const via =
+      stop.via ??
+      this.#suspect(() => this.#layout.hopBy(queue, 'queue', 'dead-letter-exchange')) ??
+      this.#suspect(() => this.#layout.hopBy(queue, 'queue', 'dead-letter-routing-key'));
+    return [{ kind: 'exchange', name: target.exchange, keys, hasDied: true, via }];
   }
 
   #pastExchange(stop: Stop): Stop[] {
+    const layout = this.#layout;
     if (stop.name === '') {
       this.#reachesEveryQueue ||= stop.keys === undefined;
-      const names = stop.keys ?? this.#host.queues().map(({ name }) => name);
-      return names.map((name) => ({ ...stop, kind: 'queue', name }));
+      return (stop.keys ?? layout.queueNames()).map((name) => ({ ...stop, kind: 'queue', name }));
     }
-    const exchange = this.#host.findExchange(stop.name);
+    const exchange = layout.findExchange(stop.name);
     if (!exchange) return [];
-    const matches = matchesOf(exchange, stop.keys);
-    const bindings = matches ?? [...exchange.bindings.values()];
-    const next = bindings.map(({ destinationType: kind, destination: name }) => ({ ...stop, kind, name }));
-    return exchange.alternate && !matches?.length ? [...next, { ...stop, name: exchange.alternate }] : next;
+    const message = standInFor(exchange, stop.keys);
+    const next = layout.bindingsOf(exchange, message).map((binding) => ({
+      ...stop,
+      kind: binding.destinationType,
+      name: binding.destination,
+      via: stop.via ?? this.#suspect(() => hopOver(binding)),
+    }));
+    const alternate = layout.alternateOf(exchange);
+    // Nothing checks the removal of a binding, so a search for suspects cannot count on one to keep messages from the alternate.
+    if (!alternate || (message && next.length > 0 && !this.#isSuspect)) return next;
+    const via = stop.via ?? this.#suspect(() => layout.hopBy(exchange, 'exchange', 'alternate-exchange'));
+    return [...next, { ...stop, name: alternate, via }];
+  }
+
+  #suspect(find: () => Hop | undefined): Hop | undefined {
+    const hop = this.#isSuspect && find();
+    return hop && this.#isSuspect?.(hop) ? hop : undefined;
   }
 }

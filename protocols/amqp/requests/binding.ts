@@ -3,6 +3,7 @@ import type { BindingDefinition } from '../topology/definitions.ts';
 import { managedExchangeName } from '../topology/names.ts';
 import type { Fields } from '../wire/methods.ts';
 import type { Handlers } from './handler.ts';
+import { authorOf } from './permissions.ts';
 
 function definitionOf(channel: Channel, fields: Fields<'queue.unbind'>): BindingDefinition {
   const destination = channel.queueName(fields.queue);
@@ -24,7 +25,7 @@ function exchangeDefinitionOf(fields: Fields<'exchange.bind'>): BindingDefinitio
 
 export const bindingHandlers: Handlers = {
   async 'exchange.bind'(channel, fields): Promise<void> {
-    await channel.session.virtualHost.bind(exchangeDefinitionOf(fields));
+    await channel.session.virtualHost.bind({ ...exchangeDefinitionOf(fields), author: authorOf(channel.session) });
     if (!fields.noWait) channel.send('exchange.bind-ok', {});
   },
 
@@ -34,7 +35,8 @@ export const bindingHandlers: Handlers = {
   },
 
   async 'queue.bind'(channel, fields): Promise<void> {
-    await channel.session.virtualHost.bind(definitionOf(channel, fields), channel.session);
+    const { session } = channel;
+    await session.virtualHost.bind({ ...definitionOf(channel, fields), author: authorOf(session) }, session);
     if (!fields.noWait) channel.send('queue.bind-ok', {});
   },
 

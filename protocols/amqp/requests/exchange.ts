@@ -3,6 +3,7 @@ import { checkNotReserved, describe, managedExchangeName, RESERVED_PREFIX } from
 import type { VirtualHost } from '../topology/virtual-host.ts';
 import { AmqpError } from '../wire/errors.ts';
 import type { Handlers } from './handler.ts';
+import { authorOf } from './permissions.ts';
 
 export async function deleteExchange(host: VirtualHost, name: string, ifUnused: boolean): Promise<void> {
   if (name.startsWith(RESERVED_PREFIX)) {
@@ -21,7 +22,8 @@ export const exchangeHandlers: Handlers = {
       checkExchangeType(type);
       const name = managedExchangeName(fields.exchange);
       if (!virtualHost.findExchange(name)) checkNotReserved('exchange', name);
-      await virtualHost.declareExchange({ name, type, durable, autoDelete, internal, arguments: fields.arguments });
+      const definition = { name, type, durable, autoDelete, internal, arguments: fields.arguments };
+      await virtualHost.declareExchange({ ...definition, author: authorOf(channel.session) });
     }
     if (!fields.noWait) channel.send('exchange.declare-ok', {});
   },

@@ -1,3 +1,4 @@
+import type { Principal } from '../../../broker/access.ts';
 import type { Operation } from '../../../broker/users/users.ts';
 import type { Channel } from '../channel/channel.ts';
 import type { Session } from '../connection/session.ts';
@@ -20,6 +21,11 @@ type Rule<Name extends MethodName> = (fields: Fields<Name>, channel: Channel) =>
 
 /** What permissions and the management API call the exchange whose name is empty. */
 export const DEFAULT_EXCHANGE = 'amq.default';
+
+/** Whom a route remembers as its maker. An administrator's have none, and so outlast that user. */
+export function authorOf({ server, user }: Pick<Actor, 'server' | 'user'>): Principal | undefined {
+  return server.broker.access.isUnrestricted(user) ? undefined : user;
+}
 
 /** An argument that names an exchange makes a route to it, and needs what a binding does. */
 function onwardRoute(kind: Kind, name: string, args: FieldTable, argument: string): Need[] {

@@ -7,6 +7,7 @@ import type { VirtualHost } from '../topology/virtual-host.ts';
 import { AmqpError, preconditionFailed } from '../wire/errors.ts';
 import type { Fields } from '../wire/methods.ts';
 import type { Handlers } from './handler.ts';
+import { authorOf } from './permissions.ts';
 
 type Declare = Fields<'queue.declare'>;
 
@@ -26,7 +27,10 @@ async function findOrDeclare({ session }: Channel, fields: Declare): Promise<{ q
   if (fields.passive) return { queue: virtualHost.queue(withoutLineBreaks(fields.queue), session), isNew: false };
   const { durable, autoDelete } = fields;
   const declaration = { name: nameToDeclare(fields), durable, autoDelete, arguments: fields.arguments };
-  return virtualHost.declareQueue(declaration, fields.exclusive ? session : undefined);
+  return virtualHost.declareQueue(
+    { ...declaration, author: authorOf(session) },
+    fields.exclusive ? session : undefined,
+  );
 }
 
 async function declare(channel: Channel, fields: Declare): Promise<void> {

@@ -40,10 +40,12 @@ export class Bindings {
       binding.exchange.type.checkPattern?.(binding);
       if (binding.exchange.bindings.has(binding.id)) return;
       topology.check({ kind: 'bind', binding });
-      if (bindingSurvivesRestart(binding)) {
-        await topology.store.put('bindings', binding.id, { ...definition, ordinal: ++this.#lastOrdinal });
-      }
-      attach(binding);
+      await topology.addRoutes({ kind: 'bind', binding }, async () => {
+        if (bindingSurvivesRestart(binding)) {
+          await topology.store.put('bindings', binding.id, { ...definition, ordinal: ++this.#lastOrdinal });
+        }
+        attach(binding);
+      });
     });
   }
 
@@ -74,6 +76,7 @@ export class Bindings {
       destination,
       routingKey,
       arguments: definition.arguments,
+      author: definition.author,
       exchange: topology.exchange(source),
       target: destinationType === 'queue' ? topology.queue(destination) : topology.exchange(destination),
     };

@@ -1,6 +1,12 @@
+import type { Principal } from '../../../broker/access.ts';
 import type { FieldTable } from '../wire/field-value.ts';
 
-export interface ExchangeDefinition {
+export interface Authored {
+  /** Who made it, unless that was an administrator. No topic may flow over it into another if this user lacks either. */
+  readonly author?: Principal | undefined;
+}
+
+export interface ExchangeDefinition extends Authored {
   readonly name: string;
   readonly type: string;
   readonly durable: boolean;
@@ -11,7 +17,7 @@ export interface ExchangeDefinition {
   readonly delayId?: string;
 }
 
-export interface QueueDeclaration {
+export interface QueueDeclaration extends Authored {
   readonly name: string;
   readonly durable: boolean;
   readonly autoDelete: boolean;
@@ -23,7 +29,7 @@ export interface QueueDefinition extends QueueDeclaration {
   readonly id: string;
 }
 
-export interface BindingDefinition {
+export interface BindingDefinition extends Authored {
   readonly source: string;
   readonly destinationType: 'queue' | 'exchange';
   readonly destination: string;

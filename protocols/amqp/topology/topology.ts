@@ -1,6 +1,7 @@
 import { ChangeQueue } from '../../../storage/change-queue.ts';
 import type { BrokerView } from '../../handler.ts';
 import { Delays } from '../delay/delays.ts';
+import type { ForwarderDefinition } from '../forwarders/forwarder-store.ts';
 import { PolicyTable } from '../policies/policy-table.ts';
 import type { Queue, QueueHome } from '../queues/queue.ts';
 import type { Joins } from '../topics/joins.ts';
@@ -26,6 +27,15 @@ export type ProposedChange =
 /** Sees a valid change before it is stored, and throws an `AmqpError` to refuse it. */
 export type ChangeGuard = (change: ProposedChange) => void;
 
+/** What may give messages a new way. A queue or an exchange that is being declared counts as getting its first policy. */
+export type RouteChange =
+  | Extract<ProposedChange, { kind: 'policies' }>
+  | { readonly kind: 'bind'; readonly binding: Binding }
+  | { readonly kind: 'forwarder'; readonly definition: ForwarderDefinition };
+
+/** Throws an `AmqpError` to refuse the change. Those under way have been allowed, but may not show in the host yet. */
+export type RouteGuard = (change: RouteChange, underWay: ReadonlySet<RouteChange>) => void;
+
 /** Why messages may now take a new way: a policy or a forwarder was set, or something was declared or bound. */
 export type RerouteCause = 'settings' | 'addition';
 
@@ -41,7 +51,9 @@ export class Topology {
   readonly rerouteListeners: ((cause: RerouteCause) => void)[] = [];
   readonly changes = new ChangeQueue();
   policies = new PolicyTable();
+  routeGuard: RouteGuard | undefined;
   isDeleted = false;
+  readonly #underWay = new Set<RouteChange>();
   readonly #broker: BrokerView;
   readonly #warnedFeatures = new Set<string>();
 
@@ -80,6 +92,21 @@ export class Topology {
   check(change: ProposedChange): void {
     this.joins.check(change);
     for (const guard of this.guards) guard(change);
+  }
+
+  checkRoutes(change: RouteChange): void {
+    this.routeGuard?.(change, this.#underWay);
+  }
+
+  /** For an addition. Those do not take turns, so each is checked together with the others that are being stored. */
+  async addRoutes(change: RouteChange, apply: () => Promise<void>): Promise<void> {
+    this.checkRoutes(change);
+    this.#underWay.add(change);
+    try {
+      await apply();
+    } finally {
+      this.#underWay.delete(change);
+    }
   }
 
   noteRerouted(cause: RerouteCause): void {

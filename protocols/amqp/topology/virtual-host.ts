@@ -30,7 +30,7 @@ import { BUILT_IN_EXCHANGES, Exchange } from './exchange.ts';
 import { managedExchangeName } from './names.ts';
 import { Removal } from './removal.ts';
 import { type DestinationResolver, Routes } from './routes.ts';
-import { type ChangeGuard, type RerouteCause, Topology } from './topology.ts';
+import { type ChangeGuard, type RerouteCause, type RouteChange, type RouteGuard, Topology } from './topology.ts';
 import { NO_DETAILS, type VirtualHostDetails, withDefaultQueueType } from './virtual-host-details.ts';
 
 const CUT_SHORT = `its CC and BCC keys take more than ${MAX_COPY_ROUTING_STEPS} routing steps`;
@@ -188,6 +188,16 @@ export class VirtualHost {
     return () => void this.#topology.guards.delete(guard);
   }
 
+  /** Lets `guard` refuse whatever gives messages a new way. A host has one. */
+  guardRoutes(guard: RouteGuard): void {
+    this.#topology.routeGuard = guard;
+  }
+
+  /** For a route that is kept elsewhere. It is checked and made while nothing else in the host changes. */
+  changeRoutes(change: RouteChange, apply: () => Promise<void>): Promise<void> {
+    return this.#topology.change(() => this.#topology.addRoutes(change, apply));
+  }
+
   /** Calls back, for as long as the host is open, once messages may take a way that they could not before. */
   onRerouted(listener: (cause: RerouteCause) => void): void {
     this.#topology.rerouteListeners.push(listener);
@@ -236,8 +246,11 @@ export class VirtualHost {
       const delayId = definition.type === DELAYED_TYPE ? randomUUID() : undefined;
       const exchange = new Exchange({ ...definition, delayId }, this.name);
       checkArguments(EXCHANGE_ARGUMENTS, definition.arguments, exchange.description);
-      if (definition.durable) await this.#topology.store.put('exchanges', definition.name, exchange.definition);
-      this.#addExchange(exchange);
+      const exchanges = new Map([[exchange, exchange.policyUnder(this.#topology.policies)]]);
+      await this.#topology.addRoutes({ kind: 'policies', queues: new Map(), exchanges }, async () => {
+        if (definition.durable) await this.#topology.store.put('exchanges', definition.name, exchange.definition);
+        this.#addExchange(exchange);
+      });
     });
   }
 
@@ -279,9 +292,12 @@ export class VirtualHost {
       checkQueueType(declaration, owner !== undefined, queue.description);
       const join = this.#joinOf({ ...declaration, exclusive: owner !== undefined });
       if (join) checkMayJoin(queue, join);
-      if (queue.survivesRestart) await this.#topology.store.put('queues', queue.name, queue.definition);
-      this.#addQueue(queue);
-      queue.start();
+      const queues = new Map([[queue, this.#topology.policies.resolve(queue.type, queue.name)]]);
+      await this.#topology.addRoutes({ kind: 'policies', queues, exchanges: new Map() }, async () => {
+        if (queue.survivesRestart) await this.#topology.store.put('queues', queue.name, queue.definition);
+        this.#addQueue(queue);
+        queue.start();
+      });
       this.#churn.queuesCreated++;
       await queue.joined();
       return { queue, isNew: true };

@@ -88,7 +88,7 @@ async function bind(call: Call, destinationType: DestinationType): Promise<HttpR
   };
   const source = managedExchangeName(binding.source);
   call.authoriseAll(host, needsToBind(call.actorIn(host), source, destinationType, binding.destination));
-  await host.bind(binding, OUTSIDER);
+  await host.bind({ ...binding, author: call.author }, OUTSIDER);
   return { status: 201, headers: { location: [inPath, propertiesKey(binding)].map(encodeURIComponent).join('/') } };
 }
 

@@ -86,7 +86,7 @@ export const exchangeRoutes: readonly Route[] = [
     call.authoriseAll(host, needsToDeclareExchange(call.actorIn(host), definition.name, definition.arguments));
     const isNew = !host.findExchange(definition.name);
     if (isNew) checkNotReserved('exchange', definition.name);
-    await host.declareExchange(definition);
+    await host.declareExchange({ ...definition, author: call.author });
     return stored(isNew);
   }),
 

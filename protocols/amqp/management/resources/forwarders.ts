@@ -95,10 +95,8 @@ const put: Route['handle'] = async (call) => {
   call.authorise(host, 'read', 'topic', settings.topic);
   call.authorise(host, 'write', 'exchange', settings.exchange);
   call.authoriseAll(host, new TopicNeeds(call.actorIn(host)).toForwardTo(settings));
-  const { principal } = call.caller;
-  const user = call.broker.access.isUnrestricted(principal) ? undefined : principal;
   const name = checkName('name', call.parameter('name'));
-  return stored(await call.server.forwarders.put(host, name, { ...settings, user }));
+  return stored(await call.server.forwarders.put(host, name, { ...settings, user: call.author }));
 };
 
 const remove: Route['handle'] = async (call) => {

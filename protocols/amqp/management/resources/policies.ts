@@ -52,7 +52,9 @@ function routesFor(kind: string, noun: string, writer: Role, setOf: (host: Virtu
     }),
     route(`PUT /${kind}/{vhost}/{name}`, writer, 'Sets it, and applies it at once', async (call) => {
       const fields = await call.body();
-      return stored(await setToChange(call).put(policyFromJson(call.parameter('name'), fields), topicGuard(call)));
+      const policies = setToChange(call);
+      const policy = { ...policyFromJson(call.parameter('name'), fields), author: call.author };
+      return stored(await policies.put(policy, topicGuard(call)));
     }),
     route(`DELETE /${kind}/{vhost}/{name}`, writer, 'Deletes it', async (call) => {
       if (!(await setToChange(call).delete(call.parameter('name'), topicGuard(call)))) throw objectNotFound();

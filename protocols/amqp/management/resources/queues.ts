@@ -109,7 +109,7 @@ async function declare(call: Call): Promise<HttpResponse> {
   const declaration = queueFromJson(call.parameter('name'), fields);
   checkNotReserved('queue', declaration.name);
   call.authoriseAll(host, needsToDeclareQueue(call.actorIn(host), { ...declaration, exclusive: false }));
-  return stored((await host.declareQueue(declaration)).isNew);
+  return stored((await host.declareQueue({ ...declaration, author: call.author })).isNew);
 }
 
 async function remove(call: Call): Promise<HttpResponse> {

@@ -1,0 +1,117 @@
+import type { Principal } from '../../../broker/access.ts';
+import type { Server } from '../connection/session.ts';
+import { Queue } from '../queues/queue.ts';
+import type { RouteChange } from '../topology/topology.ts';
+import type { VirtualHost } from '../topology/virtual-host.ts';
+import { preconditionFailed } from '../wire/errors.ts';
+import { Flow } from './flow.ts';
+import { type Hop, Layout } from './layout.ts';
+import { mayReachTopic } from './topic-reach.ts';
+
+type Outlet = (flow: Flow) => void;
+
+/** A route from one topic to another, over a hop whose author lacks one of them. */
+interface Leak {
+  /** The same for the same two topics and author. */
+  readonly id: string;
+  readonly reason: string;
+}
+
+/** An ACL can tell a user's addresses apart. */
+const idOf = ({ name, host = '' }: Principal): string => `${host} ${name}`;
+
+/** Most changes are of a kind that can carry nothing into a topic, and are spared the search. */
+function mayLeadToTopic(host: VirtualHost, change: RouteChange): boolean {
+  const layout = new Layout(host, [change]);
+  const leadsOn = (queue: Queue): boolean =>
+    layout.topicOf(queue) !== undefined || layout.deadLetterOf(queue) !== undefined;
+  if (change.kind === 'forwarder') return true;
+  if (change.kind === 'bind') return !(change.binding.target instanceof Queue) || leadsOn(change.binding.target);
+  return (
+    [...change.queues.keys()].some(leadsOn) || [...change.exchanges.keys()].some((each) => layout.alternateOf(each))
+  );
+}
+
+/** The ways by which each topic's records enter the host's exchanges. */
+function outletsAfter(
+  { forwarders }: Server,
+  host: VirtualHost,
+  layout: Layout,
+  changes: readonly RouteChange[],
+): Map<string, Outlet[]> {
+  const outlets = new Map<string, Outlet[]>();
+  const add = (topic: string, outlet: Outlet): void => {
+    if (!outlets.get(topic)?.push(outlet)) outlets.set(topic, [outlet]);
+  };
+  const definitions = new Map(forwarders.list(host).map(({ definition }) => [definition.name, definition]));
+  for (const change of changes)
+    if (change.kind === 'forwarder') definitions.set(change.definition.name, change.definition);
+  for (const { topic, exchange, routingKey } of definitions.values()) {
+    add(topic, (flow) => flow.from('exchange', exchange, routingKey === undefined ? undefined : [routingKey]));
+  }
+  const changed = layout.changedQueues();
+  // Only a stream puts dead letters into its topic.
+  if (!host.joins.hasStreams && !changed.some(({ type }) => type === 'stream')) return outlets;
+  for (const queue of new Set([...host.joins.queues, ...changed])) {
+    if (!layout.deadLetterOf(queue)) continue;
+    for (const topic of new Set([...(queue.join?.topics ?? []), layout.topicOf(queue)])) {
+      if (topic !== undefined) add(topic, (flow) => flow.ofDeadLettersFrom(queue));
+    }
+  }
+  return outlets;
+}
+
+function* leaksOf(host: VirtualHost, layout: Layout, from: string, outlets: readonly Outlet[]): Generator<Leak> {
+  const trace = (isSuspect: (hop: Hop) => boolean): Flow => {
+    const flow = new Flow(host, layout, isSuspect);
+    for (const outlet of outlets) outlet(flow);
+    return flow;
+  };
+  const authors = new Map<string, Principal>();
+  const { topics } = trace(({ author }) => {
+    authors.set(idOf(author), author);
+    return false;
+  });
+  topics.delete(from);
+  for (const [id, author] of authors) {
+    const mayRead = mayReachTopic(host, author, 'read', from);
+    const barred = [...topics].filter((to) => !mayRead || !mayReachTopic(host, author, 'write', to));
+    if (barred.length === 0) continue;
+    const { suspectHops } = trace((hop) => idOf(hop.author) === id);
+    for (const to of barred) {
+      const made = suspectHops.get(to)?.description;
+      if (made === undefined) continue;
+      const reason = mayRead
+        ? `may not write topic '${to}', and made ${made}, which would carry topic '${from}' to it`
+        : `may not read topic '${from}', and made ${made}, which would carry it to topic '${to}'`;
+      yield { id: `${from} ${to} ${id}`, reason: `user '${author.name}' ${reason}` };
+    }
+  }
+}
+
+function leaksAfter(server: Server, host: VirtualHost, changes: readonly RouteChange[]): Leak[] {
+  const layout = new Layout(host, changes);
+  return [...outletsAfter(server, host, layout, changes)].flatMap(([topic, outlets]) => [
+    ...leaksOf(host, layout, topic, outlets),
+  ]);
+}
+
+/**
+ * Refuses a change, whoever makes it, that would let one topic flow into another over something that was made by a user
+ * who may not read the first or write the second. No later check could tell those records from the second's own.
+ */
+export function guardAgainstLeaks(server: Server): void {
+  server.virtualHosts.addResident({
+    async open(host): Promise<void> {
+      host.guardRoutes((change, underWay) => {
+        if (!mayLeadToTopic(host, change)) return;
+        const leaks = leaksAfter(server, host, [...underWay, change]);
+        if (leaks.length === 0) return;
+        // A right that was taken away can leave one behind, which must not block every other change.
+        const known = new Set(leaksAfter(server, host, [...underWay]).map(({ id }) => id));
+        const leak = leaks.find(({ id }) => !known.has(id));
+        if (leak) throw preconditionFailed(`${leak.reason}; delete that, or make it again as another user`);
+      });
+    },
+  });
+}
