@@ -61,6 +61,7 @@ async function list(
   coordinator: TransactionCoordinator,
   request: Request,
   nowMs: number,
+  maySee: (transactionalId: string) => boolean,
 ): Promise<Listing[] | Refusal> {
   const matches = matcherFor(request.transactionalIdPattern);
   if (matches instanceof Refusal) return matches;
@@ -69,7 +70,8 @@ async function list(
   for (const shard of await coordinator.shards()) {
     if (shard instanceof Refusal) return new Refusal(ErrorCode.CoordinatorNotAvailable, shard.errorMessage);
     for (const [transactionalId, transaction] of shard.entries()) {
-      if (!isWanted(transaction)) continue;
+      // Before the pattern, whose running time would otherwise tell of hidden ids.
+      if (!isWanted(transaction) || !maySee(transactionalId)) continue;
       listings.push({ transactionalId, producerId: transaction.producerId, transactionState: transaction.state });
     }
   }
@@ -83,14 +85,12 @@ async function list(
 export function listTransactionsHandler(coordinator: TransactionCoordinator): RequestHandler {
   return defineHandler(ListTransactions, async (request, context) => {
     const unknownStateFilters = request.stateFilters.filter((name) => !STATE_NAMES.has(name));
+    const maySee = (id: string): boolean => may(context, 'describe', 'transactional-id', id);
     const outcome = (await areAllBundlesOwned(context))
-      ? await list(coordinator, request, context.broker.messageClock.nowMs())
+      ? await list(coordinator, request, context.broker.messageClock.nowMs(), maySee)
       : MOVING;
     if (!(outcome instanceof Refusal)) {
-      const transactionStates = outcome.filter(({ transactionalId }) =>
-        may(context, 'describe', 'transactional-id', transactionalId),
-      );
-      return { throttleTimeMs: 0, errorCode: ErrorCode.None, unknownStateFilters, transactionStates };
+      return { throttleTimeMs: 0, errorCode: ErrorCode.None, unknownStateFilters, transactionStates: outcome };
     }
     logRefusal(context, outcome, { api: ListTransactions.name });
     return { throttleTimeMs: 0, errorCode: outcome.errorCode, unknownStateFilters, transactionStates: [] };
