@@ -51,8 +51,11 @@ function addFlag(command: Command, name: string, setting: Setting): void {
 
 function reportUsageError(command: Command, helpCommand: string): void {
   command.configureOutput({
-    outputError: (text) =>
-      exitWith(ExitCode.usage, `${text.replace(/^error: /, '').trim()}; see ${helpCommand} --help`),
+    outputError: (text) => {
+      // The value of a misspelt flag may be a secret.
+      const cause = text.replace(/^error: /, '').replace(/^(unknown option '[^=']*)=.*'/s, "$1'");
+      exitWith(ExitCode.usage, `${cause.trim()}; see ${helpCommand} --help`);
+    },
   });
 }
 

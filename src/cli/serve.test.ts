@@ -51,6 +51,9 @@ t.test('a taken port or a bad flag gives one line with the cause and the remedy'
     'exited with code 2',
     "headrace: unknown option '--kafka-prot' (Did you mean --kafka-port?); see headrace serve --help",
   ]);
+  const [, withSecret] = await refusalOf('serve', "--admin-pasword=it's secret");
+  t.match(withSecret, /^headrace: unknown option '--admin-pasword'/);
+  t.notMatch(withSecret, 'secret');
   t.same(badValue, ['exited with code 2', 'headrace: --durability must be one of fsync, os, not "never"']);
 });
 
