@@ -2,6 +2,7 @@ import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import t, { type Test } from 'tap';
+import { Layout } from '../../protocols/amqp/reach/layout.ts';
 import type { BrokerOptions } from '../../src/config/broker-options.ts';
 import { refusal } from '../amqp/test-support/refusals.ts';
 import { everywhere, startGuarded, topicAcl } from './test-support/guarded-broker.ts';
@@ -210,3 +211,25 @@ t.test('what was made over AMQP keeps its author through a restart, and exports 
   );
   t.notMatch(JSON.stringify((await broker.api().request('GET', '/definitions/%2F')).body), /"eve"|author/);
 });
+
+const DEAD_LETTERS = { 'x-dead-letter-exchange': 'amq.fanout' };
+const CROWDS: [name: string, user: string, topic: string, args: (index: number) => object][] = [
+  ['nothing has an author', 'admin', 'secret', (index) => ({ 'x-topic': `t${index}` })],
+  ['no author lacks a topic', 'eve', 'public', (index) => ({ 'x-topic': `t${index}` })],
+  ['the queue leads to no topic', 'eve', 'secret', () => DEAD_LETTERS],
+];
+
+for (const [name, user, topic, args] of CROWDS) {
+  t.test(`a new queue is checked without a look at each queue that a forwarder feeds, if ${name}`, async (t) => {
+    const { make } = await start(t);
+    await make(user, queue('own', OWN));
+    await make('admin', ['PUT', '/parameters/forwarder/%2F/f', { value: { topic, exchange: 'amq.topic' } }]);
+    const looks = t.capture(Layout.prototype, 'findQueue', Layout.prototype.findQueue);
+    const counts: number[] = [];
+    for (let index = 0; index < 10; index++) {
+      await make('admin', queue(`q${index}`, args(index)), bind('amq.topic', `q/q${index}`));
+      counts.push(looks().length);
+    }
+    t.equal(counts.at(-1), counts[0]);
+  });
+}

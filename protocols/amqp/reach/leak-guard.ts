@@ -4,9 +4,10 @@ import { Queue } from '../queues/queue.ts';
 import type { RouteChange } from '../topology/topology.ts';
 import type { VirtualHost } from '../topology/virtual-host.ts';
 import { preconditionFailed } from '../wire/errors.ts';
+import { Authors, idOf } from './authors.ts';
 import { Flow } from './flow.ts';
 import { type Hop, Layout } from './layout.ts';
-import { mayReachTopic } from './topic-reach.ts';
+import { mayReachTopic, type TopicOperation } from './topic-reach.ts';
 
 type Outlet = (flow: Flow) => void;
 
@@ -14,11 +15,9 @@ type Outlet = (flow: Flow) => void;
 interface Leak {
   /** The same for the same two topics and author. */
   readonly id: string;
+  readonly from: string;
   readonly reason: string;
 }
-
-/** An ACL can tell a user's addresses apart. */
-const idOf = ({ name, host = '' }: Principal): string => `${host} ${name}`;
 
 /** Most changes are of a kind that can carry nothing into a topic, and are spared the search. */
 function mayLeadToTopic(host: VirtualHost, change: RouteChange): boolean {
@@ -30,6 +29,26 @@ function mayLeadToTopic(host: VirtualHost, change: RouteChange): boolean {
   return (
     [...change.queues.keys()].some(leadsOn) || [...change.exchanges.keys()].some((each) => layout.alternateOf(each))
   );
+}
+
+/** The topics that a message of any kind could get to by way of the change. A leak that it makes ends in one of them. */
+function topicsBeyond(host: VirtualHost, layout: Layout, change: RouteChange): string[] {
+  if (host.joins.isEmpty && !layout.changedQueues().some((queue) => layout.topicOf(queue) !== undefined)) return [];
+  // As a search for suspects, it takes every alternate exchange.
+  const flow = new Flow(host, layout, () => false);
+  const enter = (item: Queue | string): void => {
+    if (item instanceof Queue) flow.from('queue', item.name).ofDeadLettersFrom(item);
+    else flow.from('exchange', item).ofDeadLetters({ exchange: item, routingKey: undefined });
+  };
+  if (change.kind === 'forwarder') enter(change.definition.exchange);
+  else if (change.kind === 'bind') {
+    const { target } = change.binding;
+    enter(target instanceof Queue ? target : target.name);
+  } else {
+    for (const queue of change.queues.keys()) enter(queue);
+    for (const { name } of change.exchanges.keys()) enter(name);
+  }
+  return [...flow.topics];
 }
 
 /** The ways by which each topic's records enter the host's exchanges. */
@@ -84,16 +103,39 @@ function* leaksOf(host: VirtualHost, layout: Layout, from: string, outlets: read
       const reason = mayRead
         ? `may not write topic '${to}', and made ${made}, which would carry topic '${from}' to it`
         : `may not read topic '${from}', and made ${made}, which would carry it to topic '${to}'`;
-      yield { id: `${from} ${to} ${id}`, reason: `user '${author.name}' ${reason}` };
+      yield { id: `${from} ${to} ${id}`, from, reason: `user '${author.name}' ${reason}` };
     }
   }
 }
 
-function leaksAfter(server: Server, host: VirtualHost, changes: readonly RouteChange[]): Leak[] {
-  const layout = new Layout(host, changes);
-  return [...outletsAfter(server, host, layout, changes)].flatMap(([topic, outlets]) => [
-    ...leaksOf(host, layout, topic, outlets),
-  ]);
+/** Tracing a topic can walk the whole host, so only those are traced that some author could leak by way of the change. */
+function leakMadeBy(
+  server: Server,
+  host: VirtualHost,
+  authors: Authors,
+  change: RouteChange,
+  underWay: readonly RouteChange[],
+): Leak | undefined {
+  const changes = [...underWay, change];
+  const after = new Layout(host, changes);
+  const outlets = outletsAfter(server, host, after, changes);
+  const ends = outlets.size > 0 ? topicsBeyond(host, after, change) : [];
+  if (ends.length === 0) return undefined;
+  const isLacked = (operation: TopicOperation, topic: string): boolean =>
+    authors.some((author) => !mayReachTopic(host, author, operation, topic));
+  const isEndLacked = ends.some((to) => isLacked('write', to));
+  const leaks = [...outlets]
+    .filter(([from]) => isEndLacked || isLacked('read', from))
+    .flatMap(([from, ways]) => [...leaksOf(host, after, from, ways)]);
+  if (leaks.length === 0) return undefined;
+  // A right that was taken away can leave one behind, which must not block every other change.
+  const before = new Layout(host, underWay);
+  const sources = new Set(leaks.map(({ from }) => from));
+  const known = new Set<string>();
+  for (const [from, ways] of outletsAfter(server, host, before, underWay)) {
+    if (sources.has(from)) for (const { id } of leaksOf(host, before, from, ways)) known.add(id);
+  }
+  return leaks.find(({ id }) => !known.has(id));
 }
 
 /**
@@ -103,13 +145,11 @@ function leaksAfter(server: Server, host: VirtualHost, changes: readonly RouteCh
 export function guardAgainstLeaks(server: Server): void {
   server.virtualHosts.addResident({
     async open(host): Promise<void> {
+      const authors = new Authors(host);
       host.guardRoutes((change, underWay) => {
-        if (!mayLeadToTopic(host, change)) return;
-        const leaks = leaksAfter(server, host, [...underWay, change]);
-        if (leaks.length === 0) return;
-        // A right that was taken away can leave one behind, which must not block every other change.
-        const known = new Set(leaksAfter(server, host, [...underWay]).map(({ id }) => id));
-        const leak = leaks.find(({ id }) => !known.has(id));
+        authors.note(change, underWay);
+        if (authors.isEmpty || !mayLeadToTopic(host, change)) return;
+        const leak = leakMadeBy(server, host, authors, change, [...underWay]);
         if (leak) throw preconditionFailed(`${leak.reason}; delete that, or make it again as another user`);
       });
     },
