@@ -52,10 +52,12 @@ export async function openLocalBackend(options: LocalBackendOptions): Promise<Ba
     import('./ledger/local/local-ledger-store.ts'),
     import('./backup/backup-service.ts'),
   ]);
+  const { checkRestoredJournal } = await import('./backup/restored-journal.ts');
   const directory = await dataDirectory.openDataDirectory(options.dataDirectory);
   const teardown = new Teardown();
   teardown.add(() => directory.unlock());
   try {
+    await checkRestoredJournal(options);
     dataDirectory.checkMetadataPresent(directory);
     const metadata = await openLmdbMetadataStore(directory.metadata);
     teardown.add(() => metadata.close());

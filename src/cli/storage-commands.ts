@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { stat } from 'node:fs/promises';
 import { createInterface } from 'node:readline';
+import { checkRestoredJournal } from '../../storage/backup/restored-journal.ts';
 import { checkNotUnderRepair } from '../../storage/data-directory.ts';
 import { Findings } from '../../storage/inspect/findings.ts';
 import { checkIsDataDirectory, pathsOf, whileLocked } from '../../storage/inspect/offline-directory.ts';
@@ -78,6 +79,7 @@ async function repairLocked(directories: Directories, flags: RepairFlags): Promi
     print(`An earlier repair was cut short. ${flags.dryRun ? 'A repair will finish it.' : 'Finishing it.'}\n`);
     return flags.dryRun ? false : finishRepair(options);
   }
+  await checkRestoredJournal(directories);
   const examination = await examine(directories, progressOf('Checking'));
   await checkJournal(examination, directories);
   const findings = reportOf(examination);

@@ -3,6 +3,7 @@ import {
   mkdirSync,
   readdirSync,
   readFileSync,
+  renameSync,
   rmSync,
   statSync,
   truncateSync,
@@ -11,6 +12,7 @@ import {
 import { join } from 'node:path';
 import t from 'tap';
 import { eventually } from '../../compat-tests/support/eventually.ts';
+import { openLocalBackend } from '../../storage/backend.ts';
 import { BackupService, POLL_MS } from '../../storage/backup/backup-service.ts';
 import { MAX_STALL_MS } from '../../storage/backup/exchange.ts';
 import { decodeManifest, encodeManifest } from '../../storage/backup/manifest.ts';
@@ -20,7 +22,9 @@ import { takeBackup } from '../../storage/backup/take-backup.ts';
 import { deferred } from '../../storage/deferred.ts';
 import { nodeDisk } from '../../storage/disk/node-disk.ts';
 import { ManualClock } from '../../storage/test-support/manual-clock.ts';
+import { recordingLogger } from '../../storage/test-support/recording-logger.ts';
 import { batchOf } from '../../storage/test-support/storage-rig.ts';
+import { repairCommand } from '../cli/storage-commands.ts';
 import { reportOf } from './report.ts';
 import {
   copyOf,
@@ -207,6 +211,29 @@ t.test('a stopped node is backed up and restored, with its journal anywhere', as
   t.strictSame(filesIn(root), untouched);
   await restoreBackup(backup, { dataDirectory: restored, journalDirectory: restoredJournal }, progress);
   t.strictSame(await readSample(restored, undefined, restoredJournal), before);
+});
+
+t.test("a restored directory does not take its source's journal, but its own may move", async (t) => {
+  const [source, journal, backup] = [newPath(), newPath(), newPath()];
+  await writeSample(source, journal);
+  await takeBackup({ dataDirectory: source, journalDirectory: journal, target: backup, progress, countDamage });
+  const untouched = filesIn(journal);
+  for (const journalDirectory of [undefined, newPath()]) {
+    const [dataDirectory, moved] = [newPath(), newPath()];
+    const own = journalDirectory ?? join(dataDirectory, 'journal');
+    const openWith = async (path: string): Promise<void> => {
+      const surroundings = { bufferBytes: 1 << 20, clock: new ManualClock(), logger: recordingLogger() };
+      await (await openLocalBackend({ dataDirectory, journalDirectory: path, ...surroundings })).close();
+    };
+    await restoreBackup(backup, { dataDirectory, journalDirectory }, progress);
+    const refusal = { message: `was restored with its journal in ${own},` };
+    await t.rejects(openWith(journal), refusal);
+    await t.rejects(repairCommand({ dataDirectory, journalDirectory: journal }, { yes: true }), refusal);
+    await t.resolves(openWith(own));
+    renameSync(own, moved);
+    await t.resolves(openWith(moved));
+  }
+  t.strictSame(filesIn(journal), untouched);
 });
 
 t.test('nothing is written over', async (t) => {

@@ -11,6 +11,7 @@ import { type DirectoryOptions, pathsOf, whileLocked } from '../inspect/offline-
 import { ToolRefusal } from '../inspect/tool-refusal.ts';
 import { checkEmpty, isInside } from './empty-directory.ts';
 import { type BackupFile, decodeManifest, MANIFEST_FILE, type Manifest } from './manifest.ts';
+import { noteRestoredJournal, RESTORED_FILE } from './restored-journal.ts';
 
 const NEVER_OVER_DATA = 'a restore never writes over anything, so give a new or empty directory';
 
@@ -79,8 +80,10 @@ export async function restoreBackup(from: string, options: DirectoryOptions, pro
       await mkdir(foldersOf(root).metadata, PRIVATE_MODE);
       for (const folder of Object.values(folders)) await nodeDisk.makeDirectory(folder);
       await readFiles(backup, manifest, progress, targetOf);
+      await noteRestoredJournal(options);
       for (const folder of [...Object.values(folders), root]) await nodeDisk.syncDirectory(folder);
     } catch (error) {
+      await rm(join(root, RESTORED_FILE), { force: true });
       for (const file of manifest.files) await rm(targetOf(file), { force: true });
       for (const folder of Object.values(foldersOf(root))) await rm(folder, { recursive: true, force: true });
       throw error;
