@@ -71,6 +71,14 @@ t.test('a journal that has lost what the metadata counts on is not taken for a t
   t.match(reportText(await verify(root)), /the metadata names entries that the store does not reach/);
 });
 
+t.test('a missing journal file is not given a size', async (t) => {
+  const root = fresh();
+  rmSync(journalOf(root));
+  const text = reportText(await verify(root));
+  t.match(text, /journal at byte 0: an unknown number of records is lost/);
+  t.notMatch(text, /bytes of records/);
+});
+
 t.test('a sector that the disk cannot read costs only what lies in it', async (t) => {
   const paths = pathsOf({ dataDirectory: sample });
   const open: Disk['open'] = async (path, mode) => {

@@ -65,9 +65,10 @@ export async function scanJournalFile(
     return !wasSynced(position);
   };
   const loseRest = (position: number, problem: string): void => {
-    const end = generation === synced.generation && position > 0 ? synced.position : MAX_JOURNAL_FILE_BYTES;
+    const isOpenEnded = generation !== synced.generation || position === 0;
+    const end = isOpenEnded ? MAX_JOURNAL_FILE_BYTES : synced.position;
     visitor.damaged(problem, position);
-    visitor.lost({ file: path, position, bytes: Math.max(end - position, 0) });
+    visitor.lost({ file: path, position, bytes: Math.max(end - position, 0), isOpenEnded });
   };
   if (size === undefined) {
     if (wasSynced(0)) loseRest(0, 'the file is missing');

@@ -28,6 +28,8 @@ export interface StoreFile {
 /** Bytes that held records, and cannot be read. */
 export interface Loss extends Place {
   readonly bytes: number;
+  /** Set if nothing tells the length, so that `bytes` is only the most that it can be. */
+  readonly isOpenEnded?: boolean;
   /** Set if it is one record, and a damaged header or an index says which. */
   readonly record?: { readonly ledgerId: LedgerId; readonly entry: number; readonly isCertain: boolean };
   /** The payload of that record, as it is now. */

@@ -173,12 +173,10 @@ class Surveyor {
       if (check.isComplete) check.finish();
       if (this.#listed.has(record.ledgerId)) return;
     } else this.strays.add(loss, file);
-    this.#findings.damage.add({
-      file: file.path,
-      position,
-      bytes,
-      problem: `${bytes} bytes of records cannot be read`,
-    });
+    const extent = loss.isOpenEnded
+      ? { problem: 'an unknown number of records is lost' }
+      : { bytes, problem: `${bytes} bytes of records cannot be read` };
+    this.#findings.damage.add({ file: file.path, position, ...extent });
   }
 }
 
