@@ -22,7 +22,9 @@ function runWithStore(directory, body, prelude = 'true') {
     const put = (key, more) => store.commit([{ type: 'put', key, value: Buffer.from('v'), ...more }]);
     ${body}`;
   const node = [process.execPath, '--import', 'tsx', '--input-type=module', '-e', script];
-  return spawnSync('sh', ['-c', `${prelude} && exec "$@"`, 'sh', ...node], { encoding: 'utf8', timeout: 60_000 });
+  // Node ignores the signal for a file that is too large, but tap's hooks would make it fatal.
+  const env = { ...process.env, NODE_OPTIONS: '' };
+  return spawnSync('sh', ['-c', `${prelude} && exec "$@"`, 'sh', ...node], { env, encoding: 'utf8', timeout: 60_000 });
 }
 
 t.test('a restart keeps the keys whose last put was not ephemeral', async (t) => {
@@ -51,7 +53,11 @@ t.test('a failed write stops later ones, and the process lives', async (t) => {
     outcomes.push(...(await Promise.allSettled([put('p/later')])));
     console.log([...new Set(outcomes.map(({ reason }) => reason?.code))].join(), (await store.list('p')).length, store.failure.code);
     await store.close();`;
-  t.match(runWithStore(directory, body, 'ulimit -f 2048'), { status: 0, stdout: /^WRITE_FAILED 1 WRITE_FAILED$/m });
+  t.match(runWithStore(directory, body, 'ulimit -f 2048'), {
+    signal: null,
+    status: 0,
+    stdout: /^WRITE_FAILED 1 WRITE_FAILED$/m,
+  });
   t.strictSame(await versionsIn(directory), { 'p/kept': 1 });
 });
 
