@@ -22,9 +22,9 @@ function runWithStore(directory, body, prelude = 'true') {
     const put = (key, more) => store.commit([{ type: 'put', key, value: Buffer.from('v'), ...more }]);
     ${body}`;
   const node = [process.execPath, '--import', 'tsx', '--input-type=module', '-e', script];
-  // Node ignores the signal for a file that is too large, but tap's hooks would make it fatal.
-  const env = { ...process.env, NODE_OPTIONS: '' };
-  return spawnSync('sh', ['-c', `${prelude} && exec "$@"`, 'sh', ...node], { env, encoding: 'utf8', timeout: 60_000 });
+  // Node ignores the signal for a file that is too large, but the hooks that tap adds to every child make it fatal.
+  const command = `unset NODE_OPTIONS && ${prelude} && exec "$@"`;
+  return spawnSync('sh', ['-c', command, 'sh', ...node], { encoding: 'utf8', timeout: 60_000 });
 }
 
 t.test('a restart keeps the keys whose last put was not ephemeral', async (t) => {
