@@ -1,6 +1,7 @@
 import { direct } from '../exchanges/direct.ts';
 import type { Routable } from '../exchanges/router.ts';
 import { topic as topicType } from '../exchanges/topic.ts';
+import type { ForwarderSettings } from '../forwarders/forwarder-store.ts';
 import type { Queue } from '../queues/queue.ts';
 import type { DeadLetterSettings } from '../queues/queue-settings.ts';
 import type { Binding } from '../topology/binding.ts';
@@ -23,6 +24,8 @@ interface Stop {
 /** Past this many, keys are no longer told apart, or each could walk the whole host again. */
 const MAX_KEYED_STOPS = 10_000;
 const NO_PROPERTIES = Buffer.alloc(2);
+
+const keysFixedBy = (routingKey: string | undefined): Keys => (routingKey === undefined ? undefined : [routingKey]);
 
 /** A message that the exchange routes as it does any with these keys. Undefined if that takes more than the key to tell. */
 function standInFor(exchange: Exchange, keys: Keys): Routable | undefined {
@@ -62,9 +65,12 @@ export class Flow {
     return this.#walk({ kind, name, keys, hasDied: false });
   }
 
+  ofForwarder({ exchange, routingKey }: ForwarderSettings): this {
+    return this.from('exchange', exchange, keysFixedBy(routingKey));
+  }
+
   ofDeadLetters({ exchange, routingKey }: Omit<DeadLetterSettings, 'isInsistent'>): this {
-    const keys = routingKey === undefined ? undefined : [routingKey];
-    return this.#walk({ kind: 'exchange', name: exchange, keys, hasDied: true });
+    return this.#walk({ kind: 'exchange', name: exchange, keys: keysFixedBy(routingKey), hasDied: true });
   }
 
   /** For the records of a topic that the queue is joined to, so the join is their first hop. */
@@ -110,7 +116,7 @@ export class Flow {
   #pastDeath(queue: Queue, stop: Pick<Stop, 'keys' | 'via'>): Stop[] {
     const target = this.#layout.deadLetterOf(queue);
     if (!target) return [];
-    const keys = target.routingKey === undefined ? stop.keys : [target.routingKey];
+    const keys = keysFixedBy(target.routingKey) ?? stop.keys;
     const via =
       stop.via ??
       this.#suspect(() => this.#layout.hopBy(queue, 'queue', 'dead-letter-exchange')) ??

@@ -65,9 +65,7 @@ function outletsAfter(
   const definitions = new Map(forwarders.list(host).map(({ definition }) => [definition.name, definition]));
   for (const change of changes)
     if (change.kind === 'forwarder') definitions.set(change.definition.name, change.definition);
-  for (const { topic, exchange, routingKey } of definitions.values()) {
-    add(topic, (flow) => flow.from('exchange', exchange, routingKey === undefined ? undefined : [routingKey]));
-  }
+  for (const definition of definitions.values()) add(definition.topic, (flow) => flow.ofForwarder(definition));
   const changed = layout.changedQueues();
   // Only a stream puts dead letters into its topic.
   if (!host.joins.hasStreams && !changed.some(({ type }) => type === 'stream')) return outlets;

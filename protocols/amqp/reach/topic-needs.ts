@@ -38,10 +38,8 @@ export class TopicNeeds {
     return [...this.toReadFrom(...source), ...this.#toWrite((flow) => flow.from(...destination))];
   }
 
-  toForwardTo({ exchange, routingKey }: ForwarderSettings): Need[] {
-    return this.#toWrite((flow) =>
-      flow.from('exchange', exchange, routingKey === undefined ? undefined : [routingKey]),
-    );
+  toForwardTo(forwarder: ForwarderSettings): Need[] {
+    return this.#toWrite((flow) => flow.ofForwarder(forwarder));
   }
 
   toDeclareQueue(queue: Candidate): Need[] {

@@ -100,8 +100,7 @@ export class BarredTopics {
       return copies.get(topic);
     };
     for (const { definition } of this.#forwarders.list(host)) {
-      const { topic, exchange, routingKey } = definition;
-      flowOf(topic)?.from('exchange', exchange, routingKey === undefined ? undefined : [routingKey]);
+      flowOf(definition.topic)?.ofForwarder(definition);
     }
     for (const { settings, join } of host.joins.queues) {
       if (!settings.deadLetter) continue;
