@@ -46,13 +46,19 @@ export async function openMemoryBackend(maxBytes: number): Promise<Backend> {
 }
 
 export async function openLocalBackend(options: LocalBackendOptions): Promise<Backend> {
-  const [dataDirectory, { openLmdbMetadataStore }, { openLocalLedgerStore }, { BackupService }] = await Promise.all([
+  const [
+    dataDirectory,
+    { openLmdbMetadataStore },
+    { openLocalLedgerStore },
+    { BackupService },
+    { checkRestoredJournal },
+  ] = await Promise.all([
     import('./data-directory.ts'),
     import('./metadata/lmdb/lmdb-metadata-store.ts'),
     import('./ledger/local/local-ledger-store.ts'),
     import('./backup/backup-service.ts'),
+    import('./backup/restored-journal.ts'),
   ]);
-  const { checkRestoredJournal } = await import('./backup/restored-journal.ts');
   const directory = await dataDirectory.openDataDirectory(options.dataDirectory);
   const teardown = new Teardown();
   teardown.add(() => directory.unlock());
