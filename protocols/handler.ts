@@ -5,6 +5,7 @@ import type { Alarms } from '../broker/alarms.ts';
 import type { ArrivalBudget } from '../broker/arrival-budget.ts';
 import type { Definitions } from '../broker/definitions.ts';
 import type { Backpressure } from '../broker/memory-budget.ts';
+import type { Operations } from '../broker/operations/operations.ts';
 import type { Address, BrokerNode, Ownership } from '../broker/ownership.ts';
 import type { Peers } from '../broker/peers.ts';
 import type { PrivateQueues } from '../broker/queues/private-queues.ts';
@@ -17,6 +18,7 @@ import type { Logger } from '../storage/logger.ts';
 import type { MetadataStore } from '../storage/metadata/metadata-store.ts';
 import type { StateLog } from '../storage/state/state-log.ts';
 import type { HttpRoutes } from './http.ts';
+import type { Interceptor, TestControls } from './interceptor.ts';
 
 export type { Address };
 
@@ -52,6 +54,9 @@ export interface BrokerView {
   readonly alarms: Alarms;
   readonly backpressure: Backpressure;
   readonly arrivals: ArrivalBudget;
+  readonly operations: Operations;
+  /** Only under the test profile. */
+  readonly interceptor?: Interceptor | undefined;
   readonly listeners: readonly Listener[];
   /** The names that the operator has given the HTTP port. Any other may be a site's, pointed at this broker. */
   readonly httpHostNames: readonly string[];
@@ -77,6 +82,13 @@ export interface Encryption {
   readonly cipher: string;
 }
 
+export interface ClientIdentity {
+  readonly user?: string;
+  /** What the client calls itself. */
+  readonly client?: string;
+  readonly virtualHost?: string;
+}
+
 /** An accepted connection. */
 export interface ClientConnection {
   /** Not yet flowing, with Nagle's algorithm off. The broker handles its `error` event; listen for `close`. */
@@ -89,6 +101,8 @@ export interface ClientConnection {
   readonly certifiedName?: string | undefined;
   /** Its lines name the protocol and the client's address. */
   readonly logger: Logger;
+  /** Tells operators who this is, once it is known. A later call adds to an earlier one. */
+  identify?(identity: ClientIdentity): void;
   /** Where this client can reach a broker's listener for this protocol. */
   advertisedAddress(broker: BrokerNode): Address;
 }
@@ -96,6 +110,8 @@ export interface ClientConnection {
 export interface RunningProtocol {
   accept(connection: ClientConnection): void;
   readonly http?: HttpRoutes;
+  /** Asked for only under the test profile. */
+  testControls?(): Promise<TestControls>;
   /**
    * Finishes the writes under way, says goodbye to clients as the protocol has it, and cancels every timer. It must not
    * wait for clients: the broker gives sockets a moment to drain, and then destroys them.

@@ -4,6 +4,7 @@ import { AlarmMonitor } from '../broker/alarms.ts';
 import { ArrivalBudget } from '../broker/arrival-budget.ts';
 import { openBrokerCore } from '../broker/broker-core.ts';
 import { MemoryBudget } from '../broker/memory-budget.ts';
+import { Operations } from '../broker/operations/operations.ts';
 import { TokenStore } from '../broker/tokens/token-store.ts';
 import { UserStore } from '../broker/users/user-store.ts';
 import type { BrokerView } from '../protocols/handler.ts';
@@ -80,6 +81,7 @@ export async function openCore(
     alarms,
     backpressure: memory,
     arrivals: new ArrivalBudget(memory.arrivalBytes),
+    operations: new Operations(),
     listeners,
     httpHostNames: [settings.host, settings.advertisedHost ?? [], settings.httpAllowedHosts ?? []].flat(),
     hasStoreFailed: () => storage.failure !== undefined,
