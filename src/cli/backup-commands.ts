@@ -4,8 +4,9 @@ import { checkBackup, restoreBackup } from '../../storage/backup/restore.ts';
 import { takeBackup } from '../../storage/backup/take-backup.ts';
 import { examine } from '../storage-tools/examine.ts';
 import { counted, reportOf, reportText } from '../storage-tools/report.ts';
+import { print } from './output/print.ts';
+import { progressOf } from './output/progress.ts';
 import type { Directories } from './storage-settings.ts';
-import { print, progressOf } from './tool-output.ts';
 
 function describe({ files, startedAt }: Manifest): string {
   const bytes = files.reduce((sum, file) => sum + file.bytes, 0);

@@ -1,18 +1,8 @@
 import type { ClusterStatus } from './cluster-status.ts';
+import { type Row, table } from './output/table.ts';
 
 const SHOWN_LEDGERS = 20;
 const SHOWN_PROTOCOLS = ['kafka', 'amqp', 'native', 'http'];
-
-type Row = readonly (string | number)[];
-
-/** Empty without rows. */
-function table(heading: Row, rows: readonly Row[]): string {
-  if (rows.length === 0) return '';
-  const cells = [heading, ...rows].map((row) => row.map(String));
-  const widths = heading.map((_, column) => Math.max(...cells.map((row) => row[column]?.length ?? 0)));
-  const lineOf = (row: string[]): string => row.map((cell, column) => cell.padEnd(widths[column] ?? 0)).join('  ');
-  return cells.map((row) => lineOf(row).trimEnd()).join('\n');
-}
 
 /** Such as `0-3,7`, from numbers in rising order. */
 function ranges(numbers: readonly number[]): string {

@@ -2,19 +2,43 @@ import type { Command } from 'commander';
 import { StorageError } from '../../storage/errors.ts';
 import { flagOf, type Setting } from '../config/settings.ts';
 import { StartupError } from '../startup-error.ts';
+import { printNote } from './output/print.ts';
 
-export const ExitCode = { failure: 1, usage: 2, clusterHasProblems: 3, dataIsDamaged: 3 } as const;
+export const ExitCode = {
+  failure: 1,
+  usage: 2,
+  /** The command ran, and found something wrong or did only part of its work. */
+  problems: 3,
+  notFound: 4,
+  /** The login or its rights were refused. */
+  refused: 5,
+  /** It exists already, or consumers are in the way. */
+  conflict: 6,
+  /** The broker gave no answer, or cannot serve just now. */
+  unreachable: 7,
+} as const;
+
+/** Thrown from any command, it ends the process with one line and its code. */
+export class CommandFailure extends Error {
+  override readonly name = 'CommandFailure';
+  readonly exitCode: number;
+
+  constructor(message: string, exitCode: number = ExitCode.failure) {
+    super(message);
+    this.exitCode = exitCode;
+  }
+}
 
 export function exitWith(code: number, message: string): never {
-  process.stderr.write(`headrace: ${message.trim().replaceAll(/\s*[\r\n]+\s*/g, ' ')}\n`);
+  printNote(`headrace: ${message.trim().replaceAll(/\s*[\r\n]+\s*/g, ' ')}`);
   process.exit(code);
 }
 
 /** Failures that the user can mend get one line. Anything else is a bug, and keeps its stack. */
 export function exitIfExplained(code: number): (error: unknown) => never {
   return (error) => {
-    if (error instanceof StartupError || error instanceof StorageError) exitWith(code, error.message);
-    throw error;
+    const isExplained = error instanceof StartupError || error instanceof StorageError;
+    throw isExplained ? new CommandFailure(error.message, code) : error;
   };
 }
 

@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 import { createRequire } from 'node:module';
 import { VERSION } from '../version.ts';
-import { addSubcommand, reportUsageErrors } from './command-line.ts';
+import { addSubcommand, CommandFailure, exitWith, reportUsageErrors } from './command-line.ts';
 import { COMMANDS } from './commands/index.ts';
 
 const commander = createRequire(import.meta.url)('commander') as typeof import('commander');
@@ -16,7 +16,11 @@ async function main(words: readonly string[]): Promise<void> {
     const command = addSubcommand(program, name, entry.description);
     if (name === asked) await entry.define(command);
   }
-  await program.parseAsync();
+  await program.parseAsync().catch((error: unknown) => {
+    if (!(error instanceof CommandFailure)) throw error;
+    // Not at once, which could cut off what has been printed to a pipe.
+    process.stdout.write('', () => exitWith(error.exitCode, error.message));
+  });
 }
 
 // Not awaited, because the bundle is CommonJS. A rejection still ends the process, with its stack.

@@ -1,6 +1,5 @@
 import { existsSync } from 'node:fs';
 import { stat } from 'node:fs/promises';
-import { createInterface } from 'node:readline';
 import { checkRestoredJournal } from '../../storage/backup/restored-journal.ts';
 import { checkNotUnderRepair } from '../../storage/data-directory.ts';
 import { Findings } from '../../storage/inspect/findings.ts';
@@ -11,8 +10,10 @@ import { finishRepair, isUnderRepair, repair } from '../../storage/repair/repair
 import { createLogger } from '../logging.ts';
 import { type Examination, examine } from '../storage-tools/examine.ts';
 import { consequencesOf, reportOf, reportText } from '../storage-tools/report.ts';
+import { confirm } from './output/confirm.ts';
+import { print, printJson } from './output/print.ts';
+import { progressOf } from './output/progress.ts';
 import type { Directories } from './storage-settings.ts';
-import { print, printJson, progressOf } from './tool-output.ts';
 
 export interface RepairFlags {
   readonly dryRun?: boolean;
@@ -54,17 +55,6 @@ export async function verifyCommand(directories: Directories, { json }: { json?:
   return report.isSound;
 }
 
-async function confirm(): Promise<void> {
-  if (!process.stdin.isTTY) throw new ToolRefusal('nothing was changed; add --yes to repair it');
-  const lines = createInterface({ input: process.stdin, output: process.stderr });
-  const answer = await new Promise<string>((resolve) => {
-    lines.once('close', () => resolve(''));
-    lines.question('Type yes to go on: ', resolve);
-  });
-  lines.close();
-  if (answer.trim() !== 'yes') throw new ToolRefusal('nothing was changed');
-}
-
 /** Files that root had made would be of no use to a broker that runs as someone else. */
 async function checkOwner(root: string): Promise<void> {
   const { uid } = await stat(`${root}/format`);
@@ -92,7 +82,7 @@ async function repairLocked(directories: Directories, flags: RepairFlags): Promi
   const report = `${reportText(findings)}A repair will:\n${lines.map((line) => `  ${line}\n`).join('')}`;
   print(report);
   if (flags.dryRun) return false;
-  if (!flags.yes) await confirm();
+  if (!flags.yes) await confirm('repair it');
   return repair(examination.plan, { followUps: examination.followUps, report }, options);
 }
 

@@ -1,6 +1,7 @@
 import { DEFAULT_NAMESPACE } from '../../broker/topics/topics.ts';
 import type { Finding, FindingList, LostOffsets } from '../../storage/inspect/findings.ts';
 import { lostRangesOf } from '../../storage/repair/plan.ts';
+import { printable } from '../printable.ts';
 import type { Examination } from './examine.ts';
 import type { Subject } from './owners.ts';
 
@@ -24,9 +25,6 @@ const STATE_NAMES: Record<string, string> = {
   'amqp-expiry': "the queues' expiry times",
 };
 
-/** Names come from clients, and stored keys may be damaged. Neither may steer the terminal. */
-const printable = (text: string): string =>
-  text.replaceAll(/[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu, (character) => `\\u{${character.codePointAt(0)?.toString(16)}}`);
 const quoted = (name: string): string => JSON.stringify(name);
 export const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? '' : 's'}`;
 

@@ -7,7 +7,7 @@ import { pathsOf } from '../../storage/inspect/offline-directory.ts';
 import { surveyStore } from '../../storage/inspect/survey.ts';
 import { buildBatch } from '../../storage/records/batch-builder.ts';
 import { batchOf } from '../../storage/test-support/storage-rig.ts';
-import { progressOf } from '../cli/tool-output.ts';
+import { progressOf } from '../cli/output/progress.ts';
 import { reportOf, reportText } from './report.ts';
 import {
   copyOf,

@@ -13,6 +13,6 @@ export function defineCluster(command: Command): void {
     const settings = await resolveStatusSettings(flags).catch(exitIfExplained(ExitCode.usage));
     const { showClusterStatus } = await import('../cluster-command.ts');
     const isWell = await showClusterStatus(settings).catch(exitIfExplained(ExitCode.failure));
-    if (!isWell) process.exitCode = ExitCode.clusterHasProblems;
+    if (!isWell) process.exitCode = ExitCode.problems;
   });
 }

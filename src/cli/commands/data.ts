@@ -28,7 +28,7 @@ function defineDataCommand<Flags>(
       if (isSystemError || error instanceof ToolRefusal) exitWith(ExitCode.failure, error.message);
       return exitIfExplained(ExitCode.failure)(error);
     });
-    if (!isSound) process.exitCode = ExitCode.dataIsDamaged;
+    if (!isSound) process.exitCode = ExitCode.problems;
   });
 }
 
