@@ -29,10 +29,14 @@ export type Fault =
 /** Sees every request. A broker has one only under the test profile, and a handler without one must do no work for it. */
 export type Interceptor = (request: InterceptedRequest) => Fault | undefined;
 
+export type Subject = 'topic' | 'queue' | 'exchange' | 'group';
+
 /** What a test can ask of a handler, beyond what an operator can. */
 export interface TestControls {
   /** The types that the interceptor may see. */
   readonly requestTypes: readonly string[];
+  /** What a request of this type can name, so that a fault which waits for anything else is refused. */
+  subjectsOf?(type: string): readonly Subject[];
   /** Why this fault cannot be played on this type of request, if it cannot. So no fault is accepted and then ignored. */
   refusalOf(type: string, fault: Pick<Fault, 'kind'> & { readonly code?: string | number }): string | undefined;
   /** Forgets what clients have made and definitions outside topics, so that the handler is as after a first start. */

@@ -8,7 +8,8 @@ import { Operations } from '../broker/operations/operations.ts';
 import { TokenStore } from '../broker/tokens/token-store.ts';
 import { UserStore } from '../broker/users/user-store.ts';
 import type { BrokerView } from '../protocols/handler.ts';
-import { monotonicClock, wallClock } from '../storage/clock.ts';
+import type { Interceptor } from '../protocols/interceptor.ts';
+import { type Clock, monotonicClock, wallClock } from '../storage/clock.ts';
 import type { Logger } from '../storage/logger.ts';
 import type { StorageOptions } from '../storage/storage.ts';
 import type { Teardown } from '../storage/teardown.ts';
@@ -17,6 +18,14 @@ import { accessOptionsOf } from './login-rules.ts';
 import { type Site, type SiteOpener, singleNodeSite } from './site.ts';
 import { VERSION } from './version.ts';
 
+/** What the test profile puts into a broker. */
+export interface Instruments {
+  readonly messageClock: Clock;
+  /** The message clock, as the retention sweeper has it. */
+  readonly sweepClock: Clock;
+  readonly interceptor: Interceptor;
+}
+
 /** Opens the store and what the protocols share, and returns the view of it that handlers get. */
 export async function openCore(
   settings: BrokerSettings,
@@ -24,9 +33,10 @@ export async function openCore(
   teardown: Teardown,
   listeners: BrokerView['listeners'] = [],
   openSite: SiteOpener = singleNodeSite(settings),
+  instruments?: Instruments,
 ): Promise<{ site: Site; view: BrokerView }> {
   const memory = new MemoryBudget(settings.memoryBudget);
-  const clocks = { messageClock: wallClock, livenessClock: monotonicClock };
+  const clocks = { messageClock: instruments?.messageClock ?? wallClock, livenessClock: monotonicClock };
   const storageOptions: StorageOptions = {
     ...clocks,
     durability: settings.durability,
@@ -41,6 +51,7 @@ export async function openCore(
 
   const core = await openBrokerCore(site.placement, {
     ...clocks,
+    messageClock: instruments?.sweepClock ?? clocks.messageClock,
     memory,
     topicDefaults: {
       partitionCount: settings.defaultPartitions,
@@ -59,7 +70,7 @@ export async function openCore(
 
   const users = await UserStore.open(storage.metadata, definitions);
   const acls = await AclStore.open(storage.metadata, definitions);
-  const tokens = await TokenStore.open({ metadata: storage.metadata, definitions, users, clock: clocks.messageClock });
+  const tokens = await TokenStore.open({ metadata: storage.metadata, definitions, users, clock: wallClock });
   const alarms = await AlarmMonitor.start({ ...site.space, backpressure: memory, clock: clocks.livenessClock, logger });
   teardown.add(async () => alarms.stop());
 
@@ -82,6 +93,7 @@ export async function openCore(
     backpressure: memory,
     arrivals: new ArrivalBudget(memory.arrivalBytes),
     operations: new Operations(),
+    interceptor: instruments?.interceptor,
     listeners,
     httpHostNames: [settings.host, settings.advertisedHost ?? [], settings.httpAllowedHosts ?? []].flat(),
     hasStoreFailed: () => storage.failure !== undefined,

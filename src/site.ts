@@ -21,9 +21,11 @@ export interface Site {
 
 export type SiteOpener = (storage: StorageOptions, memory: MemoryBudget, teardown: Teardown) => Promise<Site>;
 
-export function singleNodeSite(settings: BrokerSettings): SiteOpener {
+export type BackendOpener = (settings: BrokerSettings, memory: MemoryBudget, logger: Logger) => Promise<Backend>;
+
+export function singleNodeSite(settings: BrokerSettings, open: BackendOpener = openBackend): SiteOpener {
   return async (storage, memory, teardown) => {
-    const backend = await openBackend(settings, memory, storage.logger);
+    const backend = await open(settings, memory, storage.logger);
     teardown.add(() => backend.close());
     const placement = await openSingleNode(backend, storage);
     teardown.add(() => placement.close());
@@ -36,7 +38,7 @@ export function singleNodeSite(settings: BrokerSettings): SiteOpener {
   };
 }
 
-async function openBackend(settings: BrokerSettings, memory: MemoryBudget, logger: Logger): Promise<Backend> {
+export async function openBackend(settings: BrokerSettings, memory: MemoryBudget, logger: Logger): Promise<Backend> {
   const { dataDir, journalDir } = settings;
   if (dataDir === undefined && journalDir !== undefined) {
     throw new StartupError('an in-memory broker has no journal; leave out --journal-dir, or give --data-dir');

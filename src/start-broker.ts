@@ -92,7 +92,10 @@ export async function launchBroker(
       settings.zookeeper === undefined
         ? singleNodeSite(settings)
         : (await import('./cluster-site.ts')).clusterSite(settings, host, ports, tls, openStores);
-    const opened = await openCore(settings, logger, teardown, ports, openSite);
+    const clock =
+      settings.profile === 'test' ? new (await import('./testing/server/test-clock.ts')).TestClock() : undefined;
+    const instruments = clock && { messageClock: clock, sweepClock: clock.forSweeps, interceptor: () => undefined };
+    const opened = await openCore(settings, logger, teardown, ports, openSite, instruments);
     site = opened.site;
     await settleLogins(opened.view);
     // Again, so that handlers stop before the store under them does.
