@@ -41,6 +41,8 @@ export interface TestControls {
   refusalOf(type: string, fault: Pick<Fault, 'kind'> & { readonly code?: string | number }): string | undefined;
   /** Forgets what clients have made and definitions outside topics, so that the handler is as after a first start. */
   reset(): Promise<void>;
+  /** Resolves once what the message clock has fired is done, and the timers that follow from it are set. */
+  settled?(): Promise<void>;
   /** Makes a group's members rejoin. */
   rebalance?(group: string): Promise<void>;
   /** Why a group is not yet fetching all its partitions, a line for each cause. None once it is. */
