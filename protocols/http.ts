@@ -50,3 +50,7 @@ export class HttpError extends Error {
     this.headers = headers;
   }
 }
+
+export function badRequest(reason: string): HttpError {
+  return new HttpError(400, 'bad_request', reason);
+}

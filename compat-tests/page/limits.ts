@@ -10,6 +10,7 @@ import * as hashing from '../../broker/users/hashing-queue.ts';
 import * as scram from '../../broker/users/scram.ts';
 import * as amqp from '../../protocols/amqp/limits.ts';
 import * as api from '../../protocols/amqp/management/limits.ts';
+import { MAX_JSON_DEPTH, MAX_JSON_VALUES } from '../../protocols/json-shape.ts';
 import { DEFAULT_GROUP_LIMITS as groups } from '../../protocols/kafka/groups/limits.ts';
 import { MAX_PATTERNS } from '../../protocols/kafka/groups/patterns/topic-patterns.ts';
 import { MAX_MEMBER_ID_LENGTH } from '../../protocols/kafka/groups/requests/consumer-group-heartbeat.ts';
@@ -133,7 +134,7 @@ const TABLES = {
 | Unanswered requests on a connection | ${http.MAX_PIPELINED_REQUESTS} | 429 |
 | A body | ${size(api.MAX_REQUEST_BYTES)}, or ${size(api.MAX_UPLOAD_BYTES)} for a publish or definitions. A plug-in sets its own. | 413 |
 | The bodies of all requests under way | ${size(MAX_HELD_BODY_BYTES)} | 503 |
-| JSON | ${count(api.MAX_JSON_VALUES)} values, nested ${api.MAX_JSON_DEPTH} deep. Arguments and headers have AMQP's limits on a method's table. | 400 |
+| JSON | ${count(MAX_JSON_VALUES)} values, nested ${MAX_JSON_DEPTH} deep. Arguments and headers have AMQP's limits on a method's table. | 400 |
 | Messages taken by a \`get\` | ${count(api.MAX_GET_MESSAGES)}, or ${size(api.MAX_GET_BYTES)} | It takes no further one |
 | A page of a listing | ${api.MAX_PAGE_SIZE} | 400 |`,
 };

@@ -1,5 +1,7 @@
 import { checkSameSite } from '../../browsers.ts';
 import type { HttpRequest, HttpResponse } from '../../http.ts';
+import type { Caller } from '../../http-login.ts';
+import type { JsonObject } from '../../json.ts';
 import type { Server } from '../connection/session.ts';
 import { Call, type Management } from './call.ts';
 import { asUnavailable, outcomeOf } from './cluster/crossing.ts';
@@ -8,8 +10,7 @@ import { Deputy } from './cluster/deputy.ts';
 import type { Errand, Outcome } from './cluster/methods.ts';
 import type { ClusterName } from './cluster-name.ts';
 import { asHttpError } from './errors.ts';
-import type { JsonObject } from './json.ts';
-import { type Caller, checkRole, logIn } from './login.ts';
+import { checkRole, logIn } from './login.ts';
 import { Rates } from './rates.ts';
 import { nodeJson } from './resources/nodes.ts';
 import { findRoute, type Match } from './router.ts';

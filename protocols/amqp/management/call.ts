@@ -2,6 +2,8 @@ import type { Principal } from '../../../broker/access.ts';
 import type { BrokerNode } from '../../../broker/ownership.ts';
 import type { BrokerView } from '../../handler.ts';
 import type { HttpRequest } from '../../http.ts';
+import { type Caller, hasRole, type Role } from '../../http-login.ts';
+import { parseObject } from '../../json.ts';
 import type { Server, Session } from '../connection/session.ts';
 import { type Actor, authorOf, checkAll, checkPermission, type Need } from '../requests/permissions.ts';
 import type { VirtualHost } from '../topology/virtual-host.ts';
@@ -9,12 +11,11 @@ import type { Delegation } from './cluster/delegation.ts';
 import type { ClusterName } from './cluster-name.ts';
 import { missing, notAuthorised, objectNotFound } from './errors.ts';
 import { Fields } from './fields.ts';
-import { parseObject } from './json.ts';
 import { MAX_REQUEST_BYTES } from './limits.ts';
 import type { Row } from './listing.ts';
-import { type Caller, checkRole, hasRole } from './login.ts';
+import { checkRole } from './login.ts';
 import type { Rates } from './rates.ts';
-import type { Role, Route } from './route.ts';
+import type { Route } from './route.ts';
 import type { Match } from './router.ts';
 
 /** What all requests share. */

@@ -1,5 +1,5 @@
+import { isObject, type JsonObject } from '../../json.ts';
 import { badRequest } from './errors.ts';
-import { isObject, type JsonObject } from './json.ts';
 import { MAX_NAMED_FIELDS } from './limits.ts';
 
 /** A field within fields, as `message_stats.publish` names one. */

@@ -1,11 +1,9 @@
 import { InvalidUserError } from '../../../broker/users/users.ts';
 import { isStorageError } from '../../../storage/errors.ts';
-import { HttpError } from '../../http.ts';
+import { badRequest, HttpError } from '../../http.ts';
 import { AmqpError } from '../wire/errors.ts';
 
-export function badRequest(reason: string): HttpError {
-  return new HttpError(400, 'bad_request', reason);
-}
+export { badRequest };
 
 /** For a client that has logged in. RabbitMQ answers 401 here too. */
 export function notAuthorised(reason: string): HttpError {

@@ -1,8 +1,8 @@
 import { isUtf8 } from 'node:buffer';
+import type { JsonObject } from '../../json.ts';
 import { MAX_TABLE_DEPTH, MAX_TABLE_VALUES } from '../limits.ts';
 import { countValues, type FieldTable, type FieldValue, textField } from '../wire/field-value.ts';
 import { badRequest } from './errors.ts';
-import type { JsonObject } from './json.ts';
 import { MAX_NAME_BYTES } from './limits.ts';
 
 export function integerToJson(value: bigint): number | bigint {

@@ -1,7 +1,7 @@
+import { isObject, type JsonObject } from '../../json.ts';
 import type { FieldTable } from '../wire/field-value.ts';
 import { badRequest } from './errors.ts';
 import { tableFromJson } from './field-json.ts';
-import { isObject, type JsonObject } from './json.ts';
 import { MAX_NAME_BYTES } from './limits.ts';
 
 export function checkName(label: string, name: string): string {

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import t from 'tap';
+import { parseObject, stringify } from '../../json.ts';
 import { tableFromJson, tableToJson } from './field-json.ts';
-import { parseObject, stringify } from './json.ts';
 
 const parse = (text) => parseObject(Buffer.from(text));
 

@@ -3,10 +3,6 @@ const MIB = 1024 * 1024;
 export const MAX_REQUEST_BYTES = MIB;
 /** Room for the largest message in base64, or for some 100,000 definitions. */
 export const MAX_UPLOAD_BYTES = 32 * MIB;
-/** In one body. A definition takes about ten. */
-export const MAX_JSON_VALUES = 2_000_000;
-/** Leaves room around a field table that is nested as deep as AMQP allows. */
-export const MAX_JSON_DEPTH = 128;
 /** A `get` takes no further message once it holds this many, or this many bytes. */
 export const MAX_GET_MESSAGES = 10_000;
 export const MAX_GET_BYTES = 32 * MIB;

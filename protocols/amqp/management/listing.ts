@@ -2,10 +2,10 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { filterByName } from '../../../broker/matching-time.ts';
 import { compileNameMatcher } from '../../../broker/name-matcher.ts';
 import { HttpError, type HttpResponse } from '../../http.ts';
+import { type JsonObject, stringify } from '../../json.ts';
 import type { Call } from './call.ts';
 import { type FieldPath, fieldPaths, pick, valueAt } from './columns.ts';
 import { badRequest } from './errors.ts';
-import { type JsonObject, stringify } from './json.ts';
 import { DEFAULT_PAGE_SIZE, ITEMS_PER_TURN, MAX_PAGE_SIZE } from './limits.ts';
 import { JSON_TYPE, json } from './route.ts';
 

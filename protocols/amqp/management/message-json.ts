@@ -1,4 +1,5 @@
 import { isUtf8 } from 'node:buffer';
+import type { JsonObject } from '../../json.ts';
 import { MAX_FRAME_BYTES } from '../limits.ts';
 import type { QueuedMessage } from '../queues/queue-contents.ts';
 import type { Content } from '../wire/frames.ts';
@@ -7,7 +8,6 @@ import { Reader } from '../wire/reader.ts';
 import { badRequest } from './errors.ts';
 import { integerToJson, tableToJson } from './field-json.ts';
 import { Fields } from './fields.ts';
-import type { JsonObject } from './json.ts';
 
 const TEXT_PROPERTIES = {
   content_type: 'contentType',

@@ -1,9 +1,9 @@
+import type { JsonObject } from '../../json.ts';
 import type { Queue } from '../queues/queue.ts';
 import type { QueueContents } from '../queues/queue-contents.ts';
 import type { VirtualHost } from '../topology/virtual-host.ts';
 import type { Call } from './call.ts';
 import { fieldPaths } from './columns.ts';
-import type { JsonObject } from './json.ts';
 import { mapInTurns } from './listing.ts';
 import { sum, type Totals } from './rates.ts';
 

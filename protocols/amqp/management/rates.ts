@@ -1,8 +1,8 @@
 import type { Clock } from '../../../storage/clock.ts';
+import type { JsonObject } from '../../json.ts';
 import { type CounterHistory, type Counters, RATE_WINDOW_MS } from '../counter-history.ts';
 import type { MessageCounters } from '../message-counters.ts';
 import { valueAt } from './columns.ts';
-import type { JsonObject } from './json.ts';
 
 export type Totals = Readonly<Record<string, number>>;
 

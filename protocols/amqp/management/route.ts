@@ -1,10 +1,8 @@
 import type { HttpResponse } from '../../http.ts';
+import type { Role } from '../../http-login.ts';
+import { stringify } from '../../json.ts';
 import type { Call } from './call.ts';
-import { stringify } from './json.ts';
 import type { Row } from './listing.ts';
-
-/** The user tag that a route needs. `administrator` includes all, and each of the others includes `management`. */
-export type Role = 'management' | 'policymaker' | 'monitoring' | 'administrator';
 
 /** See spread.ts for those that have rows or a part. */
 export interface Handling {

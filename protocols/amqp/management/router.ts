@@ -1,39 +1,10 @@
-import { HttpError } from '../../http.ts';
-import { badRequest, objectNotFound } from './errors.ts';
+import { matchRoute, type RouteMatch } from '../../http-router.ts';
+import { found } from './errors.ts';
 import type { Route } from './route.ts';
 
-export interface Match {
-  readonly route: Route;
-  readonly parameters: ReadonlyMap<string, string>;
-}
+export type Match = RouteMatch<Route>;
 
-function segmentsOf(path: string): string[] {
-  try {
-    return path.replace(/\/$/, '').split('/').map(decodeURIComponent);
-  } catch {
-    throw badRequest('the path is not percent-encoded UTF-8');
-  }
-}
-
-function match(route: Route, segments: readonly string[]): Match | undefined {
-  const pattern = route.path.split('/');
-  if (pattern.length !== segments.length) return undefined;
-  const parameters = new Map<string, string>();
-  for (const [index, part] of pattern.entries()) {
-    const segment = segments[index] ?? '';
-    if (part.startsWith('{')) parameters.set(part.slice(1, -1), segment);
-    else if (part !== segment) return undefined;
-  }
-  return { route, parameters };
-}
-
-/** The first route that fits. `path` is what follows `/api`. */
+/** `path` is what follows `/api`. */
 export function findRoute(routes: readonly Route[], method: string, path: string): Match {
-  const segments = segmentsOf(path);
-  const matches = routes.flatMap((route) => match(route, segments) ?? []);
-  if (matches.length === 0) throw objectNotFound();
-  const chosen = matches.find(({ route }) => route.method === (method === 'HEAD' ? 'GET' : method));
-  if (chosen) return chosen;
-  const allow = [...new Set(matches.map(({ route }) => route.method))].join(', ');
-  throw new HttpError(405, 'method_not_allowed', `this path takes ${allow}`, { allow });
+  return found(matchRoute(routes, method, path));
 }

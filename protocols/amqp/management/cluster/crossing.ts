@@ -1,8 +1,8 @@
 import { StringDecoder } from 'node:string_decoder';
 import { StorageError, type StorageErrorCode } from '../../../../storage/errors.ts';
 import { HttpError, type HttpResponse } from '../../../http.ts';
+import { parseObject, stringify } from '../../../json.ts';
 import { unavailable } from '../errors.ts';
-import { parseObject, stringify } from '../json.ts';
 import { PIECE_BYTES } from '../limits.ts';
 import type { Outcome, Piece } from './methods.ts';
 

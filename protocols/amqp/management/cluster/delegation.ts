@@ -3,12 +3,12 @@ import { type BrokerNode, NO_BROKER } from '../../../../broker/ownership.ts';
 import { pause } from '../../../../storage/deadline.ts';
 import { isStorageError, StorageError } from '../../../../storage/errors.ts';
 import type { HttpRequest, HttpResponse } from '../../../http.ts';
+import { originOf } from '../../../http-login.ts';
+import type { JsonObject } from '../../../json.ts';
 import type { Server } from '../../connection/session.ts';
 import { unavailable } from '../errors.ts';
-import type { JsonObject } from '../json.ts';
 import { ERRAND_TIMEOUT_MS, OWNER_WAIT_MS } from '../limits.ts';
 import type { Row } from '../listing.ts';
-import { originOf } from '../login.ts';
 import { textOfPieces, unpack, valueIn } from './crossing.ts';
 import { type Answer, DROP, ERRAND, type Errand, FETCH, type Piece, type RowNames } from './methods.ts';
 

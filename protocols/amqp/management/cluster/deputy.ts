@@ -1,8 +1,9 @@
 import { StorageError } from '../../../../storage/errors.ts';
 import type { HttpRequest } from '../../../http.ts';
+import { callerNamed } from '../../../http-login.ts';
 import { Call, type Management, type Share } from '../call.ts';
 import { asHttpError, unavailable } from '../errors.ts';
-import { callerNamed, checkRole, loginRefused } from '../login.ts';
+import { checkRole, loginRefused } from '../login.ts';
 import { findRoute } from '../router.ts';
 import { ROUTES } from '../routes.ts';
 import { asUnavailable, outcomeOf, pack, piecesOf } from './crossing.ts';

@@ -1,8 +1,8 @@
+import { type JsonObject, stringify } from '../../../json.ts';
 import { Queue } from '../../queues/queue.ts';
 import { RESERVED_PREFIX } from '../../topology/names.ts';
 import type { VirtualHost } from '../../topology/virtual-host.ts';
 import type { Call } from '../call.ts';
-import { type JsonObject, stringify } from '../json.ts';
 import { inTurns, jsonList, type Row } from '../listing.ts';
 import { bindingDefinitionJson } from '../resources/bindings.ts';
 import { exchangeDefinitionJson } from '../resources/exchanges.ts';

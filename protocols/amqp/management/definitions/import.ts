@@ -1,11 +1,11 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { HttpError } from '../../../http.ts';
+import { isObject, parseObject } from '../../../json.ts';
 import type { VirtualHost } from '../../topology/virtual-host.ts';
 import type { Call } from '../call.ts';
 import type { Errand } from '../cluster/methods.ts';
 import { asHttpError, badRequest } from '../errors.ts';
 import { Fields } from '../fields.ts';
-import { isObject, parseObject } from '../json.ts';
 import { IMPORT_CHANGES_AT_ONCE, MAX_LISTED_SKIPS } from '../limits.ts';
 import { mapInTurns } from '../listing.ts';
 import { detailsFromJson } from '../resources/vhosts.ts';

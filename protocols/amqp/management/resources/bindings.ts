@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import type { HttpResponse } from '../../../http.ts';
+import type { JsonObject } from '../../../json.ts';
 import { needsToBind, needsToUnbind } from '../../requests/permissions.ts';
 import type { BindingDefinition } from '../../topology/definitions.ts';
 import { managedExchangeName } from '../../topology/names.ts';
@@ -9,7 +10,6 @@ import { EMPTY_TABLE, sortedTable } from '../../wire/field-value.ts';
 import type { Call } from '../call.ts';
 import { found } from '../errors.ts';
 import { tableToJson } from '../field-json.ts';
-import type { JsonObject } from '../json.ts';
 import { type Row, single } from '../listing.ts';
 import { type Handling, NO_CONTENT, type Route, route } from '../route.ts';
 import { listOf } from '../spread.ts';

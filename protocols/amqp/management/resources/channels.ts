@@ -1,9 +1,9 @@
 import type { HttpResponse } from '../../../http.ts';
+import type { JsonObject } from '../../../json.ts';
 import type { Channel } from '../../channel/channel.ts';
 import type { Session } from '../../connection/session.ts';
 import type { Call } from '../call.ts';
 import { found } from '../errors.ts';
-import type { JsonObject } from '../json.ts';
 import { listing, mapInTurns, type Row, single } from '../listing.ts';
 import { clientTraffic } from '../rates.ts';
 import { type Route, route } from '../route.ts';

@@ -1,12 +1,12 @@
 import type { HttpResponse } from '../../../http.ts';
+import { hasRole } from '../../../http-login.ts';
+import type { JsonObject } from '../../../json.ts';
 import type { Session } from '../../connection/session.ts';
 import { textOf } from '../../wire/field-value.ts';
 import type { Call } from '../call.ts';
 import { found, notAuthorised } from '../errors.ts';
 import { tableToJson } from '../field-json.ts';
-import type { JsonObject } from '../json.ts';
 import { single } from '../listing.ts';
-import { hasRole } from '../login.ts';
 import { NO_CONTENT, type Route, route } from '../route.ts';
 import { listOf, merged, wherever } from '../spread.ts';
 

@@ -1,10 +1,10 @@
+import type { JsonObject } from '../../../json.ts';
 import type { Channel } from '../../channel/channel.ts';
 import type { Queue } from '../../queues/queue.ts';
 import type { QueueConsumer } from '../../queues/queue-contents.ts';
 import type { VirtualHost } from '../../topology/virtual-host.ts';
 import type { Call } from '../call.ts';
 import { tableToJson } from '../field-json.ts';
-import type { JsonObject } from '../json.ts';
 import type { Row } from '../listing.ts';
 import { type Route, route } from '../route.ts';
 import { listOf } from '../spread.ts';

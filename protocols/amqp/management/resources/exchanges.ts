@@ -1,3 +1,4 @@
+import type { JsonObject } from '../../../json.ts';
 import { exchangeType } from '../../exchanges/exchange-types.ts';
 import { deleteExchange } from '../../requests/exchange.ts';
 import { DEFAULT_EXCHANGE, needsToDeclareExchange } from '../../requests/permissions.ts';
@@ -9,7 +10,6 @@ import type { Call } from '../call.ts';
 import { found } from '../errors.ts';
 import { tableToJson } from '../field-json.ts';
 import { checkName, type Fields } from '../fields.ts';
-import type { JsonObject } from '../json.ts';
 import { single } from '../listing.ts';
 import { exchangeTraffic } from '../rates.ts';
 import { NO_CONTENT, type Route, route, stored } from '../route.ts';

@@ -1,12 +1,12 @@
 import { namespaceOf } from '../../../../broker/topics/namespace.ts';
 import { TopicError } from '../../../../broker/topics/topics.ts';
+import type { JsonObject } from '../../../json.ts';
 import type { Forwarder } from '../../forwarders/forwarder.ts';
 import type { ForwarderSettings } from '../../forwarders/forwarder-store.ts';
 import { TopicNeeds } from '../../reach/topic-needs.ts';
 import type { Call } from '../call.ts';
 import { badRequest, found, objectNotFound } from '../errors.ts';
 import { checkName, Fields } from '../fields.ts';
-import type { JsonObject } from '../json.ts';
 import { single } from '../listing.ts';
 import { type Handling, NO_CONTENT, type Route, route, stored } from '../route.ts';
 import { listOf } from '../spread.ts';

@@ -1,12 +1,12 @@
 import { type BrokerNode, NO_BROKER } from '../../../../broker/ownership.ts';
 import type { HttpResponse } from '../../../http.ts';
+import type { JsonObject } from '../../../json.ts';
 import { sendTo } from '../../queues/destination.ts';
 import type { Queue } from '../../queues/queue.ts';
 import { generateName } from '../../topology/names.ts';
 import { textField } from '../../wire/field-value.ts';
 import type { Call } from '../call.ts';
 import { Fields } from '../fields.ts';
-import type { JsonObject } from '../json.ts';
 import { contentFromJson } from '../message-json.ts';
 import { json, type Route, route } from '../route.ts';
 import { describeNode } from './nodes.ts';

@@ -1,4 +1,5 @@
 import { HttpError, type HttpResponse } from '../../../http.ts';
+import type { JsonObject } from '../../../json.ts';
 import { countDelivery } from '../../message-counters.ts';
 import { Declined, sendRecord } from '../../queues/destination.ts';
 import type { Queue } from '../../queues/queue.ts';
@@ -11,7 +12,6 @@ import type { Content } from '../../wire/frames.ts';
 import { checkProperties } from '../../wire/properties.ts';
 import type { Call } from '../call.ts';
 import { asChannelClose, badRequest, missing } from '../errors.ts';
-import type { JsonObject } from '../json.ts';
 import { MAX_GET_BYTES, MAX_GET_MESSAGES, MAX_UPLOAD_BYTES } from '../limits.ts';
 import { contentFromJson, messageToJson, type PayloadFormat } from '../message-json.ts';
 import { json, type Route, route, withOptions } from '../route.ts';

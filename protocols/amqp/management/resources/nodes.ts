@@ -1,10 +1,10 @@
 import { availableParallelism } from 'node:os';
 import type { BrokerNode } from '../../../../broker/ownership.ts';
 import { StorageError } from '../../../../storage/errors.ts';
+import type { JsonObject } from '../../../json.ts';
 import { type Call, type Management, nodeNameOf } from '../call.ts';
 import { NODE } from '../cluster/methods.ts';
 import { found } from '../errors.ts';
-import type { JsonObject } from '../json.ts';
 import { NODE_TIMEOUT_MS } from '../limits.ts';
 import { listing, single } from '../listing.ts';
 import { type Route, route } from '../route.ts';

@@ -1,13 +1,13 @@
 import type { HttpResponse } from '../../../http.ts';
+import { hasRole } from '../../../http-login.ts';
+import type { JsonObject } from '../../../json.ts';
 import { Churn } from '../../churn.ts';
 import { serverProperties } from '../../connection/server-properties.ts';
 import { EXCHANGE_TYPE_NAMES } from '../../exchanges/exchange-types.ts';
 import { MessageCounters } from '../../message-counters.ts';
 import { textOf } from '../../wire/field-value.ts';
 import { type Call, nodeNameOf } from '../call.ts';
-import type { JsonObject } from '../json.ts';
 import { single } from '../listing.ts';
-import { hasRole } from '../login.ts';
 import { depthOf, hostDepthJson } from '../queue-depth.ts';
 import { clientTraffic, sum, sumWithRates, type Totals } from '../rates.ts';
 import { json, NO_CONTENT, type Route, route } from '../route.ts';

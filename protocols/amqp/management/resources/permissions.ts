@@ -1,9 +1,9 @@
 import type { Permission } from '../../../../broker/users/users.ts';
 import type { HttpResponse } from '../../../http.ts';
+import type { JsonObject } from '../../../json.ts';
 import type { Call } from '../call.ts';
 import { badRequest, found, objectNotFound } from '../errors.ts';
 import type { Fields } from '../fields.ts';
-import type { JsonObject } from '../json.ts';
 import { listing, single } from '../listing.ts';
 import { NO_CONTENT, type Route, route, stored, withOptions } from '../route.ts';
 

@@ -1,3 +1,5 @@
+import type { Role } from '../../../http-login.ts';
+import type { JsonObject } from '../../../json.ts';
 import type { Policy, PolicyRequest } from '../../policies/policy.ts';
 import type { PolicySet } from '../../policies/policy-set.ts';
 import { TopicNeeds } from '../../reach/topic-needs.ts';
@@ -6,9 +8,8 @@ import type { VirtualHost } from '../../topology/virtual-host.ts';
 import type { Call } from '../call.ts';
 import { found, objectNotFound } from '../errors.ts';
 import { checkName, type Fields } from '../fields.ts';
-import type { JsonObject } from '../json.ts';
 import { single } from '../listing.ts';
-import { NO_CONTENT, type Role, type Route, route, stored } from '../route.ts';
+import { NO_CONTENT, type Route, route, stored } from '../route.ts';
 import { listOf } from '../spread.ts';
 
 export function policyJson({ name, pattern, applyTo, definition, priority }: Policy): JsonObject {

@@ -1,4 +1,5 @@
 import type { HttpResponse } from '../../../http.ts';
+import type { JsonObject } from '../../../json.ts';
 import type { Queue } from '../../queues/queue.ts';
 import type { QueueContents } from '../../queues/queue-contents.ts';
 import { needsToDeclareQueue, needsToTake } from '../../requests/permissions.ts';
@@ -10,7 +11,6 @@ import type { Call } from '../call.ts';
 import { badRequest, found } from '../errors.ts';
 import { tableToJson } from '../field-json.ts';
 import { checkName, type Fields } from '../fields.ts';
-import type { JsonObject } from '../json.ts';
 import { mapInTurns, single } from '../listing.ts';
 import { contentsOf, depthOf, wantsCounts } from '../queue-depth.ts';
 import { queueTraffic } from '../rates.ts';

@@ -1,7 +1,7 @@
 import type { Token } from '../../../../broker/tokens/tokens.ts';
+import type { JsonObject } from '../../../json.ts';
 import type { Call } from '../call.ts';
 import { badRequest, found, objectNotFound } from '../errors.ts';
-import type { JsonObject } from '../json.ts';
 import { listing } from '../listing.ts';
 import { json, NO_CONTENT, type Route, route } from '../route.ts';
 

@@ -2,10 +2,10 @@ import { NO_PASSWORD, newPassword } from '../../../../broker/users/passwords.ts'
 import type { ScramAlgorithm, ScramCredential } from '../../../../broker/users/scram.ts';
 import type { User } from '../../../../broker/users/users.ts';
 import type { HttpResponse } from '../../../http.ts';
+import { isObject, type JsonObject } from '../../../json.ts';
 import type { Call } from '../call.ts';
 import { badRequest, found, objectNotFound } from '../errors.ts';
 import { Fields } from '../fields.ts';
-import { isObject, type JsonObject } from '../json.ts';
 import { listing, single } from '../listing.ts';
 import { json, NO_CONTENT, type Route, route, stored } from '../route.ts';
 import { allPermissions } from './permissions.ts';

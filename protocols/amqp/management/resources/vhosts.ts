@@ -1,11 +1,11 @@
 import type { HttpResponse } from '../../../http.ts';
+import type { JsonObject } from '../../../json.ts';
 import type { ListedHost } from '../../topology/host-catalog.ts';
 import type { VirtualHost } from '../../topology/virtual-host.ts';
 import type { VirtualHostDetails } from '../../topology/virtual-host-details.ts';
 import type { Call } from '../call.ts';
 import { badRequest, objectNotFound } from '../errors.ts';
 import { Fields } from '../fields.ts';
-import type { JsonObject } from '../json.ts';
 import { single } from '../listing.ts';
 import { hostDepthJson } from '../queue-depth.ts';
 import { clientTraffic } from '../rates.ts';

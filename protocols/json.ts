@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
-import { decodeText } from '../../../storage/text-file.ts';
-import { badRequest } from './errors.ts';
+import { decodeText } from '../storage/text-file.ts';
+import { badRequest } from './http.ts';
 import { checkJsonShape } from './json-shape.ts';
 
 export type JsonObject = Record<string, unknown>;

@@ -1,6 +1,9 @@
-import { badRequest } from './errors.ts';
-import { MAX_JSON_DEPTH, MAX_JSON_VALUES } from './limits.ts';
+import { badRequest } from './http.ts';
 
+/** In one body. A definition takes about ten. */
+export const MAX_JSON_VALUES = 2_000_000;
+/** Leaves room around a field table that is nested as deep as AMQP allows. */
+export const MAX_JSON_DEPTH = 128;
 const BACKSLASH = 0x5c;
 
 /** The position of the quote that closes the string which opens at `start`, or the end of the text. */
