@@ -84,7 +84,11 @@ t.test('a config file', async (t) => {
   t.match(await read(yaml, { kafkaPort: '2', inMemory: true }), { kafkaPort: 2, dataDir: undefined }, 'flags win');
   t.match(await read('in-memory: yes', { dataDir: 'there' }), { dataDir: 'there' });
 
-  await t.rejects(read('kafka-prot: 1'), /"kafka-prot" in .* is not a setting/);
+  await t.rejects(read('kafka-prot: 1'), /"kafka-prot" in .* is not a setting; the nearest is kafka-port$/);
+  await t.rejects(read('amqp:\n  port: 1'), /settings are not nested, and the nearest is amqp-port$/);
+  await t.rejects(read('disk-free: 1GiB'), /the nearest is disk-free-limit$/);
+  await t.rejects(read('memory-budget: 1g'), /not "1g"; G may count in 1,000s or in 1,024s, so write GB or GiB$/);
+  await t.rejects(read('retention: 30M'), /not "30M"; M may mean months/);
   await t.rejects(read('kafka-port: 1\nkafkaPort: 2'), /is set twice/);
   await t.rejects(read('data-dir:'), /"data-dir" in .* must be a path, not null/);
   await t.rejects(read('retention: 1.500'), /must be a duration/);

@@ -1,11 +1,12 @@
 import { rename, rm, writeFile } from 'node:fs/promises';
 import { resolve } from 'node:path';
+import { unknownVariables } from '../config/environment.ts';
 import { createLogger } from '../logging.ts';
 import { type Endpoints, launchBroker } from '../start-broker.ts';
 import { StartupError } from '../startup-error.ts';
 import { VERSION } from '../version.ts';
 import { limitHeapGrowth } from './heap-growth.ts';
-import type { ServeSettings } from './serve-settings.ts';
+import { SERVE_SETTINGS, type ServeSettings } from './serve-settings.ts';
 
 /** Ctrl-C reaches the broker twice under npm: from the terminal, and passed on. A signal later than this is meant. */
 const REPEATED_SIGNAL_MS = 1000;
@@ -18,6 +19,7 @@ export async function serve(settings: ServeSettings): Promise<void> {
   // The broker outlives whatever reads its log.
   process.stdout.on('error', () => undefined);
   const logger = createLogger(settings.logLevel, process.stdout);
+  for (const warning of unknownVariables(SERVE_SETTINGS, process.env)) logger.warn({}, warning);
   const stopRequested = nextStopSignal();
 
   limitHeapGrowth(settings.memoryBudget * GARBAGE_SHARE);

@@ -1,8 +1,7 @@
-import { readConfigFile } from '../config/config-file.ts';
 import { parseValue, type Setting } from '../config/settings.ts';
 import * as types from '../config/value-types.ts';
 import { StartupError } from '../startup-error.ts';
-import { parseFlags, SERVE_SETTINGS } from './serve-settings.ts';
+import { givenSettings, parseFlags, SERVE_SETTINGS } from './serve-settings.ts';
 
 /** Where a single node's data is, as for `serve`. */
 export const DIRECTORY_SETTINGS = {
@@ -28,11 +27,10 @@ export function parsePath(value: string, flag: string): string {
   return parseValue({ type: types.path, help: '' }, value, flag) as string;
 }
 
-/** Flags win over the config file, and the file over the defaults. */
-export async function resolveDirectories(flags: DirectoryFlags): Promise<Directories> {
-  const given = parseFlags(DIRECTORY_SETTINGS, { ...flags }) as DirectoryFlags;
-  const file: DirectoryFlags = given.config === undefined ? {} : await readConfigFile(given.config, SERVE_SETTINGS);
-  const { zookeeper, inMemory } = given.dataDir === undefined ? { ...file, ...flags } : flags;
+export async function resolveDirectories(flags: DirectoryFlags, environment = process.env): Promise<Directories> {
+  const { config, ...paths } = parseFlags(DIRECTORY_SETTINGS, { ...flags }) as DirectoryFlags;
+  const given: DirectoryFlags = await givenSettings(paths, config, environment);
+  const { zookeeper, inMemory } = { ...given, ...flags };
   if (zookeeper !== undefined) {
     const remedy = 'its data is in ZooKeeper and BookKeeper, so use their own tools';
     throw new StartupError(
@@ -41,7 +39,7 @@ export async function resolveDirectories(flags: DirectoryFlags): Promise<Directo
   }
   if (inMemory) throw new StartupError('an in-memory broker keeps nothing on disk; start it with --data-dir instead');
   return {
-    dataDirectory: given.dataDir ?? file.dataDir ?? DIRECTORY_SETTINGS.dataDir.default,
-    journalDirectory: given.journalDir ?? file.journalDir,
+    dataDirectory: given.dataDir ?? DIRECTORY_SETTINGS.dataDir.default,
+    journalDirectory: given.journalDir,
   };
 }

@@ -1,6 +1,7 @@
 import { isWildcard } from '../network/addresses.ts';
 import { StartupError } from '../startup-error.ts';
-import { type BrokerSettings, CLUSTER_SETTINGS, flagOf, parseSettings, SETTINGS } from './settings.ts';
+import { CLUSTER_SETTINGS } from './sections.ts';
+import { type BrokerSettings, flagOf, parseSettings, SETTINGS } from './settings.ts';
 
 type Name = keyof BrokerSettings;
 

@@ -1,9 +1,10 @@
 import { readFile } from 'node:fs/promises';
 import { dirname, resolve } from 'node:path';
 import { decodeText } from '../../storage/text-file.ts';
+import { nearestName } from '../nearest-name.ts';
 import { StartupError } from '../startup-error.ts';
 import type { ProtocolEntry } from './protocol-entries.ts';
-import { parseValue, type Setting } from './settings.ts';
+import { flagOf, parseValue, type Setting } from './settings.ts';
 
 /** Makes `kafka-port`, `kafka_port` and `kafkaPort` one name. */
 const canonical = (name: string): string => name.replaceAll(/[-_]/g, '').toLowerCase();
@@ -31,6 +32,14 @@ async function locateProtocols(entries: readonly ProtocolEntry[], path: string, 
   );
 }
 
+/** Settings have no sections, but many people would write `kafka:` with `port:` under it. */
+function adviceOn(key: string, value: unknown, table: Record<string, Setting>): string {
+  const isSection = typeof value === 'object' && value !== null && !Array.isArray(value);
+  const keys = Object.keys(table).map((name) => flagOf(name).slice(2));
+  const nearest = nearestName(isSection ? key + (Object.keys(value)[0] ?? '') : key, keys);
+  return `${isSection ? 'settings are not nested, and ' : ''}the nearest is ${nearest}`;
+}
+
 /** Reads a YAML or JSON file of settings. Relative paths in it start from its own folder. */
 export async function readConfigFile(path: string, table: Record<string, Setting>): Promise<Record<string, unknown>> {
   // Every value stays text, for its own setting to read: `1.10` may be a name, and `010` is not eight.
@@ -43,8 +52,7 @@ export async function readConfigFile(path: string, table: Record<string, Setting
   for (const [key, value] of Object.entries(document)) {
     const label = `${JSON.stringify(key)} in ${path}`;
     const [name, setting] = known.get(canonical(key)) ?? [];
-    if (!name || !setting)
-      throw new StartupError(`${label} is not a setting; see headrace serve --help for their names`);
+    if (!name || !setting) throw new StartupError(`${label} is not a setting; ${adviceOn(key, value, table)}`);
     if (name in values) throw new StartupError(`${label} is set twice; remove one`);
     const parsed = parseValue(setting, value, label);
     const isPath = setting.argument === 'dir' || setting.argument === 'file';

@@ -6,6 +6,8 @@ export interface ValueType<T> {
   readonly expected: string;
   /** Undefined if the value is not of this kind. */
   parse(value: unknown): T | undefined;
+  /** Why a value that looks right was refused. */
+  hint?(value: unknown): string | undefined;
 }
 
 const lowered = (value: unknown): string => (typeof value === 'object' ? '' : String(value).trim().toLowerCase());
@@ -41,8 +43,8 @@ export function oneOf<const T extends string>(choices: readonly T[]): ValueType<
 }
 
 const BOOLEANS = new Map([
-  ...['true', 'yes', 'on'].map((word) => [word, true] as const),
-  ...['false', 'no', 'off'].map((word) => [word, false] as const),
+  ...['true', 'yes', 'on', '1'].map((word) => [word, true] as const),
+  ...['false', 'no', 'off', '0'].map((word) => [word, false] as const),
 ]);
 
 export const boolean: ValueType<boolean> = {
@@ -83,11 +85,22 @@ const BYTE_UNITS = {
   mib: 2 ** 20,
   gib: 2 ** 30,
   tib: 2 ** 40,
+  // As Kubernetes writes them.
+  ki: 2 ** 10,
+  mi: 2 ** 20,
+  gi: 2 ** 30,
+  ti: 2 ** 40,
 };
 const TIME_UNITS = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
 
+function sizeHint(value: unknown): string | undefined {
+  const letter = /\d\s*([kmgt])$/.exec(lowered(value))?.[1]?.toUpperCase();
+  return letter && `${letter} may count in 1,000s or in 1,024s, so write ${letter}B or ${letter}iB`;
+}
+
 export function size(minMebibytes: number): ValueType<number> {
-  return quantity(`a size of at least ${minMebibytes}MiB, such as 512MiB or 2GB`, BYTE_UNITS, minMebibytes * 2 ** 20);
+  const expected = `a size of at least ${minMebibytes}MiB, such as 512MiB or 2GB`;
+  return { ...quantity(expected, BYTE_UNITS, minMebibytes * 2 ** 20), hint: sizeHint };
 }
 
 /** From 1 KiB. */
@@ -95,6 +108,7 @@ export function messageSize(maxMebibytes: number): ValueType<number> {
   const { expected, parse } = quantity(`a size from 1KiB to ${maxMebibytes}MiB`, BYTE_UNITS, 1024);
   return {
     expected,
+    hint: sizeHint,
     parse(value) {
       const bytes = parse(value);
       return bytes !== undefined && bytes <= maxMebibytes * 2 ** 20 ? bytes : undefined;
@@ -105,12 +119,16 @@ export function messageSize(maxMebibytes: number): ValueType<number> {
 const anyCaseDuration = quantity('a duration such as 500ms, 30s, 5m, 12h or 7d', TIME_UNITS, 1);
 
 /** `6M` is six months to RabbitMQ. Read as minutes, it would have retention delete what was meant to be kept. */
+const mayBeMonths = (value: unknown): boolean => typeof value === 'string' && /M\s*$/.test(value);
+
 export const duration: ValueType<number> = {
   expected: anyCaseDuration.expected,
-  parse: (value) => (typeof value === 'string' && /M\s*$/.test(value) ? undefined : anyCaseDuration.parse(value)),
+  hint: (value) => (mayBeMonths(value) ? 'M may mean months, so write m for minutes, or count days' : undefined),
+  parse: (value) => (mayBeMonths(value) ? undefined : anyCaseDuration.parse(value)),
 };
 
 export const durationOrForever: ValueType<number> = {
   expected: `${duration.expected}, or -1 for no limit`,
+  hint: duration.hint,
   parse: (value) => (lowered(value) === '-1' ? -1 : duration.parse(value)),
 };
