@@ -41,6 +41,8 @@ async function start(broker: BrokerView, options: AmqpOptions): Promise<RunningP
   const clusterName = await ClusterName.load(broker, serverProperties(options.product, broker));
   const virtualHosts = new VirtualHosts(broker);
   const relaying = broker.ownership.isCluster ? await import('./relay/index.ts') : undefined;
+  const { interceptor } = broker;
+  const testProfile = interceptor && (await import('./test-profile/index.ts'));
   const server: Server = {
     broker,
     properties: clusterName.serverProperties,
@@ -54,6 +56,8 @@ async function start(broker: BrokerView, options: AmqpOptions): Promise<RunningP
     connections: new Set(),
     alarms: broker.alarms,
     history: new CounterHistory(broker.livenessClock, () => countersOf(server)),
+    traffic: broker.operations.trafficOf('amqp'),
+    faultsOn: testProfile && ((line) => new testProfile.ConnectionFaults(interceptor, line)),
     uncommittedBytes: 0,
     isStopping: false,
   };
@@ -73,10 +77,12 @@ async function start(broker: BrokerView, options: AmqpOptions): Promise<RunningP
   };
   const relayedClients = relaying && new relaying.RelayedClients(broker, accept);
   const management = startManagement(server, clusterName);
+  const controls = testProfile?.startControls(server, clusterName, options.virtualHosts);
   return {
     http: management,
 
     accept: (client) => void accept(client),
+    testControls: controls && (async () => controls),
 
     async stop(): Promise<void> {
       server.isStopping = true;

@@ -1,6 +1,7 @@
 import { logRefusal } from '../connection/log-refusal.ts';
 import type { Session } from '../connection/session.ts';
 import { handleCommand } from '../requests/handlers.ts';
+import type { ConnectionFaults } from '../test-profile/connection-faults.ts';
 import { AmqpError, asAmqpError, type MethodId, NO_METHOD } from '../wire/errors.ts';
 import type { MessageFrames } from '../wire/message-frames.ts';
 import { Channel } from './channel.ts';
@@ -97,10 +98,17 @@ export class ChannelSlot {
   /** Returns a promise, which never rejects, only if the command has not finished. */
   #run(command: Command): Promise<void> | undefined {
     try {
-      return this.#dispatch(command)?.catch((error) => this.#fail(asAmqpError(error), methodIdOf(command)));
+      const { faults } = this.#session;
+      const pending = faults && !this.#hasFailed ? this.#dispatchUnder(faults, command) : this.#dispatch(command);
+      return pending?.catch((error) => this.#fail(asAmqpError(error), methodIdOf(command)));
     } catch (error) {
       return this.#fail(asAmqpError(error), methodIdOf(command));
     }
+  }
+
+  /** Apart from `#run`, where the closure would cost every command an allocation. */
+  #dispatchUnder(faults: ConnectionFaults, command: Command): Promise<void> | undefined {
+    return faults.onCommand(this.#channel, command, () => this.#dispatch(command));
   }
 
   #dispatch(command: Command): Promise<void> | undefined {

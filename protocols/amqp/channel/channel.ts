@@ -88,6 +88,7 @@ export class Channel {
     const { server, virtualHost } = this.session;
     const tag = this.unacknowledged.nextTag(count);
     server.history.wake();
+    server.traffic.sent(count, receipt.bytes);
     countDelivery(this.counters, consumer !== undefined, noAck, redelivered, count);
     countDelivery(queue.counters, consumer !== undefined, noAck, redelivered, count);
     countDelivery(virtualHost.counters, consumer !== undefined, noAck, redelivered, count);

@@ -32,6 +32,11 @@ export class PublishTracker implements Publisher {
   #firstConfirmed: number | undefined;
   #hasLostMessages = false;
   #declinedCount = 0;
+  /** Of the bodies that the broker's traffic does not count yet. */
+  #uncountedBytes = 0;
+  /** One message at a time is timed, and stands for those that settle with it. */
+  #timedSequence = -1;
+  #timedFromMs = 0;
   #lastRefusal: string | undefined;
   #lastFailure: Error | undefined;
   #isSettleScheduled = false;
@@ -74,9 +79,14 @@ export class PublishTracker implements Publisher {
   add(publish: Publish, queues: readonly Destination[], blindKeys?: readonly string[]): void {
     const sequence = this.#firstUnsettled + this.#unanswered.length;
     this.#unanswered.push(queues.length);
+    this.#uncountedBytes += publish.bodyBytes;
     if (queues.length === 0) {
       this.#settleSoon();
       return;
+    }
+    if (this.#timedSequence < this.#firstUnsettled) {
+      this.#timedSequence = sequence;
+      this.#timedFromMs = performance.now();
     }
     const { gate } = this.#session;
     const plain = new PublishedRecord(publish, this.#time.nowMs());
@@ -156,9 +166,18 @@ export class PublishTracker implements Publisher {
     const first = this.#firstUnsettled;
     this.#unanswered.splice(0, count);
     this.#firstUnsettled += count;
+    this.#countTraffic(first, count);
     if (this.#firstConfirmed !== undefined) this.#confirm(first, first + count, this.#firstConfirmed);
     if (this.#unanswered.length === 0) for (const waiter of this.#waiters.splice(0)) waiter();
   };
+
+  #countTraffic(first: number, count: number): void {
+    const { traffic } = this.#session.server;
+    traffic.received(count, this.#uncountedBytes);
+    this.#uncountedBytes = 0;
+    if (this.#timedSequence >= first && this.#timedSequence < first + count)
+      traffic.stored(performance.now() - this.#timedFromMs);
+  }
 
   /** Sends one ack or nack for each stretch of messages that fared alike. */
   #confirm(first: number, end: number, firstConfirmed: number): void {

@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto';
+import { valueBytesOf } from '../../../broker/queues/byte-tally.ts';
 import { ByteSpan } from '../../../storage/byte-span.ts';
 import { MAX_REPLY_BACKLOG_BYTES } from '../limits.ts';
 import { Declined, type Destination, type Publication } from '../queues/destination.ts';
@@ -76,6 +77,7 @@ export class ReplyConsumer implements Destination {
     } else {
       const mark = { deliveryTag: channel.unacknowledged.nextTag(), redelivered: false };
       output.frames().deliver(channel.number, this.#tagBytes, mark, travelledMessageOf(publication.record).content);
+      channel.session.server.traffic.sent(1, valueBytesOf(publication.record));
       channel.counters.deliveredNoAck++;
       virtualHost.counters.deliveredNoAck++;
       answer(publication);

@@ -79,6 +79,13 @@ export class Unacknowledged {
     return taken;
   }
 
+  /** The queues of what `take` would take. */
+  queuesOf(tag: number, multiple: boolean): Set<Queue> {
+    const last = multiple && tag === 0 ? this.#tags.length - 1 : this.#indexOf(tag);
+    const named = last < 0 ? [] : this.#deliveries.slice(multiple ? this.#first : last, last + 1);
+    return new Set(named.flatMap((delivery) => delivery?.queue ?? []));
+  }
+
   takeAll(): Delivery[] {
     const all = this.#takeBetween(this.#first, this.#tags.length);
     this.#closeGaps();

@@ -5,6 +5,7 @@ import type { Channels } from '../channel/channels.ts';
 import { CLOSE_TIMEOUT_MS, HANDSHAKE_TIMEOUT_MS, OWNER_WAIT_MS } from '../limits.ts';
 import type { RelayedRequest } from '../relay/relayed-clients.ts';
 import type { OwnerStream } from '../relay/relays.ts';
+import type { ConnectionFaults } from '../test-profile/connection-faults.ts';
 import { VirtualHost } from '../topology/virtual-host.ts';
 import { AmqpError, asAmqpError, hostHasLeft, type MethodId, malformed, NO_METHOD } from '../wire/errors.ts';
 import { BODY_FRAME, HEADER_FRAME, HEARTBEAT_FRAME, METHOD_FRAME } from '../wire/frames.ts';
@@ -15,7 +16,7 @@ import { SHUTDOWN_REASON } from './evictions.ts';
 import { checkAdmitted, findHost, readmitted, unserved } from './find-host.ts';
 import { Handshake } from './handshake.ts';
 import { logRefusal } from './log-refusal.ts';
-import { openSession } from './open-session.ts';
+import { clientNameOf, openSession } from './open-session.ts';
 import { hasCapability } from './server-properties.ts';
 import type { Login, OpenRequest, Server, Session } from './session.ts';
 import { Transport, type TransportListener } from './transport.ts';
@@ -40,6 +41,7 @@ export class Connection implements TransportListener {
   readonly #handshake: Handshake;
   readonly #onGone: () => void;
   readonly #relayed: RelayedRequest | undefined;
+  readonly #faults: ConnectionFaults | undefined;
   /** Both are set once the connection is open. */
   #session: Session | undefined;
   #channels: Channels | undefined;
@@ -62,6 +64,7 @@ export class Connection implements TransportListener {
     this.#relayed = relayed;
     this.#transport = new Transport(client.socket, server, this);
     this.#handshake = new Handshake(server, client, this.#transport);
+    this.#faults = server.faultsOn?.({ transport: this.#transport, hangUp: () => this.#hangUp() });
     this.#deadline = server.broker.livenessClock.setTimer(HANDSHAKE_TIMEOUT_MS, () => {
       this.drop({ timeoutMs: HANDSHAKE_TIMEOUT_MS }, 'closing a connection that did not finish its handshake in time');
     });
@@ -158,7 +161,11 @@ export class Connection implements TransportListener {
         throw new AmqpError('CHANNEL_ERROR', `unexpected frame on channel ${channel} before 'connection.open'`);
       this.#channels.onFrame(type, channel, buffer, start, end);
     } else if (type === METHOD_FRAME) {
-      this.#onMethod(decodeMethod(buffer, start, end));
+      const method = decodeMethod(buffer, start, end);
+      const pending = this.#faults
+        ? this.#faults.onConnectionMethod(method, () => this.#onMethod(method))
+        : this.#onMethod(method);
+      pending?.catch((error) => this.#fail(asAmqpError(error), method));
     } else if (!isChannelFrame && type !== HEARTBEAT_FRAME) {
       throw malformed(`type ${type}: unknown_frame`);
     } else if (type !== HEARTBEAT_FRAME || channel !== 0) {
@@ -166,11 +173,14 @@ export class Connection implements TransportListener {
     }
   }
 
-  #onMethod(method: Method): void {
+  #onMethod(method: Method): Promise<void> | undefined {
+    // A fault can have held it back until now.
+    if (this.#closing) return undefined;
     if (method.name === 'connection.close') this.#answerClose();
-    else if (!this.#channels) void this.#stepHandshake(method, () => this.#onHandshakeMethod(method));
+    else if (!this.#channels) return this.#stepHandshake(method, () => this.#onHandshakeMethod(method));
     else if (method.name === 'connection.update-secret') this.#answerUpdateSecret();
     else throw new AmqpError('CHANNEL_ERROR', `unexpected method '${method.name}' on channel 0 of an open connection`);
+    return undefined;
   }
 
   /** No login expires, so there is nothing to renew. RabbitMQ answers the same for users with passwords. */
@@ -233,7 +243,8 @@ export class Connection implements TransportListener {
       cause instanceof StorageError && !server.virtualHosts.isOwned(login.virtualHost.name);
     const fail: Session['fail'] = (error, method) => this.#fail(isOfMove(error) ? hostHasLeft() : error, method);
     const closed = async (): Promise<void> => this.#closing;
-    const { session, channels } = openSession(login, { server, client: this.#client, transport, fail, closed });
+    const parts = { server, client: this.#client, transport, fail, closed, faults: this.#faults };
+    const { session, channels } = openSession(login, parts);
     this.#deadline?.cancel();
     this.#session = session;
     this.#channels = channels;
@@ -241,6 +252,11 @@ export class Connection implements TransportListener {
     server.virtualHosts.churn.connectionsOpened++;
     server.connections.add(session);
     session.virtualHost.connectionCount++;
+    this.#client.identify?.({
+      user: login.user.name,
+      client: clientNameOf(login),
+      virtualHost: login.virtualHost.name,
+    });
     transport.output.send(0, 'connection.open-ok', { reserved: '' });
     this.#client.logger.debug({ user: login.user.name, virtualHost: login.virtualHost.name }, 'connection opened');
   }

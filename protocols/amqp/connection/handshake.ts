@@ -87,8 +87,10 @@ export class Handshake {
   /** Before tuning, RabbitMQ just drops the socket, unless the client asked to be told of a refused login. */
   mayExplain(error: AmqpError): boolean {
     if (this.#tuning) return true;
+    if (error.replyName !== 'ACCESS_REFUSED') return false;
+    // Only a test's fault refuses a login before the client's capabilities have been read.
     return (
-      error.replyName === 'ACCESS_REFUSED' && hasCapability(this.#clientProperties, 'authentication_failure_close')
+      this.#clientProperties === EMPTY_TABLE || hasCapability(this.#clientProperties, 'authentication_failure_close')
     );
   }
 

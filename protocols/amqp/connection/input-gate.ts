@@ -1,6 +1,7 @@
 import type { Alarms } from '../../../broker/alarms.ts';
 import type { Arrival } from '../../../broker/arrival-budget.ts';
 import type { Backpressure } from '../../../broker/memory-budget.ts';
+import { type Deferred, deferred } from '../../../storage/deferred.ts';
 import { MAX_HELD_INPUT_BYTES } from '../limits.ts';
 
 export interface GateListener {
@@ -26,6 +27,7 @@ export class InputGate {
   #stopWatchingAlarms: (() => void) | undefined;
   #isBlocked = false;
   #isDisposed = false;
+  #disposal: Deferred<void> | undefined;
 
   constructor(backpressure: Backpressure, alarms: Alarms, arrival: Arrival, listener: GateListener) {
     this.#backpressure = backpressure;
@@ -84,9 +86,21 @@ export class InputGate {
     });
   }
 
+  /** Stops reading until `end`, or until the connection closes. With a reason, the client is told that it is blocked. */
+  async pause(end: Promise<void>, reason?: string): Promise<void> {
+    if (this.#isDisposed) return;
+    this.#disposal ??= deferred();
+    this.hold(MAX_HELD_INPUT_BYTES);
+    if (reason !== undefined) this.#setBlocked(true, reason);
+    await Promise.race([end, this.#disposal.promise]);
+    if (reason !== undefined && this.#alarms.raised.size === 0) this.#setBlocked(false);
+    this.release(MAX_HELD_INPUT_BYTES);
+  }
+
   /** For a connection that takes no more commands, and has only its closing handshake left to read. */
   dispose(): void {
     this.#isDisposed = true;
+    this.#disposal?.resolve();
     this.#arrival.hold(0);
     this.#isBlocked = false;
     this.#stopWatchingAlarms?.();
@@ -100,10 +114,10 @@ export class InputGate {
     else if (!this.isOpen) this.#setBlocked(true);
   }
 
-  #setBlocked(isBlocked: boolean): void {
+  #setBlocked(isBlocked: boolean, reason?: string): void {
     if (this.#isBlocked === isBlocked) return;
     this.#isBlocked = isBlocked;
-    this.#listener.onBlocked(isBlocked ? `low on ${[...this.#alarms.raised].join(' & ')}` : undefined);
+    this.#listener.onBlocked(isBlocked ? reason || `low on ${[...this.#alarms.raised].join(' & ')}` : undefined);
     if (!isBlocked) this.#listener.onOpened();
   }
 }

@@ -2,6 +2,7 @@ import { SerialQueue } from '../../../storage/serial-queue.ts';
 import type { Address, ClientConnection } from '../../handler.ts';
 import { Channels } from '../channel/channels.ts';
 import { AmqpError, NO_METHOD } from '../wire/errors.ts';
+import { textOf } from '../wire/field-value.ts';
 import type { Login, Server, Session } from './session.ts';
 import type { Transport } from './transport.ts';
 
@@ -11,14 +12,20 @@ export interface SessionParts {
   readonly transport: Transport;
   readonly fail: Session['fail'];
   readonly closed: Session['closed'];
+  readonly faults: Session['faults'];
 }
 
 export function describeAddress({ host, port }: Address): string {
   return `${host.includes(':') ? `[${host}]` : host}:${port}`;
 }
 
+/** The name that the application gave its connection, or else that of its library. */
+export function clientNameOf({ clientProperties }: Pick<Login, 'clientProperties'>): string | undefined {
+  return textOf(clientProperties.get('connection_name')) ?? textOf(clientProperties.get('product'));
+}
+
 export function openSession(login: Login, parts: SessionParts): { session: Session; channels: Channels } {
-  const { server, client, transport, fail, closed } = parts;
+  const { server, client, transport, fail, closed, faults } = parts;
   const { messageClock } = server.broker;
   const session: Session = {
     ...login,
@@ -33,6 +40,7 @@ export function openSession(login: Login, parts: SessionParts): { session: Sessi
     logger: client.logger,
     output: transport.output,
     gate: transport.gate,
+    faults,
     gets: new SerialQueue(),
     exclusiveQueues: new Set(),
     isClosing: false,

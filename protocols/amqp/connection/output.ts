@@ -21,6 +21,7 @@ export class Output {
   readonly #onDrained: () => void;
   #isScheduled = false;
   #wasCongested = false;
+  #isMuted = false;
 
   constructor(socket: Duplex, onDrained: () => void, maxBodyBytes = 0) {
     this.#maxBytes = Math.max(MAX_OUTPUT_BYTES, 2 * maxBodyBytes);
@@ -72,13 +73,19 @@ export class Output {
     this.#socket.end();
   }
 
+  /** Sends what is pending, and drops all that is written later. */
+  mute(): void {
+    this.flush();
+    this.#isMuted = true;
+  }
+
   readonly flush = (): void => {
     this.#isScheduled = false;
     this.sentBytes += this.#writer.pendingBytes;
     const pieces = this.#writer.take();
     const slabs = this.#writer.takePooledSlabs();
     const last = pieces.pop();
-    if (!last || !this.#socket.writable) return;
+    if (!last || this.#isMuted || !this.#socket.writable) return;
     this.hasSent = true;
     this.#socket.cork();
     for (const piece of pieces) this.#socket.write(piece);

@@ -1,5 +1,6 @@
 import type { Principal } from '../../../broker/access.ts';
 import type { Alarms } from '../../../broker/alarms.ts';
+import type { Traffic } from '../../../broker/operations/traffic.ts';
 import type { Clock } from '../../../storage/clock.ts';
 import type { Logger } from '../../../storage/logger.ts';
 import type { SerialQueue } from '../../../storage/serial-queue.ts';
@@ -9,6 +10,7 @@ import type { CounterHistory } from '../counter-history.ts';
 import type { Forwarders } from '../forwarders/forwarders.ts';
 import type { QueueOwner } from '../queues/queue.ts';
 import type { Relays } from '../relay/relays.ts';
+import type { ConnectionFaults, Line } from '../test-profile/connection-faults.ts';
 import type { VirtualHost } from '../topology/virtual-host.ts';
 import type { VirtualHosts } from '../topology/virtual-hosts.ts';
 import type { AmqpError, MethodId } from '../wire/errors.ts';
@@ -35,6 +37,9 @@ export interface Server {
   readonly connections: Set<Session>;
   readonly alarms: Alarms;
   readonly history: CounterHistory;
+  readonly traffic: Traffic;
+  /** Only under the test profile. */
+  readonly faultsOn: ((line: Line) => ConnectionFaults) | undefined;
   /** Held by the transactions of all connections. */
   uncommittedBytes: number;
   isStopping: boolean;
@@ -72,6 +77,7 @@ export interface Session extends Login, QueueOwner, Pick<ClientConnection, 'encr
   readonly logger: Logger;
   readonly output: Output;
   readonly gate: InputGate;
+  readonly faults: ConnectionFaults | undefined;
   /** The channels' `basic.get`s take turns, or all would find the same room in the output and each fill it. */
   readonly gets: SerialQueue;
   /** The connection is ending: commands that were received still run, but nothing more is delivered. */

@@ -24,6 +24,8 @@ interface StoredLetter extends Letter {
  * log until its destinations have it on disk, so a crash can repeat a dead letter but never lose one.
  */
 export class DeadLetters {
+  /** How many messages have expired or been over a limit, whether or not they were sent on. */
+  droppedCount = 0;
   readonly #queue: QueueContext;
   readonly #onRoom: () => void;
   readonly #waiting = new Fifo<StoredLetter>();
@@ -62,6 +64,7 @@ export class DeadLetters {
 
   /** Takes over a claimed message. Without a dead-letter exchange it is dropped. */
   add(position: Position, reason: DeathReason): void {
+    if (reason === 'expired' || reason === 'maxlen') this.droppedCount++;
     if (!this.#queue.settings.deadLetter) {
       position.lane.acknowledge(position);
       return;

@@ -101,6 +101,10 @@ export class LaneContents implements QueueContents {
     this.dispatch();
   }
 
+  get line(): ReadyLine {
+    return this.#line;
+  }
+
   get readyCount(): number {
     return this.#line.readyCount;
   }

@@ -3,11 +3,14 @@ import type { FieldTable } from '../wire/field-value.ts';
 import type { Content } from '../wire/frames.ts';
 import type { Intake } from './intake.ts';
 import type { TopicLanes } from './queue-lanes.ts';
+import type { ReadyLine } from './ready-line.ts';
 
 export type Outcome = 'acknowledged' | 'rejected' | 'requeued';
 
 /** Stands for a message that has been handed out. It holds a position, never the message's bytes. */
 export interface Receipt {
+  /** The length of the body, or of a run's bodies. */
+  readonly bytes: number;
   /** Called once. */
   settle(outcome: Outcome): void;
   /** Set if it stands for a run: a receipt for some of its messages, to be settled in place of this one. */
@@ -74,6 +77,8 @@ export interface QueueContents {
   /** The queue's `policy` has changed. */
   onPolicyChanged?(): void;
 
+  /** Set for a classic or quorum queue. */
+  readonly line?: ReadyLine;
   /** Set if the queue can be too full for a message. */
   readonly intake?: Intake;
   /** The partitions that a classic or quorum queue reads may have changed. */

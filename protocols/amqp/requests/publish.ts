@@ -41,7 +41,7 @@ function copyKeys(properties: Buffer, names = COPY_HEADERS): string[] {
 
 type Published = Pick<Publish, 'routingKey' | 'properties' | 'summary'>;
 
-function routableOf(message: Published): Routable {
+export function routableOf(message: Published): Routable {
   if (!message.summary.hasCopyHeader) return message;
   const { routingKey, properties } = message;
   return { routingKey, properties, copyKeys: copyKeys(properties) };
@@ -100,8 +100,14 @@ export function sendOn(channel: Channel, message: Publish, destinations: readonl
   channel.publishes.add(stored, destinations, split?.blindKeys);
 }
 
+/** In a transaction, the message waits for the commit. */
+export function takeRouted(channel: Channel, message: Publish, destinations: readonly Destination[]): void {
+  if (channel.transaction) channel.transaction.publish(message, destinations);
+  else sendOn(channel, message, destinations);
+}
+
 export function publish(channel: Channel, received: Publish): void {
-  const { session, transaction } = channel;
+  const { session } = channel;
   const { method, summary } = received;
   if (method.immediate) throw new AmqpError('NOT_IMPLEMENTED', 'immediate=true');
   checkPermission(session, 'write', 'exchange', method.exchange);
@@ -110,6 +116,5 @@ export function publish(channel: Channel, received: Publish): void {
     session.virtualHost.publicExchange(method.exchange);
   const message = summary.wantsDirectReply ? withReplyAddress(channel, received) : received;
   const destinations = routeAndCheck(session, method.exchange, message);
-  if (transaction) transaction.publish(message, destinations);
-  else sendOn(channel, message, destinations);
+  takeRouted(channel, message, destinations);
 }

@@ -116,6 +116,7 @@ export class StreamContents implements QueueContents {
     this.#unacknowledgedCount++;
     this.#unacknowledgedBytes += bodyBytes;
     return {
+      bytes: bodyBytes,
       settle: (): void => {
         this.#unacknowledgedCount--;
         this.#unacknowledgedBytes -= bodyBytes;

@@ -9,6 +9,7 @@ import { openCore } from '../../../src/open-core.ts';
 import { Teardown } from '../../../storage/teardown.ts';
 import { ManualClock } from '../../../storage/test-support/manual-clock.ts';
 import { recordingLogger } from '../../../storage/test-support/recording-logger.ts';
+import type { BrokerView } from '../../handler.ts';
 import { type AmqpOptions, amqpProtocol } from '../index.ts';
 
 export async function connect(url: string) {
@@ -21,7 +22,7 @@ export async function connect(url: string) {
 }
 
 /** The handler on an in-memory store, with a clock, back-pressure and appends that the test controls. */
-export async function startHandler(t: Test, options: Partial<AmqpOptions> = {}) {
+export async function startHandler(t: Test, options: Partial<AmqpOptions> = {}, overrides: Partial<BrokerView> = {}) {
   const [teardown, logger, clock] = [new Teardown(), recordingLogger(), new ManualClock()];
   const { view } = await openCore(parseSettings(SETTINGS, {}), logger, teardown);
   const store = { beforeAppend: async (_bytes: Buffer, _durability?: string) => {} };
@@ -54,7 +55,7 @@ export async function startHandler(t: Test, options: Partial<AmqpOptions> = {}) 
   const space = { measureFreeBytes: async () => disk.freeBytes, freeLimitBytes: 2 ** 20 };
   const alarms = await AlarmMonitor.start({ ...space, backpressure, clock: disk.clock, logger });
   const handler = amqpProtocol({ virtualHosts: [], product: 'RabbitMQ', ...options });
-  const running = await handler.start({ ...view, queues, backpressure, alarms, livenessClock: clock });
+  const running = await handler.start({ ...view, queues, backpressure, alarms, livenessClock: clock, ...overrides });
   const sockets: Socket[] = [];
   const remote = { host: '127.0.0.1', port: 0 };
   const server = createServer({ noDelay: true }, (socket) => {
@@ -81,6 +82,7 @@ export async function startHandler(t: Test, options: Partial<AmqpOptions> = {}) 
     disk,
     alarms,
     users: view.users,
+    view,
   };
 }
 

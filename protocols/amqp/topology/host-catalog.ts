@@ -7,7 +7,7 @@ import type { BrokerView } from '../../handler.ts';
 import { ROOT } from './topology-store.ts';
 import { NO_DETAILS, updatedDetails, type VirtualHostDetails } from './virtual-host-details.ts';
 
-const DEFAULT_VIRTUAL_HOST = '/';
+export const DEFAULT_VIRTUAL_HOST = '/';
 const HOSTS = metadataKey(ROOT, 'vhosts');
 const DELETED_HOSTS = metadataKey(ROOT, 'deleted-vhosts');
 

@@ -1,6 +1,6 @@
 import { isStorageError } from '../../../storage/errors.ts';
 
-const REPLY_CODES = {
+export const REPLY_CODES = {
   CONNECTION_FORCED: 320,
   ACCESS_REFUSED: 403,
   NOT_FOUND: 404,

@@ -1,0 +1,2 @@
+export { ConnectionFaults } from './connection-faults.ts';
+export { startControls } from './controls.ts';
