@@ -13,6 +13,10 @@ export const COMMANDS: Readonly<Record<string, CommandEntry>> = {
     description: 'run a broker until SIGTERM or SIGINT',
     define: async (command) => defineServe(command),
   },
+  exec: {
+    description: 'run a command beside a fresh test broker',
+    define: async (command) => (await import('./exec.ts')).defineExec(command),
+  },
   cluster: {
     description: 'look at a cluster',
     define: async (command) => (await import('./cluster.ts')).defineCluster(command),
