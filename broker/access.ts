@@ -67,7 +67,7 @@ export interface AccessOptions {
 }
 
 /** A client that has not logged in. It is no user, and is told from `guest` by identity. */
-const ANONYMOUS: Principal = { name: GUEST };
+export const ANONYMOUS: Principal = { name: GUEST };
 
 /** Stands for the names that no rule spells out. */
 const UNNAMED = '\0';

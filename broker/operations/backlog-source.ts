@@ -58,7 +58,7 @@ export interface BacklogConsumer {
   readonly unacknowledged: number | null;
 }
 
-export type BacklogAction = 'create' | 'seek' | 'purge' | 'skip' | 'replay' | 'delete';
+export type BacklogAction = 'create' | 'configure' | 'seek' | 'purge' | 'skip' | 'replay' | 'delete';
 
 export interface BacklogDetail extends BacklogSummary {
   readonly members: readonly BacklogConsumer[];
@@ -75,7 +75,7 @@ export type SeekTarget =
   | 'latest'
   | { readonly offset: number }
   | { readonly timeMs: number }
-  /** From the present position, and backwards if negative. */
+  /** So many messages from the present position, and backwards if negative. */
   | { readonly by: number };
 
 /** Without `topic` or `partition`, it applies to all that the reader has. */
@@ -124,11 +124,15 @@ export interface BacklogSource {
   readonly kind: string;
   /** Those that the caller may see. */
   list(caller: Caller, filter: BacklogFilter): Promise<BacklogSummary[]>;
+  /** The scopes that the caller may use, even those with nothing in them. */
+  scopes?(caller: Caller): Promise<string[]>;
   describe(caller: Caller, id: BacklogId): Promise<BacklogDetail>;
   /** What waits, next first, including what consumers hold. It changes nothing, not even a redelivered flag. */
   peek(caller: Caller, id: BacklogId, query: MessageQuery): Promise<MessagePage>;
   /** `settings` are the protocol's own. */
   create?(caller: Caller, id: BacklogId, settings: Readonly<Record<string, unknown>>): Promise<void>;
+  /** Lays `settings` over the present ones. Null removes one. */
+  configure?(caller: Caller, id: BacklogId, settings: Readonly<Record<string, unknown>>): Promise<void>;
   /** Durable when it resolves. It creates a Kafka group that does not exist, if the moves name their topics. */
   seek?(caller: Caller, id: BacklogId, moves: readonly Move[], options: MoveOptions): Promise<Moved[]>;
   /** Gives up all that waits, and resolves to how many that was. */

@@ -1,34 +1,49 @@
 import type { BacklogSource } from './backlog-source.ts';
+import { ByKind } from './by-kind.ts';
+import { Connections } from './connections.ts';
 import type { PublishTarget } from './publish-target.ts';
+import { serveRemoteCalls } from './remote.ts';
+import type { OperationsCore } from './topics/operations-core.ts';
+import type { TopicOperations } from './topics/topic-operations.ts';
 import { Traffic } from './traffic.ts';
-
-/** Things of one sort, each made on first use so that a start loads none of their code. */
-export class ByKind<Item> {
-  readonly #loaders = new Map<string, () => Promise<Item>>();
-
-  register(kind: string, load: () => Promise<Item>): void {
-    if (this.#loaders.has(kind)) throw new Error(`the kind ${kind} is registered already`);
-    let loaded: Promise<Item> | undefined;
-    this.#loaders.set(kind, () => {
-      loaded ??= load();
-      return loaded;
-    });
-  }
-
-  get kinds(): string[] {
-    return [...this.#loaders.keys()];
-  }
-
-  get(kind: string): Promise<Item> | undefined {
-    return this.#loaders.get(kind)?.();
-  }
-}
 
 /** Where handlers offer what the admin API, the metrics and the test kit need, so that those know no protocol's internals. */
 export class Operations {
-  readonly backlogs = new ByKind<BacklogSource>();
-  readonly targets = new ByKind<PublishTarget>();
+  readonly backlogs = new ByKind<BacklogSource>('backlogs', () => this.#core);
+  readonly targets = new ByKind<PublishTarget>('targets', () => this.#core);
+  /** Anything else whose methods other brokers call. A kind starts with its handler's name. */
+  readonly services = new ByKind<object>('services', () => this.#core);
+  readonly connections: Connections = new Connections(
+    () => this.#core.ownership,
+    () => this.services.remote('connections'),
+  );
   readonly #traffic = new Map<string, Traffic>();
+  #opened: OperationsCore | undefined;
+  #topics: Promise<TopicOperations> | undefined;
+
+  /** The broker calls this once, before any handler starts. */
+  open(core: OperationsCore): void {
+    this.#opened = core;
+    const sorts = [this.backlogs, this.targets, this.services];
+    serveRemoteCalls(core.peers, ({ sort, kind }) => sorts.find((each) => each.sort === sort)?.get(kind));
+    this.services.register('connections', async () => this.connections);
+    this.services.register(
+      'partitions',
+      async () => new (await import('./topics/owned-partitions.ts')).OwnedPartitions(core),
+    );
+    this.targets.register('topic', async () => {
+      const { TopicTarget } = await import('./topics/topic-target.ts');
+      return new TopicTarget(core, await this.topics(), this.services.remote('partitions'));
+    });
+  }
+
+  /** Lag, browsing, seeking and purging in topics. */
+  topics(): Promise<TopicOperations> {
+    this.#topics ??= import('./topics/topic-operations.ts').then(
+      ({ TopicOperations }) => new TopicOperations(this.#core, this.services.remote('partitions')),
+    );
+    return this.#topics;
+  }
 
   /** By protocol. */
   get traffic(): ReadonlyMap<string, Traffic> {
@@ -39,5 +54,10 @@ export class Operations {
     const traffic = this.#traffic.get(protocol) ?? new Traffic();
     this.#traffic.set(protocol, traffic);
     return traffic;
+  }
+
+  get #core(): OperationsCore {
+    if (!this.#opened) throw new Error('the operations are not open');
+    return this.#opened;
   }
 }

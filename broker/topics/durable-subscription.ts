@@ -1,4 +1,4 @@
-import type { Cursor } from '../../storage/cursor/cursor.ts';
+import type { Cursor, CursorPosition } from '../../storage/cursor/cursor.ts';
 import type { CursorStore } from '../../storage/cursor/cursor-store.ts';
 import { PartitionBacklog } from './partition-backlog.ts';
 import type { PartitionLog } from './reached-log.ts';
@@ -41,6 +41,11 @@ export class DurableSubscription {
   get floor(): number {
     const position = this.#position;
     return position ? Math.max(position.cursor.floor, position.log.startOffset) : 0;
+  }
+
+  /** Undefined until it is loaded. */
+  get position(): CursorPosition | undefined {
+    return this.#position?.cursor.positionFrom(this.#position.log.startOffset);
   }
 
   /** A floor that the next owner of its bundle will find too. */

@@ -1,5 +1,5 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import type { Cursor } from '../../storage/cursor/cursor.ts';
+import type { Cursor, CursorPosition } from '../../storage/cursor/cursor.ts';
 import { StorageError } from '../../storage/errors.ts';
 import { CursorBacklog } from '../subscriptions/cursor-backlog.ts';
 import { CommittedWindow } from './committed-window.ts';
@@ -54,6 +54,10 @@ export class PartitionBacklog extends CursorBacklog<TopicRecord> implements Topi
 
   get floor(): number {
     return Math.max(this.#cursor.floor, this.#log.startOffset);
+  }
+
+  get position(): CursorPosition {
+    return this.#cursor.positionFrom(this.#log.startOffset);
   }
 
   override recordDelivery(offset: number): number {

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { Cursor } from '../../storage/cursor/cursor.ts';
+import { Cursor, type CursorPosition } from '../../storage/cursor/cursor.ts';
 import type { CursorStore } from '../../storage/cursor/cursor-store.ts';
 import { isStorageError, StorageError } from '../../storage/errors.ts';
 import { KeyedQueue } from '../../storage/keyed-queue.ts';
@@ -106,6 +106,16 @@ export class SubscriptionRegistry implements ManagedSubscriptions {
     const cursor = new Cursor();
     cursor.moveTo(offsetAt(log, start));
     return new PartitionBacklog(log, cursor, this.#shared);
+  }
+
+  async positionOf(
+    topic: Topic,
+    partition: number,
+    identity: SubscriptionIdentity,
+  ): Promise<CursorPosition | undefined> {
+    const subscription = this.#table.get(topic.id, partition, identity);
+    if (subscription && !subscription.log) await this.#load(topic, subscription);
+    return subscription?.position;
   }
 
   list(topic: Topic, partition: number): SubscriptionIdentity[] {

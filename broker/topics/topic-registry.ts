@@ -127,7 +127,6 @@ export class TopicRegistry implements Topics {
     return this.all().filter((topic) => topic.namespace === namespace);
   }
 
-  /** Of every namespace. */
   all(): Topic[] {
     return this.#table.all();
   }

@@ -1,5 +1,5 @@
 import { Codec } from '../../storage/records/batch.ts';
-import { TopicError, type TopicSettings } from './topics.ts';
+import { type Topic, TopicError, type TopicSettings } from './topics.ts';
 
 /** Kafka's defaults, except that ledgers are smaller than its segments, so that space comes back in smaller steps. */
 export const DEFAULT_TOPIC_CONFIG: ReadonlyMap<string, string> = new Map([
@@ -91,4 +91,18 @@ export function parseTopicSettings(
     minCleanableDirtyRatio: ratio('min.cleanable.dirty.ratio', text('min.cleanable.dirty.ratio')),
     codec: CODECS.get(oneOf('compression.type', text('compression.type'), [...CODECS.keys()])),
   };
+}
+
+/** Records cannot be deleted from such a topic on request. */
+export function isOnlyCompacted({ config, settings }: Topic, defaults: ReadonlyMap<string, string>): boolean {
+  const policies = (config.get('cleanup.policy') ?? defaults.get('cleanup.policy') ?? '').split(',');
+  return settings.compacted && !policies.some((policy) => policy.trim() === 'delete');
+}
+
+export const TIMESTAMP_LEAD = 'message.timestamp.after.max.ms';
+export const DEFAULT_TIMESTAMP_LEAD_MS = 3_600_000;
+
+/** How far ahead of the broker's clock a record's timestamp may be. */
+export function maxTimestampLeadMs(topic: Topic): number {
+  return Number(topic.config.get(TIMESTAMP_LEAD) ?? DEFAULT_TIMESTAMP_LEAD_MS);
 }

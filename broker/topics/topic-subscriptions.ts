@@ -1,3 +1,4 @@
+import type { CursorPosition } from '../../storage/cursor/cursor.ts';
 import type { StoredRecord } from '../../storage/records/record.ts';
 import type { Backlog } from '../subscriptions/backlog.ts';
 import type { ReachedLog } from './reached-log.ts';
@@ -38,6 +39,8 @@ export interface TopicRecord extends StoredRecord {
 export interface TopicBacklog extends Backlog {
   /** Everything below this offset is acknowledged. */
   readonly floor: number;
+  /** A copy, made on each use. */
+  readonly position: CursorPosition;
   /** Whether it was closed, or its subscription or topic deleted. */
   readonly closed: boolean;
   head(): TopicRecord | Promise<void> | undefined;
@@ -93,6 +96,8 @@ export interface TopicSubscriptions {
   open(topic: Topic, partition: number, identity: SubscriptionIdentity, start: StartPosition): Promise<TopicBacklog>;
   /** A position that ends when it is closed, and holds nothing back. */
   openReader(topic: Topic, partition: number, start: StartPosition): Promise<TopicBacklog>;
+  /** Where a durable subscription stands, if it exists. It opens no backlog, and disturbs none. */
+  positionOf(topic: Topic, partition: number, identity: SubscriptionIdentity): Promise<CursorPosition | undefined>;
   /** Opens no log. */
   list(topic: Topic, partition: number): SubscriptionIdentity[];
   /** On all topics, without a look at those that have none. Just after a start, a topic may turn out to be deleted. */

@@ -78,6 +78,8 @@ export interface Topics {
   get(name: string, namespace?: string): Topic | undefined;
   getById(id: string): Topic | undefined;
   list(namespace?: string): Topic[];
+  /** Of every namespace. */
+  all(): Topic[];
   /**
    * Those of these ids whose topics are deleted for good. Ask before removing what is stored about a topic: in a cluster
    * `getById` may not have heard of it yet.

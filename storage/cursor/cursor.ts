@@ -1,4 +1,12 @@
-import { RangeSet } from './range-set.ts';
+import { type Range, RangeSet } from './range-set.ts';
+
+/** What a cursor has acknowledged, as plain data. */
+export interface CursorPosition {
+  /** Everything below is acknowledged. */
+  readonly offset: number;
+  /** What is acknowledged above it, in order. */
+  readonly acknowledged: readonly Range[];
+}
 
 /** A position in a log: what is acknowledged, and what has been delivered how often. This kind ends with the process. */
 export class Cursor {
@@ -27,6 +35,12 @@ export class Cursor {
 
   get acknowledgedCount(): number {
     return this.acknowledged.size;
+  }
+
+  /** In a log that starts at `startOffset`. */
+  positionFrom(startOffset: number): CursorPosition {
+    const offset = this.nextUnacknowledged(startOffset);
+    return { offset, acknowledged: [...this.acknowledged.rangesFrom(offset)] };
   }
 
   isAcknowledged(offset: number): boolean {

@@ -13,6 +13,8 @@ function boundsUpTo(bounds: Readonly<Bounds>, value: number): number {
   return firstIndexWhere(0, bounds.length, (index) => (bounds[index] as number) > value);
 }
 
+export type Range = readonly [start: number, end: number];
+
 /** A set of integers, held as ranges that include their start and exclude their end. */
 export class RangeSet {
   readonly #maxBounds: number;
@@ -68,6 +70,15 @@ export class RangeSet {
     const bounds = this.#chunks[this.#chunkAfter(value)] ?? NO_BOUNDS;
     const passed = boundsUpTo(bounds, value);
     return passed % 2 === 1 ? value : bounds[passed];
+  }
+
+  /** Its ranges, cut to what lies from `start` on. */
+  *rangesFrom(start: number): Generator<Range> {
+    for (let from = this.nextPresent(start); from !== undefined; ) {
+      const to = this.nextMissing(from);
+      yield [from, to];
+      from = this.nextPresent(to);
+    }
   }
 
   countIn(start: number, end: number): number {

@@ -98,10 +98,15 @@ export class PackedParts {
   /** What `dueMsOf` makes of the ledgers, worked out once for each policy. */
   dueMs<Policy extends object>(logId: string, services: LogServices, policy: Policy, dueMsOf: DueMsOf<Policy>): number {
     if (this.#dueUnder !== policy) {
-      this.#dueMs = dueMsOf(LedgerChain.unpack(logId, services, this.#read(logId), this.#compaction), policy);
+      this.#dueMs = dueMsOf(this.copyOfChain(logId, services), policy);
       this.#dueUnder = policy;
     }
     return this.#dueMs;
+  }
+
+  /** Only to be looked at. */
+  copyOfChain(logId: string, services: LogServices): LedgerChain {
+    return LedgerChain.unpack(logId, services, this.#read(logId), this.#compaction);
   }
 
   #read(logId: string): NumberReader {

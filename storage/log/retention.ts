@@ -13,7 +13,7 @@ export function newestMs({ totals }: LedgerSummary): number {
 }
 
 /** The oldest ledgers that are wholly past the time limit, or without which the log still reaches the size limit. */
-function expiredLedgers(
+export function expiredLedgers(
   ledgers: readonly LedgerSummary[],
   policy: RetentionPolicy,
   nowMs: number,

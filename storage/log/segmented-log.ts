@@ -2,6 +2,7 @@ import { background } from '../background-pacer.ts';
 import type { BufferLoan } from '../buffer-loan.ts';
 import { StorageError } from '../errors.ts';
 import type { Durability } from '../ledger/ledger-store.ts';
+import { isTransactional } from '../records/marker.ts';
 import type { Restable } from './awake-logs.ts';
 import type { CompactionProgress } from './compaction-progress.ts';
 import { findEpochEnd } from './epoch-history.ts';
@@ -25,6 +26,7 @@ export class SegmentedLog implements Log, Restable {
   #options: LogOptions;
   #state: LogParts | PackedParts;
   #watchers: Set<() => void> | undefined;
+  #plainFrom: number | undefined;
   #wasUsed = false;
   #closed = false;
 
@@ -39,6 +41,7 @@ export class SegmentedLog implements Log, Restable {
   static async open(id: string, chain: LedgerChain, services: LogServices, options: LogOptions): Promise<SegmentedLog> {
     const log = new SegmentedLog(id, chain, services, options);
     await log.#parts.writer.recover();
+    log.#plainFrom = log.endOffset;
     if (options.mayRest) services.awake.add(log);
     return log;
   }
@@ -68,6 +71,17 @@ export class SegmentedLog implements Log, Restable {
     return this.#parts.chain.ledgers;
   }
 
+  /** As `ledgers`, for an onlooker: it neither wakes the log nor keeps it awake. */
+  peekLedgers(): readonly LedgerSummary[] {
+    const state = this.#state;
+    return (state instanceof LogParts ? state.chain : state.copyOfChain(this.id, this.#services)).ledgers;
+  }
+
+  /** No batch from this offset on is a transaction's. Nothing stored says so, so it is never below the end at opening. */
+  get plainFrom(): number {
+    return this.#plainFrom ?? Number.POSITIVE_INFINITY;
+  }
+
   get compaction(): CompactionProgress {
     return this.#parts.chain.compaction;
   }
@@ -78,6 +92,7 @@ export class SegmentedLog implements Log, Restable {
     isChecksumFresh = false,
     mayFollow?: () => boolean,
   ): Promise<AppendResult> {
+    if (isTransactional(batch)) this.#plainFrom = undefined;
     return this.#closed
       ? Promise.reject(this.#closedError())
       : this.#parts.writer.append(batch, durability, isChecksumFresh, mayFollow);
@@ -95,6 +110,13 @@ export class SegmentedLog implements Log, Restable {
       (await this.#unlessClosed(this.#parts.reader.read(offset, maxBytes, loan)));
     if (batches.length === 0) this.#checkReadable(offset);
     return batches;
+  }
+
+  /** As `read`, for an onlooker: it wins the log no share of the cache. */
+  async peek(offset: number, maxBytes: number, loan: BufferLoan): Promise<Buffer[]> {
+    this.#checkReadable(offset);
+    const { tail, reader } = this.#parts;
+    return tail.read(offset, maxBytes, loan) ?? this.#unlessClosed(reader.read(offset, maxBytes, loan));
   }
 
   readCached(offset: number, maxBytes: number, loan?: BufferLoan): Buffer[] | undefined {

@@ -1,3 +1,4 @@
+import type { CursorPosition } from '../../../storage/cursor/cursor.ts';
 import { StorageError } from '../../../storage/errors.ts';
 import { partitionKey } from '../../ownership.ts';
 import type { ReachedLog } from '../../topics/reached-log.ts';
@@ -75,6 +76,14 @@ export class ClusterSubscriptions implements ManagedSubscriptions {
 
   async openReader(topic: Topic, partition: number, start: StartPosition): Promise<TopicBacklog> {
     return this.#owned(topic, partition).registry.openReader(topic, partition, start);
+  }
+
+  async positionOf(
+    topic: Topic,
+    partition: number,
+    identity: SubscriptionIdentity,
+  ): Promise<CursorPosition | undefined> {
+    return this.#owned(topic, partition).registry.positionOf(topic, partition, identity);
   }
 
   list(topic: Topic, partition: number): SubscriptionIdentity[] {
