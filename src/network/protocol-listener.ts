@@ -3,6 +3,7 @@ import type { BrokerView, ClientConnection, ProtocolHandler, RunningProtocol } f
 import { authorityOf, isLoopback, plainAddress } from './addresses.ts';
 import { lendingSocket } from './lending-socket.ts';
 import { type ListenOptions, listen } from './listen.ts';
+import { OpenSockets } from './open-sockets.ts';
 import { securityOf, startsTlsHandshake } from './socket-security.ts';
 import type { Tls } from './tls/tls.ts';
 import type { TlsGate } from './tls/tls-gate.ts';
@@ -25,7 +26,7 @@ export class ProtocolListener {
   readonly #options: ProtocolListenerOptions;
   readonly #server: Server;
   readonly #gate: TlsGate | undefined;
-  readonly #sockets = new Set<Socket>();
+  readonly #sockets: OpenSockets;
   #port = 0;
   #running: RunningProtocol | undefined;
   #selfId: number | undefined;
@@ -34,6 +35,7 @@ export class ProtocolListener {
   constructor(handler: ProtocolHandler, options: ProtocolListenerOptions) {
     this.handler = handler;
     this.#options = options;
+    this.#sockets = new OpenSockets(handler.name, options.logger);
     const socketOptions = { noDelay: true, keepAlive: true, keepAliveInitialDelay: KEEP_ALIVE_DELAY_MS };
     const { tls } = options;
     const gate = tls?.gate({
@@ -62,6 +64,7 @@ export class ProtocolListener {
       ...broker,
       logger: broker.logger.child({ protocol: this.handler.name }),
     });
+    broker.operations.connections.register(this.handler.name, this.#sockets);
     this.#running = running;
     this.#selfId = broker.ownership.self.id;
     for (const socket of this.#sockets) this.#handOver(running, socket);
@@ -118,6 +121,7 @@ export class ProtocolListener {
       encryption: security?.encryption,
       certifiedName: security?.certifiedName,
       logger: this.#options.logger.child({ protocol: this.handler.name, client: authorityOf(remote) }),
+      identify: (identity) => this.#sockets.identify(socket, identity),
       advertisedAddress: ({ id, addresses }) => (id !== this.#selfId && addresses?.[this.handler.name]) || advertised,
     };
     if (!security) noteStrayTls(connection);
