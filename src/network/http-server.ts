@@ -12,15 +12,18 @@ import type { TlsGate } from './tls/tls-gate.ts';
 
 /**
  * `failed` means that the store takes no more writes, which only a restart mends. `disconnected` means that a broker of a
- * cluster has no session with ZooKeeper.
+ * cluster has no session with ZooKeeper. Only a test makes a broker `crashed`.
  */
-export type BrokerStatus = 'starting' | 'ready' | 'disconnected' | 'stopping' | 'failed';
+export type BrokerStatus = 'starting' | 'ready' | 'disconnected' | 'stopping' | 'failed' | 'crashed';
+
+/** Its dot keeps it from every protocol, so that no plug-in can have taken it. */
+export const TEST_PREFIX = '/.test';
 
 /** How long the requests under way have to finish at shutdown. */
 const DRAIN_MS = 1000;
 
 const PROBES = new Map<string, (status: BrokerStatus) => boolean>([
-  ['/healthz', (status) => status !== 'failed'],
+  ['/healthz', (status) => status !== 'failed' && status !== 'crashed'],
   ['/readyz', (status) => status === 'ready'],
 ]);
 
@@ -34,6 +37,7 @@ export class HttpServer {
   readonly #budget: BodyBudget = { heldBytes: 0 };
   readonly #tls: Tls | undefined;
   readonly #gate: TlsGate | undefined;
+  #answerTest: HttpRoutes['handle'] = refuseTest;
 
   constructor(status: () => BrokerStatus, logger: Logger, tls?: Tls) {
     this.#status = status;
@@ -56,6 +60,15 @@ export class HttpServer {
     const owner = PROBES.has(prefix) ? 'the broker' : this.#mounted.get(prefix)?.protocol;
     if (owner) throw new StartupError(`${wish}, which ${owner} has`);
     this.#mounted.set(prefix, { protocol, routes });
+  }
+
+  unmountAll(): void {
+    this.#mounted.clear();
+  }
+
+  /** These requests are served in every status, since one of them restarts a crashed broker. */
+  serveTests(handle: HttpRoutes['handle']): void {
+    this.#answerTest = handle;
   }
 
   /** Waits, for a moment at most, for the requests that handlers are working on. */
@@ -126,15 +139,25 @@ export class HttpServer {
       return jsonResponse(passes(status) ? 200 : 503, { status });
     }
     this.#checkTls(socket);
+    const prefix = exchange.path.split('/', 2).join('/');
+    if (prefix === TEST_PREFIX) return this.#answerTest(exchange);
     if (status !== 'ready' && status !== 'failed') {
       const body = { error: 'service_unavailable', reason: `the broker is ${status}` };
       return jsonResponse(503, body, { 'retry-after': '1' });
     }
-    const mounted = this.#mounted.get(exchange.path.split('/', 2).join('/'));
+    const mounted = this.#mounted.get(prefix);
     if (!mounted) return jsonResponse(404, { error: 'not found', routes: [...PROBES.keys(), ...this.#mounted.keys()] });
     exchange.logger = exchange.logger.child({ protocol: mounted.protocol });
     return mounted.routes.handle(exchange);
   }
+}
+
+async function refuseTest(): Promise<never> {
+  throw new HttpError(
+    404,
+    'not_found',
+    'only a broker that was started with --profile test can be controlled by tests',
+  );
 }
 
 function failureResponse(error: unknown, { method, path, logger }: HttpExchange): HttpResponse {

@@ -82,6 +82,12 @@ export class ProtocolListener {
     setTimeout(hangUp, GOODBYE_MS).unref();
   }
 
+  /** Drops every client with no goodbye, as the death of the process would. */
+  cutOff(): void {
+    this.#isTurningAway = true;
+    for (const socket of this.#sockets) socket.destroy();
+  }
+
   async stop(): Promise<void> {
     const closed = new Promise((resolve) => this.#server.close(resolve));
     this.#gate?.close();
