@@ -7,7 +7,7 @@ import { Refusal } from './refusal.ts';
 import type { RequestContext } from './request-handler.ts';
 
 type GuardedType = Exclude<ResourceType, 'delegation-token' | 'user'>;
-type Asker = Pick<RequestContext, 'broker' | 'principal'>;
+type Asker = Pick<RequestContext, 'broker' | 'principal' | 'injected'>;
 
 const DENIAL_CODES: Readonly<Record<GuardedType, ErrorCode>> = {
   topic: ErrorCode.TopicAuthorizationFailed,
@@ -29,13 +29,15 @@ export function may({ broker, principal }: Asker, operation: AclOperation, type:
   return broker.access.may(principal, operation, { type, name });
 }
 
-export function mayOnCluster({ broker, principal }: Asker, operation: AclOperation): boolean {
-  return broker.access.may(principal, operation, CLUSTER);
+/** A right on the cluster spares the check of each resource, which is where a test's error takes effect. */
+export function mayOnCluster({ broker, principal, injected }: Asker, operation: AclOperation): boolean {
+  return !injected && broker.access.may(principal, operation, CLUSTER);
 }
 
 /** Undefined if the client may. The message does not name the resource, of which the client may know only the id. */
 export function denial(asker: Asker, operation: AclOperation, type: GuardedType, name: string): Refusal | undefined {
-  if (may(asker, operation, type, name)) return undefined;
+  // A test's error goes where a denial would, since every response has a place for that, and nothing is done before it.
+  if (may(asker, operation, type, name)) return asker.injected?.(type, name);
   return new Refusal(
     DENIAL_CODES[type],
     `the user ${asker.principal.name} lacks the right "${operation}" on the ${type}`,

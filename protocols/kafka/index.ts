@@ -39,7 +39,15 @@ async function start(view: BrokerView, options: KafkaOptions): Promise<RunningPr
     transactions: gate,
   });
   transactions.start(groups.transactionalOffsets, participants?.exchangeMarkers(groups.transactionalOffsets));
-  const router = new Router([
+  const testProfile =
+    broker.interceptor &&
+    new (await import('./testing/test-profile.ts')).TestProfile(
+      broker,
+      broker.interceptor,
+      groups.coordinator,
+      transactions,
+    );
+  const handlers = [
     produceHandler(gate),
     fetchHandler,
     listOffsetsHandler,
@@ -53,7 +61,8 @@ async function start(view: BrokerView, options: KafkaOptions): Promise<RunningPr
     ...adminHandlers,
     ...groups.handlers,
     ...transactionHandlers(transactions),
-  ]);
+  ];
+  const router = new Router(handlers, testProfile?.wrap);
   const connections = new Set<Connection>();
   const removeTenant = broker.ownership.addTenant({ release: async (bundle) => forgetPartitionsOf(broker, bundle) });
   const stopEvicting = broker.users.onDeleted((name) => {
@@ -64,6 +73,7 @@ async function start(view: BrokerView, options: KafkaOptions): Promise<RunningPr
       const connection: Connection = new Connection(client, broker, router, () => connections.delete(connection));
       connections.add(connection);
     },
+    ...(testProfile && { testControls: async () => testProfile }),
     async stop() {
       removeTenant();
       stopEvicting();

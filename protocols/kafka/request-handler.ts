@@ -1,5 +1,7 @@
 import type { Principal } from '../../broker/access.ts';
+import type { ResourceType } from '../../broker/acls/acls.ts';
 import type { BrokerView, ClientConnection } from '../handler.ts';
+import type { Refusal } from './refusal.ts';
 import type { Login } from './sasl/login.ts';
 import type { Api, RequestOf, ResponseOf } from './wire/schema.ts';
 
@@ -20,6 +22,8 @@ export interface RequestContext {
   onceSent(listener: () => void): void;
   /** The broker is waiting for this request in order to stop, and no later one will start. */
   isStopping(): boolean;
+  /** Only under the test profile, for a request that is to fail: the error for this resource, if it is one that fails. */
+  readonly injected?: (type: ResourceType, name: string) => Refusal | undefined;
   /** For a pipelined handler: this request's writes have their place in line, so the next one may start. */
   startNext(): void;
 }

@@ -2,6 +2,7 @@ import t from 'tap';
 import { ErrorCode } from '../error-codes.ts';
 import { versionsOf } from '../test-support/kafka-fixture.ts';
 import { acl, securedKafka } from '../test-support/logins.ts';
+import { errorsIn, leavesOf } from '../test-support/response-errors.ts';
 import { servedApis } from '../wire/test-support/served-apis.ts';
 import { BEFORE_LOGIN, GUARDED_REQUESTS } from './test-support/guarded-requests.ts';
 import { guardedWorld } from './test-support/guarded-world.ts';
@@ -12,17 +13,6 @@ const apis = await servedApis();
 const kafka = await securedKafka(t);
 const nobody = await kafka.as('nobody');
 let userCount = 0;
-
-function leavesOf(value, key = '') {
-  if (value === null || typeof value !== 'object' || Buffer.isBuffer(value)) return [[key, value]];
-  return Object.entries(value).flatMap(([name, inner]) => leavesOf(inner, name));
-}
-
-/** The distinct error codes anywhere in a response, but for CreateTopics' note that it has left the configs out. */
-function errorsIn(response) {
-  const codes = leavesOf(response).filter(([key, code]) => /^(partitionE|e)rrorCode$/.test(key) && code !== 0);
-  return [...new Set(codes.map(([, code]) => code))];
-}
 
 /** The world's names and values that a response has and its request had not. */
 function leaksIn(response, request) {

@@ -109,7 +109,8 @@ export class Connection {
 
   /** Holds a client that has yet to log in to small frames and a deadline. */
   #followLogin(): void {
-    const { principal, isRefused } = this.#login;
+    const { principal, username, isRefused } = this.#login;
+    if (username !== undefined) this.#client.identify?.({ user: username });
     this.#frames.maxFrameBytes = principal ? MAX_REQUEST_BYTES : MAX_LOGIN_REQUEST_BYTES;
     if (principal) {
       this.#loginDeadline?.cancel();
@@ -203,7 +204,9 @@ export class Connection {
   }
 
   #start(request: ParsedRequest): void {
-    this.#clientId = request.header.clientId ?? '';
+    const clientId = request.header.clientId ?? '';
+    if (clientId !== this.#clientId) this.#client.identify?.({ client: clientId });
+    this.#clientId = clientId;
     const { principal = NOBODY } = this.#login;
     const { api, logsIn } = request.handler;
     if (principal === NOBODY && !logsIn && api.key !== API_VERSIONS_KEY) {

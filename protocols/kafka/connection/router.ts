@@ -21,11 +21,11 @@ export class Router {
   readonly #routes = new Map<number, VersionRange & { readonly handler: RequestHandler }>();
 
   /** ApiVersions is added here, so that what is advertised is what is served. */
-  constructor(handlers: readonly RequestHandler[]) {
+  constructor(handlers: readonly RequestHandler[], wrap = (handler: RequestHandler): RequestHandler => handler) {
     for (const handler of [apiVersionsHandler(handlers), ...handlers]) {
       const { key, name, versions } = handler.api;
       if (this.#routes.has(key)) throw new Error(`${name} has two handlers`);
-      this.#routes.set(key, { ...rangeOf(versions), handler });
+      this.#routes.set(key, { ...rangeOf(versions), handler: wrap(handler) });
     }
   }
 

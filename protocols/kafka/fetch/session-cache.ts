@@ -9,6 +9,7 @@ import {
   FIRST_VERSION_WITH_TOPIC_IDS,
   listedIn,
   NO_SESSION,
+  type Wanted,
 } from './fetch-scope.ts';
 import { FetchSession } from './session.ts';
 
@@ -57,6 +58,12 @@ export class SessionCache {
     if (!session) return NOT_FOUND;
     if (session.epoch !== request.sessionEpoch) return WRONG_EPOCH;
     return session.usesTopicIds === usesTopicIds ? this.#resume(session, request) : MIXED_KEYS;
+  }
+
+  /** The partitions that `scopeOf` would give, without moving any session on. */
+  preview(request: FetchRequest): Wanted[] {
+    const session = request.sessionEpoch > NEW_SESSION_EPOCH ? this.#sessions.get(request.sessionId) : undefined;
+    return session?.preview(request) ?? listedIn(request);
   }
 
   #begin(session: FetchSession, request: FetchRequest): FetchScope {

@@ -76,6 +76,14 @@ export class FetchSession {
     return [...this.#members.values()];
   }
 
+  /** What `wanted` would give after `advance`. */
+  preview(request: FetchRequest): Wanted[] {
+    const next = new FetchSession(this.id, this.owner, this.usesTopicIds);
+    for (const member of this.#members.values()) next.#put(member);
+    next.advance(request);
+    return next.wanted();
+  }
+
   /** Takes in a request's changes, and moves on to the next epoch. */
   advance(request: FetchRequest): void {
     // The epoch after the last is 1, because 0 asks for a new session.

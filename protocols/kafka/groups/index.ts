@@ -27,6 +27,7 @@ export interface GroupsOptions {
 }
 
 export interface RunningGroups {
+  readonly coordinator: Coordinator;
   readonly handlers: readonly RequestHandler[];
   readonly transactionalOffsets: TransactionalOffsets;
   /** Answers parked joins and syncs, cancels every timer, and waits for the writes under way. */
@@ -55,6 +56,7 @@ export async function startGroups(broker: BrokerView, options: GroupsOptions): P
   const limits = { ...DEFAULT_GROUP_LIMITS, ...options.limits };
   const coordinator = new Coordinator(broker, { initialRebalanceDelayMs: options.initialRebalanceDelayMs, limits });
   return {
+    coordinator,
     handlers: HANDLERS.map((handlerFor) => handlerFor(coordinator, options.transactions)),
     transactionalOffsets: transactionalOffsets(coordinator),
     stop: () => coordinator.stop(),

@@ -1,5 +1,7 @@
 import type { Topic } from '../../../broker/topics/topics.ts';
 import type { EpochEnd, Log } from '../../../storage/log/log.ts';
+import { recordCountOf } from '../../../storage/records/batch.ts';
+import { isMarker } from '../../../storage/records/marker.ts';
 import type { BrokerView } from '../../handler.ts';
 import { allowedTopicById, allowedTopicByName } from '../authorization.ts';
 import { ErrorCode } from '../error-codes.ts';
@@ -39,7 +41,7 @@ const FIRST_VERSION_WITH_LEADER_HINTS = 16;
 
 const sessionCaches = new WeakMap<BrokerView, SessionCache>();
 
-function sessionsOf(broker: BrokerView): SessionCache {
+export function sessionsOf(broker: BrokerView): SessionCache {
   let sessions = sessionCaches.get(broker);
   if (!sessions) {
     sessions = new SessionCache(broker.livenessClock);
@@ -140,6 +142,18 @@ function byTopic(answers: readonly Answer[]): Response['responses'] {
   return topics;
 }
 
+function countSent(answers: readonly Answer[], { operations }: BrokerView): void {
+  let messages = 0;
+  let bytes = 0;
+  for (const { response } of answers) {
+    for (const batch of response.records) {
+      if (!isMarker(batch)) messages += recordCountOf(batch);
+      bytes += batch.length;
+    }
+  }
+  if (bytes > 0) operations.trafficOf('kafka').sent(messages, bytes);
+}
+
 /** A client answers any of these by starting a new session, so they are routine. */
 function refuseSession({ sessionId }: FetchRequest, refusal: Refusal, context: RequestContext): Response {
   const { errorCode, errorMessage: cause } = refusal;
@@ -164,6 +178,7 @@ export const fetchHandler = defineHandler(Fetch, async (request, context) => {
     })),
   );
   if (answers instanceof Refusal) return refuseSession(request, answers, context);
+  countSent(answers, context.broker);
   const response = { sessionId: scope.sessionId, responses: byTopic(answers) };
   if (context.version < FIRST_VERSION_WITH_LEADER_HINTS) return response;
   const moved = answers

@@ -1,7 +1,7 @@
 import type { Topic } from '../../../broker/topics/topics.ts';
 import type { Log } from '../../../storage/log/log.ts';
 import type { CheckedAhead } from '../../../storage/records/ahead/check.ts';
-import { BATCH_HEADER_BYTES, NO_TIMESTAMP } from '../../../storage/records/batch.ts';
+import { BATCH_HEADER_BYTES, NO_TIMESTAMP, recordCountOf } from '../../../storage/records/batch.ts';
 import { isTransactional } from '../../../storage/records/marker.ts';
 import { allowedTopicById, allowedTopicByName, denial } from '../authorization.ts';
 import { admitBatch, checkWritesAhead, MAX_WRITES_CHECKED_AHEAD } from '../batch-admission.ts';
@@ -169,6 +169,7 @@ async function append(
     const appending = isTransactional(batch) ? appendInTransaction(log, batch) : log.append(batch, undefined, true);
     if (appending instanceof Refusal) return refuse(write, appending, context);
     const { baseOffset, maxTimestampMs } = await appending;
+    context.broker.operations.trafficOf('kafka').received(recordCountOf(batch), batch.length);
     const logAppendTimeMs = topic.settings.logAppendTime ? maxTimestampMs : NO_TIMESTAMP;
     return {
       index,
@@ -231,6 +232,8 @@ async function appendAll(writes: readonly Write[], context: RequestContext): Pro
   return Promise.all(outcomes);
 }
 
+const isStored = ({ errorCode }: PartitionResponse): boolean => errorCode === ErrorCode.None;
+
 /** `acks=1` and `acks=all` are the same here: both wait until the batch is as durable as the broker makes it. */
 async function produce(
   request: Request,
@@ -238,11 +241,14 @@ async function produce(
   transactions: ProduceGate,
 ): Promise<ResponseOf<typeof Produce> | typeof NO_RESPONSE> {
   const { transactionalId } = request;
+  const { livenessClock, operations } = context.broker;
+  const startedAtMs = livenessClock.nowMs();
   const prepare = transactionalId
     ? (denial(context, 'write', 'transactional-id', transactionalId) ?? (await transactions.appendsOf(transactionalId)))
     : undefined;
   const writes = planWrites(request, prepare, context);
   const outcomes = await appendAll(writes, context);
+  if (outcomes.some(isStored)) operations.trafficOf('kafka').stored(livenessClock.nowMs() - startedAtMs);
   if (request.acks === 0) {
     const failure = outcomes.find(({ errorCode }) => errorCode !== ErrorCode.None);
     // A closed connection is the only sign that such a producer can get, and it makes it refresh its metadata.

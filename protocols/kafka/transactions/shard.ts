@@ -7,7 +7,14 @@ import { Driver, type DriverHost, type TransactionsBroker } from './driver.ts';
 import { MAX_TRANSACTIONAL_IDS_PER_BUNDLE, MAX_WAIT_FOR_TURN_MS } from './limits.ts';
 import type { DeliverMarker } from './markers.ts';
 import { readRecord } from './records.ts';
-import { hasExpired, STILL_ENDING, type Transaction, UNKNOWN_PRODUCER, type WriteTarget } from './transaction.ts';
+import {
+  fence,
+  hasExpired,
+  STILL_ENDING,
+  type Transaction,
+  UNKNOWN_PRODUCER,
+  type WriteTarget,
+} from './transaction.ts';
 
 export const NOT_COORDINATOR = new Refusal(ErrorCode.NotCoordinator, 'this broker does not serve the transactional id');
 const NOT_STORED = new Refusal(ErrorCode.CoordinatorNotAvailable, "the transaction's state could not be stored yet");
@@ -96,6 +103,18 @@ export class Shard {
     );
     for (const driver of expired) void driver.change(null);
     if (expired.length > 0) logger.info({ count: expired.length }, 'idle transactional ids expired');
+  }
+
+  /** Aborts the open transactions, and forgets every id. Resolves to whether all of that was stored. */
+  async clear(): Promise<boolean> {
+    const forget = async (transactionalId: string): Promise<boolean> => {
+      const ended = await this.change(transactionalId, (current, nowMs) =>
+        current?.state === 'Ongoing' ? fence(current, nowMs) : (current ?? UNKNOWN_PRODUCER),
+      );
+      const driver = this.#drivers.get(transactionalId);
+      return !driver || (!(ended instanceof Refusal) && driver.isIdle && driver.change(null));
+    };
+    return (await Promise.all([...this.#drivers.keys()].map(forget))).every(Boolean);
   }
 
   async close(): Promise<void> {

@@ -1,4 +1,4 @@
-import { may } from '../../authorization.ts';
+import { denial } from '../../authorization.ts';
 import { ErrorCode } from '../../error-codes.ts';
 import { defineHandler, type RequestHandler } from '../../request-handler.ts';
 import { array, defineApi, int16, int32, string } from '../../wire/schema.ts';
@@ -20,7 +20,8 @@ export const DeleteGroups = defineApi({
 export function deleteGroupsHandler(coordinator: Coordinator): RequestHandler {
   return defineHandler(DeleteGroups, async ({ groupsNames }, context) => {
     const remove = async (groupId: string): Promise<{ groupId: string; errorCode: ErrorCode }> => {
-      if (!may(context, 'delete', 'group', groupId)) return { groupId, errorCode: ErrorCode.GroupAuthorizationFailed };
+      const denied = denial(context, 'delete', 'group', groupId);
+      if (denied) return { groupId, errorCode: denied.errorCode };
       const errorCode = await coordinator.withShard(
         groupId,
         (error) => error,

@@ -36,7 +36,7 @@ export const FindCoordinator = defineApi({
 });
 
 const FIRST_BATCHED_VERSION = 4;
-const KeyType = { Group: 0, Transaction: 1 } as const;
+export const KeyType = { Group: 0, Transaction: 1 } as const;
 const UNKNOWN_KEY_TYPE = new Refusal(ErrorCode.InvalidRequest, 'this broker coordinates groups and transactions only');
 const NO_COORDINATOR = new Refusal(ErrorCode.CoordinatorNotAvailable, 'the coordinator is moving to another broker');
 

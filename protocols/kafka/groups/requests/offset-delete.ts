@@ -1,5 +1,5 @@
 import type { Topic } from '../../../../broker/topics/topics.ts';
-import { allowedTopicByName, may } from '../../authorization.ts';
+import { allowedTopicByName, denial } from '../../authorization.ts';
 import { ErrorCode } from '../../error-codes.ts';
 import { Refusal } from '../../refusal.ts';
 import { defineHandler, type RequestContext, type RequestHandler } from '../../request-handler.ts';
@@ -45,7 +45,8 @@ function refuse(errorCode: ErrorCode): Response {
 }
 
 async function serve(coordinator: Coordinator, request: Request, context: RequestContext): Promise<Response> {
-  if (!may(context, 'delete', 'group', request.groupId)) return refuse(ErrorCode.GroupAuthorizationFailed);
+  const denied = denial(context, 'delete', 'group', request.groupId);
+  if (denied) return refuse(denied.errorCode);
   if (request.groupId === '') return refuse(ErrorCode.InvalidGroupId);
   return coordinator.withShard(request.groupId, refuse, (shard) => deleteOffsets(shard, request, context));
 }

@@ -1,5 +1,5 @@
 import type { Topics } from '../../../../broker/topics/topics.ts';
-import { allowedTopicById, allowedTopicByName, may } from '../../authorization.ts';
+import { allowedTopicById, allowedTopicByName, denial, may } from '../../authorization.ts';
 import { ErrorCode } from '../../error-codes.ts';
 import { Pacer } from '../../pacer.ts';
 import { Refusal } from '../../refusal.ts';
@@ -140,7 +140,8 @@ async function lookUp(
   query: GroupQuery,
   context: RequestContext,
 ): Promise<TopicAnswer[] | ErrorCode> {
-  if (!may(context, 'describe', 'group', query.groupId)) return ErrorCode.GroupAuthorizationFailed;
+  const denied = denial(context, 'describe', 'group', query.groupId);
+  if (denied) return denied.errorCode;
   const isById = context.version >= FIRST_VERSION_WITH.topicIds;
   const asked = query.topics?.map((each) => ({
     ...each,

@@ -37,10 +37,10 @@ export async function connect(t: Pick<Test, 'teardown'>, endpoint: string): Prom
 /** The endpoint in `KAFKA_BROKERS`, with which the same scenarios run against Apache Kafka, or else a fresh Headrace. */
 export async function brokerUnderTest(t: Pick<Test, 'teardown'>): Promise<string> {
   if (process.env.KAFKA_BROKERS) return process.env.KAFKA_BROKERS;
-  const { startBroker } = await import('../../../../src/index.ts');
-  const broker = await startBroker({ profile: 'test', logLevel: 'silent' });
+  const { startKafkaBroker } = await import('../../test-support/kafka-broker.ts');
+  const broker = await startKafkaBroker();
   t.teardown(() => broker.stop());
-  return broker.endpoints.kafka;
+  return broker.endpoint;
 }
 
 /** Creates a topic of two partitions, and waits until offsets can be committed for it. */
