@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import t, { type Test } from 'tap';
 import { documentedDifference } from '../support/target.ts';
 import { useAmqp } from './test-support/fixture.ts';
+import { LOGIN } from './test-support/login.ts';
 import { drain, fill, publish, take } from './test-support/messages.ts';
 import {
   contentHeader,
@@ -38,7 +39,7 @@ for (const deliveryMode of [1, 2]) {
       messageId: '',
       timestamp: 1_700_000_000,
       type: 'order.placed',
-      userId: 'guest',
+      userId: LOGIN.username,
       appId: 'shop',
     };
     const content = randomBytes(1000);

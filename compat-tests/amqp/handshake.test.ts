@@ -1,12 +1,13 @@
 import amqplib from 'amqplib';
 import t from 'tap';
 import { openChannel, useAmqp } from './test-support/fixture.ts';
+import { LOGIN } from './test-support/login.ts';
 import { drain, fill, publish } from './test-support/messages.ts';
 import { FrameType, frame, PROTOCOL_HEADER } from './test-support/raw-client.ts';
 import { refusal } from './test-support/refusals.ts';
 
 const HEARTBEAT = frame(FrameType.Heartbeat, 0, Buffer.alloc(0));
-const WRONG_PASSWORD = Buffer.from('\0guest\0wrong');
+const WRONG_PASSWORD = Buffer.from(`\0${LOGIN.username}\0wrong`);
 const amqp = await useAmqp(t);
 
 // RabbitMQ waits three seconds before it drops a client that it will not talk to, so these tests overlap.
@@ -64,9 +65,13 @@ t.test('a protocol header sent a byte at a time is understood', async (t) => {
 
 t.test('AMQPLAIN and ANONYMOUS log in too', async (t) => {
   const anonymous = { mechanism: 'ANONYMOUS', response: () => Buffer.alloc(0) };
-  for (const credentials of [amqplib.credentials.amqplain('guest', 'guest'), anonymous]) {
+  const amqplain = amqplib.credentials.amqplain(LOGIN.username, LOGIN.password);
+  for (const [credentials, userId] of [
+    [amqplain, LOGIN.username],
+    [anonymous, 'guest'],
+  ]) {
     const connection = await amqp.connect(t, {}, { credentials });
-    t.equal(await refusal(connection, (channel) => publish(channel, ['', ''], '', { userId: 'guest' })), 'accepted');
+    t.equal(await refusal(connection, (channel) => publish(channel, ['', ''], '', { userId })), 'accepted');
   }
 });
 
@@ -153,7 +158,7 @@ t.test('a client that sends only heartbeats outlives a silent one', async (t) =>
 });
 
 t.test('connection.update-secret is answered', async (t) => {
-  await t.resolves((await amqp.connect(t)).updateSecret(Buffer.from('guest'), 'rotation'));
+  await t.resolves((await amqp.connect(t)).updateSecret(Buffer.from(LOGIN.password), 'rotation'));
 });
 
 t.test('connection.close is answered', async (t) => {

@@ -3,6 +3,7 @@ import type { Options } from 'amqplib';
 import t from 'tap';
 import { range } from '../support/target.ts';
 import { openChannel, useAmqp } from './test-support/fixture.ts';
+import { LOGIN } from './test-support/login.ts';
 import { consume, drain, publish, readyCount } from './test-support/messages.ts';
 import { contentHeader, method, publishFrames, type RawClient } from './test-support/raw-client.ts';
 import { refusal } from './test-support/refusals.ts';
@@ -97,15 +98,15 @@ t.test('bad properties close the channel and store nothing', async (t) => {
     refusal(connection, (other) => publish(other, ['', queue], 'sent', options));
   const failed = '406 basic.publish: PRECONDITION_FAILED - ';
   t.equal(
-    await send({ userId: 'admin' }),
-    `${failed}user_id property set to 'admin' but authenticated user was 'guest'`,
+    await send({ userId: 'another' }),
+    `${failed}user_id property set to 'another' but authenticated user was '${LOGIN.username}'`,
   );
   for (const expiration of ['soon', '-1', '1.5', '']) {
     t.match(await send({ expiration }), `${failed}invalid expiration '${expiration}'`);
   }
   for (const name of ['CC', 'BCC'])
     t.match(await send({ headers: { [name]: 'not an array' } }), `${failed}invalid message`);
-  t.equal(await send({ userId: 'guest' }), 'accepted');
+  t.equal(await send({ userId: LOGIN.username }), 'accepted');
   t.strictSame(await drain(channel, queue), ['sent']);
 });
 

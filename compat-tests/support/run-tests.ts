@@ -4,7 +4,7 @@ import { readdirSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import { fileURLToPath } from 'node:url';
 
-const COMPAT_TESTS = fileURLToPath(new URL('..', import.meta.url));
+export const COMPAT_TESTS = fileURLToPath(new URL('..', import.meta.url));
 const LOADER = ['--import', import.meta.resolve('tsx')];
 /** Generous, because Kafka's tools start a JVM for every step. */
 const FILE_TIMEOUT_SECONDS = 300;
@@ -27,14 +27,13 @@ export async function runTests(
   signal: AbortSignal,
   filesAtOnce = 1,
 ): Promise<number> {
-  const env = { ...process.env, TAP_TIMEOUT: String(FILE_TIMEOUT_SECONDS), ...environment };
   const queue = files.values();
   let passed = 0;
   const work = async (): Promise<void> => {
     for (const file of queue) {
       if (signal.aborted) return;
       const startedAtMs = performance.now();
-      const { ok, output } = await runFile(file, env, signal);
+      const { ok, output } = await runFile(file, environment, signal);
       if (ok) passed++;
       else console.log(output);
       const counts = /^# \{.*\}$/m.exec(output)?.[0] ?? '';
@@ -59,11 +58,12 @@ export function runSuiteScript(
   return exitCodeOf(child, signal);
 }
 
-async function runFile(
+export async function runFile(
   file: string,
-  env: NodeJS.ProcessEnv,
+  environment: NodeJS.ProcessEnv,
   signal: AbortSignal,
 ): Promise<{ ok: boolean; output: string }> {
+  const env = { ...process.env, TAP_TIMEOUT: String(FILE_TIMEOUT_SECONDS), ...environment };
   const child = spawn(process.execPath, [...LOADER, file], { env });
   const chunks: Buffer[] = [];
   for (const stream of [child.stdout, child.stderr]) stream.on('data', (chunk: Buffer) => chunks.push(chunk));

@@ -5,6 +5,10 @@ import { join } from 'node:path';
 
 export const IN_PROCESS_OTHER_VHOST = 'other';
 
+/** Why a test cannot run against a broker that the environment names. */
+export const NEEDS_MANAGEMENT = 'With AMQP_URL set, AMQP_MANAGEMENT_URL must name its management port';
+export const NEEDS_OTHER_VHOST = 'With AMQP_URL set, AMQP_OTHER_VHOST must name a second virtual host';
+
 export interface Target {
   /** For Kafka, every broker's, with commas between them. */
   endpoint: string;

@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import t from 'tap';
 import { documentedDifference } from '../../support/target.ts';
 import { useAmqp } from '../test-support/fixture.ts';
+import { LOGIN } from '../test-support/login.ts';
 import { managedHost, managedUser, refusal } from '../test-support/managed-host.ts';
 import { path } from '../test-support/management-client.ts';
 
@@ -15,7 +16,7 @@ t.test('a login needs the right password and a tag', async (t) => {
   t.same(refusal(await api.as(name, 'wrong').request('GET', '/whoami')), [401, 'not_authorized', 'Not_Authorized']);
   const anonymous = await fetch(`${api.url}/api/overview`);
   t.same([anonymous.status, anonymous.headers.get('www-authenticate')], [401, 'Basic realm="RabbitMQ Management"']);
-  t.hasStrict(await api.get('/whoami'), { name: 'guest', tags: ['administrator'] });
+  t.hasStrict(await api.get('/whoami'), { name: LOGIN.username, tags: ['administrator'] });
   t.equal((await api.request('GET', '/nothing')).status, 404);
   t.equal((await api.request('POST', '/overview', {})).status, 405);
 });
@@ -66,7 +67,7 @@ t.test("a user's permissions hold in the API as in AMQP", async (t) => {
   const own = { configure: '^own', write: '^own', read: '^own' };
   t.same([await status('PUT', route, own), await status('PUT', route, own)], [201, 204]);
   t.strictSame(await api.get(`/users/${name}/permissions`), [{ user: name, vhost, ...own }]);
-  t.same((await api.get(`/vhosts/${vhost}/permissions`)).map(({ user }) => user).sort(), ['guest', name]);
+  t.same((await api.get(`/vhosts/${vhost}/permissions`)).map(({ user }) => user).sort(), [LOGIN.username, name].sort());
   const attempt = async (...request) => (await client.request(...request)).status;
   t.equal(await attempt('PUT', `/queues/${vhost}/own`, { durable: true }), 201);
   t.equal(await attempt('PUT', `/queues/${vhost}/own2`, { arguments: { 'x-dead-letter-exchange': 'amq.topic' } }), 401);
@@ -114,7 +115,7 @@ t.test('connections and channels are listed for those who may see them, and clos
   const [listed] = await api.until(`/vhosts/${vhost}/connections`, ([first]) => first?.channels === 1);
   t.hasStrict(listed, {
     vhost,
-    user: 'guest',
+    user: LOGIN.username,
     user_provided_name: 'mine',
     state: 'running',
     timeout: 30,

@@ -54,7 +54,7 @@ t.test("the broker's export imports into a new Headrace, and that one's export i
 
   const broker = await startBroker({ logLevel: 'silent' });
   t.teardown(() => broker.stop());
-  const headrace = new ManagementClient(broker.endpoints.http);
+  const headrace = new ManagementClient(broker.endpoints.http, 'guest', 'guest');
   t.equal((await headrace.request('POST', '/definitions', original)).status, 204);
   const moved = own(await headrace.get('/definitions'));
   t.strictSame(sectionsOf(moved), sectionsOf(original));

@@ -1,5 +1,6 @@
 import t from 'tap';
 import { useAmqp } from '../test-support/fixture.ts';
+import { LOGIN } from '../test-support/login.ts';
 import { managedHost, refusal } from '../test-support/managed-host.ts';
 
 const amqp = await useAmqp(t);
@@ -9,7 +10,7 @@ t.test('a published message reaches an AMQP client with its properties, and come
   const { vhost, declare, publish, take } = await managedHost(t, amqp);
   await declare('q');
   const headers = { count: 1, list: [1.5, true, 'é'], nested: { a: 'b' } };
-  const properties = { headers, delivery_mode: 2, priority: 3, timestamp: 5, message_id: 'm', user_id: 'guest' };
+  const properties = { headers, delivery_mode: 2, priority: 3, timestamp: 5, message_id: 'm', user_id: LOGIN.username };
   for (const _ of [1, 2]) t.same((await publish('q', 'héllo', { properties })).body, { routed: true });
   const message = await (await amqp.channel(t, { vhost })).get('q', { noAck: true });
   t.equal(String(message.content), 'héllo');

@@ -1,5 +1,6 @@
 import t from 'tap';
 import { useAmqp } from '../test-support/fixture.ts';
+import { LOGIN } from '../test-support/login.ts';
 import { managedHost, refusal } from '../test-support/managed-host.ts';
 import { path } from '../test-support/management-client.ts';
 
@@ -83,7 +84,7 @@ t.test('counts, consumers and message_stats follow what clients do', async (t) =
   });
   t.type(queue.message_stats.publish_details.rate, 'number');
   t.hasStrict(await api.get(`/consumers/${vhost}`), [
-    { consumer_tag: 'tag', channel_details: { number: 1, user: 'guest' } },
+    { consumer_tag: 'tag', channel_details: { number: 1, user: LOGIN.username } },
   ]);
   t.hasStrict(await api.until(`/vhosts/${vhost}`, (host) => host.messages === 3), { messages_ready: 2 });
   t.hasStrict(

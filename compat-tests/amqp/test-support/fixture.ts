@@ -1,7 +1,14 @@
 import amqplib, { type Channel, type ChannelModel, type ConfirmChannel, type Options } from 'amqplib';
 import type { Test } from 'tap';
 import { eventually } from '../../support/eventually.ts';
-import { IN_PROCESS_OTHER_VHOST, openTarget, uniqueName } from '../../support/target.ts';
+import {
+  IN_PROCESS_OTHER_VHOST,
+  NEEDS_MANAGEMENT,
+  NEEDS_OTHER_VHOST,
+  openTarget,
+  uniqueName,
+} from '../../support/target.ts';
+import { LOGIN } from './login.ts';
 import { ManagementClient } from './management-client.ts';
 import { RawClient } from './raw-client.ts';
 
@@ -20,15 +27,15 @@ export class AmqpFixture {
     this.#managementUrl = managementUrl;
   }
 
-  /** The broker's management API, as `guest`. */
+  /** The broker's management API. */
   get management(): ManagementClient {
-    if (!this.#managementUrl) throw new Error('With AMQP_URL set, AMQP_MANAGEMENT_URL must name its management port');
+    if (!this.#managementUrl) throw new Error(NEEDS_MANAGEMENT);
     return new ManagementClient(this.#managementUrl);
   }
 
   get otherVirtualHost(): string {
     const name = process.env.AMQP_URL ? process.env.AMQP_OTHER_VHOST : IN_PROCESS_OTHER_VHOST;
-    if (!name) throw new Error('With AMQP_URL set, AMQP_OTHER_VHOST must name a second virtual host');
+    if (!name) throw new Error(NEEDS_OTHER_VHOST);
     return name;
   }
 
@@ -104,7 +111,7 @@ export class AmqpFixture {
 
   async #open(options: Options.Connect, socketOptions = {}): Promise<ChannelModel> {
     const address = { hostname: this.url.hostname, port: Number(this.url.port) };
-    const connection = await amqplib.connect({ ...address, ...options }, { noDelay: true, ...socketOptions });
+    const connection = await amqplib.connect({ ...address, ...LOGIN, ...options }, { noDelay: true, ...socketOptions });
     return connection.on('error', ignore);
   }
 

@@ -3,6 +3,7 @@ import { text } from 'node:stream/consumers';
 import type { Test } from 'tap';
 import { eventually } from '../../support/eventually.ts';
 import { uniqueName } from '../../support/target.ts';
+import { LOGIN } from './login.ts';
 
 type Scope = Pick<Test, 'teardown'>;
 type Json = ReturnType<typeof JSON.parse>;
@@ -30,7 +31,7 @@ export class ManagementClient {
   readonly url: string;
   readonly #credentials: string;
 
-  constructor(url: string, user = 'guest', password = 'guest') {
+  constructor(url: string, user = LOGIN.username, password = LOGIN.password) {
     this.url = url;
     this.#credentials = `${user}:${password}`;
   }
@@ -87,7 +88,7 @@ export class ManagementClient {
     return this.create(t, path`/operator-policies/${vhost}/${uniqueName('policy')}`, fields);
   }
 
-  /** A virtual host that `guest` may use until the test ends. Resolves to its name. */
+  /** A virtual host that the caller may use until the test ends. Resolves to its name. */
   async virtualHost(t: Scope): Promise<string> {
     const name = uniqueName('vhost');
     await this.create(t, path`/vhosts/${name}`);

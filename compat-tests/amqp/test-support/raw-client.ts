@@ -1,5 +1,6 @@
 import { createRequire } from 'node:module';
 import { int32, RawSocket } from '../../support/raw-socket.ts';
+import { LOGIN } from './login.ts';
 import { describeClose } from './refusals.ts';
 
 // amqplib's generated method codec. Its package exports hide it, so it is loaded relative to the entry point.
@@ -51,13 +52,13 @@ export class RawClient {
 
   async logIn(startOk: Fields = {}): Promise<void> {
     await this.start();
-    const guest = {
+    const plain = {
       clientProperties: {},
       mechanism: 'PLAIN',
-      response: Buffer.from('\0guest\0guest'),
+      response: Buffer.from(`\0${LOGIN.username}\0${LOGIN.password}`),
       locale: 'en_US',
     };
-    this.send(0, 'ConnectionStartOk', { ...guest, ...startOk });
+    this.send(0, 'ConnectionStartOk', { ...plain, ...startOk });
   }
 
   /** Goes as far as sending connection.open. */
