@@ -5,6 +5,7 @@ import type { Alarms } from '../broker/alarms.ts';
 import type { ArrivalBudget } from '../broker/arrival-budget.ts';
 import type { Definitions } from '../broker/definitions.ts';
 import type { Backpressure } from '../broker/memory-budget.ts';
+import type { ClientIdentity } from '../broker/operations/connections.ts';
 import type { Operations } from '../broker/operations/operations.ts';
 import type { Address, BrokerNode, Ownership } from '../broker/ownership.ts';
 import type { Peers } from '../broker/peers.ts';
@@ -20,7 +21,7 @@ import type { StateLog } from '../storage/state/state-log.ts';
 import type { HttpRoutes } from './http.ts';
 import type { Interceptor, TestControls } from './interceptor.ts';
 
-export type { Address };
+export type { Address, ClientIdentity };
 
 /** A port that the broker listens on. */
 export interface Listener extends Address {
@@ -80,13 +81,6 @@ export interface Encryption {
   readonly version: string;
   /** Such as `TLS_AES_256_GCM_SHA384`. */
   readonly cipher: string;
-}
-
-export interface ClientIdentity {
-  readonly user?: string;
-  /** What the client calls itself. */
-  readonly client?: string;
-  readonly virtualHost?: string;
 }
 
 /** An accepted connection. */

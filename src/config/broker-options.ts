@@ -39,7 +39,7 @@ export interface BrokerOptions {
   readonly amqpPort?: number;
   readonly httpPort?: number;
   readonly nativePort?: number;
-  /** `test` lets a new consumer group start without waiting for more members. */
+  /** `test` makes a broker for tests, which clients can reset and make fail; see docs/testing.md. */
   readonly profile?: 'default' | 'test';
   readonly logLevel?: LogLevel;
   readonly memoryBudget?: Size;
@@ -57,6 +57,8 @@ export interface BrokerOptions {
   readonly backlogLimitAction?: 'refuse' | 'drop';
   /** For topics that set no `max.message.bytes`. */
   readonly kafkaMaxMessageSize?: Size;
+  /** How long a new consumer group waits for more members. */
+  readonly kafkaInitialRebalanceDelay?: Duration;
   readonly amqpMaxMessageSize?: Size;
   /** On each connection. */
   readonly amqpMaxChannels?: number;

@@ -181,6 +181,12 @@ export const PROTOCOL_SETTINGS = {
     help: "a Kafka producer's largest batch, for topics that set no max.message.bytes",
     more: "As Kafka's `message.max.bytes`. Up to `64MiB`.",
   },
+  kafkaInitialRebalanceDelay: {
+    type: types.durationOrNone,
+    argument: 'duration',
+    help: 'how long a new consumer group waits for more members; 3s by default, and 0 in the test profile',
+    more: "As Kafka's `group.initial.rebalance.delay.ms`.",
+  },
   amqpMaxMessageSize: {
     type: types.messageSize(128),
     default: '16MiB',

@@ -132,3 +132,9 @@ export const durationOrForever: ValueType<number> = {
   hint: duration.hint,
   parse: (value) => (lowered(value) === '-1' ? -1 : duration.parse(value)),
 };
+
+export const durationOrNone: ValueType<number> = {
+  expected: `${duration.expected}, or 0`,
+  hint: duration.hint,
+  parse: (value) => (/^0(ms|s)?$/.test(lowered(value)) ? 0 : duration.parse(value)),
+};
