@@ -107,5 +107,6 @@ export async function openCore(
       }
     },
   };
+  view.operations.open({ ...view, topics: core.topics });
   return { site, view };
 }

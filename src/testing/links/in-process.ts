@@ -1,0 +1,25 @@
+import { HttpError } from '../../../protocols/http.ts';
+import type { BrokerOptions } from '../../config/broker-options.ts';
+import { parseSettings, SETTINGS } from '../../config/settings.ts';
+import { createLogger } from '../../logging.ts';
+import { openPremises } from '../../premises.ts';
+import type { Link } from '../link.ts';
+import { TestRig } from '../server/test-rig.ts';
+
+/** Starts a broker in this process. Its commands skip the HTTP port, so they need no login and no certificate. */
+export async function startInProcess(options: BrokerOptions): Promise<Link> {
+  // Tests cause refusals on purpose, and a warning for each would bury their own output.
+  const settings = parseSettings(SETTINGS, { ...options, logLevel: options.logLevel ?? 'error', profile: 'test' });
+  const rig = await TestRig.start(await openPremises(settings, createLogger(settings.logLevel, process.stderr)));
+  return {
+    async send(command, body) {
+      try {
+        return { status: 200, body: JSON.stringify(await (await rig.control()).run(command, body)) };
+      } catch (error) {
+        if (!(error instanceof HttpError)) throw error;
+        return { status: error.status, body: JSON.stringify({ error: error.code, reason: error.message }) };
+      }
+    },
+    close: rig.stop,
+  };
+}
