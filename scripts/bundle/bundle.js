@@ -5,8 +5,10 @@ import { copyFileSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join, posix, resolve } from 'node:path';
 import { buildChunks } from './chunks.js';
 
-const COMMAND = 'src/cli/main.ts';
-const LIBRARIES = ['src/index.ts', 'src/client/index.ts'];
+const PROGRAMS = ['src/cli/main.ts', 'src/testing/links/child-main.ts'];
+/** Also for `require`, which on Node 20 and in Jest cannot load an ES module. */
+const TEST_KIT = 'src/testing/index.ts';
+const LIBRARIES = ['src/index.ts', 'src/client/index.ts', TEST_KIT];
 const CODE_CACHE = 'code-cache.cjs';
 const COPIED_FILES = [CODE_CACHE, 'import-module.cjs'];
 
@@ -25,16 +27,33 @@ const libraryLines = ({ entry, name, exports }) => [
   `export const { ${exports.join(', ')} } = createRequire(import.meta.url)('${pathFrom(entry, name)}');`,
 ];
 
+const commonJsLines = ({ entry, name, exports }) => [
+  "'use strict';",
+  `const chunk = require('${pathFrom(entry, name)}');`,
+  ...exports.map((each) => `exports.${each} = chunk.${each};`),
+];
+
+const commonJsTypeLines = ({ exports }) => [
+  "import type * as library from './index.js' with { 'resolution-mode': 'import' };",
+  "export type * from './index.js' with { 'resolution-mode': 'import' };",
+  ...exports.map((each) => `export declare const ${each}: typeof library.${each};`),
+];
+
 function writeEntry(dist, chunk) {
-  const path = join(dist, chunk.entry.replace(/\.ts$/, '.js'));
-  const lines = chunk.entry === COMMAND ? commandLines(chunk) : libraryLines(chunk);
-  mkdirSync(dirname(path), { recursive: true });
-  writeFileSync(path, `${lines.join('\n')}\n`);
+  const write = (extension, lines) => {
+    const path = join(dist, chunk.entry.replace(/\.ts$/, extension));
+    mkdirSync(dirname(path), { recursive: true });
+    writeFileSync(path, `${lines.join('\n')}\n`);
+  };
+  write('.js', PROGRAMS.includes(chunk.entry) ? commandLines(chunk) : libraryLines(chunk));
+  if (chunk.entry !== TEST_KIT) return;
+  write('.cjs', commonJsLines(chunk));
+  write('.d.cts', commonJsTypeLines(chunk));
 }
 
 /** Resolves to the chunks, each with its file's name and the modules in it. */
 export async function bundle(dist) {
-  const entries = [COMMAND, ...LIBRARIES];
+  const entries = [...PROGRAMS, ...LIBRARIES];
   const chunks = await buildChunks(entries);
   const folder = resolve(dist, 'bundle');
   rmSync(folder, { recursive: true, force: true });

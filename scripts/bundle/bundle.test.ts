@@ -20,7 +20,7 @@ const PACKAGES_OF_A_START = [
   'pino',
 ];
 const LAZY_MODULES =
-  /^src\/(client|network\/tls)\/|^broker\/cluster\/|\/(zookeeper|bookkeeper)\/|management\/(api\.ts|resources\/)|compression\/(gzip|lz4|snappy|zstd)\.ts/;
+  /^src\/(client|testing|network\/tls)\/|^broker\/cluster\/|\/(zookeeper|bookkeeper)\/|management\/(api\.ts|resources\/)|compression\/(gzip|lz4|snappy|zstd)\.ts/;
 
 /** Runs the command, and notes every script that V8 is given. */
 const WATCHED_COMMAND = `
