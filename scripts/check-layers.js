@@ -6,7 +6,8 @@ const LAYERS = ['src', 'protocols', 'broker', 'storage'];
 
 const { output } = await cruise(LAYERS, { ...config.options, validate: true, ruleSet: config });
 const problems = output.summary.violations.map(({ rule, from, to }) => `${rule.name}: ${from} -> ${to}`);
-for (const layer of LAYERS) {
+// The console is named too, since it alone is in .tsx files.
+for (const layer of [...LAYERS, 'src/console/web/pages']) {
   const seen = output.modules.some(({ source, dependencies }) => source.startsWith(`${layer}/`) && dependencies.length);
   if (!seen) problems.push(`no import was found under ${layer}/, so nothing there was checked`);
 }

@@ -1,0 +1,101 @@
+import type { VNode } from 'preact';
+import { useEffect, useRef, useState } from 'preact/hooks';
+import uPlot from 'uplot';
+import 'uplot/dist/uPlot.min.css';
+import { useStore } from '../state/store.ts';
+import { theme } from '../state/theme.ts';
+import { moment } from '../text/format.ts';
+import { Card, Protocol } from './layout.tsx';
+
+const HEIGHT = 150;
+const FONT = '11px system-ui, sans-serif';
+const MIN_SPAN_SECONDS = 60;
+
+export interface Line {
+  protocol: string;
+  /** Null where nothing was measured. */
+  values: (number | null)[];
+}
+
+interface ChartProps {
+  title: string;
+  /** In seconds since 1970. */
+  times: number[];
+  lines: Line[];
+  format(value: number): string;
+}
+
+const clockTime = (seconds: number): string => moment(seconds * 1000).slice(-8);
+
+function optionsOf(figure: HTMLElement, { lines, format }: ChartProps): uPlot.Options {
+  // A canvas knows no style sheet, so each drawing asks for the colours of the theme.
+  const text = (): string => getComputedStyle(figure).color;
+  const grid = { stroke: () => getComputedStyle(figure).borderColor, width: 1 };
+  const colourOf = (index: number) => (): string => {
+    const entry = figure.querySelectorAll('.protocol')[index] ?? figure;
+    return getComputedStyle(entry, '::before').backgroundColor;
+  };
+  const axis = { stroke: text, font: FONT, ticks: { show: false } };
+  return {
+    width: figure.clientWidth,
+    height: HEIGHT,
+    padding: [10, 26, 0, 0],
+    legend: { show: false },
+    cursor: { y: false, drag: { x: false, y: false }, points: { show: false } },
+    scales: {
+      x: { range: (_, min, max) => [Math.min(min, max - MIN_SPAN_SECONDS), max] },
+      y: { range: (_, __, max) => [0, Math.max(max ?? 0, 1) * 1.1] },
+    },
+    axes: [
+      { ...axis, size: 26, space: 80, grid: { show: false }, values: (_, ticks) => ticks.map(clockTime) },
+      { ...axis, size: 66, space: 32, grid, values: (_, ticks) => ticks.map(format) },
+    ],
+    series: [{}, ...lines.map((_, index) => ({ stroke: colourOf(index), width: 1.75, points: { show: false } }))],
+  };
+}
+
+/** The legend gives each line's latest value, or the one under the pointer, so the figures can be read without the picture. */
+export function Chart(props: ChartProps): VNode {
+  const { title, times, lines, format } = props;
+  const figure = useRef<HTMLElement>(null);
+  const canvas = useRef<HTMLDivElement>(null);
+  const plot = useRef<uPlot | undefined>(undefined);
+  const [pointedAt, setPointedAt] = useState<number>();
+  const data: uPlot.AlignedData = [times, ...lines.map(({ values }) => values)];
+
+  useEffect(() => {
+    if (!figure.current || !canvas.current) return undefined;
+    const hooks = { setCursor: [({ cursor }: uPlot) => setPointedAt(cursor.idx ?? undefined)] };
+    const made = new uPlot({ ...optionsOf(figure.current, props), hooks }, data, canvas.current);
+    const observer = new ResizeObserver(([entry]) =>
+      made.setSize({ width: entry?.contentRect.width ?? 0, height: HEIGHT }),
+    );
+    observer.observe(canvas.current);
+    plot.current = made;
+    return () => {
+      observer.disconnect();
+      made.destroy();
+    };
+  }, [lines.map(({ protocol }) => protocol).join(), format, useStore(theme)]);
+  useEffect(() => plot.current?.setData(data), [times.at(-1)]);
+
+  const index = pointedAt ?? times.length - 1;
+  const pointedTime = pointedAt === undefined ? undefined : times[pointedAt];
+  return (
+    <Card title={title} aside={pointedTime && <small>{clockTime(pointedTime)}</small>}>
+      <figure class="chart" ref={figure}>
+        <figcaption>
+          {lines.map(({ protocol, values }) => {
+            const value = values[index] ?? null;
+            return (
+              <span key={protocol}>
+                <Protocol protocol={protocol} /> <b>{value === null ? '–' : format(value)}</b>
+              </span>
+            );
+          })}
+        </figcaption>
+        <div ref={canvas} aria-hidden="true" />
+      </figure>
+    </Card>
+  );
+}

@@ -1,0 +1,70 @@
+import type { Backlog } from '../../../admin/types.ts';
+
+/** A message younger than this is only on its way. */
+const OLD_SECONDS = 30;
+/** Longer than the 5 s between a Kafka client's commits. */
+const STILL_MS = 8000;
+/** A reader that has been seen to move gets longer, or a slow one would be called stuck between any two messages. */
+const STILL_AFTER_MOVING_MS = 30_000;
+/** The age and the time of a look are not taken at the same instant. */
+const AGE_SLACK_MS = 3000;
+const MAX_WATCHED = 20_000;
+
+export interface Health {
+  readonly state: 'stuck' | 'unread' | 'behind' | 'flowing' | 'empty' | 'stream';
+  /** The indexes of the positions that do not move. */
+  readonly stuckPositions: readonly number[];
+}
+
+interface Mark {
+  readonly place: string;
+  readonly messages: number;
+  readonly oldestAtMs: number;
+  readonly stuckAtMs: number;
+}
+
+/** The broker says how far behind a reader is. Whether it is moving takes two looks, which this compares. */
+export class ProgressWatch {
+  readonly #marks = new Map<string, Mark>();
+
+  look(backlog: Backlog, nowMs: number): Health {
+    const { kind, scope, name, topic, messages, seconds, consumers, positions = [] } = backlog;
+    const id = [kind, scope, name, topic];
+    const stuckPositions = positions.flatMap((position, index) => {
+      const key = JSON.stringify([...id, position.topic, position.partition]);
+      return this.#isStuck(key, String(position.offset), position, nowMs) ? [index] : [];
+    });
+    // A queue's own messages have no position. It has moved if its oldest is a later one, or if it has fewer.
+    const hasOwn = messages > positions.reduce((sum, position) => sum + position.messages, 0);
+    const isOwnStuck = this.#isStuck(JSON.stringify(id), '', backlog, nowMs) && hasOwn;
+
+    const health = (state: Health['state']): Health => ({ state, stuckPositions: [] });
+    if (backlog.state === 'stream') return health('stream');
+    if (messages === 0) return health('empty');
+    if (consumers === 0 && kind !== 'forwarder') return health('unread');
+    if (isOwnStuck || stuckPositions.length > 0) return { state: 'stuck', stuckPositions };
+    return health(seconds >= OLD_SECONDS ? 'behind' : 'flowing');
+  }
+
+  #isStuck(
+    key: string,
+    place: string,
+    { messages, seconds }: Pick<Backlog, 'messages' | 'seconds'>,
+    nowMs: number,
+  ): boolean {
+    const earlier = this.#marks.get(key);
+    this.#marks.delete(key);
+    if (messages === 0) return false;
+    const oldestAtMs = nowMs - seconds * 1000;
+    const isStill =
+      earlier?.place === place && messages >= earlier.messages && oldestAtMs < earlier.oldestAtMs + AGE_SLACK_MS;
+    const stuckAtMs = nowMs + (earlier ? STILL_AFTER_MOVING_MS : STILL_MS);
+    const mark = isStill ? earlier : { place, messages, oldestAtMs, stuckAtMs };
+    this.#marks.set(key, mark);
+    for (const oldest of this.#marks.keys()) {
+      if (this.#marks.size <= MAX_WATCHED) break;
+      this.#marks.delete(oldest);
+    }
+    return seconds >= OLD_SECONDS && nowMs >= mark.stuckAtMs;
+  }
+}

@@ -1,0 +1,2 @@
+// esbuild joins what is imported into app.css.
+declare module '*.css';
