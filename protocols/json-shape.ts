@@ -17,7 +17,7 @@ function endOfString(text: string, start: number): number {
 }
 
 /** Three bytes of JSON can become an object of sixty, so values are counted before any is built. */
-export function checkJsonShape(text: string): void {
+export function checkJsonShape(text: string, maxValues = MAX_JSON_VALUES): void {
   let values = 0;
   let depth = 0;
   for (let position = 0; position < text.length; position++) {
@@ -28,7 +28,7 @@ export function checkJsonShape(text: string): void {
       if (character !== ',' && ++depth > MAX_JSON_DEPTH) {
         throw badRequest(`the body nests objects and lists deeper than the limit of ${MAX_JSON_DEPTH}`);
       }
-      if (++values > MAX_JSON_VALUES) throw badRequest(`the body has more values than the limit of ${MAX_JSON_VALUES}`);
+      if (++values > maxValues) throw badRequest(`the body has more values than the limit of ${maxValues}`);
     }
   }
 }

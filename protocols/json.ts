@@ -64,9 +64,9 @@ function textOf(bytes: Buffer): string {
 }
 
 /** Reads a request's body. An empty one is an empty object. */
-export function parseObject(bytes: Buffer): JsonObject {
+export function parseObject(bytes: Buffer, maxValues?: number): JsonObject {
   const text = textOf(bytes);
-  checkJsonShape(text);
+  checkJsonShape(text, maxValues);
   let parsed: unknown;
   try {
     parsed = text.trim() === '' ? {} : parseExactly(text);

@@ -1,4 +1,4 @@
-import type { BrokerView, Listener, RunningProtocol } from '../protocols/handler.ts';
+import type { Address, BrokerView, Listener, RunningProtocol } from '../protocols/handler.ts';
 import type { Logger } from '../storage/logger.ts';
 import { Teardown } from '../storage/teardown.ts';
 import { builtInProtocols } from './built-in-protocols.ts';
@@ -6,6 +6,7 @@ import { authorityOf, isWildcard } from './network/addresses.ts';
 import type { BrokerStatus } from './network/http-server.ts';
 import { ProtocolListener } from './network/protocol-listener.ts';
 import { type Instruments, openCore } from './open-core.ts';
+import { ownRoutes } from './own-routes.ts';
 import { loadPlugins } from './plugins.ts';
 import type { Premises } from './premises.ts';
 import { type BackendOpener, type Site, singleNodeSite } from './site.ts';
@@ -96,6 +97,8 @@ export class BrokerRun {
       protocols.set(listener.handler.name, running);
       if (running.http) http.mount(listener.handler.name, running.http);
     }
+    const endpointOf = this.#endpointOf.bind(this);
+    for (const routes of ownRoutes({ broker: view, settings, advertisedHost, endpointOf })) http.mountOwn(routes);
     const { membership } = site;
     if (membership) {
       membership.onChange((isConnected) => {
@@ -132,15 +135,17 @@ export class BrokerRun {
   }
 
   #endpointsOf(ports: readonly Listener[], advertisedHost = '127.0.0.1'): Endpoints {
-    const entries = ports.map(({ protocol, port, isEncrypted = false }) => {
-      const authority = authorityOf({ host: advertisedHost, port });
-      const handler = this.#listeners.find((listener) => listener.handler.name === protocol)?.handler;
-      return [
-        protocol,
-        handler ? handler.endpoint(authority, isEncrypted) : `http${isEncrypted ? 's' : ''}://${authority}`,
-      ];
-    });
+    const entries = ports.map(({ protocol, port }) => [
+      protocol,
+      this.#endpointOf(protocol, { host: advertisedHost, port }),
+    ]);
     return Object.fromEntries(entries) as Endpoints;
+  }
+
+  #endpointOf(protocol: string, address: Address): string {
+    const [authority, isEncrypted] = [authorityOf(address), this.#premises.tls !== undefined];
+    const handler = this.#listeners.find((listener) => listener.handler.name === protocol)?.handler;
+    return handler ? handler.endpoint(authority, isEncrypted) : `http${isEncrypted ? 's' : ''}://${authority}`;
   }
 
   #status(): BrokerStatus {

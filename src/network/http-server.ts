@@ -62,6 +62,15 @@ export class HttpServer {
     this.#mounted.set(prefix, { protocol, routes });
   }
 
+  /** Call it after the protocols have mounted theirs. A plug-in that was written before the broker had the prefix keeps it. */
+  mountOwn(routes: HttpRoutes): void {
+    const { prefix } = routes;
+    const protocol = this.#mounted.get(prefix)?.protocol;
+    if (protocol)
+      this.#logger.warn({ protocol, prefix }, "a plug-in's HTTP prefix hides the broker's own routes there");
+    else this.#mounted.set(prefix, { protocol: 'http', routes });
+  }
+
   unmountAll(): void {
     this.#mounted.clear();
   }

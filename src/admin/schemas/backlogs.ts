@@ -68,12 +68,15 @@ export const Settings = z.strictObject({ settings: PlainJson.default({}).describ
 export const Move = z.strictObject({
   topic: Name.optional().describe('Without it, all that the reader has'),
   partition: Count.optional(),
-  to: z.union([
-    z.enum(['earliest', 'latest']),
-    z.strictObject({ offset: Count }),
-    z.strictObject({ timeMs: Count }),
-    z.strictObject({ by: z.int().describe('From the present position, and backwards if negative') }),
-  ]),
+  to: z.union(
+    [
+      z.enum(['earliest', 'latest']),
+      z.strictObject({ offset: Count }),
+      z.strictObject({ timeMs: Count }),
+      z.strictObject({ by: z.int().describe('From the present position, and backwards if negative') }),
+    ],
+    'must be "earliest", "latest", { offset }, { timeMs } or { by }',
+  ),
 });
 
 export const MoveOptions = z.strictObject({

@@ -1,7 +1,10 @@
 import { z } from 'zod';
 import { DEFAULT_PAGE_SIZE, MAX_NAME_LENGTH, MAX_PAGE_SIZE } from '../limits.ts';
 
-export const Name = z.string().max(MAX_NAME_LENGTH);
+export const Name = z
+  .string()
+  .max(MAX_NAME_LENGTH)
+  .refine((text) => !/\p{Surrogate}/u.test(text), 'has half of a surrogate pair');
 export const Count = z.int().min(0);
 export const Time = z.number().describe('Milliseconds since 1970');
 export const PlainJson = z.record(z.string(), z.unknown());

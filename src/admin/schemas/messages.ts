@@ -7,14 +7,17 @@ export const Bytes = z
   .meta({ id: 'Bytes', description: 'As text if they are UTF-8 with no control characters but white space' });
 
 const GivenBytes = z
-  .union([
-    z.string(),
-    z.null(),
-    z.discriminatedUnion('encoding', [
-      z.strictObject({ encoding: z.literal('utf8'), data: z.string() }),
-      z.strictObject({ encoding: z.literal('base64'), data: z.base64() }),
-    ]),
-  ])
+  .union(
+    [
+      z.string(),
+      z.null(),
+      z.discriminatedUnion('encoding', [
+        z.strictObject({ encoding: z.literal('utf8'), data: z.string() }),
+        z.strictObject({ encoding: z.literal('base64'), data: z.base64() }),
+      ]),
+    ],
+    'must be a string, null, or { encoding, data }',
+  )
   .meta({ id: 'GivenBytes', description: 'A string stands for its UTF-8' });
 
 export const Message = z

@@ -2,8 +2,12 @@ import { z } from 'zod';
 import { Count, Name, PageQuery, sortedBy } from './common.ts';
 import { MessageQuery } from './messages.ts';
 
+/** What a native client can name. */
+const NAMESPACE_NAME = /^[\w=:.-]{1,128}\/[\w=:.-]{1,128}$/;
+
+const PartitionCount = z.int().min(1);
 const Config = z.record(z.string(), z.string());
-const ConfigValue = z.union([Name, z.number(), z.boolean()]);
+const ConfigValue = z.union([Name, z.number()], 'must be a string or a number, and a string if it is over 2^53');
 
 export const Topic = z
   .object({
@@ -20,12 +24,14 @@ export const Partition = z.object({
   startOffset: Count,
   endOffset: Count,
   bytes: Count,
-  brokerId: z.int().nullable().describe('Its owner'),
+  brokerId: z.int().describe('Its owner'),
 });
 
 export const TopicDetail = Topic.extend({
   id: z.string(),
-  config: Config.describe("What is set on this topic, under Kafka's names"),
+  config: Config.describe(
+    "What is set on this topic, under Kafka's names. Empty for a caller who may not see configs.",
+  ),
   defaultConfig: Config.describe('What applies otherwise'),
   partitions: z.array(Partition),
   actions: z
@@ -41,13 +47,17 @@ export const TopicsQuery = PageQuery.extend({
 
 export const NewTopic = z.strictObject({
   name: Name,
-  namespace: Name.optional().describe("By default Kafka's, `public/default`"),
-  partitionCount: z.int().min(1).optional(),
+  namespace: z
+    .string()
+    .regex(NAMESPACE_NAME, 'must be TENANT/NAME, each of 1 to 128 ASCII letters, digits, _, -, =, : or .')
+    .optional()
+    .describe("By default Kafka's, `public/default`"),
+  partitionCount: PartitionCount.optional(),
   config: z.record(Name, ConfigValue).default({}),
 });
 
 export const TopicChange = z.strictObject({
-  partitionCount: z.int().min(1).optional().describe('No fewer than it has'),
+  partitionCount: PartitionCount.optional().describe('No fewer than it has'),
   config: z.record(Name, ConfigValue.nullable()).optional().describe('Merged into what is set. Null removes one.'),
 });
 
