@@ -12,7 +12,7 @@ import { Survey } from './survey.ts';
 import { walk } from './walk.ts';
 
 const MIB = 1024 * 1024;
-/** How far beyond a reader's position offsets are looked at. Further ones count as messages unless a summary says otherwise. */
+/** How far beyond a reader's next message offsets are looked at. Further ones count as messages unless a summary says otherwise. */
 export const EXACT_BYTES = 16 * MIB;
 /** All readers together have this much read for them at once, and then so much a second. A later look reads on. */
 const BURST_BYTES = 64 * MIB;
@@ -79,8 +79,8 @@ export class LagMeter {
     const firstWaiting = (): number => firstInNeither(acknowledged, survey.empty, floor);
     survey.update(outline);
 
-    const exactEnd = Math.min(outline.offsetAfter(acknowledged.nextMissing(floor), EXACT_BYTES), outline.denseFrom);
-    await this.#read(log, survey, acknowledged.nextMissing(floor), exactEnd, firstWaiting);
+    const exactEnd = Math.min(outline.offsetAfter(firstWaiting(), EXACT_BYTES), outline.denseFrom);
+    await this.#read(log, survey, firstWaiting(), exactEnd, firstWaiting);
 
     const offsets = endOffset - floor;
     const acknowledgedOffsets = acknowledged.countIn(floor, endOffset);
