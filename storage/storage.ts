@@ -1,6 +1,7 @@
 import type { Backend } from './backend.ts';
 import type { Clock } from './clock.ts';
 import { CursorStore } from './cursor/cursor-store.ts';
+import type { Latencies } from './latencies.ts';
 import type { Durability } from './ledger/ledger-store.ts';
 import type { SpillingLedgerStore } from './ledger/spilling-ledger-store.ts';
 import type { InFlightMeter } from './log/log-services.ts';
@@ -46,6 +47,8 @@ export interface BundleStorage {
   readonly logger: Logger;
   /** Why the store has stopped taking writes, if it has. */
   readonly failure: unknown;
+  /** Only on a local disk. */
+  readonly syncTimes?: Latencies | undefined;
   /** Throws `NOT_OWNER` for another broker's bundle. A bundle that is gained again has a new one. */
   of(bundle: number): Storage;
   /**
@@ -119,6 +122,10 @@ export class Storage implements BundleStorage {
 
   get failure(): unknown {
     return this.#backend.ledgers.failure ?? this.#backend.metadata.failure;
+  }
+
+  get syncTimes(): Latencies | undefined {
+    return this.#backend.ledgers.syncTimes;
   }
 
   of(): Storage {

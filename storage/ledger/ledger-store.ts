@@ -1,4 +1,5 @@
 import type { BufferLoan } from '../buffer-loan.ts';
+import type { Latencies } from '../latencies.ts';
 
 /** A positive safe integer that a store never hands out twice, restarts included. */
 export type LedgerId = number;
@@ -64,6 +65,8 @@ export interface ReadRange {
  * Failures are `StorageError`s. An idle ledger costs no file descriptor, timer or buffer.
  */
 export interface LedgerStore {
+  /** How long the journal's syncs have taken, for a store that has one. */
+  readonly syncTimes?: Latencies;
   /** The largest entry that `append` takes. */
   readonly maxEntryBytes: number;
   /** Set once the store has stopped taking writes for good, as after a failed sync. */

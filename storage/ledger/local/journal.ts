@@ -1,5 +1,6 @@
 import { type DiskReserve, isOutOfSpace } from '../../disk/disk-reserve.ts';
 import { isStorageError, type StorageError } from '../../errors.ts';
+import { Latencies } from '../../latencies.ts';
 import { writesStopped } from './failures.ts';
 import { digestOf, encodeGroupHeader, isBefore, type JournalPoint } from './group.ts';
 import type { JournalFile } from './journal-file.ts';
@@ -34,6 +35,7 @@ interface Group {
 export class Journal {
   /** Called when there is new work for the background. */
   onWritten: (bytes: number, sealedFile: boolean) => void = () => {};
+  readonly syncTimes = new Latencies();
   readonly #settings: Settings;
   readonly #files: JournalFiles;
   readonly #reserve: DiskReserve;
@@ -293,9 +295,11 @@ export class Journal {
     const dirty = this.#files.all.filter(
       ({ generation, end }) => generation <= target.generation && isBefore(from, { generation, position: end }),
     );
+    const startMs = performance.now();
     for (const file of dirty) await file.handle.sync();
     // A file's name is stored in its directory. Without this a power cut could drop a whole file of acknowledged entries.
     if (target.generation > from.generation) await this.#settings.disk.syncDirectory(this.#settings.journalDirectory);
+    if (dirty.length > 0) this.syncTimes.observe(performance.now() - startMs);
 
     this.#synced = target;
     this.#syncedCount = writtenCount;

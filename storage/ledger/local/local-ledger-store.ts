@@ -1,5 +1,6 @@
 import { DiskReserve } from '../../disk/disk-reserve.ts';
 import { StorageError } from '../../errors.ts';
+import type { Latencies } from '../../latencies.ts';
 import type { LedgerId, LedgerOptions, LedgerStore, LedgerWriter, ReadRange } from '../ledger-store.ts';
 import { numberedPath } from './file-names.ts';
 import { FilePool } from './file-pool.ts';
@@ -78,6 +79,10 @@ class LocalLedgerStore implements DiskLedgerStore {
 
   get failure(): Error | undefined {
     return this.#parts.journal.failure;
+  }
+
+  get syncTimes(): Latencies {
+    return this.#parts.journal.syncTimes;
   }
 
   get reserve(): DiskReserve {
