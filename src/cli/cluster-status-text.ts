@@ -1,5 +1,5 @@
 import type { ClusterStatus } from './cluster-status.ts';
-import { type Row, table } from './output/table.ts';
+import { paragraphs, type Row, table } from './output/table.ts';
 
 const SHOWN_LEDGERS = 20;
 const SHOWN_PROTOCOLS = ['kafka', 'amqp', 'native', 'http'];
@@ -44,5 +44,5 @@ export function statusText(status: ClusterStatus): string {
     ledgerTable(status),
     status.problems.join('\n') || 'Every bundle has an owner, and no ledger is marked as under-replicated.',
   ];
-  return `${sections.filter((section) => section !== '').join('\n\n')}\n`;
+  return `${paragraphs(...sections)}\n`;
 }

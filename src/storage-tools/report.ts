@@ -1,7 +1,7 @@
 import { DEFAULT_NAMESPACE } from '../../broker/topics/topics.ts';
 import type { Finding, FindingList, LostOffsets } from '../../storage/inspect/findings.ts';
 import { lostRangesOf } from '../../storage/repair/plan.ts';
-import { printable } from '../printable.ts';
+import { counted, printable, quoted } from '../printable.ts';
 import type { Examination } from './examine.ts';
 import type { Subject } from './owners.ts';
 
@@ -24,9 +24,6 @@ const STATE_NAMES: Record<string, string> = {
   'native-producers': "the native producers' sequences",
   'amqp-expiry': "the queues' expiry times",
 };
-
-const quoted = (name: string): string => JSON.stringify(name);
-export const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? '' : 's'}`;
 
 function subjectText(subject: Subject | undefined, logId: string): string {
   if (!subject) return `the log ${logId}`;

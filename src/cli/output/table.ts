@@ -17,3 +17,8 @@ export function aligned(rows: readonly Row[]): string {
   const lineOf = (row: string[]): string => row.map((cell, column) => cell.padEnd(widths[column] ?? 0)).join('  ');
   return cells.map((row) => lineOf(row).trimEnd()).join('\n');
 }
+
+/** Leaves out the empty ones. */
+export function paragraphs(...texts: readonly string[]): string {
+  return texts.filter((text) => text !== '').join('\n\n');
+}
