@@ -77,17 +77,23 @@ export const buildGo: Build = async (sourceDir, outputDir) => {
   return { command: program, args: [] };
 };
 
-/** Installs the folder's package-lock.json, and runs a copy of its main.ts from where it can find those packages. */
-export const buildNode: Build = async (sourceDir, outputDir) => {
-  const copy = (names: string[], to: string): Promise<unknown> =>
-    Promise.all(names.map((name) => copyFile(join(sourceDir, name), join(to, name))));
-  const name = await cacheName('node', join(sourceDir, 'package-lock.json'));
-  const installed = await installOnce(name, NPM, async (directory) => {
+function copyFiles(names: string[], from: string, to: string): Promise<unknown> {
+  return Promise.all(names.map((name) => copyFile(join(from, name), join(to, name))));
+}
+
+/** Installs the folder's package-lock.json, and resolves to the directory that has the node_modules. */
+export async function installNodePackages(sourceDir: string): Promise<string> {
+  return installOnce(await cacheName('node', join(sourceDir, 'package-lock.json')), NPM, async (directory) => {
     await mkdir(directory);
-    await copy(['package.json', 'package-lock.json'], directory);
+    await copyFiles(['package.json', 'package-lock.json'], sourceDir, directory);
     await run('npm', ['ci', '--ignore-scripts', '--no-audit', '--no-fund'], directory);
   });
-  await copy(['package.json', 'tsconfig.json', 'main.ts'], outputDir);
+}
+
+/** Runs a copy of the folder's main.ts from where it can find its packages. */
+export const buildNode: Build = async (sourceDir, outputDir) => {
+  const installed = await installNodePackages(sourceDir);
+  await copyFiles(['package.json', 'tsconfig.json', 'main.ts'], sourceDir, outputDir);
   await symlink(join(installed, 'node_modules'), join(outputDir, 'node_modules'));
   const node = [process.execPath, '--import', import.meta.resolve('tsx'), join(outputDir, 'main.ts')];
   return { command: 'env', args: [`TSX_TSCONFIG_PATH=${join(outputDir, 'tsconfig.json')}`, ...node] };

@@ -2,17 +2,14 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { constants } from 'node:os';
 import type { BrokerSettings } from '../config/settings.ts';
+import { variablesOf } from '../endpoint-variables.ts';
 import { createLogger } from '../logging.ts';
-import { type Endpoints, launchBroker } from '../start-broker.ts';
+import { launchBroker } from '../start-broker.ts';
 import { CommandFailure, exitIfExplained } from './command-line.ts';
 
 /** As `env`, `timeout` and shells have them, out of the way of a command's own. */
 const ExecCode = { noBroker: 125, cannotRun: 126, notFound: 127, afterSignal: 128 } as const;
 const FORWARDED_SIGNALS = ['SIGTERM', 'SIGINT', 'SIGHUP'] as const;
-
-function variablesOf({ kafka, amqp, native, http }: Endpoints): NodeJS.ProcessEnv {
-  return { KAFKA_BROKERS: kafka, AMQP_URL: amqp, PULSAR_URL: native, HEADRACE_URL: http };
-}
 
 async function runToEnd(program: string, words: readonly string[], variables: NodeJS.ProcessEnv): Promise<number> {
   const child = spawn(program, words, { stdio: 'inherit', env: { ...process.env, ...variables } });
