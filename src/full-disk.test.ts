@@ -24,7 +24,7 @@ async function setUp(t, diskFreeLimit = 0) {
     for (const close of closers.splice(0).reverse()) await close();
   };
   const start = async () => {
-    const broker = await startBroker({ dataDir, diskFreeLimit, logLevel: 'silent', profile: 'test' });
+    const broker = await startBroker({ dataDir, diskFreeLimit, logLevel: 'silent', kafkaInitialRebalanceDelay: 0 });
     const { endpoints } = broker;
     const kafka = new Kafka({ brokers: [endpoints.kafka], logLevel: logLevel.NOTHING });
     const admin = kafka.admin();

@@ -61,7 +61,7 @@ t.test('the example loads from its config file, with typed options, and is in th
 t.test("the example's records survive a restart, and reach a Kafka consumer", async (t) => {
   const folder = t.testdir(EXAMPLE);
   const protocols = [{ module: join(folder, 'line-protocol.js'), options: { topic: 'notes' } }];
-  const options = { dataDir: join(folder, 'data'), profile: 'test', logLevel: 'silent', protocols };
+  const options = { dataDir: join(folder, 'data'), kafkaInitialRebalanceDelay: 0, logLevel: 'silent', protocols };
   const first = await startBroker(options);
   await send(first.endpoints.lines, 'one\ntwo\n', 2).finally(() => first.stop());
 

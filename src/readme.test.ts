@@ -8,7 +8,7 @@ import { startBroker } from './index.ts';
 const read = (path) => readFileSync(new URL(path, import.meta.url), 'utf8');
 
 t.test("the README's examples print what they sent, and end by themselves", async (t) => {
-  const broker = await startBroker({ dataDir: t.testdir(), profile: 'test' });
+  const broker = await startBroker({ dataDir: t.testdir(), kafkaInitialRebalanceDelay: 0 });
   const examples = [...read('../README.md').matchAll(/```js\n(.*?)```/gs)].map(([, code]) =>
     code
       .replace('127.0.0.1:9092', broker.endpoints.kafka)

@@ -9,7 +9,7 @@ import { eventually } from '../support/eventually.ts';
 import { LOADS, type Load, type Scope } from './loads.ts';
 
 const STEPS_BETWEEN_BACKUPS = 3;
-const QUIET = { logLevel: 'error', profile: 'test' } as const;
+const QUIET = { logLevel: 'error', kafkaInitialRebalanceDelay: 0 } as const;
 const progress = () => {};
 
 async function inScope<T>(work: (scope: Scope) => Promise<T>): Promise<T> {

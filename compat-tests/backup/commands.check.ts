@@ -15,7 +15,7 @@ import { headraceCommand } from '../support/headrace-process.ts';
 
 t.setTimeout(600_000);
 const PATIENCE = { timeout: 300_000 };
-const QUIET = { logLevel: 'silent', profile: 'test' } as const;
+const QUIET = { logLevel: 'silent', kafkaInitialRebalanceDelay: 0 } as const;
 
 function start(...args: string[]) {
   const { command, args: all } = headraceCommand(args);

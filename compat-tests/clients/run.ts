@@ -62,7 +62,7 @@ async function openBroker(suite: Suite, { reference, entry }: Options, scratchDi
   const running = process.env[variable];
   if (running && !entry) return { endpoint: running, stop: async () => {} };
   const dataDir = await mkdtemp(join(scratchDir, 'data-'));
-  const args = ['--profile', 'test', '--log-level', 'warn'];
+  const args = ['--kafka-initial-rebalance-delay', '0', '--log-level', 'warn'];
   const headrace = await spawnHeadrace({ dataDir, args, entry: entry && resolve(entry) });
   const endpoints: Record<string, string> = headrace.endpoints;
   const environment = suite.httpVariable ? { [suite.httpVariable]: headrace.endpoints.http } : {};

@@ -19,7 +19,7 @@ import {
 const HERE = fileURLToPath(new URL('.', import.meta.url));
 const BROKER_COUNT = 3;
 const BROKER_FLAGS = [
-  ...['--profile', 'test', '--log-level', 'warn'],
+  ...['--kafka-initial-rebalance-delay', '0', '--log-level', 'warn'],
   ...['--amqp-virtual-hosts', IN_PROCESS_OTHER_VHOST],
   // The tests of compaction wait for it.
   ...['--retention-check-interval', '500ms'],

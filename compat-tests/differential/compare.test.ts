@@ -7,7 +7,7 @@ import { generate } from './generate.ts';
 import type { Operation } from './operations.ts';
 import { type Player, playerFor } from './play.ts';
 
-const broker = await startBroker({ profile: 'test', logLevel: 'silent' });
+const broker = await startBroker({ kafkaInitialRebalanceDelay: 0, logLevel: 'silent' });
 t.teardown(() => broker.stop());
 const faithful = playerFor(broker.endpoints.amqp);
 

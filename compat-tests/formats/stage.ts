@@ -50,7 +50,7 @@ export async function openStage(dataDir: string, options: BrokerOptions = {}): P
   const broker = await startBroker({
     dataDir,
     logLevel: 'error',
-    profile: 'test',
+    kafkaInitialRebalanceDelay: 0,
     nativeDeduplication: true,
     ...options,
   });

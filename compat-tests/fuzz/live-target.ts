@@ -71,7 +71,10 @@ export async function liveTarget(protocol: LiveProtocol): Promise<FuzzTarget> {
   const errors: Error[] = [];
   let sessions = 0;
   const start = async () => {
-    const broker = await launchBroker(parseSettings(SETTINGS, { profile: 'test' }), errorCollector(errors));
+    const broker = await launchBroker(
+      parseSettings(SETTINGS, { kafkaInitialRebalanceDelay: 0 }),
+      errorCollector(errors),
+    );
     return { broker, bystander: await protocol.bystander(broker.endpoints) };
   };
   let stage = await start();

@@ -15,7 +15,7 @@ async function endpoints() {
   const given = process.env.KAFKA_BROKERS?.split(',');
   if (given) return given;
   const { startBroker } = await import('../../src/index.ts');
-  const options = { profile: 'test', logLevel: 'silent', retentionCheckInterval: '50ms' } as const;
+  const options = { kafkaInitialRebalanceDelay: 0, logLevel: 'silent', retentionCheckInterval: '50ms' } as const;
   const broker = await startBroker({ ...options, dataDir: t.testdir() });
   t.teardown(() => broker.stop());
   return [broker.endpoints.kafka];

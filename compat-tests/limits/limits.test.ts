@@ -33,7 +33,7 @@ const EMPTY = Buffer.alloc(0);
 const CLOSED = 'closed';
 const TOO_COMPLEX = '.{1000}'.repeat(5);
 const flags = { kafkaMaxMessageSize: '200KiB', amqpMaxMessageSize: '1MiB', amqpMaxChannels: 2, maxConnections: 20 };
-const { endpoints, view, lines, stop } = await startStage({ ...flags, profile: 'test' });
+const { endpoints, view, lines, stop } = await startStage({ ...flags, kafkaInitialRebalanceDelay: 0 });
 const bystanders = await Promise.all([kafkaBystander, amqpBystander, nativeBystander].map((open) => open(endpoints)));
 t.teardown(() => Promise.all(bystanders.map((each) => each.close())).finally(stop));
 await view.topics.create({ name: 'limited' });

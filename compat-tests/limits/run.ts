@@ -26,7 +26,7 @@ async function measure(
   entry?: string,
 ): Promise<boolean> {
   const dataDir = await mkdtemp(join(tmpdir(), 'headrace-memory-'));
-  const args = ['--memory-budget', String(budgetBytes), '--profile', 'test'];
+  const args = ['--memory-budget', String(budgetBytes), '--kafka-initial-rebalance-delay', '0'];
   const broker = await spawnHeadrace({ dataDir, entry, args });
   try {
     const idleBytes = residentBytes(broker.pid);

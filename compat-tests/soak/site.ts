@@ -15,8 +15,8 @@ import type { Sample } from './verdict.ts';
 const PROBE = fileURLToPath(new URL('probe.js', import.meta.url));
 /** Small caches are full, and retention is at work, well within the warm-up. */
 const FLAGS = [
-  '--profile',
-  'test',
+  '--kafka-initial-rebalance-delay',
+  '0',
   '--memory-budget',
   '16MiB',
   '--retention-check-interval',

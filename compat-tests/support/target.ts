@@ -25,7 +25,7 @@ export async function openTarget(protocol: 'kafka' | 'amqp'): Promise<Target> {
   const { startBroker } = await import('../../src/index.ts');
   const dataDir = await mkdtemp(join(tmpdir(), 'headrace-compat-'));
   const amqpVirtualHosts = [IN_PROCESS_OTHER_VHOST];
-  const broker = await startBroker({ dataDir, profile: 'test', amqpVirtualHosts, logLevel: 'silent' });
+  const broker = await startBroker({ dataDir, kafkaInitialRebalanceDelay: 0, amqpVirtualHosts, logLevel: 'silent' });
   return {
     endpoint: broker.endpoints[protocol],
     managementUrl: broker.endpoints.http,

@@ -37,7 +37,7 @@ export class InProcessCluster {
   async add(options: BrokerOptions = {}): Promise<Member> {
     const stores = this.stores.connect();
     const spy = new ViewSpy();
-    const given = { zookeeper: 'memory', profile: 'test', bundles: 12, ...this.#options, ...options };
+    const given = { zookeeper: 'memory', kafkaInitialRebalanceDelay: 0, bundles: 12, ...this.#options, ...options };
     const settings = parseSettings(SETTINGS, {
       logLevel: process.env.LOG_LEVEL ?? 'silent',
       ...given,

@@ -23,7 +23,7 @@ const python = (protocol: string, client: string): Client['prepare'] =>
 async function startOwnBroker(scratchDir: string, entry: string | undefined): Promise<OwnBroker> {
   const folder = await mkdtemp(join(scratchDir, 'logins-'));
   const setup = writeSecureSetup(folder);
-  const args = ['--in-memory', '--profile', 'test', '--log-level', 'warn', ...setup.flags];
+  const args = ['--in-memory', '--kafka-initial-rebalance-delay', '0', '--log-level', 'warn', ...setup.flags];
   const { endpoints, output, stop } = await spawnHeadrace({ entry, args });
   try {
     const { password, token } = await addUser(setup, endpoints.http, 'ann', '^ann-');

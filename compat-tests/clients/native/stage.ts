@@ -9,7 +9,7 @@ import type { Extras } from '../client.ts';
 import { type Deployment, startDeployment } from './deployment.ts';
 import { readWithKafka, writeKafkaTopics } from './kafka-topics.ts';
 
-const COMMON_ARGS = ['--profile', 'test', '--log-level', 'warn'];
+const COMMON_ARGS = ['--kafka-initial-rebalance-delay', '0', '--log-level', 'warn'];
 const SECOND_ARGS = [
   '--default-partitions',
   '3',

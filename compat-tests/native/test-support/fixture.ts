@@ -10,7 +10,7 @@ import { startTestBroker } from '../../support/test-broker.ts';
 /** A broker on disk that keeps its ports over a restart. All that it opens is closed when the test ends. */
 export async function openFixture(t: Test, options: BrokerOptions = {}) {
   const dataDir = await mkdtemp(join(tmpdir(), 'headrace-native-'));
-  const settings: BrokerOptions = { dataDir, profile: 'test', logLevel: 'silent', ...options };
+  const settings: BrokerOptions = { dataDir, kafkaInitialRebalanceDelay: 0, logLevel: 'silent', ...options };
   let broker = await startTestBroker(settings);
   const { native: url, kafka: kafkaAddress } = broker.endpoints;
   const kafka = new Kafka({ brokers: [kafkaAddress], logLevel: logLevel.NOTHING });

@@ -146,7 +146,7 @@ export class Together {
   async #start(): Promise<void> {
     this.broker = await startTestBroker({
       dataDir: this.dataDir,
-      profile: 'test',
+      kafkaInitialRebalanceDelay: 0,
       logLevel: 'silent',
       ...this.#options,
     });
