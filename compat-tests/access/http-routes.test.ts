@@ -46,7 +46,8 @@ const ROWS = {
     GET /users/{user}/tokens, POST /users/{user}/tokens, DELETE /users/{user}/tokens/{id}
     GET /permissions, GET /vhosts/{vhost}/permissions, GET /users/{user}/permissions
     GET /permissions/{vhost}/{user}, PUT /permissions/{vhost}/{user}, DELETE /permissions/{vhost}/{user}
-    GET /definitions, POST /definitions, GET /definitions/{vhost}, POST /definitions/{vhost}`),
+    GET /definitions, POST /definitions, GET /definitions/{vhost}, POST /definitions/{vhost}
+    POST /migration/definitions, GET /migration/queues/{vhost}/{name}, POST /migration/queues/{vhost}/{name}`),
 };
 const ALL = Object.values(ROWS).flat();
 

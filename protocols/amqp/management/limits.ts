@@ -20,6 +20,10 @@ export const MAX_NAME_BYTES = 255;
 export const IMPORT_CHANGES_AT_ONCE = 512;
 /** An import names this many of the things that it left out, and counts the rest. */
 export const MAX_LISTED_SKIPS = 100;
+/** In a cluster, the unfinished imports that an owner can still undo. */
+export const MAX_UNDOABLE_IMPORTS = 8;
+/** In one request of a drain. */
+export const MAX_TRANSFER_MESSAGES = 1000;
 
 /** How long a request waits for a virtual host whose owner is missing or cannot be reached. */
 export const OWNER_WAIT_MS = 3000;

@@ -13,6 +13,7 @@ import { permissionRoutes } from './resources/permissions.ts';
 import { policyRoutes } from './resources/policies.ts';
 import { queueRoutes } from './resources/queues.ts';
 import { tokenRoutes } from './resources/tokens.ts';
+import { transferRoutes } from './resources/transfers.ts';
 import { userRoutes } from './resources/users.ts';
 import { vhostRoutes } from './resources/vhosts.ts';
 import type { Route } from './route.ts';
@@ -35,5 +36,6 @@ export const ROUTES: readonly Route[] = [
   ...tokenRoutes,
   ...permissionRoutes,
   ...definitionRoutes,
+  ...transferRoutes,
   ...healthRoutes,
 ];

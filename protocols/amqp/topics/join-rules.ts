@@ -13,7 +13,7 @@ import type { JoinSettings } from './join-settings.ts';
 export type Members = ReadonlyMap<Queue, JoinSettings>;
 
 /** The same for two queues' bindings if they match the same messages. */
-function routeOf(binding: Binding): string {
+export function routeOf(binding: Omit<Binding, 'target'>): string {
   const { type } = binding.exchange;
   // It gives each message to one of its queues, so no two bindings are alike.
   if (type === consistentHash) return binding.id;

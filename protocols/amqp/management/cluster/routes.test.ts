@@ -125,7 +125,12 @@ const CHANGING = [
   failing(queue('new', 'bad', { arguments: { 'x-max-priority': 3 } })),
   failing(queue('absent', 'bad')),
   [200, 'GET /definitions', undefined, sectionsInOrder],
+  [200, 'POST /migration/definitions?dry_run=true', file],
+  [200, 'POST /migration/definitions', { ...file, queues: [...file.queues, queue(B, 'bad', { durable: 'perhaps' })] }],
   [200, 'POST /definitions', file],
+  [200, 'POST /migration/definitions', { queues: [queue(A, 'migrated'), queue('unlisted', 'migrated')] }],
+  [200, `POST /migration/queues/${A}/migrated?after=0`, Buffer.from('\0\0\0\x02\0\0\0\0\0\x02\0\0\0\0\0\x01m')],
+  [200, `GET /migration/queues/${A}/migrated`],
   [204, `POST /definitions/${A}`, { metadata: { description: 'imported' }, queues: [{ name: 'one', durable: true }] }],
   [200, 'GET /definitions', undefined, sectionsInOrder],
   ...[

@@ -26,7 +26,7 @@ const ACK_MODES = new Map<string, Outcome>([
 ]);
 
 /** An AMQP publisher would be held back. A request is refused instead, since it cannot wait for long. */
-function checkRoom({ broker }: Call): void {
+export function checkRoom({ broker }: Call): void {
   if (broker.alarms.raised.size === 0) return;
   const reason = `publishing is blocked by an alarm: ${[...broker.alarms.raised].join(' and ')}`;
   throw new HttpError(503, 'service_unavailable', reason);
