@@ -61,6 +61,10 @@ export const COMMANDS: Readonly<Record<string, CommandEntry>> = {
     description: "manage Kafka's access rules",
     define: async (command) => (await import('../admin/acls.ts')).defineAcls(command),
   },
+  migrate: {
+    description: 'move from RabbitMQ or Kafka',
+    define: async (command) => (await import('./migrate.ts')).defineMigrate(command),
+  },
   cluster: {
     description: 'look at a cluster',
     define: async (command) => (await import('./cluster.ts')).defineCluster(command),
