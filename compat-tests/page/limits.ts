@@ -20,6 +20,7 @@ import * as transactions from '../../protocols/kafka/transactions/limits.ts';
 import { MAX_ELEMENTS_PER_MESSAGE } from '../../protocols/kafka/wire/reader.ts';
 import * as consumers from '../../protocols/native/consumers/limits.ts';
 import * as native from '../../protocols/native/limits.ts';
+import * as admin from '../../src/admin/limits.ts';
 import { parseSettings, SETTINGS } from '../../src/config/settings.ts';
 import { MAX_HELD_BODY_BYTES } from '../../src/network/http-exchange.ts';
 import * as http from '../../src/network/http-limits.ts';
@@ -136,7 +137,13 @@ const TABLES = {
 | The bodies of all requests under way | ${size(MAX_HELD_BODY_BYTES)} | 503 |
 | JSON | ${count(MAX_JSON_VALUES)} values, nested ${MAX_JSON_DEPTH} deep. Arguments and headers have AMQP's limits on a method's table. | 400 |
 | Messages taken by a \`get\` | ${count(api.MAX_GET_MESSAGES)}, or ${size(api.MAX_GET_BYTES)} | It takes no further one |
-| A page of a listing | ${api.MAX_PAGE_SIZE} | 400 |`,
+| A page of a listing | ${api.MAX_PAGE_SIZE}, or in \`/v1\` ${count(admin.MAX_PAGE_SIZE)} | 400 |
+| \`/v1\`: a body | ${count(admin.MAX_BODY_VALUES)} values; ${count(admin.MAX_MESSAGES)} messages or ids; ${count(admin.MAX_MOVES)} moves | 400 |
+| \`/v1\`: a page of messages | ${count(admin.MAX_MESSAGES)}, with ${size(admin.MAX_SHOWN_BYTES)} of values | 400; the page is shorter |
+| \`/v1\`: searches of messages or backlogs | ${admin.MAX_RUNNING_SEARCHES} at once. With those that wait, ${admin.MAX_SEARCHES_PER_USER} for a user and ${admin.MAX_SEARCHES} in all. | 429 |
+| \`/v1\`: finding a topic's newest messages | ${count(admin.MAX_NEWEST_PARTITIONS)} partitions that have messages; about ${count(admin.MAX_NEWEST_OFFSETS)} offsets | 400; the newest of those read |
+| \`/v1\`: partitions measured for a page of topics | ${count(admin.MAX_SIZED_PARTITIONS)} | The other topics have no size |
+| Console sessions on a broker | ${admin.MAX_SESSIONS_PER_USER} for a user, and ${count(admin.MAX_SESSIONS)} in all | The one unused longest ends |`,
 };
 
 export function withLimitTables(page: string): string {

@@ -1,6 +1,6 @@
-// `npm run docs:routes`: rewrites the table of routes in docs/management.md.
+// `npm run docs:routes`: rewrites the tables of routes in docs/management.md and docs/admin-api.md.
 import { readFileSync, writeFileSync } from 'node:fs';
 import { withTable } from './marked-section.ts';
-import { MANAGEMENT_PAGE, routesTable } from './routes.ts';
+import { ROUTE_PAGES } from './routes.ts';
 
-writeFileSync(MANAGEMENT_PAGE, withTable(readFileSync(MANAGEMENT_PAGE, 'utf8'), 'routes', routesTable()));
+for (const { file, table } of ROUTE_PAGES) writeFileSync(file, withTable(readFileSync(file, 'utf8'), 'routes', table));

@@ -1,3 +1,4 @@
+import { hasBrowserAgent } from '../../protocols/browsers.ts';
 import type { BrokerView } from '../../protocols/handler.ts';
 import { HttpError, type HttpRequest } from '../../protocols/http.ts';
 import {
@@ -47,8 +48,8 @@ async function byAuthorization(broker: BrokerView, request: HttpRequest, header:
 
 /** Undefined for a client with no credentials and no live session. Wrong credentials are refused. */
 export async function identify(broker: BrokerView, request: HttpRequest): Promise<Caller | undefined> {
-  // A browser adds the Basic login that it has cached for /api to the console's requests, which must not outlive a logout.
-  const isFromPage = request.header('x-requested-with') !== undefined && request.header('sec-fetch-site') !== undefined;
+  // A browser adds the Basic login that it has cached for this port to the console's requests, which must not outlive a logout.
+  const isFromPage = request.header('x-requested-with') !== undefined && hasBrowserAgent(request);
   const header = request.header('authorization');
   if (header !== undefined && !(isFromPage && basicCredentialsOf(request)))
     return byAuthorization(broker, request, header);
