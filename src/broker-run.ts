@@ -2,6 +2,7 @@ import type { Address, BrokerView, Listener, RunningProtocol } from '../protocol
 import type { Logger } from '../storage/logger.ts';
 import { Teardown } from '../storage/teardown.ts';
 import { builtInProtocols } from './built-in-protocols.ts';
+import { metricsRoutes } from './metrics/routes.ts';
 import { authorityOf, isWildcard } from './network/addresses.ts';
 import type { BrokerStatus } from './network/http-server.ts';
 import { ProtocolListener } from './network/protocol-listener.ts';
@@ -99,6 +100,9 @@ export class BrokerRun {
     }
     const endpointOf = this.#endpointOf.bind(this);
     for (const routes of ownRoutes({ broker: view, settings, advertisedHost, endpointOf })) http.mountOwn(routes);
+    const metrics = metricsRoutes(view, site.placement.storage.syncTimes);
+    teardown.add(() => metrics.stop());
+    http.mountOwn(metrics);
     const { membership } = site;
     if (membership) {
       membership.onChange((isConnected) => {
