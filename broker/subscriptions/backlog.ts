@@ -36,6 +36,15 @@ export interface Backlog {
   acknowledge(offset: number): void;
   /** As `acknowledge`, for each offset from `start` to before `end`. */
   acknowledgeRun(start: number, end: number): void;
+  /** Whether this offset is neither acknowledged nor held. */
+  isReady(offset: number): boolean;
+
+  /** The lowest offset from this one on that is ready or held, or is yet to be written. */
+  nextUnacknowledged(offset: number): number;
+
+  /** Acknowledges a ready record, wherever it lies. */
+  drop(offset: number): void;
+
   /** Puts an unacknowledged record back in its old place. */
   release(offset: number): void;
   /** Drops every ready record. Resolves to their number, once that is durable. */

@@ -125,6 +125,18 @@ export abstract class CursorBacklog<Item extends StoredRecord> implements Backlo
     this.#settle(start, end);
   }
 
+  isReady(offset: number): boolean {
+    return !this.isHeld(offset) && this.nextUnacknowledged(offset) === offset;
+  }
+
+  nextUnacknowledged(offset: number): number {
+    return this.#cursor.nextUnacknowledged(offset);
+  }
+
+  drop(offset: number): void {
+    this.settleRange(offset, offset + 1);
+  }
+
   release(offset: number): void {
     if (!this.#letGo(offset)) return;
     this.#released.add(offset, offset + 1);

@@ -65,10 +65,6 @@ export class PartitionBacklog extends CursorBacklog<TopicRecord> implements Topi
     return this.isHeld(offset) ? super.recordDelivery(offset) : 1;
   }
 
-  isReady(offset: number): boolean {
-    return !this.isHeld(offset) && this.#cursor.nextUnacknowledged(offset) === offset;
-  }
-
   lendRecords(): void {
     this.#lendsRecords = true;
   }

@@ -45,8 +45,7 @@ export interface TopicBacklog extends Backlog {
   readonly closed: boolean;
   head(): TopicRecord | Promise<void> | undefined;
   read(offset: number): Promise<TopicRecord | undefined>;
-  /** Whether this offset is neither acknowledged nor held. */
-  isReady(offset: number): boolean;
+
   /**
    * Promises that the reader is done with a record from the head before it awaits anything, so that memory can be used
    * again. Buffers that it has got from the record by then stay good.

@@ -8,6 +8,7 @@ import { Forwarders } from './forwarders/forwarders.ts';
 import { CONSUMER_TIMEOUT_MS, MAX_BODY_BYTES, MAX_CHANNELS, MAX_UNACKNOWLEDGED } from './limits.ts';
 import { ClusterName } from './management/cluster-name.ts';
 import { startManagement } from './management/index.ts';
+import { offerOperations } from './operations/index.ts';
 import { reviewConsumers } from './reach/consumer-review.ts';
 import { guardAgainstLeaks } from './reach/leak-guard.ts';
 import type { RelayedRequest } from './relay/relayed-clients.ts';
@@ -77,6 +78,7 @@ async function start(broker: BrokerView, options: AmqpOptions): Promise<RunningP
   };
   const relayedClients = relaying && new relaying.RelayedClients(broker, accept);
   const management = startManagement(server, clusterName);
+  offerOperations(server);
   const controls = testProfile?.startControls(server, clusterName, options.virtualHosts);
   return {
     http: management,

@@ -118,6 +118,13 @@ export class Channel {
     else this.settle(deliveries, outcome);
   }
 
+  /** Acknowledges a delivery in the client's place, which frees its share of the prefetch. The client may still answer. */
+  withdraw(deliveryTag: number): void {
+    const { receipt, consumer } = this.unacknowledged.withdraw(deliveryTag);
+    receipt.settle('acknowledged');
+    consumer?.onSettled(1);
+  }
+
   /** Drops the transaction's messages, and leaves what it answered unacknowledged. */
   rollBack(): void {
     const deliveries = this.transaction?.rollBack() ?? [];

@@ -38,6 +38,10 @@ export class ChannelConsumer implements QueueConsumer, RunConsumer, Waiter {
     return this.#queue.name;
   }
 
+  get unacknowledgedCount(): number {
+    return this.#unacknowledgedCount;
+  }
+
   start(): void {
     this.#contents.addConsumer(this);
     this.#channel.consumers.set(this.options.tag, this);

@@ -40,7 +40,9 @@ export class DeliveryTimeouts {
   check(deliveries: Iterable<Delivery>): number | undefined {
     this.stop();
     const oldest = new Map<Queue, number>();
-    for (const { queue, deliveredAtMs } of deliveries) if (!oldest.has(queue)) oldest.set(queue, deliveredAtMs);
+    for (const { queue, deliveredAtMs } of deliveries) {
+      if (deliveredAtMs < (oldest.get(queue) ?? Number.POSITIVE_INFINITY)) oldest.set(queue, deliveredAtMs);
+    }
     for (const [queue, deliveredAtMs] of oldest) {
       const timeoutMs = this.#timeoutMs(queue);
       if (this.#clock.nowMs() - deliveredAtMs >= timeoutMs) return timeoutMs;

@@ -23,6 +23,9 @@ function partOf(delivery: Delivery, tag: number, count: number): Delivery {
   return { tag, count, queue, receipt: receipt.part(tag - delivery.tag, count), consumer, deliveredAtMs };
 }
 
+/** Stands for a message that has left its queue over its holder's head. */
+const WITHDRAWN: Receipt = { bytes: 0, settle: () => {} };
+
 /** Fewer empty places than this are not worth closing up. */
 const MIN_GAPS_TO_CLOSE = 64;
 
@@ -46,6 +49,27 @@ export class Unacknowledged {
   /** Oldest first. A run comes once for each of its tags that is held. */
   values(): Delivery[] {
     return this.#deliveries.filter((delivery) => delivery !== undefined);
+  }
+
+  /** As `values`, each with its own tag. */
+  *entries(): Generator<[tag: number, delivery: Delivery]> {
+    for (let index = this.#first; index < this.#tags.length; index++) {
+      const delivery = this.#deliveries[index];
+      if (delivery && delivery.receipt !== WITHDRAWN) yield [this.#tags[index] as number, delivery];
+    }
+  }
+
+  /** Takes one of `entries`. Its tag stays, so that the client's answer is no error, but it never times out. */
+  withdraw(tag: number): Delivery {
+    const index = this.#indexOf(tag);
+    const delivery = partOf(this.#deliveries[index] as Delivery, tag, 1);
+    this.#deliveries[index] = {
+      ...delivery,
+      receipt: WITHDRAWN,
+      consumer: undefined,
+      deliveredAtMs: Number.POSITIVE_INFINITY,
+    };
+    return delivery;
   }
 
   /** Gives out so many tags, and returns the first. */

@@ -31,6 +31,7 @@ export class Forwarder implements FeedOwner {
   #topicId: string | undefined;
   #feeds: PartitionFeed[] = [];
   #activeCount = 0;
+  #isPaused = false;
   #quietUntilMs = Number.NEGATIVE_INFINITY;
 
   constructor(broker: BrokerView, host: VirtualHost, definition: ForwarderDefinition) {
@@ -57,6 +58,7 @@ export class Forwarder implements FeedOwner {
 
   /** Starts it, and is called again whenever the topic is created, changed or deleted. */
   followTopic(): void {
+    if (this.#isPaused) return;
     const topic = topicOf(this.broker, this.definition);
     if (this.#topicId && this.#topicId !== topic?.id) {
       this.#logger.warn({}, "a forwarder's topic was deleted; it will read the next of that name from its beginning");
@@ -74,6 +76,18 @@ export class Forwarder implements FeedOwner {
   redefine(definition: ForwarderDefinition): void {
     this.outlet.definition = definition;
     for (const feed of this.#feeds) feed.retryNow();
+  }
+
+  /** Nothing is on its way while `work` runs, so that may move the cursors. */
+  async whilePaused<Result>(work: () => Promise<Result>): Promise<Result> {
+    this.#isPaused = true;
+    try {
+      await this.stop();
+      return await work();
+    } finally {
+      this.#isPaused = false;
+      this.followTopic();
+    }
   }
 
   async stop(): Promise<void> {

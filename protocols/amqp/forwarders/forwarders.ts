@@ -80,6 +80,15 @@ export class Forwarders {
     });
   }
 
+  /** As `Forwarder.whilePaused`, in turn with the changes that could end it. */
+  whilePaused<Result>(host: VirtualHost, forwarder: Forwarder, work: () => Promise<Result>): Promise<Result> {
+    const { name } = forwarder.definition;
+    return this.#change(host, () => {
+      if (this.get(host, name) !== forwarder) throw notFound(`forwarder '${name}' in vhost '${host.name}'`);
+      return forwarder.whilePaused(work);
+    });
+  }
+
   /** The forwarders themselves stop with their hosts. */
   stop(): void {
     for (const unwatch of this.#unwatch) unwatch();

@@ -32,7 +32,12 @@ export function tableToJson(table: FieldTable): JsonObject {
   return Object.fromEntries([...table].map(([key, field]) => [key, fieldToJson(field)]));
 }
 
-function fieldFromJson(value: unknown, depth: number): FieldValue {
+/** Reads the values that it has a notation for, and returns undefined for the others. */
+export type Notation = (value: unknown, depth: number) => FieldValue | undefined;
+
+function fieldFromJson(value: unknown, depth: number, notation: Notation | undefined): FieldValue {
+  const noted = notation?.(value, depth);
+  if (noted) return noted;
   if (value === null) throw badRequest('null_not_allowed');
   if (typeof value === 'string') return textField(value);
   if (typeof value === 'boolean') return { type: 't', value };
@@ -44,15 +49,15 @@ function fieldFromJson(value: unknown, depth: number): FieldValue {
     return { type: 'l', value };
   }
   if (depth >= MAX_TABLE_DEPTH) throw badRequest(`objects and lists are nested more than ${MAX_TABLE_DEPTH} deep`);
-  if (Array.isArray(value)) return { type: 'A', value: value.map((item) => fieldFromJson(item, depth + 1)) };
-  return { type: 'F', value: tableFromJson(value as JsonObject, depth + 1) };
+  if (Array.isArray(value)) return { type: 'A', value: value.map((item) => fieldFromJson(item, depth + 1, notation)) };
+  return { type: 'F', value: tableFromJson(value as JsonObject, depth + 1, notation) };
 }
 
-export function tableFromJson(json: JsonObject, depth = 1): FieldTable {
+export function tableFromJson(json: JsonObject, depth = 1, notation?: Notation): FieldTable {
   const table = new Map<string, FieldValue>();
   for (const [key, value] of Object.entries(json)) {
     if (Buffer.byteLength(key) > MAX_NAME_BYTES) throw badRequest(`a key is longer than ${MAX_NAME_BYTES} bytes`);
-    table.set(key, fieldFromJson(value, depth));
+    table.set(key, fieldFromJson(value, depth, notation));
   }
   if (depth === 1 && countValues(table.values()) > MAX_TABLE_VALUES) {
     throw badRequest(`a table has more values than the limit of ${MAX_TABLE_VALUES}`);

@@ -31,6 +31,13 @@ export class Fields {
     return this;
   }
 
+  /** For where a misspelt key must not pass as a missing one. */
+  only(subject: string, keys: readonly string[]): this {
+    const unknown = Object.keys(this.json).find((key) => !keys.includes(key));
+    if (unknown === undefined) return this;
+    throw badRequest(`${subject} takes only ${keys.join(', ')}, and not ${JSON.stringify(unknown)}`);
+  }
+
   text(key: string, fallback?: string): string {
     const value = this.#value(key, fallback);
     if (typeof value !== 'string') throw badRequest(`${key}_not_string`);

@@ -9,7 +9,7 @@ import { badRequest } from './errors.ts';
 import { integerToJson, tableToJson } from './field-json.ts';
 import { Fields } from './fields.ts';
 
-const TEXT_PROPERTIES = {
+export const TEXT_PROPERTIES = {
   content_type: 'contentType',
   content_encoding: 'contentEncoding',
   correlation_id: 'correlationId',
@@ -24,7 +24,7 @@ const TEXT_PROPERTIES = {
 
 /** Properties travel in one frame, behind its header, the class, the weight and the body's size, and before its end. */
 const MAX_PROPERTIES_BYTES = MAX_FRAME_BYTES - 20;
-const OCTET = { min: 0, max: 255 };
+export const OCTET = { min: 0, max: 255 };
 
 function propertiesFromJson(fields: Fields): Buffer {
   const properties: Properties = {};
@@ -33,6 +33,10 @@ function propertiesFromJson(fields: Fields): Buffer {
   if (fields.has('delivery_mode')) properties.deliveryMode = fields.integer('delivery_mode', OCTET);
   if (fields.has('priority')) properties.priority = fields.integer('priority', OCTET);
   if (fields.has('timestamp')) properties.timestamp = BigInt(fields.integer('timestamp', { min: 0 }));
+  return encodeInOneFrame(properties);
+}
+
+export function encodeInOneFrame(properties: Properties): Buffer {
   const bytes = encodeProperties(properties);
   if (bytes.length > MAX_PROPERTIES_BYTES) throw badRequest(`the properties exceed ${MAX_PROPERTIES_BYTES} bytes`);
   return bytes;
@@ -48,11 +52,15 @@ function bodyFromJson(fields: Fields, maxBytes: number): Buffer {
   return body;
 }
 
+export function addressOf(exchange: string, routingKey: Buffer): Buffer {
+  return Buffer.concat([Buffer.from(exchange), routingKey].flatMap((name) => [Buffer.of(name.length), name]));
+}
+
 export function contentFromJson(exchange: string, fields: Fields, maxBodyBytes: number): Content {
   fields.require('routing_key', 'properties', 'payload', 'payload_encoding');
-  const names = [exchange, fields.name('routing_key')].map((name) => Buffer.from(name));
+
   return {
-    address: Buffer.concat(names.flatMap((name) => [Buffer.of(name.length), name])),
+    address: addressOf(exchange, Buffer.from(fields.name('routing_key'))),
     properties: propertiesFromJson(new Fields(fields.object('properties'))),
     body: bodyFromJson(fields, maxBodyBytes),
   };

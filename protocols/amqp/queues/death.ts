@@ -34,6 +34,27 @@ const textsOf = (field: FieldValue | undefined): string[] => itemsOf(field).flat
 const tablesOf = (field: FieldValue | undefined): FieldTable[] =>
   itemsOf(field).flatMap((item) => (item.type === 'F' ? [item.value] : []));
 
+export interface LastDeath extends Pick<Origin, 'exchange' | 'routingKeys'> {
+  readonly queue: string;
+  readonly reason: string;
+  readonly count: number;
+}
+
+/** What the newest entry of `x-death` says, whoever wrote it. */
+export function lastDeathOf(headers: FieldTable): LastDeath | undefined {
+  const [entry] = tablesOf(headers.get('x-death'));
+  const queue = textOf(entry?.get('queue'));
+  if (!entry || queue === undefined) return undefined;
+  const count = entry.get('count');
+  return {
+    queue,
+    reason: textOf(entry.get('reason')) ?? '',
+    count: (count && integerOf(count)) ?? 1,
+    exchange: textOf(entry.get('exchange')) ?? '',
+    routingKeys: textsOf(entry.get('routing-keys')),
+  };
+}
+
 function firstEntry({ queue, reason, nowMs }: Death, origin: Origin): FieldTable {
   const entry = new Map<string, FieldValue>();
   if (origin.expirationMs !== undefined) entry.set('original-expiration', textField(`${origin.expirationMs}`));

@@ -16,6 +16,16 @@ export class Fifo<Item> {
     this.#incoming.push(item);
   }
 
+  /** Oldest first. */
+  items(): Item[] {
+    return this.#outgoing.toReversed().concat(this.#incoming);
+  }
+
+  keep(isKept: (item: Item) => boolean): void {
+    this.#incoming = this.#incoming.filter(isKept);
+    this.#outgoing = this.#outgoing.filter(isKept);
+  }
+
   shift(): Item | undefined {
     if (this.#outgoing.length === 0) [this.#outgoing, this.#incoming] = [this.#incoming.reverse(), this.#outgoing];
     return this.#outgoing.pop();

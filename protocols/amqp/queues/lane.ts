@@ -73,6 +73,11 @@ export abstract class Lane {
     for (const [index, bytes] of sizes.entries()) this.acknowledge({ lane: this, offset: offset + index, bytes });
   }
 
+  /** For a ready record, wherever it lies. */
+  drop({ offset }: Position): void {
+    this.backlog.drop(offset);
+  }
+
   release({ offset }: Position): void {
     this.backlog.release(offset);
   }

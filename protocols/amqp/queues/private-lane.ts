@@ -1,6 +1,7 @@
 import { ByteTally } from '../../../broker/queues/byte-tally.ts';
 import type { PrivateQueue } from '../../../broker/queues/private-queues.ts';
 import { RecordWindow } from '../../../broker/subscriptions/record-window.ts';
+import type { Log } from '../../../storage/log/log.ts';
 import type { StoredRecord } from '../../../storage/records/record.ts';
 import type { Content } from '../wire/frames.ts';
 import { Lane, type Position, type Stretch } from './lane.ts';
@@ -23,6 +24,10 @@ export class PrivateLane extends Lane {
     this.tally = new ByteTally(store);
     this.#store = store;
     this.waitedEnd = this.endOffset;
+  }
+
+  get log(): Log {
+    return this.#store.log;
   }
 
   get endOffset(): number {
@@ -79,6 +84,11 @@ export class PrivateLane extends Lane {
     this.backlog.acknowledgeRun(offset, offset + sizes.length);
     this.#claimedBytes -= bytes;
     this.tally.subtract(bytes);
+  }
+
+  override drop(position: Position): void {
+    super.drop(position);
+    this.tally.subtract(position.bytes);
   }
 
   override release(position: Position): void {

@@ -1,4 +1,5 @@
 import type { NewRecord } from '../../../storage/records/record.ts';
+import type { StreamSource } from '../streams/stream-reader.ts';
 import type { FieldTable } from '../wire/field-value.ts';
 import type { Content } from '../wire/frames.ts';
 import type { Intake } from './intake.ts';
@@ -79,6 +80,8 @@ export interface QueueContents {
 
   /** Set for a classic or quorum queue. */
   readonly line?: ReadyLine;
+  /** Set for a stream: one for each partition. */
+  readonly sources?: readonly StreamSource[];
   /** Set if the queue can be too full for a message. */
   readonly intake?: Intake;
   /** The partitions that a classic or quorum queue reads may have changed. */

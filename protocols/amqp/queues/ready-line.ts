@@ -56,6 +56,14 @@ export class ReadyLine implements Supply<Handout>, RunSettler {
     this.#returned = queue.settings.isQuorum ? new ReturnedMessages() : undefined;
   }
 
+  get lanes(): readonly Lane[] {
+    return this.#order.lanes;
+  }
+
+  get returned(): ReturnedMessages | undefined {
+    return this.#returned;
+  }
+
   get readyCount(): number {
     let count = this.#returned?.count ?? 0;
     for (const { backlog } of this.#order.lanes) count += backlog.readyCount;

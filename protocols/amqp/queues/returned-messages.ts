@@ -54,6 +54,19 @@ export class ReturnedMessages {
     return position;
   }
 
+  positions(): Position[] {
+    return [...this.#front.items(), ...this.#back.items()].map(({ position }) => position);
+  }
+
+  /** Takes some of `positions` out of the queue for good. */
+  drop(doomed: ReadonlySet<Position>): void {
+    for (const line of [this.#front, this.#back]) line.keep(({ position }) => !doomed.has(position));
+    for (const position of doomed) {
+      this.bytes -= position.bytes;
+      position.lane.acknowledge(position);
+    }
+  }
+
   purge(): number {
     const { count } = this;
     while (this.count > 0) this.#dropFirst();

@@ -2,11 +2,13 @@ import type { Principal } from '../../../broker/access.ts';
 import type { Operation } from '../../../broker/users/users.ts';
 import type { Channel } from '../channel/channel.ts';
 import type { Session } from '../connection/session.ts';
+import type { ForwarderSettings } from '../forwarders/forwarder-store.ts';
 import { TopicNeeds } from '../reach/topic-needs.ts';
 import { mayUseTopic } from '../reach/topic-reach.ts';
 import type { Candidate } from '../topics/join-settings.ts';
 import type { BindingDefinition } from '../topology/definitions.ts';
 import { generateName, withoutLineBreaks } from '../topology/names.ts';
+import type { ChangeGuard } from '../topology/topology.ts';
 import { AmqpError } from '../wire/errors.ts';
 import { type FieldTable, textOf } from '../wire/field-value.ts';
 import type { Fields, Method, MethodName } from '../wire/methods.ts';
@@ -74,6 +76,14 @@ export function needsToTake(actor: Actor, queue: string): Need[] {
   return [['read', 'queue', queue], ...new TopicNeeds(actor).toReadFrom('queue', queue)];
 }
 
+export function needsToForward(actor: Actor, settings: ForwarderSettings): Need[] {
+  return [
+    ['read', 'topic', settings.topic],
+    ['write', 'exchange', settings.exchange],
+    ...new TopicNeeds(actor).toForwardTo(settings),
+  ];
+}
+
 const readQueue = ({ queue }: { queue: string }, channel: Channel): Need[] =>
   needsToTake(channel.session, channel.queueName(queue));
 
@@ -125,6 +135,16 @@ export function checkPermission(actor: Actor, operation: Operation, kind: Kind, 
 
 export function checkAll(actor: Actor, needs: readonly Need[]): void {
   for (const need of needs) checkPermission(actor, ...need);
+}
+
+/** A policy takes the rights on topics that the same arguments would. */
+export function policyGuard(actor: Actor): ChangeGuard {
+  return (change) => {
+    if (change.kind !== 'policies') return;
+    const needs = new TopicNeeds(actor);
+    for (const [queue, policy] of change.queues) checkAll(actor, needs.toSetQueuePolicy(queue, policy));
+    for (const [exchange, policy] of change.exchanges) checkAll(actor, needs.toSetExchangePolicy(exchange, policy));
+  };
 }
 
 export function checkPermissions(channel: Channel, { name, fields }: Method): void {

@@ -39,7 +39,7 @@ function copyKeys(properties: Buffer, names = COPY_HEADERS): string[] {
   });
 }
 
-type Published = Pick<Publish, 'routingKey' | 'properties' | 'summary'>;
+export type Published = Pick<Publish, 'routingKey' | 'properties' | 'summary'>;
 
 export function routableOf(message: Published): Routable {
   if (!message.summary.hasCopyHeader) return message;
@@ -47,7 +47,12 @@ export function routableOf(message: Published): Routable {
   return { routingKey, properties, copyKeys: copyKeys(properties) };
 }
 
-function checkTopics(actor: Actor, exchange: string, message: Routable, destinations: readonly Destination[]): void {
+export function checkTopics(
+  actor: Actor,
+  exchange: string,
+  message: Routable,
+  destinations: readonly Destination[],
+): void {
   const lacking = lackingToPublish(actor.virtualHost, actor.user, exchange, message, destinations);
   if (lacking) throw refusalOf(actor, lacking.operation === 'create' ? 'configure' : 'write', 'topic', lacking.topic);
 }

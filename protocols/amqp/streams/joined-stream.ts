@@ -8,6 +8,7 @@ import { integerOf } from '../wire/field-value.ts';
 import { withHeaders } from '../wire/property-edits.ts';
 import { STREAM_OFFSET } from './start-offset.ts';
 import { checkStreamConsumer, StreamContents, unsupportedByStreams } from './stream-contents.ts';
+import type { StreamSource } from './stream-reader.ts';
 
 const STREAM_PARTITION = 'x-stream-partition';
 
@@ -25,6 +26,10 @@ export class JoinedStream implements QueueContents {
   constructor(queue: Queue, topicName: string) {
     this.#queue = queue;
     this.#topicName = topicName;
+  }
+
+  get sources(): StreamSource[] {
+    return this.#partitions.flatMap(({ sources }) => sources);
   }
 
   get readyCount(): number {

@@ -45,6 +45,10 @@ export class StreamContents implements QueueContents {
     this.#unwatch = log.catchUp && log.watch(() => {});
   }
 
+  get sources(): StreamSource[] {
+    return [this.#options.source];
+  }
+
   get readyCount(): number {
     const { log } = this.#options.source;
     return log.stableOffset - log.startOffset;

@@ -39,6 +39,11 @@ export class QueueJoin {
     this.#links = stored.map((link) => this.#linkOf(link));
   }
 
+  /** Those that the queue has left come first. */
+  get links(): readonly TopicLink[] {
+    return this.#links;
+  }
+
   get lanes(): TopicLanes {
     const left = this.#links.filter(({ stored }) => stored.left).map(({ lanes }) => lanes);
     return { left, joined: this.#current?.lanes ?? [] };

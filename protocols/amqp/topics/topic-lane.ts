@@ -104,6 +104,20 @@ export class TopicLane extends Lane {
     if (this.isSpent) this.#options.onSpent();
   }
 
+  override drop(position: Position): void {
+    this.#bytes.change(position.offset, -position.bytes);
+    super.drop(position);
+    if (this.isSpent) this.#options.onSpent();
+  }
+
+  /** Nothing may be claimed. Resolves once the new position is durable. */
+  seek(offset: number): Promise<void> {
+    this.#bytes.forget();
+    this.claimedEnd = offset;
+    this.waitedEnd = this.endOffset;
+    return this.backlog.seek(offset);
+  }
+
   override release(position: Position): void {
     this.#bytes.change(position.offset, position.bytes);
     super.release(position);

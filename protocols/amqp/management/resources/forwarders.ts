@@ -3,7 +3,7 @@ import { TopicError } from '../../../../broker/topics/topics.ts';
 import type { JsonObject } from '../../../json.ts';
 import type { Forwarder } from '../../forwarders/forwarder.ts';
 import type { ForwarderSettings } from '../../forwarders/forwarder-store.ts';
-import { TopicNeeds } from '../../reach/topic-needs.ts';
+import { needsToForward } from '../../requests/permissions.ts';
 import type { Call } from '../call.ts';
 import { badRequest, found, objectNotFound } from '../errors.ts';
 import { checkName, Fields } from '../fields.ts';
@@ -25,7 +25,7 @@ export function forwarderParameterJson({ definition }: Forwarder): JsonObject {
   return { component: FORWARDER_COMPONENT, name: definition.name, value: settingsJson(definition) };
 }
 
-function checkTopicName({ broker }: Call, name: string): string {
+function checkTopicName({ broker }: Pick<Call, 'broker'>, name: string): string {
   try {
     broker.topics.validate({ name });
   } catch (error) {
@@ -36,7 +36,7 @@ function checkTopicName({ broker }: Call, name: string): string {
 }
 
 /** Reads a parameter's `value`. An unknown key is refused, since a misspelt `start` would pass over a whole topic. */
-export function forwarderFromJson(call: Call, parameter: Fields): ForwarderSettings {
+export function forwarderFromJson(call: Pick<Call, 'broker'>, parameter: Fields): ForwarderSettings {
   const value = new Fields(parameter.require('value').object('value'));
   if (Object.keys(value.json).some((key) => !KEYS.includes(key))) {
     throw badRequest(`a forwarder takes only ${KEYS.join(', ')}`);
@@ -92,9 +92,7 @@ const put: Route['handle'] = async (call) => {
   const fields = await call.body();
   const host = call.host();
   const settings = forwarderFromJson(call, fields);
-  call.authorise(host, 'read', 'topic', settings.topic);
-  call.authorise(host, 'write', 'exchange', settings.exchange);
-  call.authoriseAll(host, new TopicNeeds(call.actorIn(host)).toForwardTo(settings));
+  call.authoriseAll(host, needsToForward(call.actorIn(host), settings));
   const name = checkName('name', call.parameter('name'));
   return stored(await call.server.forwarders.put(host, name, { ...settings, user: call.author }));
 };

@@ -1,12 +1,9 @@
-import { HttpError, type HttpResponse } from '../../../http.ts';
+import type { HttpResponse } from '../../../http.ts';
 import type { JsonObject } from '../../../json.ts';
 import { countDelivery } from '../../message-counters.ts';
-import { Declined, sendRecord } from '../../queues/destination.ts';
 import type { Queue } from '../../queues/queue.ts';
 import type { Outcome, QueuedMessage } from '../../queues/queue-contents.ts';
-import { toRecord, withBlindKeys } from '../../queues/stored-message.ts';
 import { type Actor, checkAll, needsToTake } from '../../requests/permissions.ts';
-import { noReplyConsumer, routeAndCheck, splitBlindKeys } from '../../requests/publish.ts';
 import type { VirtualHost } from '../../topology/virtual-host.ts';
 import type { Content } from '../../wire/frames.ts';
 import { checkProperties } from '../../wire/properties.ts';
@@ -15,6 +12,7 @@ import { asChannelClose, badRequest, missing } from '../errors.ts';
 import { MAX_GET_BYTES, MAX_GET_MESSAGES, MAX_UPLOAD_BYTES } from '../limits.ts';
 import { contentFromJson, messageToJson, type PayloadFormat } from '../message-json.ts';
 import { json, type Route, route, withOptions } from '../route.ts';
+import { checkRoom, routeRequest, storeRouted } from '../sending.ts';
 import { exchangeName } from './exchanges.ts';
 
 /** Despite its name, `ack_requeue_true` puts a message back, as `reject_requeue_true` does. */
@@ -25,42 +23,12 @@ const ACK_MODES = new Map<string, Outcome>([
   ['reject_requeue_false', 'rejected'],
 ]);
 
-/** An AMQP publisher would be held back. A request is refused instead, since it cannot wait for long. */
-export function checkRoom({ broker }: Call): void {
-  if (broker.alarms.raised.size === 0) return;
-  const reason = `publishing is blocked by an alarm: ${[...broker.alarms.raised].join(' and ')}`;
-  throw new HttpError(503, 'service_unavailable', reason);
-}
-
 /** Resolves to whether the message was routed, once it is stored. */
-async function send(
-  call: Call,
-  host: VirtualHost,
-  exchange: string,
-  routingKey: string,
-  content: Content,
-): Promise<boolean> {
-  call.authorise(host, 'write', 'exchange', exchange);
-  const summary = checkProperties(content.properties);
-  if (summary.wantsDirectReply) throw noReplyConsumer();
-  const destinations = routeAndCheck(call.actorIn(host), exchange, {
-    routingKey,
-    properties: content.properties,
-    summary,
-  });
-  host.counters.published++;
-  if (destinations.length === 0) host.counters.returned++;
-  call.broker.alarms.noteIncoming(content.body.length * destinations.length);
-  const { properties, blindKeys = [] } = summary.hasCopyHeader
-    ? splitBlindKeys(content.properties)
-    : { properties: content.properties };
-  const record = toRecord(content.address, properties, content.body, call.broker.messageClock.nowMs());
-  const answers = await Promise.all(sendRecord(destinations, withBlindKeys(record, blindKeys), true));
-  const failures = answers.filter((failure) => failure !== undefined);
-  const fault = failures.find((failure) => !(failure instanceof Declined));
-  if (fault) throw fault;
-  if (failures.length > 0) throw badRequest('rejected Unable to publish message. Check queue limits.');
-  host.counters.confirmed++;
+async function send(actor: Actor, exchange: string, routingKey: string, content: Content): Promise<boolean> {
+  const { properties } = content;
+  const destinations = routeRequest(actor, exchange, { routingKey, properties, summary: checkProperties(properties) });
+  if (await storeRouted(actor, content, destinations))
+    throw badRequest('rejected Unable to publish message. Check queue limits.');
   return destinations.length > 0;
 }
 
@@ -70,9 +38,9 @@ async function publish(call: Call): Promise<HttpResponse> {
   const exchange = exchangeName(call.parameter('name'));
   if (!host.findExchange(exchange)) throw missing('exchange_not_found');
   const content = contentFromJson(exchange, fields, call.server.maxBodyBytes);
-  checkRoom(call);
+  checkRoom(call.broker);
   try {
-    return json({ routed: await send(call, host, exchange, fields.name('routing_key'), content) });
+    return json({ routed: await send(call.actorIn(host), exchange, fields.name('routing_key'), content) });
   } catch (error) {
     throw asChannelClose(error);
   }

@@ -2,7 +2,7 @@ import type { Role } from '../../../http-login.ts';
 import type { JsonObject } from '../../../json.ts';
 import type { Policy, PolicyRequest } from '../../policies/policy.ts';
 import type { PolicySet } from '../../policies/policy-set.ts';
-import { TopicNeeds } from '../../reach/topic-needs.ts';
+import { policyGuard } from '../../requests/permissions.ts';
 import type { ChangeGuard } from '../../topology/topology.ts';
 import type { VirtualHost } from '../../topology/virtual-host.ts';
 import type { Call } from '../call.ts';
@@ -22,18 +22,6 @@ export function policyFromJson(name: string, fields: Fields): PolicyRequest {
   return { name, pattern, definition, priority: priority ?? undefined, applyTo: applyTo ?? undefined };
 }
 
-/** A policy takes the rights on topics that the same arguments would. */
-function topicGuard(call: Call): ChangeGuard {
-  return (change) => {
-    if (change.kind !== 'policies') return;
-    const host = call.hostToAdminister();
-    const needs = new TopicNeeds(call.actorIn(host));
-    for (const [queue, policy] of change.queues) call.authoriseAll(host, needs.toSetQueuePolicy(queue, policy));
-    for (const [exchange, policy] of change.exchanges)
-      call.authoriseAll(host, needs.toSetExchangePolicy(exchange, policy));
-  };
-}
-
 function routesFor(kind: string, noun: string, writer: Role, setOf: (host: VirtualHost) => PolicySet): Route[] {
   const list = listOf((call) =>
     call.hosts().flatMap((host) => {
@@ -43,6 +31,7 @@ function routesFor(kind: string, noun: string, writer: Role, setOf: (host: Virtu
         .map((policy) => ({ vhost, name: policy.name, describe: () => ({ vhost, ...policyJson(policy) }) }));
     }),
   );
+  const guardOf = (call: Call): ChangeGuard => policyGuard(call.actorIn(call.hostToAdminister()));
   const setToChange = (call: Call): PolicySet => setOf(call.hostToAdminister());
   return [
     route(`GET /${kind}`, 'management', `Every ${noun}`, list),
@@ -55,10 +44,10 @@ function routesFor(kind: string, noun: string, writer: Role, setOf: (host: Virtu
       const fields = await call.body();
       const policies = setToChange(call);
       const policy = { ...policyFromJson(call.parameter('name'), fields), author: call.author };
-      return stored(await policies.put(policy, topicGuard(call)));
+      return stored(await policies.put(policy, guardOf(call)));
     }),
     route(`DELETE /${kind}/{vhost}/{name}`, writer, 'Deletes it', async (call) => {
-      if (!(await setToChange(call).delete(call.parameter('name'), topicGuard(call)))) throw objectNotFound();
+      if (!(await setToChange(call).delete(call.parameter('name'), guardOf(call)))) throw objectNotFound();
       return NO_CONTENT;
     }),
   ];

@@ -7,9 +7,9 @@ import { badRequest, found } from '../errors.ts';
 import { Fields } from '../fields.ts';
 import { MAX_UPLOAD_BYTES } from '../limits.ts';
 import { json, type Route, route, withOptions } from '../route.ts';
+import { checkRoom } from '../sending.ts';
 import { Transfer } from '../transfer/transfer.ts';
 import { decodeTransfer } from '../transfer/transfer-format.ts';
-import { checkRoom } from './messages.ts';
 
 /** As with an import, an administrator needs no permission in the virtual host. */
 function queueOf(call: Call): Queue {
@@ -39,7 +39,7 @@ async function store(call: Call): Promise<HttpResponse> {
     throw badRequest('the source and the target are one queue');
   }
   const messages = messagesIn(bytes, call.server.maxBodyBytes);
-  checkRoom(call);
+  checkRoom(call.broker);
   call.broker.alarms.noteIncoming(bytes.length);
   return json(await Transfer.into(queue).store({ messages, after, fingerprint }));
 }
