@@ -11,7 +11,7 @@ import type { PageUse } from '../message-query.ts';
 import type { MessageQuery } from '../messages.ts';
 import { OperationError } from '../operation-error.ts';
 import { browsePartition, type PagePart } from './browsing.ts';
-import { LagMeter, type PartitionLag } from './lag-meter.ts';
+import { EXACT_BYTES, LagMeter, type PartitionLag } from './lag-meter.ts';
 import type { OperationsCore } from './operations-core.ts';
 import { Outline } from './outline.ts';
 import { rangeSetOf } from './ranges.ts';
@@ -51,7 +51,7 @@ export interface Purged {
   readonly partition: number;
   /** Where the partition starts now. */
   readonly startOffset: number;
-  /** In messages. */
+  /** In messages, as exactly as a lag: a full disk must not wait for a count. */
   readonly deleted: number;
 }
 
@@ -102,7 +102,7 @@ export class OwnedPartitions {
   async purge(places: readonly Place[], before: number | null): Promise<Purged[]> {
     const purged = await this.#each(places, async ({ partition }, log) => {
       const offset = Math.min(before ?? log.endOffset, log.endOffset);
-      const deleted = await countMessages(log, 0, offset);
+      const deleted = await countMessages(log, 0, offset, undefined, EXACT_BYTES);
       await log.deleteBefore(offset);
       return { partition, startOffset: log.startOffset, deleted };
     });

@@ -6,17 +6,22 @@ import { missingFrom } from './ranges.ts';
 import { messageRangesOf, walk } from './walk.ts';
 
 /** One count reads no more than this. Any offsets beyond it are taken for messages. */
-const MAX_READ_BYTES = 1024 * 1024 * 1024;
+const MAX_READ_BYTES = 256 * 1024 * 1024;
 
 /** The offsets of the messages between two offsets within the log, in order. */
-async function* messagesBetween(log: SegmentedLog, from: number, to: number): AsyncGenerator<Range> {
+async function* messagesBetween(
+  log: SegmentedLog,
+  from: number,
+  to: number,
+  maxReadBytes = MAX_READ_BYTES,
+): AsyncGenerator<Range> {
   let readEnd = from;
   let readBytes = 0;
   for await (const step of walk(log, from, Math.min(to, new Outline(log).denseFrom))) {
     yield* await messageRangesOf(step);
     readEnd = step.end;
     readBytes += step.readBytes;
-    if (readBytes >= MAX_READ_BYTES) break;
+    if (readBytes >= maxReadBytes) break;
   }
   if (readEnd < to) yield [readEnd, to];
 }
@@ -26,11 +31,11 @@ export async function countMessages(
   from: number,
   to: number,
   leftOut = new RangeSet(),
+  maxReadBytes = MAX_READ_BYTES,
 ): Promise<number> {
   let count = 0;
-  for await (const [start, end] of messagesBetween(log, Math.max(from, log.startOffset), Math.min(to, log.endOffset))) {
-    count += end - start - leftOut.countIn(start, end);
-  }
+  const ranges = messagesBetween(log, Math.max(from, log.startOffset), Math.min(to, log.endOffset), maxReadBytes);
+  for await (const [start, end] of ranges) count += end - start - leftOut.countIn(start, end);
   return count;
 }
 

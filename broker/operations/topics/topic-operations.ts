@@ -77,7 +77,7 @@ export class TopicOperations {
     return summaries.filter((summary): summary is PartitionSummary => summary !== null);
   }
 
-  /** The messages from one offset to before another. Past 1 GiB of reading, the offsets that are left count as messages. */
+  /** The messages from one offset to before another. Past 256 MiB of reading, the offsets that are left count as messages. */
   async count(
     topic: Topic,
     partition: number,

@@ -57,7 +57,7 @@ export async function* walk(log: SegmentedLog, from: number, to: number): AsyncG
         read.filter((batch) => baseOffsetOf(batch) < to),
       );
       // Compaction forgets an aborted transaction along with its records, and retention can overtake a read.
-      if (log.ledgers !== ledgers) continue;
+      if (log.ledgers !== ledgers && ledgers.some((ledger, index) => log.ledgers[index] !== ledger)) continue;
       const last = read.at(-1);
       const end = last ? Math.min(endOffsetOf(last), to) : to;
       yield { start, end, readBytes: read.reduce((sum, batch) => sum + batch.length, 0), batches };
