@@ -1,3 +1,4 @@
+import { maxTimestampLeadMs } from '../../broker/topics/topic-settings.ts';
 import type { Topic } from '../../broker/topics/topics.ts';
 import type { CheckedAhead } from '../../storage/records/ahead/check.ts';
 import { checkAhead, isCheckableAhead } from '../../storage/records/ahead/check-queue.ts';
@@ -13,7 +14,6 @@ import { recompress } from '../../storage/records/batch-rebuild.ts';
 import { validateBatch } from '../../storage/records/batch-validation.ts';
 import { ErrorCode } from './error-codes.ts';
 import { Refusal, refusalFor } from './refusal.ts';
-import { maxTimestampLeadMs } from './topic-configs.ts';
 
 const FIRST_VERSION_WITH_BATCHES = 3;
 const FIRST_VERSION_WITH_ZSTD = 7;

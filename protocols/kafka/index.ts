@@ -3,6 +3,7 @@ import { adminHandlers } from './admin/index.ts';
 import { Connection } from './connection/connection.ts';
 import { Router } from './connection/router.ts';
 import { startGroups } from './groups/index.ts';
+import { offerGroups } from './groups/operations/index.ts';
 import { oneBrokerPerAddress } from './one-broker-per-address.ts';
 import { forgetPartitionsOf } from './partitions.ts';
 import { ProducerIds } from './producer-ids.ts';
@@ -39,6 +40,7 @@ async function start(view: BrokerView, options: KafkaOptions): Promise<RunningPr
     transactions: gate,
   });
   transactions.start(groups.transactionalOffsets, participants?.exchangeMarkers(groups.transactionalOffsets));
+  offerGroups(broker, groups.coordinator);
   const testProfile =
     broker.interceptor &&
     new (await import('./testing/test-profile.ts')).TestProfile(

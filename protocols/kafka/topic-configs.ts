@@ -1,4 +1,4 @@
-import { DEFAULT_TOPIC_CONFIG } from '../../broker/topics/topic-settings.ts';
+import { DEFAULT_TIMESTAMP_LEAD_MS, DEFAULT_TOPIC_CONFIG, TIMESTAMP_LEAD } from '../../broker/topics/topic-settings.ts';
 import type { Topic, Topics } from '../../broker/topics/topics.ts';
 import { ErrorCode } from './error-codes.ts';
 import { MAX_CONFIG_VALUE_BYTES } from './limits.ts';
@@ -34,8 +34,6 @@ export interface DescribedConfig {
 const MAX_INT32 = 2n ** 31n - 1n;
 const MAX_INT64 = 2n ** 63n - 1n;
 const UNLIMITED = String(MAX_INT64);
-const TIMESTAMP_LEAD = 'message.timestamp.after.max.ms';
-const DEFAULT_TIMESTAMP_LEAD_MS = 3_600_000;
 const NO_EFFECT = 'Headrace stores this config, and it has no effect.';
 
 function integer(min: bigint, max = MAX_INT64): Rule {
@@ -181,9 +179,4 @@ export function logConfigsWithoutEffect(context: RequestContext, topic: Topic, n
   if (configs.length === 0) return;
   const fields = { clientId: context.clientId, topic: topic.name, configs };
   context.connection.logger.info(fields, 'these topic configs are stored and have no effect');
-}
-
-/** How far ahead of the broker's clock a record's timestamp may be. One from the far future would hold off retention. */
-export function maxTimestampLeadMs(topic: Topic): number {
-  return Number(topic.config.get(TIMESTAMP_LEAD) ?? DEFAULT_TIMESTAMP_LEAD_MS);
 }

@@ -1,4 +1,4 @@
-import type { Topic } from '../../../broker/topics/topics.ts';
+import { isOnlyCompacted } from '../../../broker/topics/topic-settings.ts';
 import type { BrokerView } from '../../handler.ts';
 import { denial } from '../authorization.ts';
 import { ErrorCode } from '../error-codes.ts';
@@ -6,7 +6,6 @@ import { NO_OFFSET, openPartition, topicByName } from '../partitions.ts';
 import { Refusal, refusalFor } from '../refusal.ts';
 import { distinctBy } from '../repeats.ts';
 import { defineHandler } from '../request-handler.ts';
-import { defaultValueOf, itemsOf } from '../topic-configs.ts';
 import { array, defineApi, int16, int32, int64, type RequestOf, string } from '../wire/schema.ts';
 import { mapInWaves, statusOf } from './items.ts';
 
@@ -37,18 +36,13 @@ const TO_THE_END = -1;
 const NEGATIVE = new Refusal(ErrorCode.OffsetOutOfRange, 'the offset is negative');
 const ONLY_COMPACTED = new Refusal(ErrorCode.PolicyViolation, "the topic's cleanup.policy is compact without delete");
 
-function isOnlyCompacted(broker: BrokerView, topic: Topic): boolean {
-  const policies = itemsOf(topic.config.get('cleanup.policy') ?? defaultValueOf(broker.topics, 'cleanup.policy'));
-  return topic.settings.compacted && !policies.includes('delete');
-}
-
 /** Resolves to where the log starts afterwards. */
 async function trim(broker: BrokerView, name: string, wanted: WantedPartition): Promise<number | Refusal> {
   const topic = topicByName(broker, name);
   if (topic instanceof Refusal) return topic;
   const log = await openPartition(broker, topic, wanted.partitionIndex);
   if (log instanceof Refusal) return log;
-  if (isOnlyCompacted(broker, topic)) return ONLY_COMPACTED;
+  if (isOnlyCompacted(topic, broker.topics.defaultConfig)) return ONLY_COMPACTED;
   const offset = wanted.offset === TO_THE_END ? log.endOffset : wanted.offset;
   if (offset < 0) return NEGATIVE;
   await log.deleteBefore(offset);

@@ -73,7 +73,7 @@ export function membersOf(group: Group, topics: Topics): GroupMember[] {
 
 /**
  * Puts out the members with these ids, or all of them, at once. Their next request is refused with UNKNOWN_MEMBER_ID, after which
- * a client drops its partitions without committing, and joins again. A write that follows the promise follows the removal's.
+ * a client drops its partitions without committing, and joins again. The removal is on its way to the store once any promise resolves.
  */
 export function expel(group: Group, reason: string, memberIds?: readonly string[]): Promise<unknown> | undefined {
   const isMeant = (id: string): boolean => memberIds?.includes(id) ?? true;

@@ -12,7 +12,7 @@ import { connect, createTopic, formPair, GroupClient } from './test-support/grou
 const { None } = ErrorCode;
 
 const dataDir = await mkdtemp(join(tmpdir(), 'headrace-groups-'));
-const start = () => startBroker({ dataDir, profile: 'test', logLevel: 'silent' });
+const start = () => startBroker({ dataDir, kafkaInitialRebalanceDelay: 0, logLevel: 'silent' });
 let broker = await start();
 t.teardown(async () => {
   await broker.stop();

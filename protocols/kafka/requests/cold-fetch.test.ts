@@ -9,7 +9,12 @@ const MESSAGES = 400;
 
 // Reads from disk share recycled memory. A response too large for the socket to take at once must keep its share.
 t.test('readers of different backlogs each get their own bytes', async (t) => {
-  const broker = await startBroker({ dataDir: t.testdir(), profile: 'test', durability: 'os', memoryBudget: '16MiB' });
+  const broker = await startBroker({
+    dataDir: t.testdir(),
+    kafkaInitialRebalanceDelay: 0,
+    durability: 'os',
+    memoryBudget: '16MiB',
+  });
   const kafka = new Kafka({ brokers: [broker.endpoints.kafka], logLevel: logLevel.NOTHING });
   const producer = kafka.producer({ createPartitioner: Partitioners.DefaultPartitioner });
   await producer.connect();

@@ -26,6 +26,8 @@ export interface Commit {
   readonly producerId?: number;
   /** For such a commit: whether the transaction is still open. */
   readonly recheck?: () => ErrorCode;
+  /** For an operator's commit: may change the group, or throw, with nothing between that and the write. */
+  readonly beforeAdmission?: (entry: GroupEntry) => void;
   /** The request's version can tell a member that its epoch is stale. */
   readonly knowsMemberEpochs?: boolean;
   /** -1 for the broker's. */
@@ -47,6 +49,7 @@ export async function commitOffsets(coordinator: Coordinator, commit: Commit): P
     if (standing !== ErrorCode.None) return refuse(standing);
     const entry = entryFor(shard, commit);
     if (typeof entry === 'number') return refuse(entry);
+    commit.beforeAdmission?.(entry);
     const { claim, producerId, knowsMemberEpochs = false } = commit;
     const admission =
       producerId === undefined
