@@ -3,6 +3,7 @@ import { Connection, type Service } from './connection/connection.ts';
 import type { Session } from './connection/session.ts';
 import { type AutoSplit, startConsumers } from './consumers/index.ts';
 import type { NativeContext } from './context.ts';
+import { offerSubscriptions } from './operations/index.ts';
 import { Producers } from './producers/index.ts';
 import { discoveryHandlers } from './requests/discovery.ts';
 import { schemaHandlers } from './requests/schemas.ts';
@@ -24,6 +25,9 @@ async function start(broker: BrokerView, options: NativeOptions): Promise<Runnin
   const producers = new Producers(context, options.deduplication ?? false);
   const consumers = startConsumers(context, options.keySplit);
 
+  offerSubscriptions(broker, consumers.table);
+  const testProfile =
+    broker.interceptor && new (await import('./testing/test-profile.ts')).TestProfile(context, broker.interceptor);
   const serve = (session: Session): Service => {
     const ownProducers = producers.connect(session);
     const ownConsumers = consumers.connect(session);
@@ -65,9 +69,16 @@ async function start(broker: BrokerView, options: NativeOptions): Promise<Runnin
   const unwatch = [broker.access.onChanged(review), broker.tokens.onRevoked(review)];
   return {
     accept(client) {
-      const connection: Connection = new Connection(client, broker, serve, () => connections.delete(connection));
+      const connection: Connection = new Connection(
+        client,
+        broker,
+        serve,
+        () => connections.delete(connection),
+        testProfile?.linkFor(client.socket),
+      );
       connections.add(connection);
     },
+    ...(testProfile && { testControls: async () => testProfile }),
     async stop() {
       stopTenancy();
       for (const stop of unwatch) stop();

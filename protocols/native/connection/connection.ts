@@ -1,4 +1,4 @@
-import type { Principal } from '../../../broker/access.ts';
+import { ANONYMOUS, type Principal } from '../../../broker/access.ts';
 import type { Arrival } from '../../../broker/arrival-budget.ts';
 import type { Timer } from '../../../storage/clock.ts';
 import { FrameSplitter } from '../../frame-splitter.ts';
@@ -37,7 +37,16 @@ export interface Service {
   close(): void;
 }
 
-type AnyHandler = (command: Command, content: Buffer) => Promise<void> | void;
+export type AnyHandler = (command: Command, content: Buffer, injected?: Refusal) => Promise<void> | void;
+
+/** Under the test profile, it stands between a connection and both its handlers and its socket. */
+export interface InterceptedLink extends FrameOutput {
+  /** No further command may start. It turns false only as the promise of one settles. */
+  readonly isHolding: boolean;
+  serve(handler: AnyHandler, command: Command, content: Buffer): Promise<void> | void;
+  /** Gives up a command that is being delayed. */
+  end(): void;
+}
 
 /** What a command under way holds in memory, or will once it is answered. */
 function weightOf({ command, itemCount }: Frame, frameBytes: number): number {
@@ -51,6 +60,7 @@ export class Connection {
   readonly #onFinished: () => void;
   readonly #frames = new FrameSplitter(MAX_FRAME_BYTES, ProtocolError);
   readonly #output: FrameOutput;
+  readonly #link: InterceptedLink | undefined;
   readonly #arrival: Arrival;
   #keepAlive: Timer;
   #wasHeard = false;
@@ -69,12 +79,14 @@ export class Connection {
     broker: BrokerView,
     serve: (session: Session) => Service,
     onFinished: () => void,
+    link?: InterceptedLink,
   ) {
     this.#client = client;
     this.#broker = broker;
     this.#serve = serve;
     this.#onFinished = onFinished;
-    this.#output = new FrameOutput(client.socket);
+    this.#link = link;
+    this.#output = link ?? new FrameOutput(client.socket);
     this.#arrival = broker.arrivals.track((reason) => this.#drop(reason));
     this.#keepAlive = broker.livenessClock.setTimer(KEEP_ALIVE_MS, () => this.#checkLife());
     client.socket.on('data', (chunk: Buffer) => this.#onData(chunk));
@@ -92,6 +104,7 @@ export class Connection {
   /** Takes no more commands, and answers those under way. */
   async stop(): Promise<void> {
     this.#isReading = false;
+    this.#link?.end();
     await Promise.all(this.#pending);
     this.#close();
   }
@@ -140,6 +153,7 @@ export class Connection {
 
   #mustWait(): boolean {
     if (!this.#service) return this.#pending.size > 0;
+    if (this.#link?.isHolding) return true;
     if (this.#pending.size >= MAX_PENDING_COMMANDS || this.#pendingBytes >= MAX_PENDING_BYTES) return true;
     return this.#stopWaitingForMemory !== undefined || this.#output.heldBytes >= MAX_OUTPUT_BYTES;
   }
@@ -147,7 +161,7 @@ export class Connection {
   #dispatch({ command, content }: Frame, weightBytes: number): void {
     const handler = this.#handlerFor(command);
     try {
-      const outcome = handler(command, content);
+      const outcome = this.#link ? this.#link.serve(handler, command, content) : handler(command, content);
       if (outcome) this.#track(command, outcome, weightBytes);
     } catch (error) {
       this.#refuse(command, error);
@@ -188,6 +202,10 @@ export class Connection {
     const login = await admit(connect, this.#client, this.#broker);
     if (this.#isClosed) return;
     this.#login = login;
+    this.#client.identify?.({
+      client: connect.clientVersion,
+      ...(login.principal !== ANONYMOUS && { user: login.principal.name }),
+    });
     this.#service = this.#serve(this.#sessionOf(login.principal, connect.clientVersion));
     this.#noteLife();
     this.#output.send(connectedAnswer(connect, this.#broker));
@@ -271,6 +289,7 @@ export class Connection {
     this.#isClosed = true;
     this.#isReading = false;
     this.#keepAlive.cancel();
+    this.#link?.end();
     this.#arrival.hold(0);
     this.#stopWaitingForMemory?.();
     this.#service?.close();

@@ -2,6 +2,7 @@ import type { Principal } from '../../../broker/access.ts';
 import type { ClientConnection } from '../../handler.ts';
 import type { TopicRights } from '../topics/topic-rights.ts';
 import type { Command, CommandType } from '../wire/commands.ts';
+import type { Refusal } from '../wire/errors.ts';
 
 /** A connection whose CONNECT was accepted, as the handlers of its commands see it. */
 export interface Session {
@@ -21,8 +22,9 @@ export interface Session {
 
 /**
  * Handlers start in the order in which commands arrive, and the next does not wait for this one's promise. The connection
- * counts that promise against its limits, and waits for it when the broker stops.
+ * counts that promise against its limits, and waits for it when the broker stops. Only a SEND is ever given
+ * `injected`, which is the error that a test wants for it.
  */
 export type Handlers<Type extends CommandType> = {
-  readonly [T in Type]: (command: Command<T>, content: Buffer) => Promise<void> | void;
+  readonly [T in Type]: (command: Command<T>, content: Buffer, injected?: Refusal) => Promise<void> | void;
 };

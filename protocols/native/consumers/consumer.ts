@@ -1,3 +1,4 @@
+import type { Traffic } from '../../../broker/operations/traffic.ts';
 import type { SlotRange } from '../../../broker/subscriptions/key-owners.ts';
 import type { Session } from '../connection/session.ts';
 import { type Command, SubscriptionType } from '../wire/commands.ts';
@@ -32,11 +33,13 @@ export class Consumer {
   lastRecordOffset = -1;
   /** Set when the broker, not the client, has closed it. */
   isEvicted = false;
+  readonly #traffic: Traffic;
   #firstGrant = 0;
   #wasToldActive: boolean | undefined;
 
-  constructor(session: Session, subscribe: Command<'subscribe'>) {
+  constructor(session: Session, subscribe: Command<'subscribe'>, traffic: Traffic) {
     const type = subscribe.subscriptionType;
+    this.#traffic = traffic;
     this.session = session;
     this.id = subscribe.consumerId;
     this.name = subscribe.consumerName ?? '';
@@ -70,6 +73,7 @@ export class Consumer {
   /** Several contents are the chunks of one message, and each of those costs a permit. */
   send({ messageId, redeliveryCount, ackSet }: Envelope, contents: readonly Buffer[], messageCount: number): void {
     const { totals } = this;
+    const bytesBefore = totals.sentBytes;
     for (const content of contents) {
       this.session.send(
         { type: 'message', consumerId: this.id, messageId, redeliveryCount, ackSet, consumerEpoch: this.epoch },
@@ -78,6 +82,7 @@ export class Consumer {
       totals.sentBytes += content.length;
     }
     totals.sent += messageCount;
+    this.#traffic.sent(messageCount, totals.sentBytes - bytesBefore);
     this.permits -= messageCount * contents.length;
   }
 

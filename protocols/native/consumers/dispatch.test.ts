@@ -1,4 +1,5 @@
 import t from 'tap';
+import { Traffic } from '../../../broker/operations/traffic.ts';
 import { eventually } from '../../../compat-tests/support/eventually.ts';
 import { buildBatch } from '../../../storage/records/batch-builder.ts';
 import { filterBatch } from '../../../storage/records/batch-rebuild.ts';
@@ -272,7 +273,7 @@ t.test('at the bound on delayed messages reading stops, and goes on when one is 
   });
   const sent = [];
   const session = { hasRoom: true, send: (_, content) => sent.push(`${decodeContent(content).payload}`) };
-  const consumer = new Consumer(session, { subscriptionType: SubscriptionType.shared });
+  const consumer = new Consumer(session, { subscriptionType: SubscriptionType.shared }, new Traffic());
   consumer.grant(10);
   dispatcher.add(consumer);
   for (const expected of [[], ['1', 'now'], ['2']]) {

@@ -8,6 +8,7 @@ export type { AutoSplit };
 
 /** The subscriptions of the whole handler. */
 export interface Consumers {
+  readonly table: SubscriptionTable;
   connect(session: Session): SessionConsumers;
   /** Closes the bundle's consumers, and resolves once their acknowledgements are durable. */
   release(bundle: number): Promise<void>;
@@ -19,6 +20,7 @@ export interface Consumers {
 export function startConsumers(context: NativeContext, autoSplit: AutoSplit = 'consistent-hashing'): Consumers {
   const table = new SubscriptionTable(context.broker);
   return {
+    table,
     connect: (session) => new SessionConsumers(context, table, autoSplit, session),
     release: (bundle) => table.releaseBundle(bundle),
     countIn: (bundle) => table.consumerCountIn(bundle),

@@ -97,7 +97,7 @@ export class SessionConsumers {
     const { rights } = this.#session;
     const mode = modeOf(command, this.#autoSplit);
     if (this.#isRepeat(command)) return this.#session.send({ type: 'success', requestId });
-    const consumer = new Consumer(this.#session, command);
+    const consumer = new Consumer(this.#session, command, broker.operations.trafficOf('native'));
     const isWanted = (): boolean => this.#joining.get(consumerId) === consumer;
     this.#joining.set(consumerId, consumer);
     try {

@@ -10,7 +10,7 @@ import type { Start } from './positions.ts';
 import { Subscription } from './subscription.ts';
 import { WireBatch } from './wire-batch.ts';
 
-interface Address {
+export interface Address {
   readonly place: TopicPartition;
   readonly name: string;
 }
@@ -42,7 +42,7 @@ export class SubscriptionTable {
   /** Opens the subscription, or creates it, for `join` to add a consumer. */
   open(opening: Opening, join: (subscription: Subscription) => void): Promise<void> {
     return this.inTurn(opening, async () => {
-      const subscription = this.#open.get(keyOf(opening)) ?? (await this.#load(opening));
+      const subscription = this.find(opening) ?? (await this.#load(opening));
       try {
         checkOwned(this.#broker.ownership, opening.place);
         if (subscription.isDurable !== opening.isDurable) throw otherDurability(subscription.isDurable);
@@ -51,6 +51,34 @@ export class SubscriptionTable {
       } finally {
         await this.#closeIfUnused(subscription);
       }
+    });
+  }
+
+  find(address: Address): Subscription | undefined {
+    return this.#open.get(keyOf(address));
+  }
+
+  /**
+   * Lends a durable subscription to `task` in its turn, whether or not it has consumers. With `start` it is created if
+   * need be. Resolves to whether there was one.
+   */
+  use(
+    address: Address & { readonly start?: Start },
+    task: (subscription: Subscription) => Promise<void>,
+  ): Promise<boolean> {
+    return this.inTurn(address, async () => {
+      const { start } = address;
+      if (!start && !this.#isStored(address)) return false;
+      const subscription =
+        this.find(address) ??
+        (await this.#load({ ...address, isDurable: true, start: start ?? { position: 'latest' } }));
+      if (!subscription.isDurable) throw otherDurability(false);
+      try {
+        await task(subscription);
+      } finally {
+        if (!subscription.backlog.closed) await this.#closeIfUnused(subscription);
+      }
+      return true;
     });
   }
 
@@ -112,14 +140,17 @@ export class SubscriptionTable {
     return [...this.#open.values()].filter((subscription) => subscription.bundle === bundle);
   }
 
+  #isStored({ place, name }: Address): boolean {
+    const stored = this.#broker.subscriptions.list(place.topic, place.partition);
+    return stored.some((known) => known.owner === SUBSCRIPTION_OWNER && known.name === name);
+  }
+
   async #load(opening: Opening): Promise<Subscription> {
     const { place, name, isDurable, start } = opening;
     const { topic, partition } = place;
     const broker = this.#broker;
     const { subscriptions } = broker;
-    const isThis = (known: { owner: string; name: string }) =>
-      known.owner === SUBSCRIPTION_OWNER && known.name === name;
-    if (!isDurable && subscriptions.list(topic, partition).some(isThis)) throw otherDurability(true);
+    if (!isDurable && this.#isStored(opening)) throw otherDurability(true);
     const log = await broker.topics.log(topic, partition);
     const backlog = await (isDurable
       ? subscriptions.open(topic, partition, identityOf(opening), start.position)

@@ -76,6 +76,15 @@ export class Subscription {
     return this.#consumers.size;
   }
 
+  get consumers(): Consumer[] {
+    return [...this.#consumers.keys()];
+  }
+
+  /** Only Exclusive and Failover have one. */
+  get activeConsumer(): Consumer | undefined {
+    return this.#service?.strategy.active;
+  }
+
   get mode(): Mode | undefined {
     return this.#service?.mode;
   }
@@ -132,6 +141,10 @@ export class Subscription {
 
   wake(): void {
     this.#service?.dispatcher.wake();
+  }
+
+  isInFlight(offset: number): boolean {
+    return this.#service?.dispatcher.inFlight.within(offset, offset + 1).length === 1;
   }
 
   /** Where a batch ends, if a consumer holds it under the batch's id. */

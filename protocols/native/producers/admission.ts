@@ -1,3 +1,4 @@
+import { DEFAULT_TIMESTAMP_LEAD_MS } from '../../../broker/topics/topic-settings.ts';
 import type { Topic } from '../../../broker/topics/topics.ts';
 import { Codec } from '../../../storage/records/batch.ts';
 import { buildBatch } from '../../../storage/records/batch-builder.ts';
@@ -13,8 +14,6 @@ import { Refusal } from '../wire/errors.ts';
 import { decodeContent } from '../wire/frames.ts';
 import type { MessageMetadata } from '../wire/structures.ts';
 
-/** Kafka's default for `message.timestamp.after.max.ms`. A later timestamp would hold back retention and mislead seeks. */
-const MAX_TIMESTAMP_LEAD_MS = 60 * 60 * 1000;
 export const NO_ENCRYPTION =
   'end-to-end encryption is not supported, since other protocols could not read the messages';
 
@@ -82,7 +81,8 @@ export async function admitSend(send: Command<'send'>, content: Buffer, to: Dest
   const payload = isChunk(metadata) ? sent : await decompressPayload(sent, metadata, MAX_INFLATED_BYTES);
 
   const { publishTime } = metadata;
-  const isPlausible = publishTime >= 0 && publishTime <= nowMs + MAX_TIMESTAMP_LEAD_MS;
+  // A later timestamp would hold back retention and mislead seeks.
+  const isPlausible = publishTime >= 0 && publishTime <= nowMs + DEFAULT_TIMESTAMP_LEAD_MS;
   const timestampMs = isPlausible && !logAppendTime ? publishTime : nowMs;
   const completesSequenceId = !isChunk(metadata) || (metadata.chunkId ?? 0) + 1 === metadata.numChunks;
   const previousSequenceId = completesSequenceId ? to.lastSequenceId : undefined;

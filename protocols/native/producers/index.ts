@@ -57,10 +57,10 @@ export class Producers {
           }
         });
       },
-      send: (send, content) => {
+      send: (send, content, injected) => {
         const producer = producers.get(send.producerId);
         if (!producer) throw new ProtocolError(`there is no producer ${send.producerId} on this connection`);
-        return producer.send(send, content);
+        return producer.send(send, content, injected);
       },
       closeProducer: async ({ producerId, requestId }) => {
         const producer = producers.get(producerId);

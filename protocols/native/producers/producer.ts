@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { recordCountOf } from '../../../storage/records/batch.ts';
 import type { SerialQueue } from '../../../storage/serial-queue.ts';
 import type { BrokerView } from '../../handler.ts';
 import type { Session } from '../connection/session.ts';
@@ -131,8 +132,9 @@ export class Producer implements Applicant {
     this.abandon();
   }
 
-  send(send: Command<'send'>, content: Buffer): Promise<void> {
-    const started = this.#intake.run(() => this.#start(send, content));
+  send(send: Command<'send'>, content: Buffer, injected?: Refusal): Promise<void> {
+    const arrivedAtMs = this.#broker.livenessClock.nowMs();
+    const started = this.#intake.run(() => this.#start(send, content, arrivedAtMs, injected));
     this.#answers = this.#answers.then(async () => (await (await started).answer)?.());
     return this.#answers;
   }
@@ -150,7 +152,12 @@ export class Producer implements Applicant {
   }
 
   /** Resolves once the batch has its place in the log. The answer is wrapped so that the next need not wait for the disk. */
-  async #start(send: Command<'send'>, content: Buffer): Promise<{ answer?: Answer | Promise<Answer> }> {
+  async #start(
+    send: Command<'send'>,
+    content: Buffer,
+    arrivedAtMs: number,
+    injected?: Refusal,
+  ): Promise<{ answer?: Answer | Promise<Answer> }> {
     const { alarms, backpressure, messageClock, topics } = this.#broker;
     if (backpressure.isFull) await new Promise<void>((resolve) => backpressure.whenRoom(resolve));
     const grant = this.#grant;
@@ -158,6 +165,7 @@ export class Producer implements Applicant {
     // The client sends these again once it has a new producer.
     if (this.#isClosed) return {};
     try {
+      if (injected) throw injected;
       if (!grant || !place) throw new Refusal('NotAllowedError', 'the producer is not ready');
       const topic = topics.getById(place.topic.id);
       if (!topic) throw new Refusal('TopicNotFound', 'the topic was deleted');
@@ -171,7 +179,7 @@ export class Producer implements Applicant {
       const admitted = await admitSend(send, content, to);
       if (this.#isClosed || this.#hasFailedAppend) return {};
       alarms.noteIncoming(admitted.batch.length);
-      const answer = this.#store(admitted, grant).then(
+      const answer = this.#store(admitted, grant, arrivedAtMs).then(
         (id) => this.#receipt(send, id),
         (error: unknown) => {
           place.reset();
@@ -184,7 +192,7 @@ export class Producer implements Applicant {
     }
   }
 
-  async #store(admitted: AdmittedSend, { log, sequences }: Grant): Promise<MessageIdData> {
+  async #store(admitted: AdmittedSend, { log, sequences }: Grant, arrivedAtMs: number): Promise<MessageIdData> {
     const { batch, metadata, sequenceId } = admitted;
     const isRepeat = sequences && sequenceId >= 0n && sequenceId <= sequences.lastAppended(this.name);
     if (isRepeat && !mayBeOutOfSequence(this.#session.clientVersion, metadata)) {
@@ -196,6 +204,9 @@ export class Producer implements Applicant {
     if (admitted.completesSequenceId) sequences?.noteAppend(this.name, sequenceId, append);
     try {
       const { baseOffset } = await append;
+      const traffic = this.#broker.operations.trafficOf('native');
+      traffic.received(recordCountOf(batch), batch.length);
+      traffic.stored(this.#broker.livenessClock.nowMs() - arrivedAtMs);
       return metadata.numMessagesInBatch === undefined ? recordId(baseOffset) : batchId(baseOffset);
     } catch (error) {
       this.#hasFailedAppend = true;

@@ -39,12 +39,13 @@ export class TopicResolver {
   /** A partition has the rights of its topic. A client without them is refused alike whether or not the topic exists. */
   find(text: string, { rights, operation }: TopicUse): TopicPartition | undefined {
     const named = parseTopicName(text);
-    const found = this.#find(named);
+    const found = this.locate(named);
     rights.check(operation, found?.topic ?? { ...named, name: splitPartition(named.name)?.name ?? named.name }, named);
     return found;
   }
 
-  #find({ namespace, name }: TopicName): TopicPartition | undefined {
+  /** As `find`, with no check of rights. */
+  locate({ namespace, name }: TopicName): TopicPartition | undefined {
     const { topics } = this.#broker;
     const split = splitPartition(name);
     const parent = split && topics.get(split.name, namespace);
@@ -59,7 +60,7 @@ export class TopicResolver {
   /** Creates a missing topic if both `use` and the broker allow it. Naming a partition creates nothing. */
   async resolve(text: string, use: TopicUse): Promise<TopicPartition> {
     const name = parseTopicName(text);
-    if (text.startsWith(COORDINATOR_TOPIC) && !this.#find(name)) throw new Refusal('NotAllowedError', NO_TRANSACTIONS);
+    if (text.startsWith(COORDINATOR_TOPIC) && !this.locate(name)) throw new Refusal('NotAllowedError', NO_TRANSACTIONS);
     const found = this.find(text, use);
     if (found) return found;
     if (use.create && this.#autoCreate && !splitPartition(name.name)) {

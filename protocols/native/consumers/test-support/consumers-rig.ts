@@ -1,3 +1,4 @@
+import { Operations } from '../../../../broker/operations/operations.ts';
 import { singleNodeOwnership } from '../../../../broker/ownership.ts';
 import { SubscriptionRegistry } from '../../../../broker/topics/subscription-registry.ts';
 import { TopicRegistry } from '../../../../broker/topics/topic-registry.ts';
@@ -115,7 +116,15 @@ export class ConsumersRig extends StorageRig {
     this.topic = this.topics.get('topic') ?? (await this.topics.create({ name: 'topic' }));
     this.log = await this.topics.log(this.topic, 0);
     const { subscriptions } = this;
-    const broker = { topics, subscriptions, ownership, logger, messageClock: clock, livenessClock: clock };
+    const broker = {
+      topics,
+      subscriptions,
+      ownership,
+      operations: new Operations(),
+      logger,
+      messageClock: clock,
+      livenessClock: clock,
+    };
     this.consumers = startConsumers({ broker, resolver: new TopicResolver(broker, false) }, this.#autoSplit);
   }
 
