@@ -214,6 +214,7 @@ export class Connection implements TransportListener {
     const server = this.#server;
     const name = request.virtualHost;
     checkAdmitted(server, request);
+    this.#client.identify?.({ user: request.user.name, client: clientNameOf(request), virtualHost: name });
     let place: VirtualHost | OwnerStream | undefined = server.virtualHosts.get(name);
     if (!place) {
       this.#deadline?.cancel();
@@ -252,11 +253,6 @@ export class Connection implements TransportListener {
     server.virtualHosts.churn.connectionsOpened++;
     server.connections.add(session);
     session.virtualHost.connectionCount++;
-    this.#client.identify?.({
-      user: login.user.name,
-      client: clientNameOf(login),
-      virtualHost: login.virtualHost.name,
-    });
     transport.output.send(0, 'connection.open-ok', { reserved: '' });
     this.#client.logger.debug({ user: login.user.name, virtualHost: login.virtualHost.name }, 'connection opened');
   }

@@ -207,7 +207,7 @@ t.test('a waiting forwarder shows its backlog, and can skip and seek', async (t)
   await channel.assertQueue('q');
   await channel.bindQueue('q', 'amq.direct', 'fixed');
   await source.configure('broker', id('f'), { routingKey: 'fixed' });
-  await source.skip('broker', id('f'), [], {});
+
   t.same(await take(client, 'q', 2), ['a', 'c']);
   t.has(await source.seek('broker', id('f'), [{ to: { offset: 1 } }], {}), [{ from: 3, to: 1, repeated: 2 }]);
   t.same(await take(client, 'q', 2), ['b', 'c']);

@@ -36,6 +36,11 @@ t.test('a broker that does not own the virtual host does everything through its 
   await publish('queue', 'dead', { value: Buffer.from('g'), attributes: { headers: { nothing: null } } });
   t.strictSame((await peek('dead'))[1].attributes?.headers, { nothing: null });
 
+  const connections = await other.view.operations.connections.list();
+  t.has(
+    connections.find(({ protocol }) => protocol === 'amqp'),
+    { user: 'guest', client: 'amqplib', virtualHost: '/' },
+  );
   const local = async ({ view }) => (await (await operate(view)).source.list('broker', { localOnly: true })).length;
   t.same([await local(owner), await local(other), (await source.list('broker', {})).length], [2, 0, 2]);
   await t.rejects(describe('missing'), { code: 'not_found' });

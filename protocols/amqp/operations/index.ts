@@ -1,11 +1,5 @@
 import type { Server } from '../connection/session.ts';
-
-/** What the owner of a virtual host does for the sources and targets of any broker. */
-export const SERVICES = {
-  queues: 'amqp.queues',
-  forwarders: 'amqp.forwarders',
-  publishing: 'amqp.publishing',
-} as const;
+import { SERVICES } from './services.ts';
 
 /** Each part is loaded by its first use. */
 export function offerOperations(server: Server): void {

@@ -45,7 +45,7 @@ async function readingsOf({ broker, definition }: Forwarder): Promise<Reading[]>
   });
 }
 
-/** Only while the forwarder is paused. Its feed then opens the same backlog. */
+/** The same one as the partition's feed has, so it may be changed only while the forwarder is paused. */
 async function backlogOf({ broker, definition }: Forwarder, { topic, partition }: Reading): Promise<TopicBacklog> {
   const backlog = await broker.subscriptions.open(topic, partition, identityOf(definition), 'earliest');
   await (await broker.subscriptions.reach(topic, partition)).catchUp?.();
@@ -169,11 +169,11 @@ export class OwnedForwarders {
     });
   }
 
-  seek(caller: Caller, id: BacklogId, moves: readonly Move[], { dryRun }: MoveOptions): Promise<Moved[]> {
-    return this.#whilePaused(caller, id, async (forwarder) => {
+  seek(caller: Caller, id: BacklogId, moves: readonly Move[], options: MoveOptions): Promise<Moved[]> {
+    return this.#move(caller, id, options, async (forwarder) => {
       const readings = await readingsOf(forwarder);
       const planned = await planMoves(this.#server.broker, readings, moves);
-      if (!dryRun)
+      if (!options.dryRun)
         await mapInTurns(planned, async ({ partition, to }) =>
           (await backlogOf(forwarder, readings[partition] as Reading)).seek(to),
         );
@@ -182,7 +182,7 @@ export class OwnedForwarders {
   }
 
   skip(caller: Caller, id: BacklogId, messageIds: readonly string[], options: MoveOptions): Promise<Outcome> {
-    return this.#whilePaused(caller, id, (forwarder) => skip(forwarder, messageIds, options));
+    return this.#move(caller, id, options, (forwarder) => skip(forwarder, messageIds, options));
   }
 
   delete(caller: Caller, { scope, name }: BacklogId): Promise<void> {
@@ -194,15 +194,17 @@ export class OwnedForwarders {
   }
 
   /** Moving a forwarder decides what it publishes, so it takes the rights that defining it does. */
-  #whilePaused<Result>(
+  #move<Result>(
     caller: Caller,
     { scope, name }: BacklogId,
+    { dryRun }: MoveOptions,
     work: (forwarder: Forwarder) => Promise<Result>,
   ): Promise<Result> {
     return inHost(this.#server, { caller, scope }, async (actor) => {
       checkPolicymaker(actor);
       const forwarder = find(actor, name);
       checkAll(actor, needsToForward(actor, forwarder.definition));
+      if (dryRun) return work(forwarder);
       return this.#server.forwarders.whilePaused(actor.virtualHost, forwarder, () => work(forwarder));
     });
   }

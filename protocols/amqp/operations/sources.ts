@@ -4,10 +4,10 @@ import type { PublishTarget } from '../../../broker/operations/publish-target.ts
 import type { Role } from '../../http-login.ts';
 import type { Server } from '../connection/session.ts';
 import { mayEnter } from './host-access.ts';
-import { SERVICES } from './index.ts';
 import type { OwnedForwarders } from './owned-forwarders.ts';
 import type { OwnedQueues } from './owned-queues.ts';
 import type { Publishing } from './publishing.ts';
+import { SERVICES } from './services.ts';
 
 type Owned = Pick<OwnedQueues, keyof OwnedQueues & keyof OwnedForwarders>;
 
