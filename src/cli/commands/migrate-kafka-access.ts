@@ -7,7 +7,7 @@ import { withAdmin } from '../remote/admin.ts';
 import { addRemoteFlags, type RemoteFlags, readFlagFile } from '../remote/remote.ts';
 
 const MECHANISMS: readonly Login['mechanism'][] = ['plain', 'scram-sha-256', 'scram-sha-512'];
-const PASSWORD_VARIABLE = 'KAFKA_PASSWORD';
+const PASSWORD_VARIABLE = 'HEADRACE_FROM_PASSWORD';
 const ADDRESS = /^(?:\[([\da-f:.]+)\]|([\w.-]+)):(\d{1,5})$/i;
 const MAX_PORT = 65_535;
 

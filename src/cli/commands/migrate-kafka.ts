@@ -1,8 +1,6 @@
 import type { Command } from 'commander';
 import { duration } from '../../config/value-types.ts';
-import { Cluster } from '../../migrate/kafka/client/cluster.ts';
 import { CopyFailure, type FailureKind } from '../../migrate/kafka/client/failure.ts';
-import { copyKafka } from '../../migrate/kafka/copy-kafka.ts';
 import type { CopyReport } from '../../migrate/kafka/report.ts';
 import { addSubcommand, CommandFailure, ExitCode } from '../command-line.ts';
 import { print, printJson, printNote } from '../output/print.ts';
@@ -48,6 +46,8 @@ function untilSignalled(): AbortSignal {
 async function copy(flags: Flags): Promise<CopyReport> {
   const retryMs = duration.parse(flags.retryFor);
   if (retryMs === undefined) throw new CommandFailure(`--retry-for must be ${duration.expected}`, ExitCode.usage);
+  const { Cluster } = await import('../../migrate/kafka/client/cluster.ts');
+  const { copyKafka } = await import('../../migrate/kafka/copy-kafka.ts');
   const onProgress = progressLine();
   const patience = { retryMs, onRetry: (reason: string) => onProgress(() => `trying again: ${reason}`) };
   const source = new Cluster('the source', await resolveSource(flags), patience);

@@ -5,6 +5,7 @@ import type { HandoverFlags } from '../../migrate/handover.ts';
 import { addSubcommand, ExitCode } from '../command-line.ts';
 import { print, printJson } from '../output/print.ts';
 import { addRemoteFlags } from '../remote/remote.ts';
+import { defineMigrateKafka } from './migrate-kafka.ts';
 
 const DEFAULT_WAIT_SECONDS = 30;
 
@@ -91,4 +92,5 @@ export function defineMigrate(command: Command): void {
   defineDefinitions(command);
   defineDrain(command);
   defineHandover(command);
+  defineMigrateKafka(command);
 }
