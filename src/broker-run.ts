@@ -91,7 +91,7 @@ export class BrokerRun {
     await settleLogins(view);
     // Again, so that handlers stop before the store under them does.
     teardown.add(() => listening.run());
-    teardown.add(() => http.drain());
+    teardown.add(async () => (this.#phase === 'crashed' ? undefined : http.drain()));
     const protocols = new Map<string, RunningProtocol>();
     for (const listener of listeners) {
       const running = await listener.start(view);

@@ -1,6 +1,7 @@
 import type { BacklogDetail, BacklogId, BacklogSource } from '../../../broker/operations/backlog-source.ts';
 import { OperationError } from '../../../broker/operations/operation-error.ts';
 import type { BrokerView } from '../../../protocols/handler.ts';
+import { quoted } from '../../printable.ts';
 import { suggestion } from './command.ts';
 
 export async function sourceOf({ operations }: BrokerView, { kind }: BacklogId): Promise<BacklogSource> {
@@ -10,7 +11,7 @@ export async function sourceOf({ operations }: BrokerView, { kind }: BacklogId):
 }
 
 export function missing(kind: string, name: string, known: readonly string[]): OperationError {
-  return new OperationError('not_found', `there is no ${kind} ${JSON.stringify(name)}${suggestion(name, known)}`);
+  return new OperationError('not_found', `there is no ${kind} ${quoted(name)}${suggestion(name, known)}`);
 }
 
 /** Names the nearest if there is no such one. */

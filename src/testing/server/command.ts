@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { HttpError } from '../../../protocols/http.ts';
 import { duration } from '../../config/value-types.ts';
 import { nearestName } from '../../nearest-name.ts';
+import { quoted } from '../../printable.ts';
 import type { Control } from './control.ts';
 
 /** One thing that a test can ask for. What it takes and what it gives are plain JSON. */
@@ -14,7 +15,7 @@ export function invalid(reason: string): HttpError {
 /** Ends a sentence about a name that is not known. */
 export function suggestion(mistaken: string, known: readonly string[]): string {
   const nearest = nearestName(mistaken, known);
-  return nearest === undefined ? '' : `; the nearest is ${JSON.stringify(nearest)}`;
+  return nearest === undefined ? '' : `; the nearest is ${quoted(nearest)}`;
 }
 
 export const Name = z.string().min(1);
@@ -28,7 +29,7 @@ export const Duration = z.unknown().transform((value, context) => {
 /** An object whose unknown keys are refused, by naming the nearest. */
 export function fields<Shape extends z.ZodRawShape>(shape: Shape, hint?: string): z.ZodObject<Shape, z.core.$strict> {
   const unknownField = (key = ''): string =>
-    `there is no field ${JSON.stringify(key)}${hint ? `; ${hint}` : suggestion(key, Object.keys(shape))}`;
+    `there is no field ${quoted(key)}${hint ? `; ${hint}` : suggestion(key, Object.keys(shape))}`;
   return z.strictObject(shape, {
     error: (issue) => (issue.code === 'unrecognized_keys' ? unknownField(issue.keys[0]) : undefined),
   });

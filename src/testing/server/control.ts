@@ -7,6 +7,8 @@ import {
 import type { BrokerView } from '../../../protocols/handler.ts';
 import { HttpError } from '../../../protocols/http.ts';
 import type { TestControls } from '../../../protocols/interceptor.ts';
+import { quoted } from '../../printable.ts';
+import { StartupError } from '../../startup-error.ts';
 import { brokerCommands } from './broker-commands.ts';
 import { type Command, invalid, suggestion } from './command.ts';
 import { faultCommands } from './fault-commands.ts';
@@ -35,6 +37,7 @@ const QUIET_TURNS = 3;
 const MAX_SETTLE_MS = 2000;
 
 function asRefusal(cause: unknown): unknown {
+  if (cause instanceof StartupError) return new HttpError(503, 'unavailable', cause.message);
   const error = asOperationError(cause);
   return error instanceof OperationError ? new HttpError(STATUSES[error.code], error.code, error.message) : error;
 }
@@ -58,7 +61,7 @@ export class Control {
   async run(name: string, body: string): Promise<object> {
     const command = COMMANDS.get(name);
     if (!command) {
-      const reason = `there is no command ${JSON.stringify(name)}${suggestion(name, [...COMMANDS.keys()])}`;
+      const reason = `there is no command ${quoted(name)}${suggestion(name, [...COMMANDS.keys()])}`;
       throw new HttpError(404, 'not_found', reason);
     }
     this.checkNotStopped();

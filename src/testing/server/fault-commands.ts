@@ -2,10 +2,11 @@ import { z } from 'zod';
 import type { Fault, TestControls } from '../../../protocols/interceptor.ts';
 import { monotonicClock } from '../../../storage/clock.ts';
 import { pause } from '../../../storage/deadline.ts';
+import { counted, quoted } from '../../printable.ts';
 import { type Command, command, Duration, invalid, Name, suggestion } from './command.ts';
 import type { Control } from './control.ts';
 import { type FaultPlan, SUBJECTS, typeKey } from './faults.ts';
-import { counted, Timeout, waitFor } from './waiting.ts';
+import { Timeout, waitFor } from './waiting.ts';
 
 /** What a handler is told to do for each effect. */
 const KINDS = {
@@ -59,7 +60,7 @@ function typesFor(spec: Spec, handlers: ReadonlyMap<string, TestControls>): Set<
   const wanted = all.filter(({ type }) => request === undefined || type === request);
   if (request !== undefined && wanted.length === 0) {
     const known = all.map(({ type }) => type);
-    throw invalid(`there is no request type ${JSON.stringify(request)}${suggestion(request, known)}`);
+    throw invalid(`there is no request type ${quoted(request)}${suggestion(request, known)}`);
   }
   const refusals = wanted.map(({ handler, type }) => refusalOf(spec, handler, type));
   const types = wanted.filter((_, index) => refusals[index] === undefined);
@@ -111,6 +112,7 @@ export const faultCommands: Record<string, Command> = {
   'fault/add': command(SPEC, async (control, spec) => {
     checkFields(spec);
     if (spec.effect === 'crash') control.checkSingleNode('stage a crash');
+    if (spec.effect === 'rebalance') control.checkSingleNode('make a group rebalance');
     await control.rig.turns.drained();
     const types = typesFor(spec, await control.handlers());
     const times = spec.times === 'always' ? Number.POSITIVE_INFINITY : spec.times;

@@ -1,16 +1,18 @@
 import type { BacklogDetail, BacklogId } from '../../../broker/operations/backlog-source.ts';
 import { DEFAULT_NAMESPACE } from '../../../broker/topics/topics.ts';
 import type { TestControls } from '../../../protocols/interceptor.ts';
+import { counted, quoted } from '../../printable.ts';
 import { describeBacklog } from './backlogs.ts';
 import { type Command, command, invalid, Name } from './command.ts';
 import type { Control } from './control.ts';
-import { counted, Timeout, waitFor } from './waiting.ts';
+import { Timeout, waitFor } from './waiting.ts';
 
 type GroupControls = Required<Pick<TestControls, 'rebalance' | 'notFetching'>>;
 
 const idOf = (name: string): BacklogId => ({ kind: 'group', scope: DEFAULT_NAMESPACE, name });
 
 async function groupsOf(control: Control): Promise<GroupControls> {
+  control.checkSingleNode("see a group's fetches or make it rebalance");
   return (await control.handlers()).get('kafka') as GroupControls;
 }
 
@@ -31,23 +33,25 @@ function behind({ positions, state, consumers }: BacklogDetail): string[] {
 
 export const groupCommands: Record<string, Command> = {
   'group/wait-until-fetching': command({ group: Name, timeout: Timeout }, (control, { group, timeout }) =>
-    waitFor(control, `the group ${JSON.stringify(group)} to fetch all its partitions`, timeout, async () => {
+    waitFor(control, `the group ${quoted(group)} to fetch all its partitions`, timeout, async () => {
+      const groups = await groupsOf(control);
       await describeBacklog(control.view, idOf(group));
-      return (await groupsOf(control)).notFetching(group);
+      return groups.notFetching(group);
     }),
   ),
 
   'group/wait-until-caught-up': command({ group: Name, timeout: Timeout }, (control, { group, timeout }) =>
-    waitFor(control, `the group ${JSON.stringify(group)} to catch up`, timeout, async () =>
+    waitFor(control, `the group ${quoted(group)} to catch up`, timeout, async () =>
       behind(await describeBacklog(control.view, idOf(group))),
     ),
   ),
 
   'group/rebalance': command({ group: Name }, (control, { group }) =>
     control.attempt(async (view) => {
+      const groups = await groupsOf(control);
       const { consumers } = await describeBacklog(view, idOf(group));
-      if (consumers === 0) throw invalid(`the group ${JSON.stringify(group)} has no members to rebalance`);
-      await (await groupsOf(control)).rebalance(group);
+      if (consumers === 0) throw invalid(`the group ${quoted(group)} has no members to rebalance`);
+      await groups.rebalance(group);
       return undefined;
     }),
   ),

@@ -4,10 +4,11 @@ import type { ShownMessage } from '../../../broker/operations/messages.ts';
 import { OperationError } from '../../../broker/operations/operation-error.ts';
 import type { NewMessage } from '../../../broker/operations/publish-target.ts';
 import type { BrokerView } from '../../../protocols/handler.ts';
+import { counted, quoted } from '../../printable.ts';
 import { describeBacklog, sourceOf } from './backlogs.ts';
 import { type Command, command, invalid, Name } from './command.ts';
 import { BODY, publish, readAll, seedsOf, valueIn, wireMessage } from './messages.ts';
-import { counted, Timeout, waitFor } from './waiting.ts';
+import { Timeout, waitFor } from './waiting.ts';
 
 const Table = z.record(z.string(), z.unknown());
 const VirtualHost = Name.default('/');
@@ -87,7 +88,7 @@ export const queueCommands: Record<string, Command> = {
 
   'queue/wait-for-messages': command({ ...QUEUE, count: z.int().min(1), timeout: Timeout }, async (control, given) => {
     const id = idOf(given);
-    const goal = `${counted(given.count, 'message')} in the queue ${JSON.stringify(id.name)}`;
+    const goal = `${counted(given.count, 'message')} in the queue ${quoted(id.name)}`;
     let messages: object[] = [];
     await waitFor(control, goal, given.timeout, async () => {
       const detail = await describeBacklog(control.view, id);
@@ -102,7 +103,7 @@ export const queueCommands: Record<string, Command> = {
   }),
 
   'queue/wait-until-drained': command({ ...QUEUE, timeout: Timeout }, (control, given) =>
-    waitFor(control, `the queue ${JSON.stringify(given.queue)} to be drained`, given.timeout, async () => {
+    waitFor(control, `the queue ${quoted(given.queue)} to be drained`, given.timeout, async () => {
       const detail = await describeBacklog(control.view, idOf(given));
       if (detail.state === 'stream') throw invalid('a stream keeps what is read, so it is never drained');
       return detail.messages === 0 ? [] : [contentsOf(detail)];

@@ -1,4 +1,5 @@
 import { type Clock, type Timer, wallClock } from '../../../storage/clock.ts';
+import { type Deferred, deferred } from '../../../storage/deferred.ts';
 
 interface Alarm {
   dueMs: number;
@@ -12,7 +13,7 @@ interface Alarm {
 export class TestClock implements Clock {
   /**
    * For a job that repeats and needs only the present time. It runs once at the end of each advance, due or not, and so
-   * neither a thousand times in a long advance nor never in a short one.
+   * neither a thousand times in a long advance nor never in a short one. It has ended when it sets its next timer.
    */
   readonly forSweeps: Clock = {
     nowMs: () => this.nowMs(),
@@ -20,6 +21,7 @@ export class TestClock implements Clock {
   };
   readonly #alarms = new Set<Alarm>();
   #offsetMs = 0;
+  #sweepEnd: Deferred<void> | undefined;
 
   get offsetMs(): number {
     return this.#offsetMs;
@@ -35,18 +37,14 @@ export class TestClock implements Clock {
 
   /** Stops at each timer on the way, and lets its work `settle`, since that work may set the next timer. One call at a time. */
   async advance(deltaMs: number, settle: () => Promise<void>): Promise<void> {
-    const finalOffsetMs = this.#offsetMs + deltaMs;
-    // Fixed now, or a timer that sets itself again at once would never let the advance end.
-    const targetMs = this.nowMs() + deltaMs;
     await settle();
-    for (let dueMs = this.#nextDueMs(); dueMs <= targetMs; dueMs = this.#nextDueMs()) {
-      this.#offsetMs += Math.max(dueMs - this.nowMs(), 0);
-      this.#ringAll((alarm) => !alarm.isSweep && alarm.dueMs <= dueMs);
-      await settle();
-    }
+    const finalOffsetMs = this.#offsetMs + deltaMs;
+    await this.#runTo(this.nowMs() + deltaMs, settle);
     this.#offsetMs = finalOffsetMs;
-    this.#ringAll((alarm) => alarm.isSweep || alarm.dueMs <= this.nowMs());
     for (const alarm of this.#alarms) this.#arm(alarm);
+    // Each link of a chain has taken some real time, which has moved the end of the chain past the target.
+    await this.#runTo(this.nowMs(), settle);
+    await this.#sweep();
     await settle();
   }
 
@@ -58,10 +56,33 @@ export class TestClock implements Clock {
 
   cancelAll(): void {
     for (const alarm of this.#alarms) this.#cancel(alarm);
+    this.#endSweep();
+  }
+
+  /** The target is fixed, or a timer that sets itself again at once would never let this end. */
+  async #runTo(targetMs: number, settle: () => Promise<void>): Promise<void> {
+    for (let dueMs = this.#nextDueMs(); dueMs <= targetMs; dueMs = this.#nextDueMs()) {
+      this.#offsetMs += Math.max(dueMs - this.nowMs(), 0);
+      for (const alarm of [...this.#alarms]) if (!alarm.isSweep && alarm.dueMs === dueMs) this.#ring(alarm);
+      await settle();
+    }
+  }
+
+  /** A sweep that is under way began at an earlier time, so another follows it. */
+  async #sweep(): Promise<void> {
+    await this.#sweepEnd?.promise;
+    for (const alarm of [...this.#alarms]) if (alarm.isSweep) this.#ring(alarm);
+    await this.#sweepEnd?.promise;
+  }
+
+  #endSweep(): void {
+    this.#sweepEnd?.resolve();
+    this.#sweepEnd = undefined;
   }
 
   #set(delayMs: number, callback: () => void, isSweep: boolean): Timer {
     const alarm: Alarm = { dueMs: this.nowMs() + Math.max(delayMs, 0), callback, isSweep };
+    if (isSweep) this.#endSweep();
     this.#alarms.add(alarm);
     this.#arm(alarm);
     return { cancel: () => this.#cancel(alarm) };
@@ -80,11 +101,8 @@ export class TestClock implements Clock {
   #ring(alarm: Alarm): void {
     if (!this.#alarms.has(alarm)) return;
     this.#cancel(alarm);
+    if (alarm.isSweep) this.#sweepEnd = deferred();
     alarm.callback();
-  }
-
-  #ringAll(isDue: (alarm: Alarm) => boolean): void {
-    for (const alarm of [...this.#alarms].filter(isDue).sort((a, b) => a.dueMs - b.dueMs)) this.#ring(alarm);
   }
 
   #nextDueMs(): number {

@@ -1,3 +1,4 @@
+import { HttpError } from '../../../protocols/http.ts';
 import type { Interceptor } from '../../../protocols/interceptor.ts';
 import type { Backend } from '../../../storage/backend.ts';
 import type { Logger } from '../../../storage/logger.ts';
@@ -39,8 +40,11 @@ export class TestRig {
       rig.clock.cancelAll();
       await rig.#backend?.close();
     });
+    http.serveTests(async (request) => {
+      if (!rig.#life) throw new HttpError(503, 'service_unavailable', 'the broker is starting', { 'retry-after': '1' });
+      return (await import('./routes.ts')).answerOverHttp(rig, request);
+    });
     await rig.#startRun().catch((error: unknown) => teardown.abort(error));
-    http.serveTests(async (request) => (await import('./routes.ts')).answerOverHttp(rig, request));
     teardown.add(() => rig.#stopRun());
     return rig;
   }

@@ -3,10 +3,11 @@ import type { ShownMessage } from '../../../broker/operations/messages.ts';
 import type { NewMessage } from '../../../broker/operations/publish-target.ts';
 import { DEFAULT_NAMESPACE, type Topic, TopicError } from '../../../broker/topics/topics.ts';
 import type { BrokerView } from '../../../protocols/handler.ts';
+import { counted, quoted } from '../../printable.ts';
 import { missing } from './backlogs.ts';
 import { type Command, command, Name } from './command.ts';
 import { BODY, Bytes, publish, readAll, seedsOf, valueIn, wireBytes, wireMessage } from './messages.ts';
-import { counted, Timeout, waitFor } from './waiting.ts';
+import { Timeout, waitFor } from './waiting.ts';
 
 const TOPIC = { topic: Name, namespace: Name.default(DEFAULT_NAMESPACE) };
 const RECORD = {
@@ -71,7 +72,7 @@ export const topicCommands: Record<string, Command> = {
   ),
 
   'topic/wait-for-messages': command({ ...TOPIC, count: z.int().min(1), timeout: Timeout }, async (control, given) => {
-    const goal = `${counted(given.count, 'message')} in the topic ${JSON.stringify(given.topic)}`;
+    const goal = `${counted(given.count, 'message')} in the topic ${quoted(given.topic)}`;
     let messages: object[] = [];
     await waitFor(control, goal, given.timeout, async () => {
       const { view } = control;

@@ -45,7 +45,3 @@ export async function waitFor(control: Control, goal: string, timeoutMs: number,
     await delay(pollMs);
   }
 }
-
-export function counted(count: number, noun: string): string {
-  return `${count} ${noun}${count === 1 ? '' : 's'}`;
-}
