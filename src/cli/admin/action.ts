@@ -26,6 +26,12 @@ export interface Result {
   readonly problems?: readonly string[];
 }
 
+function nameForceFlag(command: Command, error: unknown): never {
+  const mayForce = command.options.some(({ long }) => long === '--force') && !command.getOptionValue('force');
+  if (!mayForce || !(error instanceof AdminError) || error.code !== 'busy') throw error;
+  throw new CommandFailure(`${error.reason} with --force`, ExitCode.conflict);
+}
+
 /** Gives a command the common flags and its work, which gets the command's arguments last. */
 export function runsOnBroker<Flags extends object, Words extends unknown[] = []>(
   command: Command,
@@ -34,7 +40,9 @@ export function runsOnBroker<Flags extends object, Words extends unknown[] = []>
   addRemoteFlags(command.option('--json', 'print JSON')).addHelpText('after', EXIT_CODES);
   command.action(async () => {
     const flags = command.opts<Flags & CommonFlags>();
-    const result = await withAdmin(flags, (client) => work(client, flags, ...(command.processedArgs as Words)));
+    const result = await withAdmin(flags, (client) =>
+      work(client, flags, ...(command.processedArgs as Words)).catch((error) => nameForceFlag(command, error)),
+    );
     if (!result) return;
     if (flags.json) printJson(result.json);
     else print(`${result.text}\n`);

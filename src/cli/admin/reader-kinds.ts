@@ -28,7 +28,7 @@ export const READER_KINDS = {
   forwarder: {
     scopeFlag: 'vhost',
     actions: ['create', 'seek', 'skip', 'purge', 'delete'],
-    settings: 'topic=orders exchange=amq.topic start=earliest',
+    settings: 'topic=orders exchange=amq.topic start=earliest routingKey=orders.new',
   },
 } as const satisfies Record<string, ReaderKind>;
 
