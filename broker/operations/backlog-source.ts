@@ -122,6 +122,8 @@ export type Caller = Principal | 'broker';
  */
 export interface BacklogSource {
   readonly kind: string;
+  /** Whether its ids have a `topic`. */
+  readonly isPerTopic?: boolean;
   /** Those that the caller may see. */
   list(caller: Caller, filter: BacklogFilter): Promise<BacklogSummary[]>;
   /** The scopes that the caller may use, even those with nothing in them. */

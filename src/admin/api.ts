@@ -1,9 +1,9 @@
 import { z } from 'zod';
 import { checkSameSite } from '../../protocols/browsers.ts';
-import type { HttpRequest, HttpResponse } from '../../protocols/http.ts';
+import { HttpError, type HttpRequest, type HttpResponse } from '../../protocols/http.ts';
 import { checkHostName, type Role } from '../../protocols/http-login.ts';
 import { matchRoute, type RouteMatch } from '../../protocols/http-router.ts';
-import { parseObject, stringify } from '../../protocols/json.ts';
+import { isObject, parseObject, stringify } from '../../protocols/json.ts';
 import { asHttpError, notFound } from './errors.ts';
 import type { AdminHost } from './host.ts';
 import { checkBody, checkQuery } from './input.ts';
@@ -57,12 +57,20 @@ export class AdminApi {
     // A client can take its time over a body, and the user may have been deleted or demoted by the end of it.
     checkRole(caller, route.role);
     const { principal } = caller;
-    const change = { user: principal.name, method: route.method, path: request.path, dryRun: false };
+    const change = { user: principal.name, method: route.method, path: request.path };
     const call: Call = { ...visit, caller, principal, note: (fields) => Object.assign(change, fields) };
-    const answer = await route.handle(call);
-    const { dryRun, ...fields } = change;
-    if (route.method !== 'GET' && !dryRun) request.logger.info(fields, 'changed through the API');
-    return answer;
+    const isDryRun = isObject(visit.body) && visit.body.dryRun === true;
+    if (route.method === 'GET' || isDryRun) return route.handle(call);
+    try {
+      const answer = await route.handle(call);
+      request.logger.info(change, 'changed through the API');
+      return answer;
+    } catch (thrown) {
+      const error = asHttpError(thrown);
+      const isRefusal = error instanceof HttpError && error.status < 500;
+      if (!isRefusal) request.logger.warn(change, 'a change through the API failed, and may have been made in part');
+      throw error;
+    }
   }
 
   async #read(

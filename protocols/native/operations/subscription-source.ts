@@ -38,6 +38,7 @@ async function inTurns<Item, Result>(items: readonly Item[], work: (item: Item) 
 /** Durable subscriptions as operators see them. Seeing one takes `describe` on its topic, and all else `read`, as for a client. */
 export class SubscriptionSource implements BacklogSource {
   readonly kind = 'subscription';
+  readonly isPerTopic = true;
   readonly #broker: BrokerView;
   readonly #topics: TopicOperations;
   readonly #owners: Remote<OwnedSubscriptions>;

@@ -53,7 +53,7 @@ export const backlogActionRoutes: readonly Route[] = [
       const { source, id } = await ableTo('seek', call);
       const { moves, ...options } = call.body;
       const moved = await source.seek(call.principal, id, moves, options);
-      call.note({ ...options, count: moved.length, moved: moved.slice(0, MAX_LOGGED) });
+      call.note({ force: options.force, count: moved.length, moved: moved.slice(0, MAX_LOGGED) });
       return { moved };
     },
   ),
@@ -63,7 +63,7 @@ export const backlogActionRoutes: readonly Route[] = [
     async (call) => {
       const { source, id } = await ableTo('purge', call);
       const purged = await source.purge(call.principal, id, call.body);
-      call.note({ ...call.body, count: purged });
+      call.note({ force: call.body.force, count: purged });
       return { purged };
     },
   ),
@@ -74,7 +74,7 @@ export const backlogActionRoutes: readonly Route[] = [
       const { source, id } = await ableTo('skip', call);
       const { ids, ...options } = call.body;
       const outcome = await source.skip(call.principal, id, ids, options);
-      call.note({ ...options, count: outcome.done.length, ids: outcome.done.slice(0, MAX_LOGGED) });
+      call.note({ force: options.force, count: outcome.done.length, ids: outcome.done.slice(0, MAX_LOGGED) });
       return outcome;
     },
   ),

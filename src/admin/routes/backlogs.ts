@@ -87,7 +87,7 @@ export const backlogRoutes: readonly Route[] = [
     },
     async (call) => {
       const { principal, searches } = call;
-      const { source, id } = await backlogOf(call);
+      const { source, id } = await backlogOf(call, { isSearch: true });
       const query = messageQueryOf(call.query);
       return messagePageJson(await searches.run(principal.name, () => source.peek(principal, id, query)));
     },

@@ -1,0 +1,77 @@
+import amqp from 'amqplib';
+import t from 'tap';
+import { eventually } from '../../compat-tests/support/eventually.ts';
+import { InProcessCluster } from '../test-support/in-process-cluster.ts';
+import { group, queue, topicTarget, valued, valuesOf } from './test-support/admin-broker.ts';
+import { checkedClient, exchange, GUEST } from './test-support/checked-client.ts';
+
+const cluster = await InProcessCluster.start(2);
+t.teardown(() => cluster.stop());
+const [first, second] = cluster.members;
+const clients = cluster.members.map(({ endpoints }) => checkedClient(endpoints.http));
+
+/** As through a load balancer, whose name the browser gives to every broker. */
+async function logInAt({ endpoints }) {
+  const host = 'localhost';
+  const { headers } = await exchange(`${endpoints.http}/v1/session`, {
+    method: 'POST',
+    headers: { host },
+    body: JSON.stringify(GUEST),
+  });
+  return (member) =>
+    checkedClient(member.endpoints.http, null, { host, cookie: headers['set-cookie'][0].split(';')[0] });
+}
+
+t.test('every broker gives the same topics and backlogs, and acts on them', async (t) => {
+  await clients[0].createTopic({ name: 'wide', partitionCount: 24 });
+  await clients[1].createBacklog(queue('jobs'));
+  for (const [index, client] of clients.entries()) {
+    const messages = Array.from({ length: 24 }, (_, partition) => ({ partition, value: `${index}-${partition}` }));
+    await client.publish(topicTarget('wide'), messages);
+    await client.publish(queue('jobs'), valued(`job-${index}`));
+    await client.seek(group('readers'), [{ topic: 'wide', to: { offset: index } }]);
+  }
+  for (const client of clients) {
+    const { messages, partitions } = await client.topic({ name: 'wide' });
+    t.strictSame([messages, new Set(partitions.map(({ brokerId }) => brokerId)).size], [48, 2]);
+    t.equal((await client.topicMessages({ name: 'wide' }, { newest: true, limit: 30 })).messages.length, 30);
+    t.hasStrict((await client.backlogs()).items, [
+      { name: 'jobs', messages: 2 },
+      { name: 'readers', messages: 24 },
+    ]);
+    t.strictSame(valuesOf(await client.backlogMessages(queue('jobs'))), ['job-0', 'job-1']);
+  }
+});
+
+t.test('traffic and connections are those of all brokers', async (t) => {
+  first.view.operations.trafficOf('example').received(2, 20);
+  second.view.operations.trafficOf('example').received(3, 30);
+  for (const { view } of cluster.members) view.operations.trafficOf('example').stored(0.1);
+  t.hasStrict((await clients[0].activity()).protocols.example, { messagesIn: 5, bytesIn: 50, latencyCounts: [2, 0] });
+
+  const connection = (await amqp.connect(second.endpoints.amqp)).on('error', () => {});
+  const closed = new Promise((resolve) => connection.on('close', resolve));
+  const { items } = await clients[0].connections({ protocol: 'amqp' });
+  t.hasStrict(items, [{ brokerId: second.id, user: 'guest' }]);
+  await clients[0].closeConnection(items[0].id);
+  await closed;
+});
+
+t.test('a session is good on every broker', async (t) => {
+  const at = await logInAt(first);
+  t.equal((await at(second).overview()).session.user, 'guest');
+  await at(second).logOut();
+  await t.rejects(at(first).overview(), { status: 401 });
+});
+
+t.test('a broker that goes takes its sessions and its share of the totals with it', async (t) => {
+  const brokers = cluster.members.map(({ id, endpoints }) => ({ id, endpoints, state: 'serving', bundles: 6 }));
+  t.hasStrict(await clients[0].cluster(), { isCluster: true, brokers });
+  const { series } = await clients[0].activity();
+  t.equal((await clients[1].activity()).series, series);
+  const at = await logInAt(second);
+  await second.crash();
+  await eventually(async () => (await clients[0].cluster()).brokers[0].bundles === 12, 'the bundles to move');
+  t.not((await clients[0].activity()).series, series);
+  await t.rejects(at(first).overview(), { status: 401 });
+});
