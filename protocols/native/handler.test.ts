@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { type AddressInfo, createServer, type Socket } from 'node:net';
 import t, { type Test } from 'tap';
 import { Operations } from '../../broker/operations/operations.ts';
+import { LocalPeers } from '../../broker/peers.ts';
 import { outcomeOf, RawClient } from '../../compat-tests/native/test-support/raw-client.ts';
 import { eventually } from '../../compat-tests/support/eventually.ts';
 import { Client, codecs } from '../../src/client/index.ts';
@@ -22,7 +23,7 @@ async function startHandler(t: Test, survivor?) {
   const view = survivor ?? { ...(await openCore(parseSettings(SETTINGS, {}), logger, teardown)).view, alarms };
   const running = await nativeProtocol({ autoCreateTopics: true, deduplication: true }).start({
     ...view,
-    operations: new Operations(),
+    operations: new Operations({ peers: new LocalPeers() }),
     livenessClock: clock,
   });
   const sockets: Socket[] = [];

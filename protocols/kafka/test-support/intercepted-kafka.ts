@@ -3,15 +3,16 @@ import { startKafkaBroker } from './kafka-broker.ts';
 import { KafkaSession } from './kafka-fixture.ts';
 
 /** A broker under the test profile, with the ways to reach it. `once` sets a fault for the next request of a type. */
-export async function interceptedKafka(t) {
+export async function interceptedKafka(t, overrides = {}) {
   const seen = [];
   const faults = new Map();
-  const broker = await startKafkaBroker({}, (request) => {
+  const interceptor = (request) => {
     seen.push(request);
     const fault = faults.get(request.type);
     faults.delete(request.type);
     return fault;
-  });
+  };
+  const broker = await startKafkaBroker({}, { ...overrides, interceptor });
   const closers = [];
   t.teardown(async () => {
     await Promise.all(closers.map((close) => close()));

@@ -7,12 +7,12 @@ import type { RunningProtocol } from '../../handler.ts';
 import { kafkaProtocol } from '../index.ts';
 
 /** The real broker with Kafka as its only protocol. A test can see its log lines, and reach or alter its view. */
-export async function startKafkaBroker(options = {}, interceptor = undefined) {
+export async function startKafkaBroker(options = {}, overrides = {}) {
   const settings = parseSettings(SETTINGS, options);
   const logger = recordingLogger();
   const teardown = new Teardown();
   const { view } = await openCore(settings, logger, teardown);
-  view.interceptor = interceptor;
+  Object.assign(view, overrides);
   const kafka = kafkaProtocol({ autoCreateTopics: settings.autoCreateTopics, initialRebalanceDelayMs: 0 });
   let running: RunningProtocol | undefined;
   const start = async () => {

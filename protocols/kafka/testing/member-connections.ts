@@ -2,6 +2,9 @@ import type { ClientConnection } from '../../handler.ts';
 import type { Coordinator } from '../groups/coordinator.ts';
 import { expel, membersOf } from '../groups/membership.ts';
 
+/** The member ids that one connection is remembered for. An older one is left to its session. */
+const MAX_MEMBERS_PER_CONNECTION = 1000;
+
 interface Speaker {
   readonly groupId: string;
   readonly memberId: string;
@@ -33,8 +36,15 @@ export class MemberConnections {
     const speaker = this.#speakers.get(key) ?? { groupId, memberId, connections: new Set() };
     this.#speakers.set(key, speaker);
     speaker.connections.add(connection);
-    if (connection.socket.destroyed) this.#part(connection, key);
-    else this.#keysOf(connection).add(key);
+    if (connection.socket.destroyed) {
+      this.#part(connection, key);
+      return;
+    }
+    const keys = this.#keysOf(connection).add(key);
+    const [oldest] = keys;
+    if (oldest === undefined || keys.size <= MAX_MEMBERS_PER_CONNECTION) return;
+    keys.delete(oldest);
+    this.#speakers.delete(oldest);
   }
 
   #keysOf(connection: ClientConnection): Set<string> {

@@ -1,5 +1,6 @@
 import t from 'tap';
 import { eventually } from '../../../compat-tests/support/eventually.ts';
+import { ManualClock } from '../../../storage/test-support/manual-clock.ts';
 import { guardedWorld } from '../acls/test-support/guarded-world.ts';
 import { DescribeGroups } from '../groups/requests/describe-groups.ts';
 import { ListGroups } from '../groups/requests/list-groups.ts';
@@ -109,6 +110,17 @@ t.test('a member is out once its last connection closes, unless it is static or 
   t.strictSame([await sizeOf('static'), await sizeOf('cut'), await sizeOf('twice')], [1, 1, 1]);
   await twice.transport.client.close();
   await eventually(async () => (await sizeOf('twice')) === 0, 'the member with two connections to go');
+});
+
+t.test('a month on the message clock ends no membership, transaction or connection', async (t) => {
+  const messageClock = new ManualClock(Date.now());
+  const kafka = await interceptedKafka(t, { messageClock });
+  const { topic, member, consumer, producer } = await guardedWorld({ root: await kafka.session(), view: kafka.view });
+  messageClock.advance(30 * 24 * 3_600_000);
+  t.equal(await member.heartbeat(), 0);
+  t.equal((await consumer.beat()).errorCode, 0);
+  t.equal(await producer.add(topic), 0);
+  t.has(await producer.describe(), { transactionState: 'Ongoing' });
 });
 
 t.test('a reset leaves no group, offset or transaction', async (t) => {

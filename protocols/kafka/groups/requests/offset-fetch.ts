@@ -161,7 +161,7 @@ async function lookUp(
       // A name that is unknown has merely no offsets.
       return withoutOffsets(
         each,
-        topic.errorCode === ErrorCode.UnknownTopicOrPartition ? ErrorCode.None : topic.errorCode,
+        topic.errorCode === ErrorCode.UnknownTopicOrPartition && !context.injected ? ErrorCode.None : topic.errorCode,
       );
     }
     const partitions = each.partitionIndexes.map((partition) => fetchedAnswer(offsets, topic.id, partition));

@@ -1,5 +1,6 @@
 import { Operations } from '../../../../broker/operations/operations.ts';
 import { singleNodeOwnership } from '../../../../broker/ownership.ts';
+import { LocalPeers } from '../../../../broker/peers.ts';
 import { SubscriptionRegistry } from '../../../../broker/topics/subscription-registry.ts';
 import { TopicRegistry } from '../../../../broker/topics/topic-registry.ts';
 import { buildBatch } from '../../../../storage/records/batch-builder.ts';
@@ -120,7 +121,7 @@ export class ConsumersRig extends StorageRig {
       topics,
       subscriptions,
       ownership,
-      operations: new Operations(),
+      operations: new Operations({ peers: new LocalPeers() }),
       logger,
       messageClock: clock,
       livenessClock: clock,
