@@ -7,7 +7,6 @@ const DIGEST_LENGTH = 16;
 
 export type Labels = Readonly<Record<string, string | number>>;
 
-/** As prom-client's registry takes it. */
 export interface Sample {
   readonly labels: Labels;
   readonly value: number;
@@ -20,7 +19,8 @@ export interface Family<Facts> {
   readonly name: string;
   readonly help: string;
   readonly type: 'gauge' | 'counter' | 'histogram';
-  samples(facts: Facts): Sample[];
+  /** Made as they are asked for, so that few live long enough to burden the collector. */
+  samples(facts: Facts): Iterable<Sample>;
 }
 
 /** A row with no value has no series. */
@@ -44,12 +44,7 @@ export class Table<Facts, Row> {
   }
 
   gauge(name: string, help: string, read: ValueOf<Row>): Family<Facts> {
-    const samples = (facts: Facts): Sample[] =>
-      this.#rowsOf(facts).flatMap((row) => {
-        const value = read(row) ?? undefined;
-        return value === undefined ? [] : { labels: this.#labelsOf(row), value: Number(value) };
-      });
-    return { name, help, type: 'gauge', samples };
+    return { name, help, type: 'gauge', samples: (facts) => this.#values(facts, read) };
   }
 
   counter(name: string, help: string, read: ValueOf<Row>): Family<Facts> {
@@ -64,6 +59,13 @@ export class Table<Facts, Row> {
         return latencies ? histogramSamples(name, this.#labelsOf(row), latencies) : [];
       });
     return { name, help, type: 'histogram', samples };
+  }
+
+  *#values(facts: Facts, read: ValueOf<Row>): Generator<Sample> {
+    for (const row of this.#rowsOf(facts)) {
+      const value = read(row) ?? undefined;
+      if (value !== undefined) yield { labels: this.#labelsOf(row), value: Number(value) };
+    }
   }
 }
 

@@ -95,6 +95,13 @@ t.test('names stay text and stay apart, and stay with their broker', async (t) =
   t.same((await scrape(other.endpoints)).all('headrace_backlog_messages'), []);
 });
 
+t.test('a metric of many series comes whole, and is declared once', async (t) => {
+  const { endpoints, view } = await startSpied(t);
+  offer(view, async () => Array.from({ length: 2500 }, (_, messages) => backlog(`${messages}`, { messages })));
+  const series = (await scrape(endpoints)).all('headrace_backlog_messages');
+  t.equal(series.filter(({ labels, value }, index) => labels.name === `${index}` && value === index).length, 2500);
+});
+
 t.test('a source that fails costs only its own series, and none outlives its backlog', async (t) => {
   const { endpoints, view } = await startSpied(t);
   const answers = [[backlog('gone')], undefined, []];

@@ -1,9 +1,8 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
-import { type Metric, Registry } from 'prom-client';
 import type { BrokerView } from '../../protocols/handler.ts';
 import { HttpError, type HttpRequest, type HttpResponse } from '../../protocols/http.ts';
 import type { Latencies } from '../../storage/latencies.ts';
 import { EventLoopDelay } from './event-loop-delay.ts';
+import { Exposition } from './exposition.ts';
 import type { Facts } from './facts.ts';
 import { BACKLOG_FAMILIES } from './families/backlogs.ts';
 import { BROKER_FAMILIES } from './families/broker.ts';
@@ -23,14 +22,12 @@ export const FAMILIES = [
 
 /** Each that is still being read may hold a text of its own. */
 export const MAX_RESPONSES = 8;
-/** Clients get a turn after about this much text. */
-const CHARACTERS_PER_TURN = 64 * 1024;
 
 /** Answers one broker's scrapes. Those that overlap share one gathering and one text. */
 export class Scraper {
   readonly #broker: BrokerView;
   readonly #syncTimes: Latencies | undefined;
-  readonly #registry = new Registry();
+  readonly #exposition = new Exposition(FAMILIES);
   readonly #gatherer: Gatherer;
   readonly #eventLoop: EventLoopDelay;
   #rendering: Promise<string[]> | undefined;
@@ -55,10 +52,9 @@ export class Scraper {
     }
     this.#rendering ??= this.#render().finally(() => {
       this.#rendering = undefined;
-      this.#registry.clear();
     });
     const body = this.#send(await this.#rendering);
-    return { status: 200, headers: { 'content-type': this.#registry.contentType }, body };
+    return { status: 200, headers: { 'content-type': this.#exposition.contentType }, body };
   }
 
   stop(): void {
@@ -82,17 +78,6 @@ export class Scraper {
       memory: process.memoryUsage(),
       syncTimes: this.#syncTimes,
     };
-    const texts = [''];
-    for (const { name, help, type, samples } of FAMILIES) {
-      // Not a Gauge, which would keep every series between scrapes, and takes two for one if a comma in a name falls right.
-      const metric = { name, get: async () => ({ name, help, type, values: samples(facts) }) };
-      this.#registry.registerMetric(metric as unknown as Metric);
-      const text = `${texts.pop()}${await this.#registry.getSingleMetricAsString(name)}\n`;
-      texts.push(text);
-      if (text.length < CHARACTERS_PER_TURN) continue;
-      texts.push('');
-      await nextTurn();
-    }
-    return texts;
+    return this.#exposition.render(facts);
   }
 }

@@ -14,6 +14,8 @@ export async function scrape({ http }, headers = {}) {
   const response = await fetch(`${http}/metrics`, { headers });
   const text = await response.text();
   assert.equal(response.status, 200, text);
+  const declarations = text.match(/^# TYPE \w+/gm) ?? [];
+  assert.equal(new Set(declarations).size, declarations.length, 'a metric was declared twice');
   const lines = text.split('\n').filter((line) => line !== '' && !/^# (HELP|TYPE) /.test(line));
   const samples = lines.map((line) => {
     const { name, labels = '', value } = SAMPLE.exec(line)?.groups ?? assert.fail(line);
