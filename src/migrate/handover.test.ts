@@ -1,6 +1,7 @@
 import { Kafka, logLevel } from 'kafkajs';
 import t from 'tap';
 import { eventually } from '../../compat-tests/support/eventually.ts';
+import { AdminClient } from '../admin/client.ts';
 import { handOver } from './handover.ts';
 import { numbered, startSide } from './test-support/brokers.ts';
 
@@ -71,7 +72,14 @@ t.test('a queue that is ahead of the group goes back, and the repeats are counte
 
 t.test('every partition gets an offset, and one without a commit is left as it is', async (t) => {
   await joined('wide', 12, 3);
-  await admin.setOffsets({ groupId: 'wide', topic: 'wide', partitions: [{ partition: 1, offset: '1' }] });
+  const operator = new AdminClient({
+    url: endpoints.http,
+    fetch,
+    credentials: { username: 'guest', password: 'guest' },
+  });
+  await operator.seek({ kind: 'group', scope: 'public/default', name: 'wide' }, [
+    { topic: 'wide', partition: 1, to: { offset: 1 } },
+  ]);
   t.hasStrict(await run('wide', { back: true, yes: true }), { passed: 1, partitions: [{ partition: 1 }] });
   t.equal(await broker.depth('wide'), 11);
   await run('wide');
