@@ -74,6 +74,7 @@ export async function openCore(
   const alarms = await AlarmMonitor.start({ ...site.space, backpressure: memory, clock: clocks.livenessClock, logger });
   teardown.add(async () => alarms.stop());
 
+  const access = createAccess(users, acls, accessOptionsOf(settings, listeners));
   const view: BrokerView = {
     ...clocks,
     version: VERSION,
@@ -88,11 +89,11 @@ export async function openCore(
     users,
     acls,
     tokens,
-    access: createAccess(users, acls, accessOptionsOf(settings, listeners)),
+    access,
     alarms,
     backpressure: memory,
     arrivals: new ArrivalBudget(memory.arrivalBytes),
-    operations: new Operations(),
+    operations: new Operations({ ...clocks, ...core, ownership, peers, access, alarms, backpressure: memory }),
     interceptor: instruments?.interceptor,
     listeners,
     httpHostNames: [settings.host, settings.advertisedHost ?? [], settings.httpAllowedHosts ?? []].flat(),
@@ -107,6 +108,5 @@ export async function openCore(
       }
     },
   };
-  view.operations.open({ ...view, topics: core.topics });
   return { site, view };
 }

@@ -3,10 +3,10 @@ import { type Cluster, Remote } from './remote.ts';
 /** Things of one sort, each made on first use so that a start loads none of their code. */
 export class ByKind<Item> {
   readonly sort: string;
-  readonly #cluster: () => Cluster;
+  readonly #cluster: Cluster;
   readonly #loaders = new Map<string, () => Promise<Item>>();
 
-  constructor(sort: string, cluster: () => Cluster) {
+  constructor(sort: string, cluster: Cluster) {
     this.sort = sort;
     this.#cluster = cluster;
   }
@@ -30,6 +30,6 @@ export class ByKind<Item> {
 
   /** The one of this kind on any broker of the cluster. */
   remote<Own extends Item = Item>(kind: string): Remote<Own> {
-    return new Remote(this.#cluster(), { sort: this.sort, kind });
+    return new Remote(this.#cluster, { sort: this.sort, kind });
   }
 }

@@ -43,10 +43,10 @@ const ID = /^(\d+)\.(.+)\.(\d+)$/;
 /** The clients of every protocol, on every broker. It checks no rights. */
 export class Connections {
   readonly #sources = new Map<string, ConnectionSource>();
-  readonly #ownership: () => Ownership;
-  readonly #remote: () => Remote<Connections>;
+  readonly #ownership: Ownership;
+  readonly #remote: Remote<Connections>;
 
-  constructor(ownership: () => Ownership, remote: () => Remote<Connections>) {
+  constructor(ownership: Ownership, remote: Remote<Connections>) {
     this.#ownership = ownership;
     this.#remote = remote;
   }
@@ -61,8 +61,8 @@ export class Connections {
   }
 
   async list({ localOnly = false }: { readonly localOnly?: boolean } = {}): Promise<ConnectionSummary[]> {
-    if (!localOnly) return (await this.#remote().onAll('list', { localOnly: true })).flat();
-    const broker = this.#ownership().self.id;
+    if (!localOnly) return (await this.#remote.onAll('list', { localOnly: true })).flat();
+    const broker = this.#ownership.self.id;
     return [...this.#sources].flatMap(([protocol, source]) =>
       source
         .list()
@@ -73,9 +73,9 @@ export class Connections {
   /** Cuts a connection, as a failed network would. `reason` goes to the log. */
   async close(id: string, reason: string): Promise<void> {
     const [, brokerId, protocol = '', serial] = ID.exec(id) ?? [];
-    const ownership = this.#ownership();
+    const ownership = this.#ownership;
     const broker = ownership.brokers().find((each) => each.id === Number(brokerId));
-    if (broker && broker.id !== ownership.self.id) return this.#remote().onBroker(broker, 'close', id, reason);
+    if (broker && broker.id !== ownership.self.id) return this.#remote.onBroker(broker, 'close', id, reason);
     if (broker && this.#sources.get(protocol)?.close(Number(serial), reason)) return;
     throw new OperationError('not_found', `there is no connection ${JSON.stringify(id)}`);
   }

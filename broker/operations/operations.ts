@@ -9,21 +9,21 @@ import { Traffic } from './traffic.ts';
 
 /** Where handlers offer what the admin API, the metrics and the test kit need, so that those know no protocol's internals. */
 export class Operations {
-  readonly backlogs = new ByKind<BacklogSource>('backlogs', () => this.#core);
-  readonly targets = new ByKind<PublishTarget>('targets', () => this.#core);
+  readonly backlogs: ByKind<BacklogSource>;
+  readonly targets: ByKind<PublishTarget>;
   /** Anything else whose methods other brokers call. A kind starts with its handler's name. */
-  readonly services = new ByKind<object>('services', () => this.#core);
-  readonly connections: Connections = new Connections(
-    () => this.#core.ownership,
-    () => this.services.remote('connections'),
-  );
+  readonly services: ByKind<object>;
+  readonly connections: Connections;
+  readonly #core: OperationsCore;
   readonly #traffic = new Map<string, Traffic>();
-  #opened: OperationsCore | undefined;
   #topics: Promise<TopicOperations> | undefined;
 
-  /** The broker calls this once, before any handler starts. */
-  open(core: OperationsCore): void {
-    this.#opened = core;
+  constructor(core: OperationsCore) {
+    this.#core = core;
+    this.backlogs = new ByKind('backlogs', core);
+    this.targets = new ByKind('targets', core);
+    this.services = new ByKind('services', core);
+    this.connections = new Connections(core.ownership, this.services.remote('connections'));
     const sorts = [this.backlogs, this.targets, this.services];
     serveRemoteCalls(core.peers, ({ sort, kind }) => sorts.find((each) => each.sort === sort)?.get(kind));
     this.services.register('connections', async () => this.connections);
@@ -54,10 +54,5 @@ export class Operations {
     const traffic = this.#traffic.get(protocol) ?? new Traffic();
     this.#traffic.set(protocol, traffic);
     return traffic;
-  }
-
-  get #core(): OperationsCore {
-    if (!this.#opened) throw new Error('the operations are not open');
-    return this.#opened;
   }
 }

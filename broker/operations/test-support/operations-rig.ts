@@ -16,10 +16,9 @@ export class OperationsRig extends SubscriptionsRig {
 
   async open() {
     const storage = await super.open();
-    const operations = new Operations();
     const { topics, subscriptions, clock } = this;
     const cluster = { peers: new LocalPeers(), ownership: singleNodeOwnership('cluster', 4) };
-    operations.open({ ...cluster, topics, subscriptions, messageClock: clock, livenessClock: clock });
+    const operations = new Operations({ ...cluster, topics, subscriptions, messageClock: clock, livenessClock: clock });
     this.operations = await operations.topics();
     return storage;
   }
