@@ -78,6 +78,33 @@ assert.equal((await consumer.receive({ timeoutMs: 30000 })).value, 'hello');
 await client.close();
 `;
 
+/** Each of these loads its code, and packages of its own, on its first request. */
+const HTTP_PORT = `
+import assert from 'node:assert/strict';
+
+async function get(path) {
+  const answer = await fetch(new URL(path, JSON.parse(process.argv[2]).http), { headers: { authorization: 'Basic ' + btoa('guest:guest') } });
+  assert.equal(answer.status, 200, path);
+  return answer.text();
+}
+
+const assets = [...(await get('/')).matchAll(/(?:src|href)="([^"]+[.](?:js|css))"/g)];
+assert.equal(assets.length, 2);
+for (const [, path] of assets) assert.match(await get(path), /uplot/i);
+assert.match(await get('/metrics'), /^kafka_consumergroup_lag{/m);
+assert.match(await get('/v1/openapi.json'), /backlogs/);
+`;
+
+const TESTING = `
+const assert = require('node:assert/strict');
+const { attachTestBroker } = require('headrace/testing');
+
+attachTestBroker().then(async (broker) => {
+  await broker.topic('seeded').seed(['hello']);
+  assert.equal((await broker.topic('seeded').messages()).length, 1);
+});
+`;
+
 const TYPED = `
 import { Client, codecs } from 'headrace/client';
 import { startBroker } from 'headrace';
@@ -101,6 +128,8 @@ export function consumerFiles(clientsFrom: string, typeRoot: string): Map<string
     ['client.js', CLIENT],
     ['native-client.js', NATIVE_CLIENT],
     ['embedded.js', EMBEDDED],
+    ['http-port.js', HTTP_PORT],
+    ['testing.cjs', TESTING],
     ['codecs.js', CODECS],
     ['typed.ts', TYPED],
   ]);

@@ -1,10 +1,13 @@
 // Installs the last commit as a user would, outside the checkout and with no compiler, and runs what was installed.
+// `--node 26` also installs and runs the packed file under that release, which comes from conda-forge.
 import assert from 'node:assert/strict';
 import { existsSync } from 'node:fs';
 import { mkdir, mkdtemp, readdir, readFile, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { delimiter, join } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
+import { parseArgs } from 'node:util';
+import { installFromConda } from '../peers/conda.ts';
 import { interruptSignal } from '../support/interrupt.ts';
 import { requireProgram, runProgram, runScript } from '../support/programs.ts';
 import { ServerProcess } from '../support/server-process.ts';
@@ -17,7 +20,7 @@ const NPM_TIMEOUT_MS = 600_000;
 const npm = (cwd: string, ...args: string[]): Promise<unknown> =>
   runProgram({ command: 'npm', args: [...args, '--no-audit', '--no-fund'] }, { cwd, timeoutMs: NPM_TIMEOUT_MS });
 const node = (cwd: string, ...args: string[]): Promise<{ stdout: string }> =>
-  runProgram({ command: process.execPath, args }, { cwd });
+  runProgram({ command: 'node', args }, { cwd });
 
 /** Also keeps the checkout's own programs, which `npm run` puts on the PATH, from standing in for missing ones. */
 async function hideCompilers(directory: string): Promise<void> {
@@ -56,6 +59,9 @@ async function checkServe(application: string): Promise<void> {
     const endpoints = await server.ready(async () => existsSync(readyFile) && readFile(readyFile, 'utf8'));
     await node(application, 'client.js', endpoints);
     await node(application, '--no-addons', 'native-client.js', endpoints);
+    await node(application, 'http-port.js', endpoints);
+    const { stdout } = await node(application, command, 'peek', 'installed', '--url', JSON.parse(endpoints).http);
+    assert.match(stdout, /^ {4}hello$/m);
     assert.deepEqual(await server.stop(), { code: 0, signal: null }, `no clean exit\n${server.output}`);
   } finally {
     await server.kill();
@@ -63,10 +69,14 @@ async function checkServe(application: string): Promise<void> {
 }
 
 const CHECKS: [string, (application: string) => Promise<unknown>][] = [
-  ['headrace serve carries messages and exits 0 on SIGTERM', checkServe],
+  ['headrace serve carries messages, serves the console and exits 0 on SIGTERM', checkServe],
   [
     'a script that uses startBroker() exits by itself',
     async (application) => assert.match((await node(application, 'embedded.js')).stdout, /^stopped$/m),
+  ],
+  [
+    'headrace exec runs a CommonJS script that uses headrace/testing',
+    (application) => node(application, join('node_modules', '.bin', 'headrace'), 'exec', '--', 'node', 'testing.cjs'),
   ],
   ['the codecs load', (application) => node(application, 'codecs.js')],
   [
@@ -75,7 +85,7 @@ const CHECKS: [string, (application: string) => Promise<unknown>][] = [
   ],
 ];
 
-async function checkAll(root: string, signal: AbortSignal): Promise<number> {
+async function checkAll(root: string, otherNode: string | undefined, signal: AbortSignal): Promise<number> {
   const counts = { passed: 0, failed: 0 };
   const attempt = async (name: string, check: () => Promise<unknown>): Promise<boolean> => {
     try {
@@ -93,10 +103,19 @@ async function checkAll(root: string, signal: AbortSignal): Promise<number> {
   const clone = join(root, 'clone');
   await runProgram({ command: 'git', args: ['clone', '--quiet', CHECKOUT, clone] });
   await hideCompilers(join(root, 'no-compilers'));
-  const sources = {
-    tarball: () => pack(clone, join(root, 'packed')),
+  const tarball = await pack(clone, join(root, 'packed'));
+  const sources: Record<string, () => Promise<string>> = {
+    tarball: async () => tarball,
     git: async () => `git+${pathToFileURL(clone)}`,
   };
+  if (otherNode) {
+    sources[`tarball-on-node-${otherNode}`] = async () => {
+      const prefix = await installFromConda(`node-${otherNode}`, `nodejs=${otherNode}`);
+      process.env.PATH = [join(prefix, 'bin'), process.env.PATH].join(delimiter);
+      assert.match((await node(root, '--version')).stdout, new RegExp(`^v${otherNode}\\b`));
+      return tarball;
+    };
+  }
   for (const [kind, source] of Object.entries(sources)) {
     const application = join(root, `from-${kind}`);
     if (!(await attempt(`${kind}: installs`, async () => install(application, await source())))) continue;
@@ -107,7 +126,8 @@ async function checkAll(root: string, signal: AbortSignal): Promise<number> {
 }
 
 await runScript(async () => {
+  const { values } = parseArgs({ options: { node: { type: 'string' } } });
   requireProgram('git', 'install Git');
   const root = await mkdtemp(join(tmpdir(), 'headrace-install-'));
-  return checkAll(root, interruptSignal()).finally(() => rm(root, { recursive: true, force: true }));
+  return checkAll(root, values.node, interruptSignal()).finally(() => rm(root, { recursive: true, force: true }));
 });

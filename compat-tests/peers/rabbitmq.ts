@@ -1,9 +1,8 @@
 import { mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { delimiter, join } from 'node:path';
-import { runProgram } from '../support/programs.ts';
 import { ServerProcess } from '../support/server-process.ts';
-import { INSTALL_TIMEOUT_MS, installOnce } from './cache.ts';
+import { installFromConda } from './conda.ts';
 import { answers, freePorts, LOOPBACK } from './loopback.ts';
 
 export const RABBITMQ_VERSION = '4.2.5';
@@ -39,12 +38,7 @@ type Ports = Record<'amqp' | 'http' | 'distribution' | 'epmd', number>;
 
 /** Fetches RabbitMQ and Erlang from conda-forge unless they are cached, and returns their directory. */
 export function installRabbitMq(): Promise<string> {
-  const micromamba = { program: 'micromamba', remedy: 'install it as https://mamba.readthedocs.io describes' };
-  return installOnce(`rabbitmq-${RABBITMQ_VERSION}`, micromamba, async (directory) => {
-    const channel = ['--override-channels', '--channel', 'conda-forge'];
-    const args = ['create', '--yes', '--prefix', directory, ...channel, `rabbitmq-server=${RABBITMQ_VERSION}`];
-    await runProgram({ command: 'micromamba', args }, { timeoutMs: INSTALL_TIMEOUT_MS });
-  });
+  return installFromConda(`rabbitmq-${RABBITMQ_VERSION}`, `rabbitmq-server=${RABBITMQ_VERSION}`);
 }
 
 /** Starts one node on free loopback ports and an empty data directory. */
