@@ -29,6 +29,7 @@ export class Handshake {
   readonly #client: ClientConnection;
   readonly #transport: Transport;
   #clientProperties = EMPTY_TABLE;
+  #hasReadProperties = false;
   #user: Principal | undefined;
   #userId: string | undefined;
   #mechanism = '';
@@ -89,13 +90,12 @@ export class Handshake {
     if (this.#tuning) return true;
     if (error.replyName !== 'ACCESS_REFUSED') return false;
     // Only a test's fault refuses a login before the client's capabilities have been read.
-    return (
-      this.#clientProperties === EMPTY_TABLE || hasCapability(this.#clientProperties, 'authentication_failure_close')
-    );
+    return !this.#hasReadProperties || hasCapability(this.#clientProperties, 'authentication_failure_close');
   }
 
   async #authenticate({ clientProperties, mechanism, response }: Fields<'connection.start-ok'>): Promise<void> {
     this.#clientProperties = clientProperties;
+    this.#hasReadProperties = true;
     this.#mechanism = mechanism;
     const readResponse = mechanismsFor(this.#client).get(mechanism);
     if (!readResponse && mechanism !== 'EXTERNAL') {
