@@ -4,12 +4,14 @@ import uPlot from 'uplot';
 import 'uplot/dist/uPlot.min.css';
 import { useStore } from '../state/store.ts';
 import { theme } from '../state/theme.ts';
-import { moment } from '../text/format.ts';
+import { moment, size } from '../text/format.ts';
 import { Card, Protocol } from './layout.tsx';
 
 const HEIGHT = 150;
 const FONT = '11px system-ui, sans-serif';
 const MIN_SPAN_SECONDS = 60;
+/** Steps that are round in KiB and MiB. */
+const BINARY_STEPS = Array.from({ length: 44 }, (_, power) => 2 ** power);
 
 export interface Line {
   protocol: string;
@@ -35,6 +37,7 @@ function optionsOf(figure: HTMLElement, { lines, format }: ChartProps): uPlot.Op
     const entry = figure.querySelectorAll('.protocol')[index] ?? figure;
     return getComputedStyle(entry, '::before').backgroundColor;
   };
+  const steps = format === size && { incrs: BINARY_STEPS };
   const axis = { stroke: text, font: FONT, ticks: { show: false } };
   return {
     width: figure.clientWidth,
@@ -48,7 +51,7 @@ function optionsOf(figure: HTMLElement, { lines, format }: ChartProps): uPlot.Op
     },
     axes: [
       { ...axis, size: 26, space: 80, grid: { show: false }, values: (_, ticks) => ticks.map(clockTime) },
-      { ...axis, size: 66, space: 32, grid, values: (_, ticks) => ticks.map(format) },
+      { ...axis, size: 66, space: 28, grid, ...steps, values: (_, ticks) => ticks.map(format) },
     ],
     series: [{}, ...lines.map((_, index) => ({ stroke: colourOf(index), width: 1.75, points: { show: false } }))],
   };

@@ -2,6 +2,7 @@ import type { ComponentChildren, VNode } from 'preact';
 import type { Message } from '../../../admin/types.ts';
 import { type Fact, Facts, factsOf } from '../components/layout.tsx';
 import { Notice } from '../components/states.tsx';
+import { linkTo, useRoute } from '../state/route.ts';
 import { moment, plural } from '../text/format.ts';
 import { placeOf } from './bytes.ts';
 import { Excerpt, Value } from './value.tsx';
@@ -13,6 +14,8 @@ interface DetailProps {
 }
 
 export function MessageDetail({ message, actions, loadWhole }: DetailProps): VNode {
+  const { id, topic, partition, offset } = message;
+  const link = linkTo(useRoute().segments, { topic, partition, offset, message: id });
   const { timestampMs, key, headers, deadLetter, isHeld } = message;
   // AMQP's typed headers are the same as `headers`.
   const { headers: _, properties, ...others } = message.attributes ?? {};
@@ -24,7 +27,11 @@ export function MessageDetail({ message, actions, loadWhole }: DetailProps): VNo
   return (
     <section class="message" aria-label="Message">
       <header>
-        <h2>{placeOf(message)}</h2>
+        <h2>
+          <a href={link} title="A link that finds this message for as long as it is kept">
+            {placeOf(message)}
+          </a>
+        </h2>
         <div class="buttons">{actions}</div>
       </header>
       {deadLetter && (

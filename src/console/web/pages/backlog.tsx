@@ -130,9 +130,10 @@ export function BacklogPage({ id }: { id: BacklogId }): VNode {
       <HealthBadge health={backlog.health} />
       <Kind backlog={backlog} />
       <span>
-        {backlog.topic !== undefined && `on ${backlog.topic} `}in {backlog.scope}
+        {backlog.topic !== undefined && `on ${backlog.topic} `}in {backlog.protocol === 'amqp' && 'the virtual host '}
+        {backlog.scope}
       </span>
-      <span>{backlog.state}</span>
+      <span>State: {backlog.state}</span>
     </>
   );
   return (

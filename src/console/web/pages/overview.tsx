@@ -28,10 +28,12 @@ function Charts({ history: { latest, samples } }: { history: History }): VNode {
   return (
     <div class="charts">
       {CHARTS.map(([measure, title, format]) => {
-        const lines = Object.keys(latest.protocols).map((protocol) => ({
-          protocol,
-          values: samples.map(({ protocols }) => protocols.get(protocol)?.[measure] ?? null),
-        }));
+        const lines = Object.keys(latest.protocols)
+          .sort()
+          .map((protocol) => ({
+            protocol,
+            values: samples.map(({ protocols }) => protocols.get(protocol)?.[measure] ?? null),
+          }));
         return <Chart key={measure} title={title} times={times} lines={lines} format={format} />;
       })}
     </div>

@@ -1,0 +1,107 @@
+import { mkdtemp, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import amqp, { type ConfirmChannel } from 'amqplib';
+import { Kafka, logLevel, Partitioners, type Producer } from 'kafkajs';
+import type { BrowserContextOptions, Page } from 'playwright-core';
+import type { Test } from 'tap';
+import { AdminClient } from '../../src/admin/client.ts';
+import { Client } from '../../src/client/index.ts';
+import { type HeadraceProcess, spawnHeadrace } from '../support/headrace-process.ts';
+import { launchChromium, logIn } from './browser.ts';
+
+export const ENTRY_VARIABLE = 'CONSOLE_TEST_ENTRY';
+
+export interface PageOptions extends BrowserContextOptions {
+  /** The link's fragment. */
+  at?: string;
+  /** The login form is left for the test. */
+  isLoggedOut?: boolean;
+  /** The browser logs every request that fails, so a test that causes some must say which. */
+  expectedErrors?: RegExp;
+}
+
+/** A broker in a process of its own, its clients, and one Chromium. */
+export interface Stage extends AsyncDisposable {
+  broker: HeadraceProcess;
+  admin: AdminClient;
+  kafka: Kafka;
+  producer: Producer;
+  channel: ConfirmChannel;
+  native: Client;
+  /** Starts a broker that has been stopped, on the same data and HTTP port. */
+  startAgain(): Promise<void>;
+  /** `complaints` gathers the page's errors and dialogs, and its requests to anywhere else. */
+  newPage(options?: PageOptions): Promise<{ page: Page; complaints: string[] }>;
+}
+
+export async function openStage(): Promise<Stage> {
+  const dataDir = await mkdtemp(join(tmpdir(), 'headrace-console-'));
+  const stops: (() => Promise<unknown>)[] = [() => rm(dataDir, { recursive: true, force: true })];
+  const stop = async (): Promise<void> => {
+    for (const next of stops.splice(0).reverse()) await next().catch(() => {});
+  };
+  const start = async (...args: string[]): Promise<HeadraceProcess> => {
+    const entry = process.env[ENTRY_VARIABLE];
+    const started = await spawnHeadrace({ dataDir, entry, args: ['--kafka-initial-rebalance-delay', '0', ...args] });
+    stops.push(() => started.kill());
+    return started;
+  };
+
+  try {
+    const broker = await start();
+    const { endpoints } = broker;
+    const browser = await launchChromium();
+    stops.push(() => browser.close());
+    const kafka = new Kafka({ clientId: 'checkout', brokers: [endpoints.kafka], logLevel: logLevel.NOTHING });
+    const producer = kafka.producer({ createPartitioner: Partitioners.DefaultPartitioner });
+    await producer.connect();
+    const connection = await amqp.connect(endpoints.amqp, { clientProperties: { connection_name: 'mailer' } });
+    connection.on('error', () => {});
+    const native = new Client(endpoints.native);
+    stops.push(() => Promise.allSettled([producer.disconnect(), connection.close(), native.close()]));
+
+    return {
+      broker,
+      admin: new AdminClient({ url: endpoints.http, fetch, credentials: { username: 'guest', password: 'guest' } }),
+      kafka,
+      producer,
+      channel: await connection.createConfirmChannel(),
+      native,
+      startAgain: async () => void (await start('--http-port', new URL(endpoints.http).port)),
+      async newPage({ at = '', isLoggedOut, expectedErrors, ...options } = {}) {
+        const page = await browser.newPage({ viewport: { width: 1280, height: 800 }, timezoneId: 'UTC', ...options });
+        const complaints: string[] = [];
+        page.on('pageerror', (error) => complaints.push(String(error.stack)));
+        page.on('dialog', (dialog) => complaints.push(`a script ran: ${dialog.message()}`));
+        page.on('console', (message) => {
+          if (message.type() === 'error' && !expectedErrors?.test(message.text())) complaints.push(message.text());
+        });
+        page.on('request', (request) => {
+          if (new URL(request.url()).origin !== endpoints.http) complaints.push(`a request to ${request.url()}`);
+        });
+        await page.clock.install();
+        await page.goto(`${endpoints.http}/${at}`);
+        if (!isLoggedOut) {
+          await logIn(page);
+          await page.getByRole('navigation', { name: 'Sections' }).waitFor();
+        }
+        return { page, complaints };
+      },
+      [Symbol.asyncDispose]: stop,
+    };
+  } catch (error) {
+    await stop();
+    throw error;
+  }
+}
+
+/** A page for one test, which fails if the page has any complaint. */
+export async function visit(t: Test, stage: Stage, options?: PageOptions): Promise<Page> {
+  const { page, complaints } = await stage.newPage(options);
+  t.teardown(async () => {
+    await page.close();
+    if (complaints.length > 0) throw new Error(`The page complained:\n${complaints.join('\n')}`);
+  });
+  return page;
+}
