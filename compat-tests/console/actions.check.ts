@@ -1,5 +1,5 @@
 // Each action is done in the page, and its effect is looked for with a client.
-import t from 'tap';
+import t, { type Test } from 'tap';
 import { eventually } from '../support/eventually.ts';
 import { range } from '../support/target.ts';
 import { button, confirm, field, link, openDialog, rowOf, see } from './browser.ts';
@@ -7,10 +7,17 @@ import { openStage, visit } from './stage.ts';
 
 const stage = await openStage();
 const { admin, kafka, producer, channel, native } = stage;
-const kafkaAdmin = kafka.admin();
-t.teardown(() => kafkaAdmin.disconnect().then(stage[Symbol.asyncDispose]));
+t.teardown(() => stage[Symbol.asyncDispose]());
+
+/** One for each test, since kafkajs goes on asking about a topic that has been deleted. */
+function kafkaAdminFor(test: Test) {
+  const kafkaAdmin = kafka.admin();
+  test.teardown(() => kafkaAdmin.disconnect());
+  return kafkaAdmin;
+}
 
 t.test('a topic is created, configured, published to, purged and deleted', async (t) => {
+  const kafkaAdmin = kafkaAdminFor(t);
   const page = await visit(t, stage, { at: '#/topics', expectedErrors: /400|404/ });
   await see(page, 'No topics yet');
   const creation = await openDialog(page, 'Create topic', {
@@ -100,6 +107,7 @@ t.test('a queue is created, configured, published to, purged and deleted', async
 });
 
 t.test('a group is created, and moved after a preview', async (t) => {
+  const kafkaAdmin = kafkaAdminFor(t);
   const startMs = Date.UTC(2024, 0, 1);
   await admin.createTopic({ name: 'events', config: { 'retention.ms': -1 } });
   await producer.send({

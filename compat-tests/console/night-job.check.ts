@@ -25,9 +25,10 @@ t.test('a Kafka consumer that is stuck on a record goes on after three clicks', 
       await heartbeat();
       try {
         handled.add(JSON.parse(String(message.value)).id);
-      } catch (error) {
+      } catch (cause) {
         failures++;
-        throw error;
+        // On a SyntaxError kafkajs would give up, where on any other it tries the record again.
+        throw new Error('cannot read the order', { cause });
       }
     },
   });

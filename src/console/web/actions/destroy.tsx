@@ -107,7 +107,7 @@ export function DeleteTopic({ topic }: { topic: TopicDetail }): VNode {
   return (
     <Dialog title={`Delete ${topic.name}?`} verb="Delete" isDestructive act={act}>
       <TopicLoss topic={topic} />
-      <p>So will its settings, its subscriptions and the offsets that groups have in it.</p>
+      <p>The topic's settings and subscriptions go with it, and so do the offsets that groups have in it.</p>
     </Dialog>
   );
 }

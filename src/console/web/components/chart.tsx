@@ -3,7 +3,7 @@ import { useEffect, useRef, useState } from 'preact/hooks';
 import uPlot from 'uplot';
 import 'uplot/dist/uPlot.min.css';
 import { useStore } from '../state/store.ts';
-import { theme } from '../state/theme.ts';
+import { isSystemDark, theme } from '../state/theme.ts';
 import { moment, size } from '../text/format.ts';
 import { Card, Protocol } from './layout.tsx';
 
@@ -79,7 +79,7 @@ export function Chart(props: ChartProps): VNode {
       observer.disconnect();
       made.destroy();
     };
-  }, [lines.map(({ protocol }) => protocol).join(), format, useStore(theme)]);
+  }, [lines.map(({ protocol }) => protocol).join(), format, useStore(theme), useStore(isSystemDark)]);
   useEffect(() => plot.current?.setData(data), [times.at(-1)]);
 
   const index = pointedAt ?? times.length - 1;

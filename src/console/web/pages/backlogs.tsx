@@ -30,7 +30,11 @@ export function BacklogsPage({ kinds }: { kinds: readonly string[] }): VNode {
   );
   const stats = [
     { label: 'Backlogs', value: page ? count(page.total) : '–' },
-    { label: 'Waiting', value: page ? count(page.totals.messages) : '–', note: page && size(page.totals.bytes) },
+    {
+      label: 'Waiting',
+      value: page ? count(page.totals.messages) : '–',
+      note: page && `in ${size(page.totals.bytes)}`,
+    },
     { label: 'Oldest', value: page ? duration(page.totals.seconds) : '–' },
     { label: 'Held on disk', value: page ? size(page.totals.heldBytes) : '–' },
   ];

@@ -31,7 +31,8 @@ const COLUMNS: Column<Connection>[] = [
     sort: 'client',
     cell: ({ client, virtualHost }) => (
       <div class="named">
-        {client ?? <span class="faint">No name</span>} {virtualHost && <small>in {virtualHost}</small>}
+        {client ?? <span class="faint">No name</span>}{' '}
+        {virtualHost && virtualHost !== '/' && <small>in {virtualHost}</small>}
       </div>
     ),
   },

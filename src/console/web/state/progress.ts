@@ -1,4 +1,4 @@
-import type { Backlog } from '../../../admin/types.ts';
+import type { Backlog, Lag } from '../../../admin/types.ts';
 
 /** A message younger than this is only on its way. */
 const OLD_SECONDS = 30;
@@ -17,14 +17,21 @@ export interface Health {
 }
 
 interface Mark {
-  readonly place: string;
+  /** Absent for a queue's own messages, which have no position. */
+  readonly offset?: number | null;
   readonly messages: number;
   readonly oldestAtMs: number;
   readonly stuckAtMs: number;
 }
 
+function hasMoved(earlier: Mark, now: Omit<Mark, 'stuckAtMs'>): boolean {
+  if (now.offset !== undefined) return now.offset !== earlier.offset;
+  return now.messages < earlier.messages || now.oldestAtMs > earlier.oldestAtMs + AGE_SLACK_MS;
+}
+
 /** The broker says how far behind a reader is. Whether it is moving takes two looks, which this compares. */
 export class ProgressWatch {
+  /** Least recently seen first. */
   readonly #marks = new Map<string, Mark>();
 
   look(backlog: Backlog, nowMs: number): Health {
@@ -32,11 +39,10 @@ export class ProgressWatch {
     const id = [kind, scope, name, topic];
     const stuckPositions = positions.flatMap((position, index) => {
       const key = JSON.stringify([...id, position.topic, position.partition]);
-      return this.#isStuck(key, String(position.offset), position, nowMs) ? [index] : [];
+      return this.#isStuck(key, position, nowMs) ? [index] : [];
     });
-    // A queue's own messages have no position. It has moved if its oldest is a later one, or if it has fewer.
     const hasOwn = messages > positions.reduce((sum, position) => sum + position.messages, 0);
-    const isOwnStuck = this.#isStuck(JSON.stringify(id), '', backlog, nowMs) && hasOwn;
+    const isOwnStuck = this.#isStuck(JSON.stringify(id), backlog, nowMs) && hasOwn;
 
     const health = (state: Health['state']): Health => ({ state, stuckPositions: [] });
     if (backlog.state === 'stream') return health('stream');
@@ -46,20 +52,13 @@ export class ProgressWatch {
     return health(seconds >= OLD_SECONDS ? 'behind' : 'flowing');
   }
 
-  #isStuck(
-    key: string,
-    place: string,
-    { messages, seconds }: Pick<Backlog, 'messages' | 'seconds'>,
-    nowMs: number,
-  ): boolean {
+  #isStuck(key: string, { offset, messages, seconds }: Lag & Pick<Mark, 'offset'>, nowMs: number): boolean {
     const earlier = this.#marks.get(key);
     this.#marks.delete(key);
     if (messages === 0) return false;
-    const oldestAtMs = nowMs - seconds * 1000;
-    const isStill =
-      earlier?.place === place && messages >= earlier.messages && oldestAtMs < earlier.oldestAtMs + AGE_SLACK_MS;
+    const now = { offset, messages, oldestAtMs: nowMs - seconds * 1000 };
     const stuckAtMs = nowMs + (earlier ? STILL_AFTER_MOVING_MS : STILL_MS);
-    const mark = isStill ? earlier : { place, messages, oldestAtMs, stuckAtMs };
+    const mark = earlier && !hasMoved(earlier, now) ? earlier : { ...now, stuckAtMs };
     this.#marks.set(key, mark);
     for (const oldest of this.#marks.keys()) {
       if (this.#marks.size <= MAX_WATCHED) break;

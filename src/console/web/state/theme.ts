@@ -17,6 +17,10 @@ function storage(): Storage | undefined {
 export const theme = new Store<Theme>(THEMES.find((name) => name === storage()?.getItem(STORAGE_KEY)) ?? 'system');
 document.documentElement.dataset.theme = theme.value;
 
+const darkSystem = matchMedia('(prefers-color-scheme: dark)');
+export const isSystemDark = new Store(darkSystem.matches);
+darkSystem.addEventListener('change', () => isSystemDark.set(darkSystem.matches));
+
 export function chooseTheme(choice: Theme): void {
   document.documentElement.dataset.theme = choice;
   theme.set(choice);
