@@ -73,6 +73,8 @@ class Copier {
     try {
       while (follow && !follow.until.aborted) {
         await this.#pass();
+        // An idle run must notice that it was replaced, and keep its transactional id from expiring.
+        await this.#run.journal.checkStillOurs();
         await delay(follow.pauseMs, undefined, { signal: follow.until }).catch(() => undefined);
       }
       groups = await this.#pass();

@@ -65,7 +65,7 @@ function shrunk({ index }: PartitionCopy): string {
 
 async function stepFor(run: CopyRun, partition: PartitionCopy, fetched: Fetched): Promise<Step | undefined> {
   const position = positionOf(run, partition);
-  const { records, runs, next, codec } = await takeRecords(fetched, position);
+  const { records, runs, next, codec } = await takeRecords(fetched, position, partition.topic.fetchBytes);
   if (next === position) return undefined;
   const progress = run.journal.progressOf(targetOf(partition));
   if (records.length === 0) return { partition, progress: { ...progress, next } };

@@ -1,6 +1,7 @@
 import t from 'tap';
 import { eventually } from '../../../compat-tests/support/eventually.ts';
-import { valuesIn } from '../../../protocols/kafka/test-support/kafka-fixture.ts';
+import { batchesIn, valuesIn } from '../../../protocols/kafka/test-support/kafka-fixture.ts';
+import { recordCountOf } from '../../../storage/records/batch.ts';
 import { copyRig, holdAt, numbered } from './test-support/copy-rig.ts';
 
 const CLEANING = { retentionCheckInterval: '10ms' };
@@ -173,4 +174,16 @@ t.test('what happens on the source during the copy shows in the reconciliation',
   });
   await source.consume('billing', ['orders']);
   t.match((await copy()).groups, [{ status: 'behind', detail: /members on the source/ }, { status: 'copied' }]);
+});
+
+t.test('a partition that compaction has emptied is copied to its end', async (t) => {
+  const { source, copy } = await copyRig(t, { source: CLEANING });
+  await source.create('state', { ...COMPACTED, 'max.compaction.lag.ms': '1', 'delete.retention.ms': '0' });
+  for (const value of ['value', null]) await source.send('state', [{ key: 'key', value }]);
+  const session = await source.session();
+  const isEmpty = async () =>
+    batchesIn((await session.fetch({ name: 'state' })).records).every((batch) => recordCountOf(batch) === 0);
+  await eventually(isEmpty, 'the tombstone to go');
+  await source.commit('billing', 'state', 2);
+  t.match(await copy(), { isComplete: true, topics: [{ records: 0 }], groups: [{ offsets: [{ target: 0 }] }] });
 });

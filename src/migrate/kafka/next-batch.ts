@@ -5,6 +5,8 @@ import { committedBatches } from './client/committed-batches.ts';
 import type { Fetched } from './client/partitions.ts';
 import { appendRun, type Run } from './progress.ts';
 
+/** Records grow a little when batches are joined, and the result should still fit `max.message.bytes`. */
+const FULLNESS = 7 / 8;
 const MAX_RECORDS = 20_000;
 /** Of keys, values and headers, uncompressed. The record that passes it is the last. */
 const MAX_BYTES = 8 * 1024 * 1024;
@@ -30,10 +32,13 @@ function bytesOf({ key, value, headers }: NewRecord): number {
 }
 
 /** The committed records from `position` on, as many as make one batch in the target. */
-export async function takeRecords(fetched: Fetched, position: number): Promise<Taken> {
+export async function takeRecords(fetched: Fetched, position: number, fetchBytes: number): Promise<Taken> {
   const taken: Taken = { records: [], runs: [], next: position, codec: Codec.none };
   let bytes = 0;
+  let sourceBytes = 0;
   for (const { batch, isVisible } of committedBatches(fetched)) {
+    if (isVisible) sourceBytes += batch.length;
+    if (taken.records.length > 0 && sourceBytes > fetchBytes * FULLNESS) break;
     const records = isVisible && recordCountOf(batch) > 0 ? await readAnyRecords(batch) : [];
     for (const stored of records) {
       const { offset, timestampMs } = stored;

@@ -106,3 +106,13 @@ t.test("an overtaken run's batch may still get in first, though it holds other r
     t.equal(await target.offsetOf('billing', 'orders'), 2);
   }
 });
+
+t.test('a run that follows an idle source stops too when it is overtaken', async (t) => {
+  const { copy } = await copyRig(t);
+  const { around, reached, release } = holdAt((api) => api === 'ListGroups');
+  const following = copy({ around, follow: { pauseMs: 1, until: new AbortController().signal } });
+  await reached;
+  await copy();
+  release();
+  await t.rejects(following, TAKEN_OVER);
+});

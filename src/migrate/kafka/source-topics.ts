@@ -8,8 +8,7 @@ import { admits, matches, type NameFilter } from './name-filter.ts';
 import { answered, type CopyRun, giveUp, isSound, soundPartitions, sourceOf, type TopicCopy } from './run.ts';
 
 const INTERNAL_PREFIX = '__';
-/** What is read from a partition at a time becomes one batch, which should fit the default `max.message.bytes`. */
-const MAX_FETCH_BYTES = 768 * 1024;
+const MAX_FETCH_BYTES = 4 * 1024 * 1024;
 
 function reasonToSkip(name: string, { isInternal }: TopicMetadata, filter: NameFilter): string | undefined {
   if (isInternal || name === JOURNAL_TOPIC) return 'internal';
@@ -63,7 +62,9 @@ export async function discoverTopics(
       continue;
     }
     topic.configs = await chooser.choose(name, described);
-    topic.fetchBytes = Math.min(MAX_FETCH_BYTES, Number(topic.configs.get('max.message.bytes')) || MAX_FETCH_BYTES);
+    // With less, a broker would send a large batch for only one partition in each response.
+    const largestBatch = Number(described.find((config) => config.name === 'max.message.bytes')?.value);
+    topic.fetchBytes = Math.min(MAX_FETCH_BYTES, largestBatch || MAX_FETCH_BYTES);
   }
 }
 
