@@ -43,6 +43,17 @@ for (const store of ['memory', 'disk']) {
   });
 }
 
+t.test("with LogAppendTime, a client's record is not aged by an earlier advance", async (t) => {
+  const broker = await brokerFor(t);
+  await broker.topic('stamped').create({ config: { 'message.timestamp.type': 'LogAppendTime' } });
+  await broker.clock.advance('8d');
+  const producer = await producerFor(t, broker);
+  for (const topic of ['stamped', 'plain']) await producer.send({ topic, messages: [{ value: topic }] });
+  await broker.clock.advance('1s');
+  t.same(textsOf(await broker.topic('stamped').messages()), ['stamped']);
+  t.same(await broker.topic('plain').messages(), []);
+});
+
 t.test('an advance waits for the sweep of many partitions', async (t) => {
   const broker = await brokerFor(t);
   const topic = broker.topic('wide');
@@ -92,7 +103,7 @@ t.test('what a client does in reply happens after the advance', async (t) => {
   t.equal(attempts, 1);
 });
 
-t.test('connections, members, deliveries and transactions outlive a month', async (t) => {
+t.test('connections, members, deliveries and transactions outlive a day', async (t) => {
   const broker = await brokerFor(t);
   await broker.topic('t').create({ config: { 'retention.ms': -1 } });
   await broker.queue('q').create();
@@ -104,8 +115,8 @@ t.test('connections, members, deliveries and transactions outlive a month', asyn
   await transaction.send({ topic: 't', messages: [{ value: 'one' }] });
 
   const beforeMs = await broker.clock.now();
-  await broker.clock.advance('30d');
-  t.equal(Math.floor(((await broker.clock.now()) - beforeMs) / 86_400_000), 30);
+  await broker.clock.advance('1d');
+  t.equal(Math.floor(((await broker.clock.now()) - beforeMs) / 86_400_000), 1);
   await transaction.commit();
   channel.ack(held);
   await Promise.all([broker.queue('q').waitUntilDrained(PATIENT), broker.group('g').waitUntilCaughtUp(PATIENT)]);

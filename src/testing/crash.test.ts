@@ -87,6 +87,22 @@ t.test('a consumer gets over a crash at its commit', async (t) => {
   t.same([...new Set(seen.values)], ['one', 'two']);
 });
 
+t.test('the other HTTP routes are down with the broker, and come back with it', async (t) => {
+  const broker = await brokerFor(t);
+  const headers = { authorization: `Basic ${btoa('guest:guest')}` };
+  const statuses = () =>
+    Promise.all(
+      ['/api/overview', '/v1/topics', '/metrics'].map(
+        async (path) => (await fetch(broker.endpoints.http + path, { headers })).status,
+      ),
+    );
+  t.same(await statuses(), [200, 200, 200]);
+  await broker.crash();
+  t.same(await statuses(), [503, 503, 503]);
+  await broker.restart();
+  t.same(await statuses(), [200, 200, 200]);
+});
+
 t.test('a restart that finds its port taken says so, and can be tried again', async (t) => {
   const broker = await brokerFor(t);
   await broker.topic('t').seed(['one']);

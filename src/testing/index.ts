@@ -15,7 +15,13 @@ export async function startTestBroker({ childProcess, ...options }: TestBrokerOp
   return testBrokerOn(await (await import('./links/in-process.ts')).startInProcess(options));
 }
 
-/** Takes control of a broker that runs with `--profile test`, such as that of `headrace exec`. */
-export async function attachTestBroker(options: AttachOptions = {}): Promise<TestBroker> {
-  return testBrokerOn((await import('./links/attached.ts')).attachOverHttp(options));
+/**
+ * Takes control of a broker that runs with `--profile test`, such as that of `headrace exec`. `url` is its HTTP port, with
+ * an administrator's login in it if one is needed.
+ */
+export async function attachTestBroker(
+  url = process.env.HEADRACE_URL,
+  options: AttachOptions = {},
+): Promise<TestBroker> {
+  return testBrokerOn((await import('./links/attached.ts')).attachOverHttp(url, options));
 }

@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { request } from 'node:http';
 import { text } from 'node:stream/consumers';
 import t from 'tap';
+import { writeTestTls } from '../../compat-tests/support/certificates.ts';
 import { eventually } from '../../compat-tests/support/eventually.ts';
 import { startBroker } from '../start-broker.ts';
 import { attachTestBroker, startTestBroker } from './index.ts';
@@ -41,6 +42,7 @@ t.test('a broker in a child process has the same API', async (t) => {
   const broker = await brokerFor(t, { childProcess: true });
   await checkKit(t, broker);
   await t.rejects(fetch(broker.endpoints.http));
+  await t.rejects(startTestBroker({ profile: 'default' }), /use startBroker/);
   await t.rejects(startTestBroker({ childProcess: true, protocols: [{ handler: {} }] }), /name its module/);
 });
 
@@ -60,7 +62,7 @@ t.test('the child ends when its parent is killed', async (t) => {
 
 t.test('an attached broker has the same API, and runs on afterwards', async (t) => {
   const running = await plainBrokerFor(t, { profile: 'test' });
-  await checkKit(t, await attachTestBroker({ url: running.endpoints.http }));
+  await checkKit(t, await attachTestBroker(running.endpoints.http));
   t.match(await post(running, '/.test/topic/messages', { body: '\ufeff{"topic":"t"}\r\n' }), {
     status: 200,
     messages: [{ value: 'one' }, { value: { encoding: 'base64', data: '/w==' } }],
@@ -72,14 +74,21 @@ t.test('an attached broker has the same API, and runs on afterwards', async (t) 
   for (const body of ['{', 'null', '[]', '{"topic":"t"}'])
     t.match(await post(running, '/.test/reset', { body }), { status: 400 }, body);
   await running.stop();
-  await t.rejects(attachTestBroker({ url: running.endpoints.http }), { code: 'unreachable' });
-  await t.rejects(attachTestBroker({ url: running.endpoints.kafka }), /HTTP port/);
+  await t.rejects(attachTestBroker(running.endpoints.http), { code: 'unreachable' });
+  await t.rejects(attachTestBroker(running.endpoints.kafka), /HTTP port/);
+});
+
+t.test('a broker with TLS is attached to only with its authority', async (t) => {
+  const { options, authority } = writeTestTls(t.testdir());
+  const { endpoints } = await brokerFor(t, options);
+  await t.rejects(attachTestBroker(endpoints.http), { code: 'unreachable', message: /certificate/ });
+  await checkKit(t, await attachTestBroker(endpoints.http, { ca: authority.cert }));
 });
 
 t.test('without the profile there is no control, and the refusal says why', async (t) => {
   const running = await plainBrokerFor(t);
   t.match(await post(running, '/.test/reset'), { status: 404, reason: /--profile test/ });
-  await t.rejects(attachTestBroker({ url: running.endpoints.http }), /--profile test/);
+  await t.rejects(attachTestBroker(running.endpoints.http), /--profile test/);
 });
 
 t.test("other sites' pages are refused", async (t) => {
@@ -103,7 +112,7 @@ t.test('where clients must log in, only an administrator has control', async (t)
   const broker = await brokerFor(t, { requireLogin: true, adminUser: 'root', adminPassword: 'p@ss' });
   const user = { method: 'PUT', headers: { ...basic('root:p@ss'), 'content-type': 'application/json' } };
   await fetch(`${broker.endpoints.http}/api/users/ada`, { ...user, body: '{"password":"x","tags":"monitoring"}' });
-  const attached = await attachTestBroker({ url: broker.endpoints.http.replace('//', '//root:p%40ss@') });
+  const attached = await attachTestBroker(broker.endpoints.http.replace('//', '//root:p%40ss@'));
   for (const step of ['reset', 'crash', 'restart']) {
     await attached[step]();
     const logins = [{}, ...['guest:guest', 'root:wrong', 'ada:x'].map(basic)];

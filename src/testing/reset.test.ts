@@ -1,5 +1,6 @@
 import t from 'tap';
 import { eventually } from '../../compat-tests/support/eventually.ts';
+import { Client, codecs } from '../client/index.ts';
 import { amqpFor, BRIEF, brokerFor, consumerFor, PATIENT, producerFor, textsOf } from './test-support/clients.ts';
 
 t.test('a reset leaves nothing, even after a restart', async (t) => {
@@ -44,6 +45,20 @@ t.test('clients stay connected and go on', async (t) => {
   await send('q', 'new');
   await producer.send({ topic: 't', messages: [{ value: 'new' }] });
   t.same(textsOf([...(await broker.queue('q').messages()), ...(await broker.topic('t').messages())]), ['new', 'new']);
+});
+
+t.test('native clients meet faults, and attach again after a reset', async (t) => {
+  const broker = await brokerFor(t);
+  const client = new Client(broker.endpoints.native);
+  t.teardown(() => client.close());
+  const options = { topic: 't', codec: codecs.text };
+  const producer = await client.createProducer(options);
+  const fault = await broker.fault({ effect: 'disconnect', request: 'Send', topic: 't' });
+  await producer.send('old');
+  t.equal(await fault.fired(), 1);
+  await broker.reset();
+  await producer.send('new');
+  t.same(textsOf(await broker.topic('t').messages()), ['new']);
 });
 
 t.test('a request that a fault held does not land in the next test', async (t) => {

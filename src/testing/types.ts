@@ -8,8 +8,6 @@ export interface TestBrokerOptions extends Omit<BrokerOptions, 'profile'> {
 }
 
 export interface AttachOptions {
-  /** The broker's HTTP port, with an administrator's login in it if one is needed. Defaults to `HEADRACE_URL`. */
-  readonly url?: string;
   /** PEM certificates to trust, in place of the system's. */
   readonly ca?: string;
 }

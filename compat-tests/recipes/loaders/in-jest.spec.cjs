@@ -41,7 +41,7 @@ test('fake timers are refused in this process, and stop no wait in another', asy
   await expect(startTestBroker()).rejects.toThrow('add childProcess: true');
   const child = await startTestBroker({ childProcess: true });
   try {
-    for (const broker of [child, await attachTestBroker({ url: child.endpoints.http })]) {
+    for (const broker of [child, await attachTestBroker(child.endpoints.http)]) {
       await expect(broker.queue('jobs').waitUntilDrained({ timeout: 20 })).rejects.toMatchObject({ code: 'timeout' });
     }
     expect(jest.getTimerCount()).toBe(0);

@@ -26,7 +26,7 @@ function answerIn(response: IncomingMessage): Promise<Answer> {
 }
 
 /** On `node:http`, because tests often mock `fetch`. Each command has a connection, so none is left open. */
-export function attachOverHttp({ url: text = process.env.HEADRACE_URL, ca }: AttachOptions): Link {
+export function attachOverHttp(text: string | undefined, { ca }: AttachOptions): Link {
   const base = parseUrl(text);
   const request = base.protocol === 'https:' ? httpsRequest : httpRequest;
   const post = (command: string, body: string): Promise<IncomingMessage> =>

@@ -3,6 +3,7 @@ import type { BrokerOptions } from '../../config/broker-options.ts';
 import { parseSettings, SETTINGS } from '../../config/settings.ts';
 import { createLogger } from '../../logging.ts';
 import { openPremises } from '../../premises.ts';
+import { StartupError } from '../../startup-error.ts';
 import type { Link } from '../link.ts';
 import { TestRig } from '../server/test-rig.ts';
 
@@ -10,6 +11,8 @@ import { TestRig } from '../server/test-rig.ts';
 export async function startInProcess(options: BrokerOptions): Promise<Link> {
   // Tests cause refusals on purpose, and a warning for each would bury their own output.
   const settings = parseSettings(SETTINGS, { ...options, logLevel: options.logLevel ?? 'error', profile: 'test' });
+  if (options.profile === 'default')
+    throw new StartupError('a test broker has the test profile; use startBroker for another');
   const rig = await TestRig.start(await openPremises(settings, createLogger(settings.logLevel, process.stderr)));
   return {
     async send(command, body) {

@@ -31,7 +31,12 @@ async function reset(control: Control): Promise<void> {
 async function advance(control: Control, deltaMs: number): Promise<void> {
   control.checkLive();
   const { rig, faults } = control;
-  await faults.holding(await control.handlers(), () => rig.clock.advance(deltaMs, () => control.settle()));
+  let wasQuiet = true;
+  // A long advance has thousands of steps, and must not wait in vain at each.
+  const settle = async (): Promise<void> => {
+    wasQuiet = await control.settle(wasQuiet ? undefined : 0);
+  };
+  await faults.holding(await control.handlers(), () => rig.clock.advance(deltaMs, settle));
 }
 
 const timeOf = ({ rig: { clock } }: Control): object => ({ nowMs: clock.nowMs(), offsetMs: clock.offsetMs });

@@ -104,11 +104,11 @@ export class Control {
     throw new HttpError(409, 'unsupported', `a broker of a cluster cannot ${what}; start one without --zookeeper`);
   }
 
-  /** Resolves once the handlers have nothing to do, and the stores have been left alone for a few turns. */
-  async settle(): Promise<void> {
+  /** Waits until the handlers are idle and the stores have been left alone for a few turns. False if it gave up. */
+  async settle(patienceMs = MAX_SETTLE_MS): Promise<boolean> {
     const { lifeline } = this.rig.life;
     const handlers = [...(await this.handlers()).values()];
-    const deadlineMs = performance.now() + MAX_SETTLE_MS;
+    const deadlineMs = performance.now() + patienceMs;
     let callCount: number;
     do {
       callCount = lifeline.callCount;
@@ -116,6 +116,7 @@ export class Control {
       for (let turn = 0; turn < QUIET_TURNS; turn++) await nextTurn();
       this.checkLive();
     } while (callCount !== lifeline.callCount && performance.now() < deadlineMs);
+    return callCount === lifeline.callCount;
   }
 }
 
