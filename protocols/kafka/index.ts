@@ -43,7 +43,7 @@ async function start(view: BrokerView, options: KafkaOptions): Promise<RunningPr
   offerGroups(broker, groups.coordinator);
   const testProfile =
     broker.interceptor &&
-    new (await import('./testing/test-profile.ts')).TestProfile(
+    new (await import('./test-profile/index.ts')).TestProfile(
       broker,
       broker.interceptor,
       groups.coordinator,

@@ -27,7 +27,7 @@ async function start(broker: BrokerView, options: NativeOptions): Promise<Runnin
 
   offerSubscriptions(broker, consumers.table);
   const testProfile =
-    broker.interceptor && new (await import('./testing/test-profile.ts')).TestProfile(context, broker.interceptor);
+    broker.interceptor && new (await import('./test-profile/index.ts')).TestProfile(context, broker.interceptor);
   const serve = (session: Session): Service => {
     const ownProducers = producers.connect(session);
     const ownConsumers = consumers.connect(session);
