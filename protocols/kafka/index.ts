@@ -6,7 +6,7 @@ import { startGroups } from './groups/index.ts';
 import { offerGroups } from './groups/operations/index.ts';
 import { oneBrokerPerAddress } from './one-broker-per-address.ts';
 import { forgetPartitionsOf } from './partitions.ts';
-import { ProducerIds } from './producer-ids.ts';
+import { ProducerIds } from './produce/producer-ids.ts';
 import { createTopicsHandler } from './requests/create-topics.ts';
 import { deleteTopicsHandler } from './requests/delete-topics.ts';
 import { fetchHandler } from './requests/fetch.ts';

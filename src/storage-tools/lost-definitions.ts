@@ -3,7 +3,7 @@ import type { TopicRecord } from '../../broker/topics/topic-record.ts';
 import { partitionLogId } from '../../broker/topics/topic-registry.ts';
 import { topicKey } from '../../broker/topics/topic-table.ts';
 import { DEFAULT_NAMESPACE, MAX_PARTITIONS_PER_TOPIC } from '../../broker/topics/topics.ts';
-import { PRODUCER_IDS_KEY, type StoredReservation } from '../../protocols/kafka/producer-ids.ts';
+import { PRODUCER_IDS_KEY, type StoredReservation } from '../../protocols/kafka/produce/producer-ids.ts';
 import type { LedgerCheck } from '../../storage/inspect/ledger-check.ts';
 import { tryJson } from '../../storage/inspect/log-catalog.ts';
 import type { Survey } from '../../storage/inspect/survey.ts';

@@ -2,7 +2,7 @@ import { NO_PRODUCER_ID } from '../../../storage/records/batch.ts';
 import { clusterDenial, denial } from '../authorization.ts';
 import { ErrorCode } from '../error-codes.ts';
 import { NO_EPOCH } from '../partitions.ts';
-import type { ProducerIds } from '../producer-ids.ts';
+import type { ProducerIds } from '../produce/producer-ids.ts';
 import { Refusal } from '../refusal.ts';
 import { defineHandler, type RequestContext, type RequestHandler } from '../request-handler.ts';
 import type { TransactionCoordinator } from '../transactions/coordinator.ts';

@@ -4,15 +4,15 @@ import type { CheckedAhead } from '../../../storage/records/ahead/check.ts';
 import { BATCH_HEADER_BYTES, NO_TIMESTAMP, recordCountOf } from '../../../storage/records/batch.ts';
 import { isTransactional } from '../../../storage/records/marker.ts';
 import { allowedTopicById, allowedTopicByName, denial } from '../authorization.ts';
-import { admitBatch, checkWritesAhead, MAX_WRITES_CHECKED_AHEAD } from '../batch-admission.ts';
 import { ErrorCode } from '../error-codes.ts';
-import { FirstBatches } from '../first-batches.ts';
 import { isMisdirected, pointToLeaders } from '../owners.ts';
 import { Pacer } from '../pacer.ts';
 import { LOG_CLOSED, NO_OFFSET, openPartition } from '../partitions.ts';
+import { admitBatch, checkWritesAhead, MAX_WRITES_CHECKED_AHEAD } from '../produce/batch-admission.ts';
+import { FirstBatches } from '../produce/first-batches.ts';
+import { mindingGaps } from '../produce/sequence-gaps.ts';
 import { logRefusal, Refusal, refusalForAppend } from '../refusal.ts';
 import { defineHandler, NO_RESPONSE, type RequestContext, type RequestHandler } from '../request-handler.ts';
-import { mindingGaps } from '../sequence-gaps.ts';
 import {
   type PrepareAppend,
   type ProduceGate,

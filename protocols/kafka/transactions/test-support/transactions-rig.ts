@@ -7,7 +7,7 @@ import { ManualClock } from '../../../../storage/test-support/manual-clock.ts';
 import { StorageRig } from '../../../../storage/test-support/storage-rig.ts';
 import { startGroups } from '../../groups/index.ts';
 import { OffsetFetch } from '../../groups/requests/offset-fetch.ts';
-import { ProducerIds } from '../../producer-ids.ts';
+import { ProducerIds } from '../../produce/producer-ids.ts';
 import { initProducerIdHandler } from '../../requests/init-producer-id.ts';
 import { produceHandler } from '../../requests/produce.ts';
 import { OPEN_ACCESS, TESTER } from '../../test-support/open-access.ts';

@@ -1,5 +1,5 @@
 import { ErrorCode } from '../../../../protocols/kafka/error-codes.ts';
-import { isPassing } from '../../../../protocols/kafka/sent-batch.ts';
+import { isPassing } from '../../../../protocols/kafka/produce/sent-batch.ts';
 
 /** Kafka sends these, and Headrace does not. */
 const KAFKA_ONLY = { ReplicaNotAvailable: 9, NetworkException: 13, OffsetNotAvailable: 78 } as const;

@@ -1,5 +1,5 @@
 import t from 'tap';
-import { MemoryMetadataStore } from '../../storage/metadata/memory/memory-metadata-store.ts';
+import { MemoryMetadataStore } from '../../../storage/metadata/memory/memory-metadata-store.ts';
 import { PRODUCER_ID_BLOCK_SIZE, ProducerIds } from './producer-ids.ts';
 
 t.test('brokers that race for blocks never give out the same id', async (t) => {

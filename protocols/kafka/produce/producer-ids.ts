@@ -1,7 +1,7 @@
-import { isStorageError } from '../../storage/errors.ts';
-import { parseJson, putJson } from '../../storage/metadata/json.ts';
-import { metadataKey } from '../../storage/metadata/keys.ts';
-import { ABSENT, type MetadataStore } from '../../storage/metadata/metadata-store.ts';
+import { isStorageError } from '../../../storage/errors.ts';
+import { parseJson, putJson } from '../../../storage/metadata/json.ts';
+import { metadataKey } from '../../../storage/metadata/keys.ts';
+import { ABSENT, type MetadataStore } from '../../../storage/metadata/metadata-store.ts';
 
 export const PRODUCER_ID_BLOCK_SIZE = 1000;
 export const PRODUCER_IDS_KEY = metadataKey('kafka', 'producer-ids');

@@ -1,7 +1,7 @@
-import type { ClientConnection } from '../handler.ts';
-import { ErrorCode } from './error-codes.ts';
-import { MAX_FAILED_BATCHES_PER_CONNECTION } from './limits.ts';
-import { Refusal } from './refusal.ts';
+import type { ClientConnection } from '../../handler.ts';
+import { ErrorCode } from '../error-codes.ts';
+import { MAX_FAILED_BATCHES_PER_CONNECTION } from '../limits.ts';
+import { Refusal } from '../refusal.ts';
 import { isPassing, type Sent, sequenceKeyOf, sequenceOf } from './sent-batch.ts';
 
 /** An idempotent producer has at most five requests in flight. */

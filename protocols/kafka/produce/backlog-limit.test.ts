@@ -1,7 +1,7 @@
 import t from 'tap';
-import { ErrorCode } from './error-codes.ts';
-import { startKafkaBroker } from './test-support/kafka-broker.ts';
-import { batchOf, fromProducer, KafkaSession } from './test-support/kafka-fixture.ts';
+import { ErrorCode } from '../error-codes.ts';
+import { startKafkaBroker } from '../test-support/kafka-broker.ts';
+import { batchOf, fromProducer, KafkaSession } from '../test-support/kafka-fixture.ts';
 
 t.test('a producer is refused, with the reason, while a subscription is over the backlog limit', async (t) => {
   const { endpoint, view, lines, stop } = await startKafkaBroker({ backlogLimit: '1MiB' });

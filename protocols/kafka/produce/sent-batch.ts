@@ -1,5 +1,5 @@
-import { BATCH_HEADER_BYTES, BatchField, producerIdOf } from '../../storage/records/batch.ts';
-import { ErrorCode } from './error-codes.ts';
+import { BATCH_HEADER_BYTES, BatchField, producerIdOf } from '../../../storage/records/batch.ts';
+import { ErrorCode } from '../error-codes.ts';
 
 /** A producer's batch, and the partition as the client named it. */
 export interface Sent {

@@ -1,7 +1,7 @@
-import { maxTimestampLeadMs } from '../../broker/topics/topic-settings.ts';
-import type { Topic } from '../../broker/topics/topics.ts';
-import type { CheckedAhead } from '../../storage/records/ahead/check.ts';
-import { checkAhead, isCheckableAhead } from '../../storage/records/ahead/check-queue.ts';
+import { maxTimestampLeadMs } from '../../../broker/topics/topic-settings.ts';
+import type { Topic } from '../../../broker/topics/topics.ts';
+import type { CheckedAhead } from '../../../storage/records/ahead/check.ts';
+import { checkAhead, isCheckableAhead } from '../../../storage/records/ahead/check-queue.ts';
 import {
   BATCH_HEADER_BYTES,
   BATCH_LENGTH_OVERHEAD_BYTES,
@@ -9,11 +9,11 @@ import {
   BatchField,
   Codec,
   codecOf,
-} from '../../storage/records/batch.ts';
-import { recompress } from '../../storage/records/batch-rebuild.ts';
-import { validateBatch } from '../../storage/records/batch-validation.ts';
-import { ErrorCode } from './error-codes.ts';
-import { Refusal, refusalFor } from './refusal.ts';
+} from '../../../storage/records/batch.ts';
+import { recompress } from '../../../storage/records/batch-rebuild.ts';
+import { validateBatch } from '../../../storage/records/batch-validation.ts';
+import { ErrorCode } from '../error-codes.ts';
+import { Refusal, refusalFor } from '../refusal.ts';
 
 const FIRST_VERSION_WITH_BATCHES = 3;
 const FIRST_VERSION_WITH_ZSTD = 7;

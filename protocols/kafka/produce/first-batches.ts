@@ -1,9 +1,9 @@
-import type { Log } from '../../storage/log/log.ts';
-import { producerIdOf } from '../../storage/records/batch.ts';
-import type { ClientConnection } from '../handler.ts';
-import { ErrorCode } from './error-codes.ts';
-import { MAX_FAILED_BATCHES_PER_CONNECTION } from './limits.ts';
-import { Refusal } from './refusal.ts';
+import type { Log } from '../../../storage/log/log.ts';
+import { producerIdOf } from '../../../storage/records/batch.ts';
+import type { ClientConnection } from '../../handler.ts';
+import { ErrorCode } from '../error-codes.ts';
+import { MAX_FAILED_BATCHES_PER_CONNECTION } from '../limits.ts';
+import { Refusal } from '../refusal.ts';
 import { isPassing, type Sent, sequenceKeyOf, sequenceOf } from './sent-batch.ts';
 
 const FIRST_IS_MISSING = new Refusal(ErrorCode.OutOfOrderSequenceNumber, "the producer's first batch was not stored");
