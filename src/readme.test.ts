@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import t from 'tap';
 import { runProgram } from '../compat-tests/support/programs.ts';
-import { SERVE_SETTINGS } from './cli/serve-settings.ts';
+import { SERVE_SETTINGS } from './cli/serve/settings.ts';
 import { flagOf } from './config/settings.ts';
 import { startBroker } from './index.ts';
 

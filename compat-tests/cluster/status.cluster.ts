@@ -1,6 +1,6 @@
 import { spawnSync } from 'node:child_process';
 import t from 'tap';
-import type { ClusterStatus } from '../../src/cli/cluster-status.ts';
+import type { ClusterStatus } from '../../src/cli/cluster/status.ts';
 import { KafkaFixture } from '../kafka/test-support/fixture.ts';
 import { startBookKeeper } from '../peers/bookkeeper.ts';
 import { eventually } from '../support/eventually.ts';

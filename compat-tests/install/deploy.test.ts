@@ -2,7 +2,7 @@
 import { readFileSync } from 'node:fs';
 import t from 'tap';
 import { parse, parseAllDocuments } from 'yaml';
-import { resolveServeSettings, SERVE_SETTINGS } from '../../src/cli/serve-settings.ts';
+import { resolveServeSettings, SERVE_SETTINGS } from '../../src/cli/serve/settings.ts';
 import { checkClusterSettings } from '../../src/config/cluster-settings.ts';
 import { flagOf } from '../../src/config/settings.ts';
 import { VERSION } from '../../src/version.ts';

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import t from 'tap';
-import { HEADINGS, SERVE_SETTINGS } from '../../src/cli/serve-settings.ts';
+import { HEADINGS, SERVE_SETTINGS } from '../../src/cli/serve/settings.ts';
 import { CONFIGURATION_PAGE, withSettings } from './settings.ts';
 
 t.test('the configuration page lists every setting as the schema has it', async (t) => {

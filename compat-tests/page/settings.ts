@@ -1,4 +1,4 @@
-import { HEADINGS, SERVE_SETTINGS } from '../../src/cli/serve-settings.ts';
+import { HEADINGS, SERVE_SETTINGS } from '../../src/cli/serve/settings.ts';
 import { flagOf, type Setting, variableOf } from '../../src/config/settings.ts';
 import { withTable } from './marked-section.ts';
 

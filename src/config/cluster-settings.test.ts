@@ -1,5 +1,5 @@
 import t from 'tap';
-import { resolveServeSettings } from '../cli/serve-settings.ts';
+import { resolveServeSettings } from '../cli/serve/settings.ts';
 import { startBroker } from '../index.ts';
 import { InProcessCluster } from '../test-support/in-process-cluster.ts';
 

@@ -1,9 +1,9 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { resolveStatusSettings } from '../cli/cluster-settings.ts';
-import { resolveServeSettings, SERVE_SETTINGS } from '../cli/serve-settings.ts';
-import { resolveDirectories } from '../cli/storage-settings.ts';
+import { resolveStatusSettings } from '../cli/cluster/settings.ts';
+import { resolveDirectories } from '../cli/data/settings.ts';
+import { resolveServeSettings, SERVE_SETTINGS } from '../cli/serve/settings.ts';
 import { unknownVariables } from './environment.ts';
 
 const resolve = (environment, flags = {}) => resolveServeSettings(flags, undefined, environment);

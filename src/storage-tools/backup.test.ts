@@ -24,7 +24,7 @@ import { nodeDisk } from '../../storage/disk/node-disk.ts';
 import { ManualClock } from '../../storage/test-support/manual-clock.ts';
 import { recordingLogger } from '../../storage/test-support/recording-logger.ts';
 import { batchOf } from '../../storage/test-support/storage-rig.ts';
-import { repairCommand } from '../cli/storage-commands.ts';
+import { repairCommand } from '../cli/data/repair.ts';
 import { reportOf } from './report.ts';
 import {
   copyOf,

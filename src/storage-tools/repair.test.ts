@@ -5,7 +5,7 @@ import { nodeDisk } from '../../storage/disk/node-disk.ts';
 import { finishRepair, isUnderRepair } from '../../storage/repair/repair.ts';
 import { recordingLogger } from '../../storage/test-support/recording-logger.ts';
 import { batchOf } from '../../storage/test-support/storage-rig.ts';
-import { repairCommand } from '../cli/storage-commands.ts';
+import { repairCommand } from '../cli/data/repair.ts';
 import { consequencesOf, reportOf, reportText } from './report.ts';
 import { runDamageTrial } from './test-support/damage-trial.ts';
 import {

@@ -1,5 +1,5 @@
 import { hashKey } from '../../../broker/ownership.ts';
-import { type BrokerStatus, type ClusterStatus, readClusterStatus } from '../../../src/cli/cluster-status.ts';
+import { type BrokerStatus, type ClusterStatus, readClusterStatus } from '../../../src/cli/cluster/status.ts';
 import { createLogger } from '../../../src/logging.ts';
 import { connectZooKeeper, type ZooKeeperClient } from '../../../storage/zookeeper/client.ts';
 import { LEDGERS_ROOT } from '../../peers/bookkeeper.ts';

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { resolveStatusSettings, STATUS_SETTINGS } from '../cluster-settings.ts';
+import { resolveStatusSettings, STATUS_SETTINGS } from '../cluster/settings.ts';
 import { addFlags, addSubcommand, ExitCode, exitIfExplained } from '../command-line.ts';
 
 export function defineCluster(command: Command): void {
@@ -11,7 +11,7 @@ export function defineCluster(command: Command): void {
   addFlags(status, STATUS_SETTINGS);
   status.action(async (flags: Record<string, unknown>) => {
     const settings = await resolveStatusSettings(flags).catch(exitIfExplained(ExitCode.usage));
-    const { showClusterStatus } = await import('../cluster-command.ts');
+    const { showClusterStatus } = await import('../cluster/show-status.ts');
     const isWell = await showClusterStatus(settings).catch(exitIfExplained(ExitCode.failure));
     if (!isWell) process.exitCode = ExitCode.problems;
   });

@@ -7,7 +7,7 @@ import {
   type DirectoryFlags,
   parsePath,
   resolveDirectories,
-} from '../storage-settings.ts';
+} from '../data/settings.ts';
 
 /** A command on a single node's files. `run` resolves to whether the data is sound. */
 function defineDataCommand<Flags>(
@@ -35,11 +35,11 @@ function defineDataCommand<Flags>(
 export function defineStorage(command: Command): void {
   defineDataCommand<{ json?: boolean }>(
     addSubcommand(command, 'verify', 'check every file, and say what is damaged'),
-    async (directories, flags) => (await import('../storage-commands.ts')).verifyCommand(directories, flags),
+    async (directories, flags) => (await import('../data/verify.ts')).verifyCommand(directories, flags),
   ).option('--json', 'print JSON');
   defineDataCommand<{ dryRun?: boolean; yes?: boolean }>(
     addSubcommand(command, 'repair', 'keep what is intact, and give up what is damaged'),
-    async (directories, flags) => (await import('../storage-commands.ts')).repairCommand(directories, flags),
+    async (directories, flags) => (await import('../data/repair.ts')).repairCommand(directories, flags),
   )
     .option('--dry-run', 'only say what would be given up')
     .option('--yes', 'do not ask');
@@ -47,13 +47,13 @@ export function defineStorage(command: Command): void {
 
 export function defineBackup(command: Command): void {
   defineDataCommand<{ to: string }>(command, async (directories, { to }) =>
-    (await import('../backup-commands.ts')).backupCommand(directories, parsePath(to, '--to')),
+    (await import('../data/backup.ts')).backupCommand(directories, parsePath(to, '--to')),
   ).requiredOption('--to <dir>', 'a new or empty directory for the copy');
 }
 
 export function defineRestore(command: Command): void {
   defineDataCommand<{ from: string; dryRun?: boolean }>(command, async (directories, { from, dryRun }) =>
-    (await import('../backup-commands.ts')).restoreCommand(parsePath(from, '--from'), dryRun ? undefined : directories),
+    (await import('../data/backup.ts')).restoreCommand(parsePath(from, '--from'), dryRun ? undefined : directories),
   )
     .requiredOption('--from <dir>', 'the backup')
     .option('--dry-run', 'only check the backup');

@@ -2,8 +2,8 @@ import type { Command } from 'commander';
 import { readConfigFile } from '../../config/config-file.ts';
 import { parseSettings, SETTINGS } from '../../config/settings.ts';
 import { ExitCode, exitIfExplained } from '../command-line.ts';
-import { execWithBroker } from '../exec.ts';
-import { parseFlags } from '../serve-settings.ts';
+import { execWithBroker } from '../exec/exec.ts';
+import { parseFlags } from '../serve/settings.ts';
 import { addBrokerFlags } from './serve.ts';
 
 const EXEC_SETTINGS = { ...SETTINGS, profile: { ...SETTINGS.profile, default: 'test' } };

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import type { Setting } from '../../config/settings.ts';
 import { addFlags, ExitCode, exitIfExplained } from '../command-line.ts';
-import { HEADINGS, resolveServeSettings, SERVE_SETTINGS } from '../serve-settings.ts';
+import { HEADINGS, resolveServeSettings, SERVE_SETTINGS } from '../serve/settings.ts';
 
 export function addBrokerFlags(command: Command, table: Readonly<Record<string, Setting>>): void {
   command.option('--config <file>', 'a YAML or JSON file of these settings');
@@ -19,7 +19,7 @@ export function defineServe(command: Command): void {
   );
   command.action(async (flags: { config?: string }) => {
     const settings = await resolveServeSettings(flags, flags.config).catch(exitIfExplained(ExitCode.usage));
-    const { serve } = await import('../serve.ts');
+    const { serve } = await import('../serve/serve.ts');
     await serve(settings).catch(exitIfExplained(ExitCode.failure));
   });
 }

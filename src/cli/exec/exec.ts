@@ -1,11 +1,11 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { constants } from 'node:os';
-import type { BrokerSettings } from '../config/settings.ts';
-import { variablesOf } from '../endpoint-variables.ts';
-import { createLogger } from '../logging.ts';
-import { launchBroker } from '../start-broker.ts';
-import { CommandFailure, exitIfExplained } from './command-line.ts';
+import type { BrokerSettings } from '../../config/settings.ts';
+import { variablesOf } from '../../endpoint-variables.ts';
+import { createLogger } from '../../logging.ts';
+import { launchBroker } from '../../start-broker.ts';
+import { CommandFailure, exitIfExplained } from '../command-line.ts';
 
 /** As `env`, `timeout` and shells have them, out of the way of a command's own. */
 const ExecCode = { noBroker: 125, cannotRun: 126, notFound: 127, afterSignal: 128 } as const;

@@ -1,9 +1,9 @@
-import { readVariables } from '../config/environment.ts';
-import { CLUSTER_SETTINGS } from '../config/sections.ts';
-import { parseSettings, type Setting, type ValuesOf } from '../config/settings.ts';
-import * as types from '../config/value-types.ts';
-import { StartupError } from '../startup-error.ts';
-import { parseFlags } from './serve-settings.ts';
+import { readVariables } from '../../config/environment.ts';
+import { CLUSTER_SETTINGS } from '../../config/sections.ts';
+import { parseSettings, type Setting, type ValuesOf } from '../../config/settings.ts';
+import * as types from '../../config/value-types.ts';
+import { StartupError } from '../../startup-error.ts';
+import { parseFlags } from '../serve/settings.ts';
 
 export const STATUS_SETTINGS = {
   zookeeper: { ...CLUSTER_SETTINGS.zookeeper, help: "the cluster's ZooKeeper servers" },

@@ -1,19 +1,18 @@
 import { existsSync } from 'node:fs';
 import { stat } from 'node:fs/promises';
-import { checkRestoredJournal } from '../../storage/backup/restored-journal.ts';
-import { checkNotUnderRepair } from '../../storage/data-directory.ts';
-import { Findings } from '../../storage/inspect/findings.ts';
-import { checkIsDataDirectory, pathsOf, whileLocked } from '../../storage/inspect/offline-directory.ts';
-import { readStoreLayout } from '../../storage/inspect/store-layout.ts';
-import { ToolRefusal } from '../../storage/inspect/tool-refusal.ts';
-import { finishRepair, isUnderRepair, repair } from '../../storage/repair/repair.ts';
-import { createLogger } from '../logging.ts';
-import { type Examination, examine } from '../storage-tools/examine.ts';
-import { consequencesOf, reportOf, reportText } from '../storage-tools/report.ts';
-import { confirm } from './output/confirm.ts';
-import { print, printJson } from './output/print.ts';
-import { progressOf } from './output/progress.ts';
-import type { Directories } from './storage-settings.ts';
+import { checkRestoredJournal } from '../../../storage/backup/restored-journal.ts';
+import { Findings } from '../../../storage/inspect/findings.ts';
+import { checkIsDataDirectory, pathsOf, whileLocked } from '../../../storage/inspect/offline-directory.ts';
+import { readStoreLayout } from '../../../storage/inspect/store-layout.ts';
+import { ToolRefusal } from '../../../storage/inspect/tool-refusal.ts';
+import { finishRepair, isUnderRepair, repair } from '../../../storage/repair/repair.ts';
+import { createLogger } from '../../logging.ts';
+import { type Examination, examine } from '../../storage-tools/examine.ts';
+import { consequencesOf, reportOf, reportText } from '../../storage-tools/report.ts';
+import { confirm } from '../output/confirm.ts';
+import { print } from '../output/print.ts';
+import { progressOf } from '../output/progress.ts';
+import type { Directories } from './settings.ts';
 
 export interface RepairFlags {
   readonly dryRun?: boolean;
@@ -35,24 +34,6 @@ async function checkJournal({ survey: { layout } }: Examination, directories: Di
   throw new ToolRefusal(
     `${journal} ${problem}; give the store's --journal-dir, or if that is lost, an empty directory`,
   );
-}
-
-/** `headrace storage verify`. Resolves to whether the directory is sound. */
-export async function verifyCommand(directories: Directories, { json }: { json?: boolean }): Promise<boolean> {
-  const root = directories.dataDirectory;
-  await checkIsDataDirectory(root);
-  const examination = await whileLocked(root, 'read', async () => {
-    checkNotUnderRepair(root);
-    return examine(directories, progressOf('Checking'));
-  });
-  const report = reportOf(examination);
-  if (json) printJson(report);
-  else print(reportText(report));
-  if (!json && !report.isSound) {
-    const hint = examination.survey.layout.hasJournal ? '' : 'If the journal is elsewhere, give its --journal-dir.\n';
-    print(`${hint}\`headrace storage repair --dry-run\` shows what a repair would give up.\n`);
-  }
-  return report.isSound;
 }
 
 /** Files that root had made would be of no use to a broker that runs as someone else. */

@@ -1,13 +1,13 @@
 import { resolve } from 'node:path';
-import type { Manifest } from '../../storage/backup/manifest.ts';
-import { checkBackup, restoreBackup } from '../../storage/backup/restore.ts';
-import { takeBackup } from '../../storage/backup/take-backup.ts';
-import { counted } from '../printable.ts';
-import { examine } from '../storage-tools/examine.ts';
-import { reportOf, reportText } from '../storage-tools/report.ts';
-import { print } from './output/print.ts';
-import { progressOf } from './output/progress.ts';
-import type { Directories } from './storage-settings.ts';
+import type { Manifest } from '../../../storage/backup/manifest.ts';
+import { checkBackup, restoreBackup } from '../../../storage/backup/restore.ts';
+import { takeBackup } from '../../../storage/backup/take-backup.ts';
+import { counted } from '../../printable.ts';
+import { examine } from '../../storage-tools/examine.ts';
+import { reportOf, reportText } from '../../storage-tools/report.ts';
+import { print } from '../output/print.ts';
+import { progressOf } from '../output/progress.ts';
+import type { Directories } from './settings.ts';
 
 function describe({ files, startedAt }: Manifest): string {
   const bytes = files.reduce((sum, file) => sum + file.bytes, 0);

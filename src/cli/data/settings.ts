@@ -1,7 +1,7 @@
-import { parseValue, type Setting } from '../config/settings.ts';
-import * as types from '../config/value-types.ts';
-import { StartupError } from '../startup-error.ts';
-import { givenSettings, parseFlags, SERVE_SETTINGS } from './serve-settings.ts';
+import { parseValue, type Setting } from '../../config/settings.ts';
+import * as types from '../../config/value-types.ts';
+import { StartupError } from '../../startup-error.ts';
+import { givenSettings, parseFlags, SERVE_SETTINGS } from '../serve/settings.ts';
 
 /** Where a single node's data is, as for `serve`. */
 export const DIRECTORY_SETTINGS = {

@@ -1,6 +1,6 @@
 import t from 'tap';
-import type { ClusterStatus } from './cluster-status.ts';
-import { statusText } from './cluster-status-text.ts';
+import type { ClusterStatus } from './status.ts';
+import { statusText } from './status-text.ts';
 
 const addresses = { kafka: 'a:9092', amqp: 'a:5672', native: 'a:6650', http: 'a:15672', peer: 'a:7650' };
 const broker = { state: 'serving', version: '0.1.0', startedAt: '2026-01-02T03:04:05.678Z', addresses } as const;

@@ -1,12 +1,12 @@
 import { rename, rm, writeFile } from 'node:fs/promises';
 import { resolve } from 'node:path';
-import { unknownVariables } from '../config/environment.ts';
-import { createLogger } from '../logging.ts';
-import { type Endpoints, launchBroker } from '../start-broker.ts';
-import { StartupError } from '../startup-error.ts';
-import { VERSION } from '../version.ts';
+import { unknownVariables } from '../../config/environment.ts';
+import { createLogger } from '../../logging.ts';
+import { type Endpoints, launchBroker } from '../../start-broker.ts';
+import { StartupError } from '../../startup-error.ts';
+import { VERSION } from '../../version.ts';
 import { limitHeapGrowth } from './heap-growth.ts';
-import { SERVE_SETTINGS, type ServeSettings } from './serve-settings.ts';
+import { SERVE_SETTINGS, type ServeSettings } from './settings.ts';
 
 /** Ctrl-C reaches the broker twice under npm: from the terminal, and passed on. A signal later than this is meant. */
 const REPEATED_SIGNAL_MS = 1000;

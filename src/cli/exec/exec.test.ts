@@ -4,7 +4,7 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import t from 'tap';
-import { headraceCommand } from '../../compat-tests/support/headrace-process.ts';
+import { headraceCommand } from '../../../compat-tests/support/headrace-process.ts';
 
 function exec(words, environment = {}) {
   const { command, args } = headraceCommand(['exec', ...words]);

@@ -1,10 +1,10 @@
-import { connectZooKeeper } from '../../storage/zookeeper/client.ts';
-import { ZooKeeperError } from '../../storage/zookeeper/zookeeper.ts';
-import { createLogger } from '../logging.ts';
-import { StartupError } from '../startup-error.ts';
-import type { StatusSettings } from './cluster-settings.ts';
-import { type ClusterStatus, readClusterStatus } from './cluster-status.ts';
-import { statusText } from './cluster-status-text.ts';
+import { connectZooKeeper } from '../../../storage/zookeeper/client.ts';
+import { ZooKeeperError } from '../../../storage/zookeeper/zookeeper.ts';
+import { createLogger } from '../../logging.ts';
+import { StartupError } from '../../startup-error.ts';
+import type { StatusSettings } from './settings.ts';
+import { type ClusterStatus, readClusterStatus } from './status.ts';
+import { statusText } from './status-text.ts';
 
 async function fetchStatus(settings: StatusSettings): Promise<ClusterStatus> {
   const zookeeper = await connectZooKeeper({

@@ -1,12 +1,12 @@
-import { BROKERS, type BrokerRecord, OWNERS, type OwnerRecord } from '../../broker/cluster/records.ts';
-import { CLUSTER_KEY, type ClusterRecord } from '../../broker/cluster-record.ts';
-import { checkFormatVersion, StorageError } from '../../storage/errors.ts';
-import { describeBookies, type UnderReplicatedLedger } from '../../storage/ledger/bookkeeper/describe-bookies.ts';
-import { parseJson } from '../../storage/metadata/json.ts';
-import { FORMAT_VERSION, keyOf, Layout } from '../../storage/metadata/zookeeper/layout.ts';
-import { readAll } from '../../storage/metadata/zookeeper/read-all.ts';
-import type { ZooKeeper } from '../../storage/zookeeper/zookeeper.ts';
-import { authorityOf } from '../network/addresses.ts';
+import { BROKERS, type BrokerRecord, OWNERS, type OwnerRecord } from '../../../broker/cluster/records.ts';
+import { CLUSTER_KEY, type ClusterRecord } from '../../../broker/cluster-record.ts';
+import { checkFormatVersion, StorageError } from '../../../storage/errors.ts';
+import { describeBookies, type UnderReplicatedLedger } from '../../../storage/ledger/bookkeeper/describe-bookies.ts';
+import { parseJson } from '../../../storage/metadata/json.ts';
+import { FORMAT_VERSION, keyOf, Layout } from '../../../storage/metadata/zookeeper/layout.ts';
+import { readAll } from '../../../storage/metadata/zookeeper/read-all.ts';
+import type { ZooKeeper } from '../../../storage/zookeeper/zookeeper.ts';
+import { authorityOf } from '../../network/addresses.ts';
 
 export interface BrokerStatus {
   readonly id: number;

@@ -4,12 +4,12 @@ import { existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import t from 'tap';
-import { eventually } from '../../compat-tests/support/eventually.ts';
-import { spawnHeadrace } from '../../compat-tests/support/headrace-process.ts';
-import { runProgram } from '../../compat-tests/support/programs.ts';
-import { resolveServeSettings } from './serve-settings.ts';
+import { eventually } from '../../../compat-tests/support/eventually.ts';
+import { spawnHeadrace } from '../../../compat-tests/support/headrace-process.ts';
+import { runProgram } from '../../../compat-tests/support/programs.ts';
+import { resolveServeSettings } from './settings.ts';
 
-const MAIN = fileURLToPath(new URL('./main.ts', import.meta.url));
+const MAIN = fileURLToPath(new URL('../main.ts', import.meta.url));
 const refusalOf = (...args) =>
   runProgram({ command: process.execPath, args: ['--import', 'tsx', MAIN, ...args] }).catch((error) =>
     error.message.replace(process.execPath, '').trim().split('\n'),

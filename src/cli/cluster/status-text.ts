@@ -1,5 +1,5 @@
-import type { ClusterStatus } from './cluster-status.ts';
-import { paragraphs, type Row, table } from './output/table.ts';
+import { paragraphs, type Row, table } from '../output/table.ts';
+import type { ClusterStatus } from './status.ts';
 
 const SHOWN_LEDGERS = 20;
 const SHOWN_PROTOCOLS = ['kafka', 'amqp', 'native', 'http'];

@@ -1,9 +1,9 @@
-import { readConfigFile } from '../config/config-file.ts';
-import { configFileIn, readVariables } from '../config/environment.ts';
-import * as sections from '../config/sections.ts';
-import { flagOf, parseSettings, parseValue, SETTINGS, type Setting, type ValuesOf } from '../config/settings.ts';
-import * as types from '../config/value-types.ts';
-import { StartupError } from '../startup-error.ts';
+import { readConfigFile } from '../../config/config-file.ts';
+import { configFileIn, readVariables } from '../../config/environment.ts';
+import * as sections from '../../config/sections.ts';
+import { flagOf, parseSettings, parseValue, SETTINGS, type Setting, type ValuesOf } from '../../config/settings.ts';
+import * as types from '../../config/value-types.ts';
+import { StartupError } from '../../startup-error.ts';
 
 const DEFAULT_DATA_DIR = 'headrace-data';
 
