@@ -7,7 +7,15 @@ import { eventually } from '../support/eventually.ts';
 export const HASHES = ['sha256', 'sha512', 'md5'];
 export const ORDERS = 100_000;
 /** Each queue's messages are its name and a number. */
-export const BACKLOGS = { orders: ORDERS, 'orders.retry': 50, payments: 3000, single: 3000, fleeting: 50, ranked: 5 };
+export const BACKLOGS = {
+  orders: ORDERS,
+  'orders.retry': 50,
+  payments: 3000,
+  single: 3000,
+  guarded: 600,
+  fleeting: 50,
+  ranked: 5,
+};
 
 const ofType = (type: string, more = {}): Options.AssertQueue => ({ arguments: { 'x-queue-type': type, ...more } });
 
@@ -16,6 +24,7 @@ const QUEUES: Record<string, Options.AssertQueue> = {
   'orders.retry': { messageTtl: 3_600_000, deadLetterExchange: 'shop' },
   payments: ofType('quorum'),
   single: ofType('quorum', { 'x-single-active-consumer': true }),
+  guarded: ofType('quorum'),
   fleeting: { autoDelete: true },
   ranked: { maxPriority: 5 },
   exact: {},
@@ -58,5 +67,5 @@ export async function furnish(api: ManagementClient, channel: ConfirmChannel): P
   await fill('orders.retry');
   for (let count = 0; count < retries; count++) channel.reject((await channel.get('orders')) as GetMessage, false);
   await eventually(async () => (await channel.checkQueue('orders.retry')).messageCount === retries, 'the retries');
-  for (const queue of ['orders', 'payments', 'single', 'fleeting', 'ranked'] as const) await fill(queue);
+  for (const queue of ['orders', 'payments', 'single', 'guarded', 'fleeting', 'ranked'] as const) await fill(queue);
 }

@@ -87,11 +87,19 @@ for (const [queue, batch] of [
   });
 }
 
+await t.test('a user who may not declare a queue can drain it', async (t) => {
+  const from = rabbit.url.replace('//', '//md5:md5-password@');
+  t.hasStrict(await migrate('drain', '--from', from, '--queue', 'guarded').outcome, {
+    code: 0,
+    queues: [{ moved: BACKLOGS.guarded, arrived: 0 }],
+  });
+});
+
 await t.test('the next drain finishes, and its counts add up', async (t) => {
   const { code, queues } = await drain('--from-api', rabbit.managementUrl).outcome;
   const reports = Object.fromEntries(queues.map((report: { queue: string }) => [report.queue, report]));
   t.equal(code, 0);
-  for (const [queue, count] of Object.entries(BACKLOGS)) {
+  for (const [queue, count] of Object.entries(BACKLOGS).filter(([name]) => name !== 'guarded')) {
     t.hasStrict(reports[queue], { status: 'drained', left: 0, gone: 0, target: count }, queue);
   }
   for (const queue of ['orders', 'payments', 'single']) t.ok(reports[queue].recognised > 0, `${queue} was resumed`);
@@ -104,7 +112,7 @@ await t.test('the next drain finishes, and its counts add up', async (t) => {
 await t.test('after kill -9, Headrace has the backlogs as they were', async (t) => {
   const channel = await channelTo(t, headrace.endpoints.amqp);
   t.strictSame((await getExact(headrace.endpoints.amqp, 'exact')).properties, EXACT_PROPERTIES);
-  for (const queue of ['payments', 'single', 'fleeting', 'ranked', 'orders.retry'] as const) {
+  for (const queue of ['payments', 'single', 'guarded', 'fleeting', 'ranked', 'orders.retry'] as const) {
     const got: Message[] = [];
     const { consumerTag } = await channel.consume(queue, (message) => got.push(message as Message));
     await eventually(() => got.length >= BACKLOGS[queue], queue, PATIENCE);

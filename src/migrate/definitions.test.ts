@@ -26,11 +26,11 @@ const OLD_EXPORT = {
   parameters: [
     { vhost, component: 'shovel', name: 'out', value: { 'src-uri': 'amqp://ann:hunter2@old' } },
     { vhost, component: 'federation-upstream', name: 'up', value: { uri: 'amqp://ann:hunter2@old' } },
-    { vhost, component: 'operator_policy', name: 'cap', value: { pattern: '', definition: { 'max-length': 9 } } },
+    { vhost, component: 'operator_policy', name: 'cap', value: { pattern: '', definition: [['max-length', 9]] } },
   ],
   policies: [
     { vhost, name: 'ha', pattern: '', definition: MIRRORED },
-    { vhost, name: 'ttl', pattern: '', priority: 1, definition: { ...MIRRORED, 'message-ttl': 5 } },
+    { vhost, name: 'ttl', pattern: '', priority: '1', definition: { ...MIRRORED, 'message-ttl': '5' } },
     { vhost, name: 'spared', pattern: '^kept', priority: 2, definition: MIRRORED },
     { vhost, name: 'federated', pattern: '^f', definition: { 'federation-upstream-set': 'all' } },
   ],

@@ -1,4 +1,5 @@
 import t from 'tap';
+import { ByteTally } from '../../../broker/queues/byte-tally.ts';
 import { eventually } from '../../../compat-tests/support/eventually.ts';
 import { interpose, numbered, startSide } from '../test-support/brokers.ts';
 import { EXACT_PROPERTIES, getExact, publishExact } from '../test-support/exact-message.ts';
@@ -41,6 +42,17 @@ t.test('every byte of the properties arrives', async (t) => {
     properties: EXACT_PROPERTIES,
     bodyFrames: [Buffer.of(0xff)],
   });
+});
+
+t.test('a transient message is synced, although the broker syncs nothing of its own accord', async (t) => {
+  await declare('synced');
+  await source.send('synced', ['m'], { persistent: false });
+  const appends = t.capture(ByteTally.prototype, 'append', ByteTally.prototype.append);
+  await runOne('synced');
+  t.strictSame(
+    appends().map(({ args: [, durability] }) => durability),
+    ['fsync'],
+  );
 });
 
 t.test('empty and large bodies arrive', async (t) => {

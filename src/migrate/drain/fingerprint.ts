@@ -1,5 +1,4 @@
 import { createHash } from 'node:crypto';
-import { encodeTransfer } from '../../../protocols/amqp/management/transfer/transfer-format.ts';
 import type { FieldTable } from '../../../protocols/amqp/wire/field-value.ts';
 import type { Content } from '../../../protocols/amqp/wire/frames.ts';
 import { priorityOf, withHeaders } from '../../../protocols/amqp/wire/property-edits.ts';
@@ -9,8 +8,10 @@ const WITHOUT_COUNTS: FieldTable = new Map(
   ['x-delivery-count', 'x-acquired-count'].map((name) => [name, { type: 'V', value: null }]),
 );
 
-const lastingBytesOf = ({ address, properties, body }: Content): Buffer =>
-  encodeTransfer([{ address, properties: withHeaders(properties, WITHOUT_COUNTS), body }]);
+/** The address and the properties each show where they end. */
+function digestOf({ address, properties, body }: Content): Buffer {
+  return createHash('sha256').update(address).update(withHeaders(properties, WITHOUT_COUNTS)).update(body).digest();
+}
 
 /**
  * Names the first `count` messages together with the one that follows them. If a later drain finds just that at the head of
@@ -27,9 +28,9 @@ export function fingerprintOf(
   hasPriorities: boolean,
 ): string | undefined {
   const [first, next] = [messages[0], messages[count]];
-  if (!first || !next || lastingBytesOf(first).equals(lastingBytesOf(next))) return undefined;
+  if (!first || !next || digestOf(first).equals(digestOf(next))) return undefined;
   if (hasPriorities && priorityOf(next.properties) < priorityOf(first.properties)) return undefined;
   const hash = createHash('sha256').update(origin);
-  for (const message of messages.slice(0, count + 1)) hash.update(lastingBytesOf(message));
+  for (const message of messages.slice(0, count + 1)) hash.update(digestOf(message));
   return hash.digest('hex');
 }

@@ -15,6 +15,11 @@ const BATCH_BYTES = 4 * MIB;
 const HELD_BYTES = 64 * MIB;
 /** Until some have been seen. */
 const FIRST_PREFETCH = 16;
+/**
+ * For messages that are got one at a time. To a quorum queue each is then an acknowledgement of its own, and with 32 under
+ * way RabbitMQ's channel holds further ones back, and drops them if it is closed.
+ */
+const MAX_HELD_BY_GETTING = 24;
 const FULL_RETRY_MS = 100;
 
 export interface MoverOptions {
@@ -71,7 +76,8 @@ export class Mover {
 
   get #fittingPrefetch(): number {
     if (this.#largestBytes === 0) return FIRST_PREFETCH;
-    return Math.max(2, Math.min(2 * MAX_BATCH_MESSAGES, Math.floor(HELD_BYTES / this.#largestBytes)));
+    const most = this.#mayConsume ? 2 * MAX_BATCH_MESSAGES : MAX_HELD_BY_GETTING;
+    return Math.max(2, Math.min(most, Math.floor(HELD_BYTES / this.#largestBytes)));
   }
 
   /** It ends early if another prefetch would suit. It gives nothing back, since a quorum queue would count that. */

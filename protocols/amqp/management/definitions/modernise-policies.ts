@@ -1,4 +1,5 @@
 import { isObject, type JsonObject } from '../../../json.ts';
+import { POLICY_KEYS } from '../../policies/policy-keys.ts';
 import type { ItemOutcome } from './report.ts';
 
 const MIRRORING = /^ha-(mode|params|sync-mode|sync-batch-size|promote-on-shutdown|promote-on-failure)$/;
@@ -22,6 +23,17 @@ export interface PolicyEntry {
 const priorityOf = ({ priority }: JsonObject): number => (typeof priority === 'number' ? priority : 0);
 const keysOf = ({ definition }: JsonObject): string[] => (isObject(definition) ? Object.keys(definition) : []);
 const isKept = (key: string): boolean => !MIRRORING.test(key) && !OF_PLUGINS.test(key);
+
+/** Templates and spreadsheets put numbers in quotes. */
+export function unquoteNumbers(policy: JsonObject): void {
+  const isQuoted = (value: unknown): boolean => typeof value === 'string' && /^-?\d+$/.test(value);
+  const { priority, definition } = policy;
+  if (isQuoted(priority)) policy.priority = Number(priority);
+  if (!isObject(definition)) return;
+  for (const [key, value] of Object.entries(definition)) {
+    if (isQuoted(value) && POLICY_KEYS.get(key)?.accepts(Number(value))) definition[key] = Number(value);
+  }
+}
 
 /**
  * Takes out the keys of mirroring and of plug-ins, from policies of one kind. Only one policy applies to a queue, so one

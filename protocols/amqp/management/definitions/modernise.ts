@@ -2,7 +2,7 @@ import { isObject, type JsonObject } from '../../../json.ts';
 import type { Call } from '../call.ts';
 import type { Fields } from '../fields.ts';
 import { HOST_SECTIONS } from './host-sections.ts';
-import { modernisePolicies, type PolicyEntry, type Remark } from './modernise-policies.ts';
+import { modernisePolicies, type PolicyEntry, type Remark, unquoteNumbers } from './modernise-policies.ts';
 
 /** By the length of a salt and a digest. */
 const HASHES = new Map([
@@ -19,6 +19,12 @@ export interface Modernised {
 
 const entriesOf = (file: Fields, section: string): JsonObject[] => file.list(section).filter(isObject);
 const argumentsOf = (entry: JsonObject): JsonObject => (isObject(entry.arguments) ? entry.arguments : {});
+
+/** `rabbitmqctl` writes some objects as lists of pairs. */
+function unpaired(value: unknown): unknown {
+  const isPair = (item: unknown): boolean => Array.isArray(item) && item.length === 2 && typeof item[0] === 'string';
+  return Array.isArray(value) && value.every(isPair) ? Object.fromEntries(value) : value;
+}
 
 /** Brings an export of any version of RabbitMQ, or of its tools, into the form that the import reads. It changes the file. */
 class Moderniser implements Modernised {
@@ -110,9 +116,15 @@ class Moderniser implements Modernised {
 
   trimPolicies(): void {
     const policies = entriesOf(this.file, 'policies').map((entry) => ({ entry, policy: entry }));
-    const operators = entriesOf(this.file, 'parameters').flatMap((entry): PolicyEntry[] =>
-      entry.component === 'operator_policy' && isObject(entry.value) ? [{ entry, policy: entry.value }] : [],
-    );
+    const operators = entriesOf(this.file, 'parameters').flatMap((entry): PolicyEntry[] => {
+      if (entry.component !== 'operator_policy') return [];
+      entry.value = unpaired(entry.value);
+      return isObject(entry.value) ? [{ entry, policy: entry.value }] : [];
+    });
+    for (const { policy } of [...policies, ...operators]) {
+      policy.definition = unpaired(policy.definition) ?? null;
+      unquoteNumbers(policy);
+    }
     for (const [entry, { reasons, outcome }] of [...modernisePolicies(policies), ...modernisePolicies(operators)]) {
       for (const reason of reasons) this.#remark(entry, reason, outcome);
     }
