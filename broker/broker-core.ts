@@ -51,7 +51,7 @@ export async function openBrokerCore(placement: Placement, options: BrokerCoreOp
     topics,
     subscriptions,
     ownership,
-    clock: messageClock,
+    clock: messageClock.forSweeps ?? messageClock,
     logger,
     intervalMs: options.retentionCheckMs,
   });

@@ -21,8 +21,6 @@ import { VERSION } from './version.ts';
 /** What the test profile puts into a broker. */
 export interface Instruments {
   readonly messageClock: Clock;
-  /** The message clock, as the retention sweeper has it. */
-  readonly sweepClock: Clock;
   readonly interceptor: Interceptor;
 }
 
@@ -51,7 +49,6 @@ export async function openCore(
 
   const core = await openBrokerCore(site.placement, {
     ...clocks,
-    messageClock: instruments?.sweepClock ?? clocks.messageClock,
     memory,
     topicDefaults: {
       partitionCount: settings.defaultPartitions,

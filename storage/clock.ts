@@ -8,6 +8,11 @@ export interface Clock {
   nowMs(): number;
   /** Calls back once. A pending timer does not keep the process alive. */
   setTimer(delayMs: number, callback: () => void): Timer;
+  /**
+   * Offered by a clock that can jump, for a job that repeats and needs only the present time. The job runs once after each
+   * jump, due or not, and so neither a thousand times in a long one nor never in a short one. It must set its next timer.
+   */
+  readonly forSweeps?: Clock;
 }
 
 /** Node runs a longer timeout at once instead of late. */

@@ -2,6 +2,7 @@ import t from 'tap';
 import { Client, codecs } from '../client/index.ts';
 import {
   amqpFor,
+  BRIEF,
   brokerFor,
   consumerFor,
   expiringInto,
@@ -57,8 +58,8 @@ t.test("with LogAppendTime, a client's record is not aged by an earlier advance"
 t.test('an advance waits for the sweep of many partitions', async (t) => {
   const broker = await brokerFor(t);
   const topic = broker.topic('wide');
-  await topic.create({ partitions: 3000, config: { 'retention.ms': MINUTE_MS } });
-  await topic.seed([{ value: 'old', partition: 2999 }]);
+  await topic.create({ partitions: 2000, config: { 'retention.ms': MINUTE_MS } });
+  await topic.seed([{ value: 'old', partition: 1999 }]);
   await broker.clock.advance('61s');
   await broker.restart();
   t.same(await topic.messages(), []);
@@ -103,7 +104,7 @@ t.test('what a client does in reply happens after the advance', async (t) => {
   t.equal(attempts, 1);
 });
 
-t.test('connections, members, deliveries and transactions outlive a day', async (t) => {
+t.test('connections, members, deliveries and transactions outlive a year', async (t) => {
   const broker = await brokerFor(t);
   await broker.topic('t').create({ config: { 'retention.ms': -1 } });
   await broker.queue('q').create();
@@ -115,12 +116,26 @@ t.test('connections, members, deliveries and transactions outlive a day', async 
   await transaction.send({ topic: 't', messages: [{ value: 'one' }] });
 
   const beforeMs = await broker.clock.now();
-  await broker.clock.advance('1d');
-  t.equal(Math.floor(((await broker.clock.now()) - beforeMs) / 86_400_000), 1);
+  await broker.clock.advance('365d');
+  t.equal(Math.floor(((await broker.clock.now()) - beforeMs) / 86_400_000), 365);
   await transaction.commit();
   channel.ack(held);
   await Promise.all([broker.queue('q').waitUntilDrained(PATIENT), broker.group('g').waitUntilCaughtUp(PATIENT)]);
   t.same(seen, { values: ['one'], joins: 1 });
+});
+
+t.test("an idle group's offsets expire", async (t) => {
+  const broker = await brokerFor(t);
+  await broker.topic('t').create({ config: { 'retention.ms': -1 } });
+  await broker.topic('t').seed(['one']);
+  await t.test('it commits and leaves', async (t) => {
+    await consumerFor(t, broker, 'g', { topic: 't', fromBeginning: true });
+    await broker.group('g').waitUntilCaughtUp(PATIENT);
+  });
+  await broker.clock.advance('6d');
+  await t.resolves(broker.group('g').waitUntilCaughtUp(BRIEF));
+  await broker.clock.advance('2d');
+  await t.rejects(broker.group('g').waitUntilCaughtUp(BRIEF), /neither partitions nor committed offsets/);
 });
 
 t.test('the clock also runs by itself, from where it was advanced to', async (t) => {

@@ -79,7 +79,8 @@ export class Coordinator {
   }
 
   #scheduleSweep(): Timer {
-    return this.broker.messageClock.setTimer(this.limits.retentionCheckIntervalMs, () => {
+    const { messageClock } = this.broker;
+    return (messageClock.forSweeps ?? messageClock).setTimer(this.limits.retentionCheckIntervalMs, () => {
       this.#sweepTimer = this.#scheduleSweep();
       this.#sweep().catch((err: unknown) => this.broker.logger.error({ err }, 'could not sweep the groups'));
     });

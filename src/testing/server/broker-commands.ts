@@ -32,7 +32,7 @@ async function advance(control: Control, deltaMs: number): Promise<void> {
   control.checkLive();
   const { rig, faults } = control;
   let wasQuiet = true;
-  // A long advance has thousands of steps, and must not wait in vain at each.
+  // A long advance may have thousands of steps, and must not wait in vain at each.
   const settle = async (): Promise<void> => {
     wasQuiet = await control.settle(wasQuiet ? undefined : 0);
   };

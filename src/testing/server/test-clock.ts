@@ -11,17 +11,14 @@ interface Alarm {
 
 /** The time of day plus an offset that a test raises. It never stands still, so short delays pass by themselves. */
 export class TestClock implements Clock {
-  /**
-   * For a job that repeats and needs only the present time. It runs once at the end of each advance, due or not, and so
-   * neither a thousand times in a long advance nor never in a short one. It has ended when it sets its next timer.
-   */
   readonly forSweeps: Clock = {
     nowMs: () => this.nowMs(),
     setTimer: (delayMs, callback) => this.#set(delayMs, callback, true),
   };
   readonly #alarms = new Set<Alarm>();
   #offsetMs = 0;
-  #sweepEnd: Deferred<void> | undefined;
+  /** One for each sweep that is under way. A sweep has ended when it sets its next timer. */
+  readonly #sweepEnds: Deferred<void>[] = [];
 
   get offsetMs(): number {
     return this.#offsetMs;
@@ -56,7 +53,7 @@ export class TestClock implements Clock {
 
   cancelAll(): void {
     for (const alarm of this.#alarms) this.#cancel(alarm);
-    this.#endSweep();
+    for (const end of this.#sweepEnds.splice(0)) end.resolve();
   }
 
   /** The target is fixed, or a timer that sets itself again at once would never let this end. */
@@ -70,19 +67,14 @@ export class TestClock implements Clock {
 
   /** A sweep that is under way began at an earlier time, so another follows it. */
   async #sweep(): Promise<void> {
-    await this.#sweepEnd?.promise;
+    await this.#sweepEnds.at(-1)?.promise;
     for (const alarm of [...this.#alarms]) if (alarm.isSweep) this.#ring(alarm);
-    await this.#sweepEnd?.promise;
-  }
-
-  #endSweep(): void {
-    this.#sweepEnd?.resolve();
-    this.#sweepEnd = undefined;
+    await this.#sweepEnds.at(-1)?.promise;
   }
 
   #set(delayMs: number, callback: () => void, isSweep: boolean): Timer {
     const alarm: Alarm = { dueMs: this.nowMs() + Math.max(delayMs, 0), callback, isSweep };
-    if (isSweep) this.#endSweep();
+    if (isSweep) this.#sweepEnds.shift()?.resolve();
     this.#alarms.add(alarm);
     this.#arm(alarm);
     return { cancel: () => this.#cancel(alarm) };
@@ -101,7 +93,7 @@ export class TestClock implements Clock {
   #ring(alarm: Alarm): void {
     if (!this.#alarms.has(alarm)) return;
     this.#cancel(alarm);
-    if (alarm.isSweep) this.#sweepEnd = deferred();
+    if (alarm.isSweep) this.#sweepEnds.push(deferred());
     alarm.callback();
   }
 

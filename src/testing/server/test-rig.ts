@@ -116,7 +116,6 @@ export class TestRig {
       logger: lifeline.loggerOver(logger),
       instruments: {
         messageClock: clock,
-        sweepClock: clock.forSweeps,
         interceptor: (request) => this.intercept?.(request),
       },
       openBackend: openOnce,
