@@ -1,7 +1,7 @@
 // Logging in, the keyboard, and what is shown when the broker or the user's rights fall short.
 import type { Locator, Page } from 'playwright-core';
 import t from 'tap';
-import { button, field, link, logIn, see } from './browser.ts';
+import { button, field, link, logIn, openDialog, see } from './browser.ts';
 import { openStage, visit } from './stage.ts';
 
 const stage = await openStage();
@@ -86,7 +86,7 @@ t.test('the theme follows the system until one is chosen, which is remembered', 
   t.notOk(await isDark());
 });
 
-t.test('a user with few rights is told so, and sees only what is theirs', async (t) => {
+t.test('a user with few rights is told so, and one who is deleted is logged out', async (t) => {
   await admin.createUser({ name: 'intern', password: 'a long password', tags: ['management'] });
   await admin.setPermission('intern', '/', { configure: '^$', write: '^$', read: '^$' });
   const page = await visit(t, stage, { isLoggedOut: true, expectedErrors: /403|401/ });
@@ -97,7 +97,9 @@ t.test('a user with few rights is told so, and sees only what is theirs', async 
   await see(page, 'lacks the tag monitoring');
   await page.goto(`${stage.broker.endpoints.http}/#/backlogs/queue/%2F/jobs`);
   await see(page, 'You have no rights to this');
-  t.equal(await button(page, 'Purge').count(), 0);
+  const purge = await openDialog(page, 'Purge');
+  await see(purge, 'You have no rights to this');
+  t.ok(await button(purge, 'Purge').isDisabled());
   await admin.deleteUser('intern');
   await see(page, 'Your session has ended');
 });

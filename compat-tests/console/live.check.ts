@@ -25,7 +25,7 @@ const pollUntil = (page: Page, condition: () => Promise<boolean>, what: string) 
   eventually(() => page.clock.runFor(2000).then(condition), what, { intervalMs: 100 });
 
 t.test('the charts show the traffic of each protocol', async (t) => {
-  const page = await visit(t, stage);
+  const page = await visit(t, stage, { hasClock: true });
   await channel.assertQueue('busy');
   const legend = (title: string) => page.getByRole('region', { name: title }).locator('figcaption').innerText();
   await pollUntil(
@@ -44,7 +44,7 @@ t.test('the charts show the traffic of each protocol', async (t) => {
 });
 
 t.test('polling stops in a hidden tab and under a selection, and waits for a slow answer', async (t) => {
-  const page = await visit(t, stage, { at: '#/backlogs' });
+  const page = await visit(t, stage, { at: '#/backlogs', hasClock: true });
   await link(page, 'busy').waitFor();
   const requests = await countRequests(page, '/v1/backlogs');
   const staysQuiet = async (why: string, forMs = 15_000) => {
@@ -79,7 +79,7 @@ t.test('polling stops in a hidden tab and under a selection, and waits for a slo
 
 t.test('rows keep their places while one has the focus', async (t) => {
   await channel.assertQueue('quiet');
-  const page = await visit(t, stage, { at: '#/backlogs?sort=-messages' });
+  const page = await visit(t, stage, { at: '#/backlogs?sort=-messages', hasClock: true });
   const names = async () => (await page.locator('tbody a').allInnerTexts()).join();
   await link(page, 'quiet').focus();
   for (const _ of range(900)) channel.sendToQueue('quiet', Buffer.from('x'));

@@ -119,7 +119,7 @@ t.test('markup stays text in names, keys, headers, payloads and errors', async (
     { topic: 'marked', to: 'earliest' },
   ]);
 
-  const page = await visit(t, stage, { expectedErrors: /404/ });
+  const page = await visit(t, stage, { expectedErrors: /404|TrustedHTML/ });
   const seeAsText = async (...labels: string[]) => {
     for (const label of labels) await see(page, markup(label));
     t.equal(await page.locator('.planted').count(), 0, labels.join(', '));

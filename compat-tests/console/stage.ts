@@ -17,6 +17,8 @@ export interface PageOptions extends BrowserContextOptions {
   at?: string;
   /** The login form is left for the test. */
   isLoggedOut?: boolean;
+  /** The test may move the page's clock. */
+  hasClock?: boolean;
   /** The browser logs every request that fails, so a test that causes some must say which. */
   expectedErrors?: RegExp;
 }
@@ -69,7 +71,7 @@ export async function openStage(): Promise<Stage> {
       channel: await connection.createConfirmChannel(),
       native,
       startAgain: async () => void (await start('--http-port', new URL(endpoints.http).port)),
-      async newPage({ at = '', isLoggedOut, expectedErrors, ...options } = {}) {
+      async newPage({ at = '', isLoggedOut, hasClock, expectedErrors, ...options } = {}) {
         const page = await browser.newPage({ viewport: { width: 1280, height: 800 }, timezoneId: 'UTC', ...options });
         const complaints: string[] = [];
         page.on('pageerror', (error) => complaints.push(String(error.stack)));
@@ -80,7 +82,7 @@ export async function openStage(): Promise<Stage> {
         page.on('request', (request) => {
           if (new URL(request.url()).origin !== endpoints.http) complaints.push(`a request to ${request.url()}`);
         });
-        await page.clock.install();
+        if (hasClock) await page.clock.install();
         await page.goto(`${endpoints.http}/${at}`);
         if (!isLoggedOut) {
           await logIn(page);
@@ -101,7 +103,7 @@ export async function visit(t: Test, stage: Stage, options?: PageOptions): Promi
   const { page, complaints } = await stage.newPage(options);
   t.teardown(async () => {
     await page.close();
-    if (complaints.length > 0) throw new Error(`The page complained:\n${complaints.join('\n')}`);
+    t.parent?.same(complaints, [], `the page had no complaint: ${t.name}`);
   });
   return page;
 }
