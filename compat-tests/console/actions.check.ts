@@ -140,7 +140,7 @@ t.test('a group is created, and moved after a preview', async (t) => {
   t.same((await kafkaAdmin.listGroups()).groups, []);
 });
 
-t.test('a subscription and a forwarder are created, and a cursor is moved', async (t) => {
+t.test('a subscription and a forwarder are created, a cursor is moved, and the forwarder is mended', async (t) => {
   const page = await visit(t, stage, { at: '#/backlogs' });
   await see(page, 'Publish to an exchange');
   await confirm(
@@ -159,8 +159,10 @@ t.test('a subscription and a forwarder are created, and a cursor is moved', asyn
   await channel.assertQueue('copies');
   await channel.bindQueue('copies', 'amq.fanout', '');
   await link(page.getByRole('main'), 'Backlogs').click();
-  const forwarder = { Name: 'copier', Topic: 'events', 'Start at': "The topic's start", Exchange: 'amq.fanout' };
+  const forwarder = { Name: 'copier', Topic: 'events', 'Start at': "The topic's start", Exchange: 'misspelt' };
   await confirm(await openDialog(page, 'Create', { Kind: 'Forwarder, from a topic to an exchange', ...forwarder }));
+  await see(page.getByRole('note'), 'misspelt');
+  await confirm(await openDialog(page, 'Configure', { Exchange: 'amq.fanout' }));
   await eventually(async () => (await channel.checkQueue('copies')).messageCount === 10, 'the copies');
 
   await page.goto(`${stage.broker.endpoints.http}/#/topics/public%2Fdefault/events?tab=readers`);

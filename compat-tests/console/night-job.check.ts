@@ -1,6 +1,7 @@
 // The job that the console is for: find what is stuck, look at the message, and skip or replay it.
 import t from 'tap';
 import { eventually } from '../support/eventually.ts';
+import { range } from '../support/target.ts';
 import { button, confirm, link, listedMessages, openDialog, rowOf, see } from './browser.ts';
 import { openStage, visit } from './stage.ts';
 
@@ -108,4 +109,19 @@ t.test('a native subscription is in the same view, and its message is skipped th
   await confirm(await openDialog(page, 'Skip this message'));
   const consumer = await native.subscribe(options);
   t.equal(String((await consumer.receive({ timeoutMs: 30_000 }))?.value), 'sound');
+});
+
+t.test('the cursor that holds disk is named, and a group that is as far behind holds none', async (t) => {
+  await admin.createTopic({ name: 'clicks', config: { 'retention.ms': 60_000, 'segment.bytes': 1024 * 1024 } });
+  await (await native.subscribe({ topic: 'clicks', subscription: 'forgotten' })).close();
+  await admin.seek({ kind: 'group', scope: 'public/default', name: 'idle' }, [{ topic: 'clicks', to: 'earliest' }]);
+  const messages = [{ value: Buffer.alloc(600_000), timestamp: String(Date.now() - 3_600_000) }];
+  for (const _ of range(6)) await producer.send({ topic: 'clicks', messages });
+
+  const page = await visit(t, stage, { at: '#/backlogs' });
+  await link(page, 'Holds on disk').click();
+  await see(page.locator('tbody tr').first(), 'forgotten');
+  const heldBy = async (name: string) => (await rowOf(page, name).getByRole('cell').last().innerText()).trim();
+  t.match(await heldBy('forgotten'), /^[\d.]+ MiB$/);
+  t.equal(await heldBy('idle'), '0');
 });

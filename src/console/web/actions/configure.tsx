@@ -68,3 +68,21 @@ export function ConfigureQueue({ backlog }: { backlog: BacklogDetail }): VNode {
     </Dialog>
   );
 }
+
+export function ConfigureForwarder({ backlog }: { backlog: BacklogDetail }): VNode {
+  const [{ exchange, routingKey }, bind] = useForm({
+    exchange: String(backlog.attributes.exchange ?? ''),
+    routingKey: String(backlog.attributes.routingKey ?? ''),
+  });
+  const act = async (): Promise<string> => {
+    await api.configureBacklog(backlog, { exchange, routingKey: routingKey || null });
+    return `Saved the settings of ${backlog.name}.`;
+  };
+  return (
+    <Dialog title={`Configure ${backlog.name}`} verb="Save" act={act}>
+      <TextField label="Exchange" placeholder="The default exchange" {...bind('exchange')} />
+      <TextField label="Routing key" placeholder="Each record's own" {...bind('routingKey')} />
+      <p>It keeps its place in the topic.</p>
+    </Dialog>
+  );
+}

@@ -88,14 +88,16 @@ export function Chart(props: ChartProps): VNode {
     <Card title={title} aside={pointedTime && <small>{clockTime(pointedTime)}</small>}>
       <figure class="chart" ref={figure}>
         <figcaption>
-          {lines.map(({ protocol, values }) => {
-            const value = values[index] ?? null;
-            return (
-              <span key={protocol}>
-                <Protocol protocol={protocol} /> <b>{value === null ? '–' : format(value)}</b>
-              </span>
-            );
-          })}
+          {times.length === 0 && 'Measuring…'}
+          {times.length > 0 &&
+            lines.map(({ protocol, values }) => {
+              const value = values[index] ?? null;
+              return (
+                <span key={protocol}>
+                  <Protocol protocol={protocol} /> <b>{value === null ? '–' : format(value)}</b>
+                </span>
+              );
+            })}
         </figcaption>
         <div ref={canvas} aria-hidden="true" />
       </figure>

@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
 import type { BacklogDetail, BacklogId, Message } from '../../../admin/types.ts';
-import { ConfigureQueue } from '../actions/configure.tsx';
+import { ConfigureForwarder, ConfigureQueue } from '../actions/configure.tsx';
 import { DeleteBacklog, PurgeBacklog } from '../actions/destroy.tsx';
 import { MoveCursor } from '../actions/move.tsx';
 import { Publish } from '../actions/publish.tsx';
@@ -13,16 +13,22 @@ import { MessageBrowser } from '../messages/browser.tsx';
 import { api } from '../state/api.ts';
 import { useBacklog, type Watched } from '../state/backlogs.ts';
 import { linkTo, linkWith } from '../state/route.ts';
-import { count, duration, plural, size } from '../text/format.ts';
+import { count, duration, plural, sentence, size } from '../text/format.ts';
 import { Consumers, Positions } from './backlog-tables.tsx';
+
+const CONFIGURATIONS = new Map([
+  ['queue', ConfigureQueue],
+  ['forwarder', ConfigureForwarder],
+]);
 
 function Actions({ backlog }: { backlog: BacklogDetail }): VNode {
   const may = (action: BacklogDetail['actions'][number]): boolean => backlog.actions.includes(action);
+  const Configure = may('configure') && CONFIGURATIONS.get(backlog.kind);
   return (
     <>
       {backlog.kind === 'queue' && <Opener dialog={() => <Publish target={backlog} />}>Publish</Opener>}
       {may('seek') && <Opener dialog={() => <MoveCursor backlog={backlog} />}>Move</Opener>}
-      {may('configure') && <Opener dialog={() => <ConfigureQueue backlog={backlog} />}>Configure</Opener>}
+      {Configure && <Opener dialog={() => <Configure backlog={backlog} />}>Configure</Opener>}
       {may('purge') && (
         <Opener look="danger" dialog={() => <PurgeBacklog backlog={backlog} />}>
           Purge
@@ -37,7 +43,10 @@ function Actions({ backlog }: { backlog: BacklogDetail }): VNode {
   );
 }
 
-function Diagnosis({ backlog: { health, positions, seconds } }: { backlog: Watched<BacklogDetail> }): VNode | null {
+function Diagnosis({ backlog }: { backlog: Watched<BacklogDetail> }): VNode | null {
+  const { health, positions, seconds, attributes } = backlog;
+  // A forwarder knows why it waits.
+  if (typeof attributes.reason === 'string') return <Notice tone="warn">{sentence(attributes.reason)}</Notice>;
   if (health.state !== 'stuck') return null;
   const [first, ...others] = health.stuckPositions
     .flatMap((index) => positions[index] ?? [])

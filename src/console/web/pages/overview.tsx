@@ -24,16 +24,15 @@ const CHARTS: readonly (readonly [keyof Rates, string, (value: number) => string
 ];
 
 function Charts({ history: { latest, samples } }: { history: History }): VNode {
+  const protocols = Object.keys(latest.protocols).sort();
   const times = samples.map(({ time }) => time);
   return (
     <div class="charts">
       {CHARTS.map(([measure, title, format]) => {
-        const lines = Object.keys(latest.protocols)
-          .sort()
-          .map((protocol) => ({
-            protocol,
-            values: samples.map(({ protocols }) => protocols.get(protocol)?.[measure] ?? null),
-          }));
+        const lines = protocols.map((protocol) => ({
+          protocol,
+          values: samples.map((sample) => sample.protocols.get(protocol)?.[measure] ?? null),
+        }));
         return <Chart key={measure} title={title} times={times} lines={lines} format={format} />;
       })}
     </div>
