@@ -1,8 +1,8 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { CursorPosition } from '../../../storage/cursor/cursor.ts';
 import type { Range } from '../../../storage/cursor/range-set.ts';
 import { isStorageError } from '../../../storage/errors.ts';
 import type { SegmentedLog } from '../../../storage/log/segmented-log.ts';
+import { mapInTurns } from '../../in-turns.ts';
 import { topicKey } from '../../topics/topic-table.ts';
 import type { Topic } from '../../topics/topics.ts';
 import type { Moved, SeekTarget } from '../backlog-source.ts';
@@ -17,8 +17,6 @@ import { Outline } from './outline.ts';
 import { rangeSetOf } from './ranges.ts';
 import { countMessages, planMove } from './seeking.ts';
 
-/** So many partitions are worked on side by side, which lets those that must be opened share a commit. */
-const PARTITIONS_PER_TURN = 64;
 const GONE: PartitionLag = { ...NO_LAG, startOffset: 0, endOffset: 0, acknowledgedAhead: 0 };
 
 /** A partition, as one broker names it to another. */
@@ -145,12 +143,7 @@ export class OwnedPartitions {
         if (error instanceof OperationError && error.code === 'not_found') return null;
         throw error;
       });
-    const results: (Result | null)[] = [];
-    for (let start = 0; start < items.length; start += PARTITIONS_PER_TURN) {
-      if (start > 0) await nextTurn();
-      results.push(...(await Promise.all(items.slice(start, start + PARTITIONS_PER_TURN).map(attempt))));
-    }
-    return results;
+    return mapInTurns(items, attempt);
   }
 
   async #use<Result>(place: Place, work: (log: SegmentedLog, topic: Topic) => Promise<Result>): Promise<Result> {

@@ -2,10 +2,10 @@ import { once } from 'node:events';
 import { request } from 'node:http';
 import amqplib from 'amqplib';
 import t from 'tap';
+import { ITEMS_PER_TURN } from '../../../broker/in-turns.ts';
 import { ManagementClient } from '../../../compat-tests/amqp/test-support/management-client.ts';
 import { startBroker } from '../../../src/index.ts';
 import { Queue } from '../queues/queue.ts';
-import { ITEMS_PER_TURN } from './limits.ts';
 
 async function start(t, options = {}) {
   const broker = await startBroker({ logLevel: 'silent', ...options });

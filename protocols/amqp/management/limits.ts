@@ -9,8 +9,6 @@ export const MAX_GET_BYTES = 32 * MIB;
 
 export const DEFAULT_PAGE_SIZE = 100;
 export const MAX_PAGE_SIZE = 500;
-/** How many items of a listing are worked on before other clients get a turn. */
-export const ITEMS_PER_TURN = 64;
 /** Of `columns` and `sort`. */
 export const MAX_NAMED_FIELDS = 100;
 

@@ -1,4 +1,4 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
+import { inTurns, mapInTurns } from '../../../broker/in-turns.ts';
 import { filterByName } from '../../../broker/matching-time.ts';
 import { compileNameMatcher } from '../../../broker/name-matcher.ts';
 import { HttpError, type HttpResponse } from '../../http.ts';
@@ -6,7 +6,7 @@ import { type JsonObject, stringify } from '../../json.ts';
 import type { Call } from './call.ts';
 import { type FieldPath, fieldPaths, pick, valueAt } from './columns.ts';
 import { badRequest } from './errors.ts';
-import { DEFAULT_PAGE_SIZE, ITEMS_PER_TURN, MAX_PAGE_SIZE } from './limits.ts';
+import { DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE } from './limits.ts';
 import { JSON_TYPE, json } from './route.ts';
 
 /** An item of a listing, which is described only if it is sent or sorted by its fields. */
@@ -15,26 +15,6 @@ export interface Row {
   readonly name: string;
   /** Undefined if the item has gone meanwhile. */
   describe(): JsonObject | undefined | Promise<JsonObject | undefined>;
-}
-
-/** Works through the items a few at a time, and lets other clients in between. */
-export async function* inTurns<Item, Result>(
-  items: readonly Item[],
-  work: (item: Item) => Result | Promise<Result>,
-): AsyncGenerator<Result[]> {
-  for (let start = 0; start < items.length; start += ITEMS_PER_TURN) {
-    if (start > 0) await nextTurn();
-    yield await Promise.all(items.slice(start, start + ITEMS_PER_TURN).map((item) => work(item)));
-  }
-}
-
-export async function mapInTurns<Item, Result>(
-  items: readonly Item[],
-  work: (item: Item) => Result | Promise<Result>,
-): Promise<Result[]> {
-  const results: Result[] = [];
-  for await (const some of inTurns(items, work)) results.push(...some);
-  return results;
 }
 
 /** A JSON list, in pieces. Items that are undefined are left out. */

@@ -1,10 +1,10 @@
+import { mapInTurns } from '../../../broker/in-turns.ts';
 import type { JsonObject } from '../../json.ts';
 import type { Queue } from '../queues/queue.ts';
 import type { QueueContents } from '../queues/queue-contents.ts';
 import type { VirtualHost } from '../topology/virtual-host.ts';
 import type { Call } from './call.ts';
 import { fieldPaths } from './columns.ts';
-import { mapInTurns } from './listing.ts';
 import { sum, type Totals } from './rates.ts';
 
 /** The fields that only an open queue can fill in. */

@@ -1,3 +1,4 @@
+import { mapInTurns } from '../../../broker/in-turns.ts';
 import type {
   BacklogDetail,
   BacklogId,
@@ -18,7 +19,6 @@ import type { Server } from '../connection/session.ts';
 import type { Forwarder } from '../forwarders/forwarder.ts';
 import { identityOf, topicOf } from '../forwarders/forwarder-store.ts';
 import { checkName, Fields } from '../management/fields.ts';
-import { mapInTurns } from '../management/listing.ts';
 import { forwarderFromJson } from '../management/resources/forwarders.ts';
 import { type Actor, authorOf, checkAll, checkPermission, needsToForward } from '../requests/permissions.ts';
 import { partitionsOf } from '../topics/link-store.ts';

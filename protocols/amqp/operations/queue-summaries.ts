@@ -1,3 +1,4 @@
+import { mapInTurns } from '../../../broker/in-turns.ts';
 import type {
   BacklogAction,
   BacklogConsumer,
@@ -9,7 +10,6 @@ import type {
 import { ageSeconds, NO_LAG, totalLag } from '../../../broker/operations/lag.ts';
 import type { Reading } from '../../../broker/operations/topics/topic-operations.ts';
 import { clientNameOf, describeAddress } from '../connection/open-session.ts';
-import { mapInTurns } from '../management/listing.ts';
 import type { PrivateLane } from '../queues/private-lane.ts';
 import type { Queue } from '../queues/queue.ts';
 import { warn } from '../queues/queue-context.ts';

@@ -1,3 +1,4 @@
+import { mapInTurns } from '../../../broker/in-turns.ts';
 import type {
   BacklogDetail,
   BacklogFilter,
@@ -23,17 +24,6 @@ import { MAX_NAME_BYTES } from '../limits.ts';
 import { bundleOf } from '../topics/owners.ts';
 import { hasConsumers, noSuchSubscription, type OwnedSubscriptions, type ShareId } from './owned-subscriptions.ts';
 import { consumersOf, type Share, type Shares, shareOf, summarize } from './summaries.ts';
-
-/** The partitions that one request works on at a time. */
-const MAX_CONCURRENT_PARTITIONS = 64;
-
-async function inTurns<Item, Result>(items: readonly Item[], work: (item: Item) => Promise<Result>): Promise<Result[]> {
-  const results: Result[] = [];
-  for (let start = 0; start < items.length; start += MAX_CONCURRENT_PARTITIONS) {
-    results.push(...(await Promise.all(items.slice(start, start + MAX_CONCURRENT_PARTITIONS).map(work))));
-  }
-  return results;
-}
 
 /** Durable subscriptions as operators see them. Seeing one takes `describe` on its topic, and all else `read`, as for a client. */
 export class SubscriptionSource implements BacklogSource {
@@ -84,7 +74,7 @@ export class SubscriptionSource implements BacklogSource {
     const shares = await this.#get(caller, 'read', id);
     const page = await this.#topics.browse(shares, query);
     const held = new Map<number | undefined, Set<number>>();
-    await inTurns(shares, async (share) => {
+    await mapInTurns(shares, async (share) => {
       const offsets = page.messages
         .filter(({ partition }) => partition === share.partition)
         .map(({ offset }) => offset);
@@ -121,7 +111,7 @@ export class SubscriptionSource implements BacklogSource {
     // Partition 0 comes last, since `latest` means `earliest` in a partition that is taken to have been added after it.
     const [first = 0, ...others] = partitionsOf(topic);
     for (const partitions of [others, [first]]) {
-      await inTurns(partitions, (partition) =>
+      await mapInTurns(partitions, (partition) =>
         this.#owners.onOwner(
           this.#bundleOf({ topic, partition }),
           'create',
@@ -134,12 +124,12 @@ export class SubscriptionSource implements BacklogSource {
 
   async seek(caller: Caller, id: BacklogId, moves: readonly Move[], { dryRun }: MoveOptions): Promise<Moved[]> {
     const targets = [...targetsOf(moves, await this.#get(caller, 'read', id))];
-    const planned = await inTurns(targets, async ([share, target]) => ({
+    const planned = await mapInTurns(targets, async ([share, target]) => ({
       share,
       moved: await this.#topics.plan(share, target),
     }));
     if (!dryRun) {
-      await inTurns(planned, ({ share, moved }) =>
+      await mapInTurns(planned, ({ share, moved }) =>
         this.#owners.onOwner(this.#bundleOf(share), 'seek', idOf(share), moved.to),
       );
     }
@@ -165,7 +155,7 @@ export class SubscriptionSource implements BacklogSource {
       } else failed.push({ id: messageId, reason: 'no such message waits in the subscription' });
     }
     if (!dryRun) {
-      await inTurns([...chosen], ([share, offsets]) =>
+      await mapInTurns([...chosen], ([share, offsets]) =>
         this.#owners.onOwner(this.#bundleOf(share), 'acknowledge', idOf(share), offsets),
       );
     }
@@ -175,7 +165,7 @@ export class SubscriptionSource implements BacklogSource {
   async delete(caller: Caller, id: BacklogId): Promise<void> {
     const shares = await this.#get(caller, 'read', id);
     if (shares.some(({ consumers }) => consumers.length > 0)) throw hasConsumers(id.name);
-    await inTurns(shares, (share) => this.#owners.onOwner(this.#bundleOf(share), 'delete', idOf(share)));
+    await mapInTurns(shares, (share) => this.#owners.onOwner(this.#bundleOf(share), 'delete', idOf(share)));
   }
 
   async #waits({ topic, partition, offset: floor, acknowledged }: Share, offset: number): Promise<boolean> {
@@ -192,7 +182,7 @@ export class SubscriptionSource implements BacklogSource {
   }
 
   async #sharesOf(topic: Topic, name: string): Promise<Share[]> {
-    const states = await inTurns(partitionsOf(topic), (partition) =>
+    const states = await mapInTurns(partitionsOf(topic), (partition) =>
       this.#owners.onOwner(this.#bundleOf({ topic, partition }), 'find', { topicId: topic.id, partition, name }),
     );
     return states.flatMap((state) => (state ? shareOf(state, topic) : []));

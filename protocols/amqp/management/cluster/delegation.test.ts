@@ -1,10 +1,10 @@
 import t from 'tap';
 import { ClusterPeers } from '../../../../broker/cluster/peers/cluster-peers.ts';
+import { ITEMS_PER_TURN } from '../../../../broker/in-turns.ts';
 import { ManagementClient } from '../../../../compat-tests/amqp/test-support/management-client.ts';
 import { InProcessCluster } from '../../../../src/test-support/in-process-cluster.ts';
 import { StorageError } from '../../../../storage/errors.ts';
 import { Queue } from '../../queues/queue.ts';
-import { ITEMS_PER_TURN } from '../limits.ts';
 
 /** Each broker has one virtual host, with one queue. */
 async function start(t) {

@@ -1,9 +1,10 @@
+import { inTurns } from '../../../../broker/in-turns.ts';
 import { type JsonObject, stringify } from '../../../json.ts';
 import { Queue } from '../../queues/queue.ts';
 import { RESERVED_PREFIX } from '../../topology/names.ts';
 import type { VirtualHost } from '../../topology/virtual-host.ts';
 import type { Call } from '../call.ts';
-import { inTurns, jsonList, type Row } from '../listing.ts';
+import { jsonList, type Row } from '../listing.ts';
 import { bindingDefinitionJson } from '../resources/bindings.ts';
 import { exchangeDefinitionJson } from '../resources/exchanges.ts';
 import { forwarderParameterJson } from '../resources/forwarders.ts';

@@ -1,10 +1,10 @@
+import { mapInTurns } from '../../../../broker/in-turns.ts';
 import { HttpError } from '../../../http.ts';
 import { isObject, type JsonObject } from '../../../json.ts';
 import type { VirtualHost } from '../../topology/virtual-host.ts';
 import type { Call } from '../call.ts';
 import { asHttpError, badRequest } from '../errors.ts';
 import { Fields } from '../fields.ts';
-import { mapInTurns } from '../listing.ts';
 import { detailsFromJson } from '../resources/vhosts.ts';
 import { BROKER_SECTIONS, hostChange } from './broker-sections.ts';
 import { type Change, type Context, type EntryReader, skipping } from './entry-reader.ts';

@@ -1,10 +1,11 @@
+import { mapInTurns } from '../../../../broker/in-turns.ts';
 import type { HttpResponse } from '../../../http.ts';
 import type { JsonObject } from '../../../json.ts';
 import type { Channel } from '../../channel/channel.ts';
 import type { Session } from '../../connection/session.ts';
 import type { Call } from '../call.ts';
 import { found } from '../errors.ts';
-import { listing, mapInTurns, type Row, single } from '../listing.ts';
+import { listing, type Row, single } from '../listing.ts';
 import { clientTraffic } from '../rates.ts';
 import { type Route, route } from '../route.ts';
 import { listOf, wherever } from '../spread.ts';

@@ -1,3 +1,4 @@
+import { mapInTurns } from '../../../../broker/in-turns.ts';
 import type { HttpResponse } from '../../../http.ts';
 import type { JsonObject } from '../../../json.ts';
 import type { Queue } from '../../queues/queue.ts';
@@ -11,7 +12,7 @@ import type { Call } from '../call.ts';
 import { badRequest, found } from '../errors.ts';
 import { tableToJson } from '../field-json.ts';
 import { checkName, type Fields } from '../fields.ts';
-import { mapInTurns, single } from '../listing.ts';
+import { single } from '../listing.ts';
 import { contentsOf, depthOf, wantsCounts } from '../queue-depth.ts';
 import { queueTraffic } from '../rates.ts';
 import { NO_CONTENT, type Route, route, stored } from '../route.ts';
