@@ -4,7 +4,7 @@ import { DescribeClientQuotas } from '../../../protocols/kafka/admin/describe-cl
 import { DescribeUserScramCredentials } from '../../../protocols/kafka/sasl/describe-user-scram-credentials.ts';
 import type { Api } from '../../../protocols/kafka/wire/schema.ts';
 import type { Connection } from './client/connection.ts';
-import { asOutcome, CopyFailure, check } from './client/failure.ts';
+import { CopyFailure, check } from './client/failure.ts';
 import type { Omission } from './report.ts';
 import type { CopyRun } from './run.ts';
 
@@ -27,7 +27,8 @@ const CENSUSES: readonly Census[] = [
       const anyName = { resourceNameFilter: null, principalFilter: null, hostFilter: null };
       const anyKind = { resourceTypeFilter: ANY, patternTypeFilter: ANY, operation: ANY, permissionType: ANY };
       const response = await connection.send(DescribeAcls, { ...anyName, ...anyKind });
-      if (response.errorCode !== SECURITY_DISABLED) check(response, 'list them');
+      // Kafka's message here is a dump of the request.
+      if (response.errorCode !== SECURITY_DISABLED) check({ errorCode: response.errorCode }, 'list them');
       return response.resources.reduce((sum, { acls }) => sum + acls.length, 0);
     },
   },
@@ -36,7 +37,8 @@ const CENSUSES: readonly Census[] = [
     api: DescribeUserScramCredentials,
     advice: 'Kafka does not give out passwords, so create them in Headrace',
     async count(connection) {
-      const response = await connection.send(DescribeUserScramCredentials, { users: null });
+      // Null means all too, but Kafka then never answers a user who lacks the right.
+      const response = await connection.send(DescribeUserScramCredentials, { users: [] });
       check(response, 'list them');
       return response.results.length;
     },
@@ -53,12 +55,12 @@ const CENSUSES: readonly Census[] = [
   },
 ];
 
-/** Reports what the source has besides topics and groups. */
+/** Reports what the source has besides topics and groups. A failure here must not cost the report on the copy. */
 export async function countLeftBehind({ source, findings }: CopyRun): Promise<void> {
   for (const { kind, api, advice, count } of CENSUSES) {
     const found = await source
       .atAnyBroker(async (connection) => (connection.supports(api) ? count(connection) : undefined))
-      .catch(asOutcome);
+      .catch((error) => (error instanceof CopyFailure ? error : Promise.reject(error)));
     if (found instanceof CopyFailure) findings.omit(kind, 'any', found.message);
     else if (found === undefined) findings.omit(kind, 'any', 'the source is too old to list them');
     else if (found > 0) findings.omit(kind, `all ${found}`, advice);
