@@ -10,12 +10,11 @@ const EXIT_CODES: Readonly<Record<number, number>> = {
 
 export class ApiRefusal extends CommandFailure {
   readonly status: number;
-  readonly reason: string;
 
   constructor(origin: string, status: number, reason: string) {
-    super(`${origin} answered ${status}: ${reason}`, EXIT_CODES[status]);
+    const advice = status === 401 ? "; it takes an administrator's name and password" : '';
+    super(`${origin} answered ${status}: ${reason}${advice}`, EXIT_CODES[status]);
     this.status = status;
-    this.reason = reason;
   }
 }
 

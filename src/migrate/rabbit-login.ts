@@ -1,15 +1,12 @@
 import { unescape as percentDecoded } from 'node:querystring';
 import { CommandFailure, ExitCode } from '../cli/command-line.ts';
 import { type ClientTls, fetchWith } from '../cli/remote/fetch.ts';
-import { readFlagFile } from '../cli/remote/remote.ts';
 import { ManagementApi } from './management-api.ts';
+import { readIfGiven, type SourceTlsFlags, sourceTls } from './source-tls.ts';
 
-export interface RabbitFlags {
+export interface RabbitFlags extends SourceTlsFlags {
   readonly fromUser?: string;
   readonly fromPasswordFile?: string;
-  readonly fromCaFile?: string;
-  readonly fromCertFile?: string;
-  readonly fromKeyFile?: string;
 }
 
 export interface RabbitLogin {
@@ -31,22 +28,15 @@ export function parseRabbitUrl(text: string, scheme: 'amqp' | 'http', flag: stri
 }
 
 export async function rabbitLoginOf(url: URL, flags: RabbitFlags, environment = process.env): Promise<RabbitLogin> {
-  const read = async (path: string | undefined, flag: string): Promise<string | undefined> =>
-    path === undefined ? undefined : readFlagFile(path, flag);
   const named = flags.fromUser ?? percentDecoded(url.username);
   const given =
-    (await read(flags.fromPasswordFile, '--from-password-file'))?.trim() ??
+    (await readIfGiven(flags.fromPasswordFile, '--from-password-file'))?.trim() ??
     (percentDecoded(url.password) || environment.HEADRACE_FROM_PASSWORD);
   if (named && !given) {
     const remedy = 'set HEADRACE_FROM_PASSWORD or add --from-password-file';
     throw new CommandFailure(`${named} needs a password; ${remedy}`, ExitCode.usage);
   }
-  const tls = {
-    ca: await read(flags.fromCaFile, '--from-ca-file'),
-    cert: await read(flags.fromCertFile, '--from-cert-file'),
-    key: await read(flags.fromKeyFile ?? flags.fromCertFile, '--from-key-file'),
-  };
-  return { username: named || 'guest', password: given || 'guest', tls };
+  return { username: named || 'guest', password: given || 'guest', tls: await sourceTls(flags) };
 }
 
 /** The URL may go on into `/api`, which is left out. */

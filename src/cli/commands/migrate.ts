@@ -1,4 +1,5 @@
-import { type Command, InvalidArgumentError } from 'commander';
+import { type Command, InvalidArgumentError, Option } from 'commander';
+import { duration } from '../../config/value-types.ts';
 import type { DefinitionsFlags } from '../../migrate/definitions.ts';
 import type { DrainFlags } from '../../migrate/drain/drain.ts';
 import type { HandoverFlags } from '../../migrate/handover.ts';
@@ -7,7 +8,7 @@ import { print, printJson } from '../output/print.ts';
 import { addRemoteFlags } from '../remote/remote.ts';
 import { defineMigrateKafka } from './migrate-kafka.ts';
 
-const DEFAULT_WAIT_SECONDS = 30;
+const DEFAULT_WAIT_MS = 30_000;
 
 function addRabbitFlags(command: Command): Command {
   return addRemoteFlags(
@@ -37,9 +38,10 @@ function defineDefinitions(parent: Command): void {
   });
 }
 
-function parseSeconds(text: string): number {
-  if (!/^\d+$/.test(text)) throw new InvalidArgumentError('It must be a whole number of seconds.');
-  return Number(text);
+function parseDuration(text: string): number {
+  const ms = duration.parse(text);
+  if (ms === undefined) throw new InvalidArgumentError(`It must be ${duration.expected}.`);
+  return ms;
 }
 
 function defineDrain(parent: Command): void {
@@ -49,7 +51,11 @@ function defineDrain(parent: Command): void {
     .option('--queue <name...>', 'only these queues')
     .option('--vhost <name>', "the target's virtual host (default: the source's)")
     .option('--follow', 'go on moving what arrives, until Ctrl-C')
-    .option('--wait <seconds>', 'for a full target queue to make room', parseSeconds, DEFAULT_WAIT_SECONDS)
+    .addOption(
+      new Option('--wait <duration>', 'for a full target queue to make room')
+        .argParser(parseDuration)
+        .default(DEFAULT_WAIT_MS, '30s'),
+    )
     .option('--allow-consumers', 'also drain queues that others are reading, which gives up their order')
     .option('--allow-volatile', 'also drain into memory, or from a durable queue into a transient one')
     .option('--dry-run', 'count and check, and move nothing')

@@ -1,6 +1,10 @@
+import { readFileSync } from 'node:fs';
+import amqplib from 'amqplib';
 import t from 'tap';
 import { ByteTally } from '../../../broker/queues/byte-tally.ts';
+import { writeTestTls } from '../../../compat-tests/support/certificates.ts';
 import { eventually } from '../../../compat-tests/support/eventually.ts';
+import { startBroker } from '../../index.ts';
 import { interpose, numbered, startSide } from '../test-support/brokers.ts';
 import { EXACT_PROPERTIES, getExact, publishExact } from '../test-support/exact-message.ts';
 import { drain } from './drain.ts';
@@ -102,6 +106,45 @@ for (const [queue, options] of Object.entries({ classic: {}, quorum: QUORUM, 'au
   });
 }
 
+t.test('a target that restarts before the acknowledgement gets that batch again, and loses nothing', async (t) => {
+  const dataDir = t.testdir();
+  const first = await startSide(t, { dataDir });
+  for (const { channel } of [source, first]) await channel.assertQueue('restarted');
+  await source.send('restarted', numbered(100));
+  const url = await interpose(t, first.endpoints.http, () => first.stop().then(() => true));
+  await t.rejects(runOne('restarted', { url }), { exitCode: 7 });
+  const second = await startSide(t, { dataDir });
+  const stored = await second.depth('restarted');
+  await runOne('restarted', { url: second.endpoints.http });
+  t.ok(stored > 0);
+  t.strictSame(await second.bodies('restarted'), [...numbered(stored), ...numbered(100)]);
+  await second.stop();
+});
+
+t.test('a source that goes away ends the drain', async (t) => {
+  const leaving = await startSide(t);
+  for (const { channel } of [leaving, target]) await channel.assertQueue('left');
+  await leaving.send('left', numbered(100));
+  const url = await interpose(t, target.endpoints.http, () => leaving.stop());
+  const from = leaving.endpoints.amqp;
+  await t.rejects(runOne('left', { from, url }), { exitCode: 7, message: /^lost the connection/ });
+});
+
+t.test('a source with TLS is trusted only by its authority', async (t) => {
+  const { options } = writeTestTls(t.testdir());
+  const secure = await startBroker({ logLevel: 'silent', ...options });
+  t.teardown(() => secure.stop());
+  const { amqp: from, http: fromApi } = secure.endpoints;
+  const connection = await amqplib.connect(from, { ca: readFileSync(options.tlsClientCa) });
+  const channel = await connection.createChannel();
+  for (const each of [channel, target.channel]) await each.assertQueue('secure');
+  channel.sendToQueue('secure', Buffer.from('m'));
+  await channel.close();
+  await connection.close();
+  await t.rejects(run({ from, fromApi }), { exitCode: 7, message: /certificate/ });
+  t.hasStrict(await run({ from, fromApi, fromCaFile: options.tlsClientCa }), [{ queue: 'secure', moved: 1 }]);
+});
+
 t.test('messages that cannot be told apart are repeated rather than lost', async (t) => {
   await declare('twins');
   await source.send('twins', Array(100).fill('same'));
@@ -157,7 +200,7 @@ t.test('a short queue is filled as its consumer makes room, and is not begun wit
   t.match(await runOne('short'), { status: 'failed', moved: 0, reasons: [/room for 20 and no consumer/] });
   const got = [];
   await target.channel.consume('short', ({ content }) => got.push(`${content}`), { noAck: true });
-  t.equal((await runOne('short', { wait: 30 })).status, 'drained');
+  t.equal((await runOne('short', { wait: 30_000 })).status, 'drained');
   await eventually(() => got.length === 100, 'every message');
   t.strictSame(got, numbered(100));
 });

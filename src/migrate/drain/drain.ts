@@ -1,5 +1,6 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { CommandFailure, ExitCode } from '../../cli/command-line.ts';
+import { printNote } from '../../cli/output/print.ts';
 import { progressLine } from '../../cli/output/progress.ts';
 import { table } from '../../cli/output/table.ts';
 import { withAdmin } from '../../cli/remote/admin.ts';
@@ -21,7 +22,7 @@ export interface DrainFlags extends RemoteFlags, RabbitFlags {
   readonly follow?: boolean;
   readonly allowConsumers?: boolean;
   readonly allowVolatile?: boolean;
-  /** In seconds. */
+  /** In milliseconds. */
   readonly wait: number;
   readonly dryRun?: boolean;
   readonly json?: boolean;
@@ -53,12 +54,26 @@ function candidatesOf(listed: readonly ListedQueue[], named: readonly string[] |
 const sumOf = (queues: readonly QueueDrain[], count: 'taken' | 'left'): number =>
   queues.reduce((sum, queue) => sum + queue[count], 0);
 
-async function runRounds(queues: readonly QueueDrain[], flags: DrainFlags, signal: AbortSignal): Promise<void> {
+/** A drain that follows has no end at which to say what is in its way. */
+function blockerNotes(): (queue: QueueDrain) => void {
+  const shown = new Map<QueueDrain, string | undefined>();
+  return (queue) => {
+    const { name, blocker } = queue;
+    if (blocker !== shown.get(queue)) printNote(`${name}: ${blocker ?? 'going on'}`);
+    shown.set(queue, blocker);
+  };
+}
+
+async function runRounds(queues: readonly QueueDrain[], flags: DrainFlags, context: DrainContext): Promise<void> {
+  const { signal, onProgress } = context;
+  const noteBlocker = blockerNotes();
   for (const queue of queues) await queue.round(true);
   if (flags.dryRun) return;
   for (let round = 0; !signal.aborted && (flags.follow || round < MAX_ROUNDS); round++) {
     const before = sumOf(queues, 'taken');
     for (const queue of queues) await queue.round(signal.aborted);
+    if (flags.follow) queues.forEach(noteBlocker);
+    onProgress();
     if (sumOf(queues, 'taken') > before) continue;
     if (!flags.follow) break;
     await delay(FOLLOW_PAUSE_MS);
@@ -96,10 +111,10 @@ export async function drain(flags: DrainFlags, signal: AbortSignal): Promise<Que
     const listed = sourceApi ? await listQueues(sourceApi, source.vhost, 'source') : atTarget;
     const show = progressLine();
     const onProgress = (): void => show(() => `moved ${sumOf(queues, 'taken')}, ${sumOf(queues, 'left')} to go`);
-    const settings = { allowVolatile, allowConsumers, isDryRun, waitMs: flags.wait * 1000 };
+    const settings = { allowVolatile, allowConsumers, isDryRun, waitMs: flags.wait };
     const context: DrainContext = { ...settings, source, target, targetVhost, signal, onProgress };
     const queues = candidatesOf(listed, flags.queue).map((candidate) => new QueueDrain(candidate, context));
-    await runRounds(queues, flags, signal).catch((error: unknown) => {
+    await runRounds(queues, flags, context).catch((error: unknown) => {
       if (!(error instanceof CommandFailure)) throw error;
       const progress = `${sumOf(queues, 'taken')} were moved, and the drain can be run again`;
       throw new CommandFailure(`${error.message}; ${progress}`, error.exitCode);

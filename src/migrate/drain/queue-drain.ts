@@ -57,6 +57,15 @@ export class QueueDrain {
     this.#context = context;
   }
 
+  get name(): string {
+    return this.#candidate.name;
+  }
+
+  /** Why it is not being moved, if it should be. */
+  get blocker(): string | undefined {
+    return this.#failure ?? this.#obstacle ?? (this.#candidate.isNamed ? this.#skip : undefined);
+  }
+
   get taken(): number {
     return this.#mover?.taken ?? 0;
   }
@@ -70,9 +79,9 @@ export class QueueDrain {
     const { source } = this.#context;
     try {
       const count = await this.#count();
-      if (this.#failure || !count) return;
-      this.#obstacle = await this.#findObstacle(count);
-      if (!isCountOnly && !this.#obstacle && count.ready > 0) await this.#mover?.move(count.ready);
+      if (this.#failure) return;
+      this.#obstacle = count && (await this.#findObstacle(count));
+      if (!isCountOnly && !this.#obstacle && count?.ready) await this.#mover?.move(count.ready);
     } catch (error) {
       const isOwn = error instanceof ApiRefusal && QUEUE_STATUSES.includes(error.status);
       this.#failure ??= (source.failure ?? (error as Error)).message;
@@ -88,7 +97,7 @@ export class QueueDrain {
     const problems = this.#problems(counts.gone);
     const fine = this.#skip ? 'skipped' : left > 0 ? 'ready' : 'drained';
     return {
-      queue: this.#candidate.name,
+      queue: this.name,
       status: problems.length > 0 ? 'failed' : fine,
       ...counts,
       target: this.#target?.state.messages ?? null,
@@ -141,7 +150,7 @@ export class QueueDrain {
 
   #problems(gone: number): string[] {
     const { isDryRun, allowConsumers } = this.#context;
-    const blocker = this.#failure ?? this.#obstacle ?? (this.#candidate.isNamed ? this.#skip : undefined);
+    const { blocker } = this;
     if (blocker || isDryRun) return blocker ? [blocker] : [];
     const isExplained = this.#mayExpire || allowConsumers;
     return [

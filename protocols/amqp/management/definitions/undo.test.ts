@@ -10,9 +10,9 @@ import { preconditionFailed } from '../../wire/errors.ts';
 const everything = { configure: '.*', write: '.*', read: '.*' };
 const queue = (name, fields = {}) => ({ vhost: '/', name, durable: true, ...fields });
 const policy = (name, definition, pattern = '') => ({ vhost: '/', name, pattern, definition });
-const forwarder = (name, exchange = 'amq.topic') => ({
+const forwarder = (name) => ({
   ...{ vhost: '/', name, component: 'forwarder' },
-  value: { topic: 't', exchange },
+  value: { topic: 't', exchange: 'amq.topic' },
 });
 const bound = (source, destination, key = '', vhost = '/') => ({
   ...{ vhost, source, destination },
@@ -130,9 +130,10 @@ t.test('in a cluster', async (t) => {
   await t.test("one owner's failure is undone by the others", async (t) => {
     failLastBinding(t);
     for (const vhost of hosts) {
-      const file = { queues, bindings: [bound('amq.direct', 'q', 'last', vhost)] };
+      const parameters = hosts.map((each) => ({ ...forwarder('f'), vhost: each }));
+      const file = { parameters, queues, bindings: [bound('amq.direct', 'q', 'last', vhost)] };
       t.match((await api.request('POST', '/definitions', file)).body.reason, /were undone$/);
-      t.strictSame(await api.get('/queues'), []);
+      t.strictSame([await api.get('/queues'), await api.get('/parameters')], [[], []]);
     }
   });
 

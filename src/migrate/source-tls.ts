@@ -1,0 +1,21 @@
+import type { ClientTls } from '../cli/remote/fetch.ts';
+import { readFlagFile } from '../cli/remote/remote.ts';
+
+export interface SourceTlsFlags {
+  readonly fromCaFile?: string;
+  readonly fromCertFile?: string;
+  readonly fromKeyFile?: string;
+}
+
+export async function readIfGiven(path: string | undefined, flag: string): Promise<string | undefined> {
+  return path === undefined ? undefined : readFlagFile(path, flag);
+}
+
+/** For the broker that is being left. */
+export async function sourceTls({ fromCaFile, fromCertFile, fromKeyFile }: SourceTlsFlags): Promise<ClientTls> {
+  return {
+    ca: await readIfGiven(fromCaFile, '--from-ca-file'),
+    cert: await readIfGiven(fromCertFile, '--from-cert-file'),
+    key: await readIfGiven(fromKeyFile ?? fromCertFile, '--from-key-file'),
+  };
+}
