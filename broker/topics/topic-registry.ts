@@ -1,10 +1,11 @@
 import { randomUUID } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
-import { isStorageError, StorageError } from '../../storage/errors.ts';
+import { StorageError } from '../../storage/errors.ts';
 import { KeyedQueue } from '../../storage/keyed-queue.ts';
 import type { LogOptions } from '../../storage/log/log-services.ts';
 import type { LogStore } from '../../storage/log/log-store.ts';
 import type { SegmentedLog } from '../../storage/log/segmented-log.ts';
+import { untilNoConflict } from '../../storage/metadata/conflicts.ts';
 import { parseJson, putJson } from '../../storage/metadata/json.ts';
 import { ABSENT, type MetadataStore, type MetadataWrite } from '../../storage/metadata/metadata-store.ts';
 import type { BundleStorage } from '../../storage/storage.ts';
@@ -259,16 +260,13 @@ export class TopicRegistry implements Topics {
 
   /** In a cluster a change is made to the topic as it is stored, and made again if another broker's comes between. */
   async #change<T>(key: string, change: (key: string, version?: number) => Promise<T>): Promise<T> {
-    if (!this.#cluster) return this.#changes.run(key, () => change(key));
-    for (let attempt = 1; ; attempt++) {
-      try {
-        const result = await this.#changes.run(key, async () => change(key, await this.#refresh(key)));
-        await this.#cluster.definitions.announce([key]);
-        return result;
-      } catch (error) {
-        if (!isStorageError(error, 'VERSION_CONFLICT') || attempt === MAX_ATTEMPTS) throw error;
-      }
-    }
+    const cluster = this.#cluster;
+    if (!cluster) return this.#changes.run(key, () => change(key));
+    return untilNoConflict(MAX_ATTEMPTS, async () => {
+      const result = await this.#changes.run(key, async () => change(key, await this.#refresh(key)));
+      await cluster.definitions.announce([key]);
+      return result;
+    });
   }
 
   async #follow({ definitions }: ClusterParts, loadTable: () => Promise<void>): Promise<void> {

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { ChangeQueue } from '../../storage/change-queue.ts';
-import { isStorageError } from '../../storage/errors.ts';
+import { untilNoConflict } from '../../storage/metadata/conflicts.ts';
 import { putJson } from '../../storage/metadata/json.ts';
 import type { MetadataStore, MetadataWrite } from '../../storage/metadata/metadata-store.ts';
 import { type Definitions, singleNodeDefinitions } from '../definitions.ts';
@@ -68,16 +68,6 @@ function nextRevision(ifVersion?: number): MetadataWrite {
 
 /** Resolves to the keys that it changed. */
 type Change = () => Promise<readonly string[]>;
-
-async function untilNoConflict(change: Change): ReturnType<Change> {
-  for (let attempt = 1; ; attempt++) {
-    try {
-      return await change();
-    } catch (error) {
-      if (!isStorageError(error, 'VERSION_CONFLICT') || attempt === MAX_ATTEMPTS) throw error;
-    }
-  }
-}
 
 /**
  * Keeps users and permissions in the metadata store. Changes are seen once they are stored, and by every broker once they
@@ -237,13 +227,15 @@ export class UserStore implements Users {
   }
 
   async #add(subject: string, needed: string, change: Change): Promise<void> {
-    await this.#definitions.announce(await this.#changes.addition(subject, needed, () => untilNoConflict(change)));
+    await this.#definitions.announce(
+      await this.#changes.addition(subject, needed, () => untilNoConflict(MAX_ATTEMPTS, change)),
+    );
   }
 
   /** `change` sees all the permissions of `revision`. Resolves to whether it changed anything. */
   async #remove(change: (revision: number) => ReturnType<Change>): Promise<boolean> {
     const attempt: Change = async () => change(await this.#mirror.completePermissions());
-    const keys = await this.#changes.exclusive(() => untilNoConflict(attempt));
+    const keys = await this.#changes.exclusive(() => untilNoConflict(MAX_ATTEMPTS, attempt));
     if (keys.length > 0) await this.#definitions.announce(keys);
     return keys.length > 0;
   }

@@ -1,5 +1,5 @@
 import type { Topic } from '../../../broker/topics/topics.ts';
-import { isStorageError } from '../../../storage/errors.ts';
+import { untilNoConflict } from '../../../storage/metadata/conflicts.ts';
 import { metadataKey } from '../../../storage/metadata/keys.ts';
 import { ABSENT } from '../../../storage/metadata/metadata-store.ts';
 import { SerialQueue } from '../../../storage/serial-queue.ts';
@@ -76,15 +76,7 @@ export class SchemaRegistry {
 
   /** A topic's partitions are served by several brokers, so a change starts again if another's comes between. */
   #change<T>(change: () => Promise<T>): Promise<T> {
-    return this.#changes.run(async () => {
-      for (let attempt = 1; ; attempt++) {
-        try {
-          return await change();
-        } catch (error) {
-          if (!isStorageError(error, 'VERSION_CONFLICT') || attempt === MAX_ATTEMPTS) throw error;
-        }
-      }
-    });
+    return this.#changes.run(() => untilNoConflict(MAX_ATTEMPTS, change));
   }
 
   /** How many versions the topic has, and the condition on which that is still so. */
