@@ -5,22 +5,13 @@ import { putJson } from '../../storage/metadata/json.ts';
 import type { MetadataStore, MetadataWrite } from '../../storage/metadata/metadata-store.ts';
 import { type Definitions, singleNodeDefinitions } from '../definitions.ts';
 import { hashingQueue } from './hashing-queue.ts';
-import { NamePattern } from './name-pattern.ts';
-import { isPassword, isWellFormed, NO_PASSWORD } from './passwords.ts';
-import {
-  deriveCredential,
-  isWellFormedCredential,
-  MAX_ITERATIONS,
-  MAX_SALT_BYTES,
-  MIN_ITERATIONS,
-  type ScramAlgorithm,
-  type ScramCredential,
-} from './scram.ts';
+import { isPassword, NO_PASSWORD } from './passwords.ts';
+import { deriveCredential, type ScramAlgorithm, type ScramCredential } from './scram.ts';
 import { ScramDecoys } from './scram-decoys.ts';
+import { checkPatterns, checkUser } from './user-checks.ts';
 import { UserMirror } from './user-mirror.ts';
 import {
   GUEST_DELETED,
-  type Patterns,
   PERMISSIONS,
   PERMISSIONS_REVISION,
   permissionKey,
@@ -30,36 +21,11 @@ import {
 } from './user-records.ts';
 import { GUEST, InvalidUserError, type Operation, type Permission, type User, type Users } from './users.ts';
 
-/** For a user's name and for each tag. */
-const MAX_NAME_BYTES = 255;
-const MAX_TAGS = 64;
 /** Each but the last lost a race to another broker's change. */
 const MAX_ATTEMPTS = 100;
 
 function deletion(key: string): MetadataWrite {
   return { type: 'delete', key };
-}
-
-/** Throws `InvalidUserError`, as does `checkPatterns`. */
-export function checkUser({ name, password, tags }: User): void {
-  if ([name, ...tags].some((text) => text === '' || Buffer.byteLength(text) > MAX_NAME_BYTES)) {
-    throw new InvalidUserError(`a user's name and each of its tags must have 1 to ${MAX_NAME_BYTES} bytes`);
-  }
-  if (tags.length > MAX_TAGS) throw new InvalidUserError(`a user may have at most ${MAX_TAGS} tags`);
-  if (!isWellFormed(password)) {
-    throw new InvalidUserError('the password hash is not the base64 of a 4-byte salt and a digest of its algorithm');
-  }
-  const { scram = [] } = password;
-  if (!scram.every(isWellFormedCredential) || new Set(scram.map(({ algorithm }) => algorithm)).size < scram.length) {
-    throw new InvalidUserError(
-      `a user may have one SCRAM credential of each algorithm, with ${MIN_ITERATIONS} to ${MAX_ITERATIONS} iterations, ` +
-        `a salt of 1 to ${MAX_SALT_BYTES} bytes and keys as long as its digest`,
-    );
-  }
-}
-
-export function checkPatterns({ configure, write, read }: Patterns): void {
-  for (const source of [configure, write, read]) new NamePattern(source).check();
 }
 
 function nextRevision(ifVersion?: number): MetadataWrite {

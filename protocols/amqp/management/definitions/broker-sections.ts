@@ -1,5 +1,5 @@
 import { EVERY_NAME } from '../../../../broker/users/name-pattern.ts';
-import { checkPatterns, checkUser } from '../../../../broker/users/user-store.ts';
+import { checkPatterns, checkUser } from '../../../../broker/users/user-checks.ts';
 import type { VirtualHostDetails } from '../../topology/virtual-host-details.ts';
 import type { Call } from '../call.ts';
 import { badRequest } from '../errors.ts';
