@@ -1,4 +1,4 @@
-import { crc32 } from '../../storage/crc32c.ts';
+import { crc32 } from '../../storage/checksum/crc32c.ts';
 
 /** The partition for a key. What to do with a record that has no key is the caller's choice. */
 export type Partitioner = (key: Buffer, partitionCount: number) => number;

@@ -1,5 +1,5 @@
 import t from 'tap';
-import { testAgainstMemoryStore, testMetadataContract } from '../../storage/test-support/metadata-contract.ts';
+import { testAgainstMemoryStore, testMetadataContract } from '../../storage/metadata/test-support/metadata-contract.ts';
 import { openClusterStorage } from './test-support/storage.ts';
 import { openStore } from './test-support/zookeeper-stores.ts';
 

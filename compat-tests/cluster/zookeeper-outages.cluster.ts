@@ -1,6 +1,6 @@
 import t from 'tap';
 import { ABSENT } from '../../storage/metadata/metadata-store.ts';
-import { entry, keysOf, put } from '../../storage/test-support/metadata-contract.ts';
+import { entry, keysOf, put } from '../../storage/metadata/test-support/metadata-contract.ts';
 import { seededRandom } from '../crash/random.ts';
 import { startZooKeeper } from '../peers/zookeeper.ts';
 import { eventually } from '../support/eventually.ts';

@@ -1,6 +1,6 @@
 import t from 'tap';
 import { ABSENT, MAX_VALUE_BYTES } from '../../storage/metadata/metadata-store.ts';
-import { CONFLICT, entry, keysOf, put } from '../../storage/test-support/metadata-contract.ts';
+import { CONFLICT, entry, keysOf, put } from '../../storage/metadata/test-support/metadata-contract.ts';
 import { eventually } from '../support/eventually.ts';
 import { openClusterStorage } from './test-support/storage.ts';
 import { MULTI, ZooKeeperRelay } from './test-support/zookeeper-relay.ts';

@@ -1,7 +1,7 @@
 import { appendFileSync, cpSync, readdirSync, renameSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { crc32c } from '../../storage/crc32c.ts';
+import { crc32c } from '../../storage/checksum/crc32c.ts';
 import type { Disk } from '../../storage/disk/disk.ts';
 import { pathsOf } from '../../storage/inspect/offline-directory.ts';
 import { surveyStore } from '../../storage/inspect/survey.ts';

@@ -3,7 +3,7 @@ import { createCipheriv } from 'node:crypto';
 import { crc32c as reference } from '@node-rs/crc32';
 import fc from 'fast-check';
 import t from 'tap';
-import { crc32c } from '../crc32c.ts';
+import { crc32c } from './crc32c.ts';
 import { foldedCrc32c, MIN_FOLDED_BYTES } from './folded-crc32c.ts';
 
 const noise = createCipheriv('aes-128-ctr', Buffer.alloc(16), Buffer.alloc(16)).update(Buffer.alloc(300_000));
@@ -36,7 +36,7 @@ t.test('it agrees for any position, length and seed, whatever came before', asyn
 
 t.test('it agrees where there is no WebAssembly', async (t) => {
   const program = `
-    const { crc32c } = await import(${JSON.stringify(new URL('../crc32c.ts', import.meta.url))});
+    const { crc32c } = await import(${JSON.stringify(new URL('./crc32c.ts', import.meta.url))});
     delete globalThis.WebAssembly;
     console.log(crc32c(Buffer.alloc(50_000, 'abc')));`;
   const printed = execFileSync(process.execPath, ['--import=tsx', '--input-type=module', '--eval', program]);

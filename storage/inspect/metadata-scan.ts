@@ -1,4 +1,4 @@
-import { crc32c } from '../crc32c.ts';
+import { crc32c } from '../checksum/crc32c.ts';
 import type { Disk } from '../disk/disk.ts';
 import { checkFormatVersion, isStorageError } from '../errors.ts';
 import { checkKey } from '../metadata/bounds.ts';

@@ -1,4 +1,4 @@
-import { crc32c } from '../crc32c.ts';
+import { crc32c } from '../checksum/crc32c.ts';
 import type { Disk } from '../disk/disk.ts';
 import { isStorageError } from '../errors.ts';
 import type { LedgerId } from '../ledger/ledger-store.ts';

@@ -1,7 +1,7 @@
 import t from 'tap';
-import { testAgainstMemoryStore, testMetadataContract } from '../test-support/metadata-contract.ts';
 import { openLmdbMetadataStore } from './lmdb/lmdb-metadata-store.ts';
 import { MemoryMetadataStore } from './memory/memory-metadata-store.ts';
+import { testAgainstMemoryStore, testMetadataContract } from './test-support/metadata-contract.ts';
 
 const openLmdb = (t) => openLmdbMetadataStore(t.testdir());
 

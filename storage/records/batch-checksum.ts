@@ -1,4 +1,4 @@
-import { crc32c } from '../crc32c.ts';
+import { crc32c } from '../checksum/crc32c.ts';
 import { writeUint32 } from '../integers.ts';
 import { BatchField } from './batch.ts';
 

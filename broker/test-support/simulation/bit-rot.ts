@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { crc32c } from '../../../storage/crc32c.ts';
+import { crc32c } from '../../../storage/checksum/crc32c.ts';
 import { RESERVE_NAME } from '../../../storage/disk/reserve-file.ts';
 import { isStorageError } from '../../../storage/errors.ts';
 import type { Dice } from '../../../storage/ledger/bookkeeper/test-support/dice.ts';

@@ -1,4 +1,4 @@
-import { crc32c } from '../../../storage/crc32c.ts';
+import { crc32c } from '../../../storage/checksum/crc32c.ts';
 import { Tally } from '../../../storage/ledger/test-support/simulated-disk.ts';
 import { TARGETS } from './faults.ts';
 import { simulate } from './simulation.ts';

@@ -3,7 +3,7 @@ import { compressPayload } from '../../../protocols/native/wire/compression.ts';
 import { encodeCommand, encodeContent, packBatch } from '../../../protocols/native/wire/frames.ts';
 import * as protobuf from '../../../protocols/native/wire/protobuf.ts';
 import { Compression, MessageMetadata, SingleMessageMetadata } from '../../../protocols/native/wire/structures.ts';
-import { crc32c } from '../../../storage/crc32c.ts';
+import { crc32c } from '../../../storage/checksum/crc32c.ts';
 import type { Dice } from '../dice.ts';
 import { mutateBytes } from '../mutate.ts';
 import { SAMPLE_TIME_MS, sampleBytes } from './batches.ts';

@@ -1,5 +1,5 @@
 import { basename, dirname } from 'node:path';
-import { crc32c } from '../../../storage/crc32c.ts';
+import { crc32c } from '../../../storage/checksum/crc32c.ts';
 import type { Disk, DiskFile } from '../../../storage/disk/disk.ts';
 import { decodeCheckpoint, type FileSummary } from '../../../storage/ledger/local/checkpoint.ts';
 import { checksumSeed, FILE_HEADER_BYTES } from '../../../storage/ledger/local/file-header.ts';

@@ -1,4 +1,4 @@
-import { crc32c } from '../../../storage/crc32c.ts';
+import { crc32c } from '../../../storage/checksum/crc32c.ts';
 import { MAX_LIST_ITEMS } from '../limits.ts';
 import { COMMANDS, type Command, type CommandType } from './commands.ts';
 import { ProtocolError, Refusal } from './errors.ts';

@@ -1,5 +1,5 @@
 import t from 'tap';
-import { crc32c } from '../../crc32c.ts';
+import { crc32c } from '../../checksum/crc32c.ts';
 import { ledgerStoreContract } from '../test-support/ledger-store-contract.ts';
 import { holdsExactly, newLedger, newLedgers, readAll } from '../test-support/ledgers.ts';
 import { describeBookies, MAX_LISTED_LEDGERS } from './describe-bookies.ts';

@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { crc32c } from '../../crc32c.ts';
+import { crc32c } from '../../checksum/crc32c.ts';
 import type { Disk } from '../../disk/disk.ts';
 import { corruption } from './failures.ts';
 import { CHECKPOINT_MAGIC, decodeFileHeader, encodeFileHeader, FILE_HEADER_BYTES } from './file-header.ts';

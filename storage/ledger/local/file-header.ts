@@ -1,5 +1,5 @@
 import { createRequire } from 'node:module';
-import { crc32c } from '../../crc32c.ts';
+import { crc32c } from '../../checksum/crc32c.ts';
 import { StorageError } from '../../errors.ts';
 
 const { Parser } = createRequire(import.meta.url)('binary-parser') as typeof import('binary-parser', { with: {

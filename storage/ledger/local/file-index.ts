@@ -1,5 +1,5 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { crc32c } from '../../crc32c.ts';
+import { crc32c } from '../../checksum/crc32c.ts';
 import { readUint32, readUint48 } from '../../integers.ts';
 import type { LedgerId } from '../ledger-store.ts';
 import type { FileSummary } from './checkpoint.ts';

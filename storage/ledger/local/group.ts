@@ -1,4 +1,4 @@
-import { crc32c } from '../../crc32c.ts';
+import { crc32c } from '../../checksum/crc32c.ts';
 import { readUint32, readUint48, writeUint32, writeUint48 } from '../../integers.ts';
 import { decodeRecord, type RecordHeader } from './record.ts';
 

@@ -1,5 +1,5 @@
+import { crc32c, crc32cOfRange } from '../../checksum/crc32c.ts';
 import { joinCrc32c } from '../../checksum/join-crc32c.ts';
-import { crc32c, crc32cOfRange } from '../../crc32c.ts';
 import { readUint32, readUint48, writeUint32, writeUint48 } from '../../integers.ts';
 import type { LedgerId, TailChecksum } from '../ledger-store.ts';
 

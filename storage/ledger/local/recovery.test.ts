@@ -1,5 +1,5 @@
 import t from 'tap';
-import { crc32c } from '../../crc32c.ts';
+import { crc32c } from '../../checksum/crc32c.ts';
 import { holdsExactly, interleave, newLedger, newLedgers, readAll } from '../test-support/ledgers.ts';
 import { SimulatedMachine } from '../test-support/simulated-machine.ts';
 import { FILE_HEADER_BYTES } from './file-header.ts';

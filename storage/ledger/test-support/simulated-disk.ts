@@ -1,5 +1,5 @@
 import { basename, dirname } from 'node:path';
-import { crc32c } from '../../crc32c.ts';
+import { crc32c } from '../../checksum/crc32c.ts';
 import type { Disk, DiskFile } from '../../disk/disk.ts';
 import { RESERVE_NAME } from '../../disk/reserve-file.ts';
 import { Directory, Inode } from './simulated-files.ts';

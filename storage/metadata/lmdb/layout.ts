@@ -7,7 +7,7 @@
  *
  * The zero byte puts a parent's children side by side, so one seek lists them and meets no grandchild.
  */
-import { crc32c } from '../../crc32c.ts';
+import { crc32c } from '../../checksum/crc32c.ts';
 import { DAMAGE_REMEDY, StorageError } from '../../errors.ts';
 import { type Change, parentOf } from '../changes.ts';
 import type { MetadataEntry } from '../metadata-store.ts';

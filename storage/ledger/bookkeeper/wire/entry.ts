@@ -1,7 +1,7 @@
 // An entry as bookies store it: a header, the CRC-32C of the header and the payload, and the payload.
 import { createRequire } from 'node:module';
+import { crc32cOfRange } from '../../../checksum/crc32c.ts';
 import { joinCrc32c } from '../../../checksum/join-crc32c.ts';
-import { crc32cOfRange } from '../../../crc32c.ts';
 import { readUint32, writeUint32 } from '../../../integers.ts';
 import type { LedgerId, TailChecksum } from '../../ledger-store.ts';
 import { readInt64, writeInt64 } from './int64.ts';

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
-import { MemoryMetadataStore } from '../metadata/memory/memory-metadata-store.ts';
-import { ABSENT, MAX_KEY_BYTES, MAX_VALUE_BYTES } from '../metadata/metadata-store.ts';
+import { MemoryMetadataStore } from '../memory/memory-metadata-store.ts';
+import { ABSENT, MAX_KEY_BYTES, MAX_VALUE_BYTES } from '../metadata-store.ts';
 
 export const put = (key, text = key, more = {}) => ({ type: 'put', key, value: Buffer.from(text), ...more });
 export const entry = (key, text, version) => ({ key, value: Buffer.from(text), version });

@@ -1,6 +1,6 @@
 import { createRequire } from 'node:module';
-import { type Crc, foldedCrc32c, MIN_FOLDED_BYTES } from './checksum/folded-crc32c.ts';
-import { CASTAGNOLI, portableCrc, ZLIB } from './checksum/portable-crc.ts';
+import { type Crc, foldedCrc32c, MIN_FOLDED_BYTES } from './folded-crc32c.ts';
+import { CASTAGNOLI, portableCrc, ZLIB } from './portable-crc.ts';
 
 function loadAddon(): typeof import('@node-rs/crc32') | undefined {
   try {
