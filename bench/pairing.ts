@@ -10,7 +10,7 @@ export const PEERS: Record<Protocol, { name: BrokerName; title: string }> = {
 };
 
 /** A generator is one thread. So is the part of Kafka's tools that makes or takes records. */
-export const CLIENT_BOUND_CORES = 0.85;
+const CLIENT_BOUND_CORES = 0.85;
 
 /** A row's runs on Headrace, beside those that they are compared with. */
 export interface Pairing {

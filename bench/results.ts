@@ -5,8 +5,8 @@ import type { Settings } from './options.ts';
 import type { Durability, Protocol, Sample } from './workload.ts';
 
 /** Names by which `--again` finds the parts that are not rows. */
-export const FOOTPRINT_NAME = 'Start and idle';
-export const GROWTH_NAME = 'Growth';
+const FOOTPRINT_NAME = 'Start and idle';
+const GROWTH_NAME = 'Growth';
 
 export type Fact = [name: string, value: string];
 

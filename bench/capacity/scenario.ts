@@ -6,7 +6,7 @@ import type { Subject } from './subject.ts';
 
 /** The targets are in decimal megabytes, so the figures are too. */
 export const MB = 1e6;
-export const MAX_RESIDENT_BYTES = 200 * MB;
+const MAX_RESIDENT_BYTES = 200 * MB;
 export const MAX_RESTART_MS = 2000;
 const SETTLE_MS = 5000;
 

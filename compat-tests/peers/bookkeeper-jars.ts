@@ -41,7 +41,7 @@ export function installBookKeeper(): Promise<string> {
   return installJars(INSTALL_NAME, ARTIFACTS, LOG_CONFIG);
 }
 
-export function bookKeeperClassPath(): string {
+function bookKeeperClassPath(): string {
   return classPathOf(INSTALL_NAME);
 }
 

@@ -1,7 +1,7 @@
 import type { Command } from '../support/programs.ts';
 import { classPathOf, installJars } from './maven.ts';
 
-export const PERF_TEST_VERSION = '2.22.1';
+const PERF_TEST_VERSION = '2.22.1';
 const INSTALL_NAME = `perf-test-${PERF_TEST_VERSION}`;
 
 /** Fetches RabbitMQ PerfTest from Maven Central unless it is cached, and returns its directory. */

@@ -1,5 +1,5 @@
 /** A disk that is damaged all over would otherwise fill the memory with the report. */
-export const MAX_LISTED_FINDINGS = 10_000;
+const MAX_LISTED_FINDINGS = 10_000;
 
 export interface Place {
   readonly file: string;

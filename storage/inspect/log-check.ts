@@ -7,7 +7,7 @@ export function baseOffsetOfLedger({ options, replay }: LedgerCheck): number {
 }
 
 /** Undefined if it had none, as when only a checkpoint is lost. */
-export function lostOffsetsOf({ startOffset, endOffset, isEndKnown }: Hole): LostOffsets | undefined {
+function lostOffsetsOf({ startOffset, endOffset, isEndKnown }: Hole): LostOffsets | undefined {
   if (endOffset <= startOffset) return undefined;
   return isEndKnown ? { first: startOffset, last: endOffset - 1 } : { first: startOffset };
 }

@@ -56,7 +56,7 @@ export interface Survey {
   readonly entryCount: number;
 }
 
-export const isStateLog = (logId: string): boolean => logId.startsWith('state-');
+const isStateLog = (logId: string): boolean => logId.startsWith('state-');
 const isTopicLog = (logId: string): boolean => logId.startsWith('topic-');
 
 function copyOf(producers: ProducerTable): ProducerTable {

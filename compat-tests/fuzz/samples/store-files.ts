@@ -9,7 +9,7 @@ import { RECORD_HEADER_BYTES, type RecordHeader } from '../../../storage/ledger/
 import { SimulatedMachine } from '../../../storage/ledger/test-support/simulated-machine.ts';
 import type { Dice } from '../dice.ts';
 
-export const STORE_ID = 1;
+const STORE_ID = 1;
 export const LEDGER_IDS = [1, 2, 3];
 
 /** Only reads. What a recovery writes is let pass and forgotten, so that one set of files serves every input. */

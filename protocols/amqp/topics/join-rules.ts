@@ -42,7 +42,7 @@ export function checkMayJoin(queue: Queue, { topic }: JoinSettings): void {
 }
 
 /** The queues that these policies would move onto a topic. */
-export function newcomersUnder(policies: ReadonlyMap<Queue, AppliedPolicy>): Map<Queue, JoinSettings> {
+function newcomersUnder(policies: ReadonlyMap<Queue, AppliedPolicy>): Map<Queue, JoinSettings> {
   const newcomers = new Map<Queue, JoinSettings>();
   for (const [queue, policy] of policies) {
     const settings = queue.joinSettingsUnder(policy);

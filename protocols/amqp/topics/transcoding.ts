@@ -17,7 +17,7 @@ export const MAX_INPUT_BYTES = 4096;
 /** Each name is compared with all those before it. */
 export const MAX_TABLE_ENTRIES = 32;
 /** So many digits always make a safe integer. */
-export const MAX_DIGITS = 15;
+const MAX_DIGITS = 15;
 export const TABLE_FLAG = 1 << 13;
 
 /** The input, an address, and what names, lengths and digits can add. */

@@ -19,7 +19,7 @@ interface Rule {
 export type ArgumentRules = ReadonlyMap<string, Rule>;
 
 export const QUEUE_TYPE_ARGUMENT = 'x-queue-type';
-export const DEFAULT_QUEUE_TYPE = 'classic';
+const DEFAULT_QUEUE_TYPE = 'classic';
 const MAX_PRIORITY = 255;
 const TOPIC_NAME_PROBLEM = `"a topic's name has up to 249 ASCII letters, digits, dots, underscores and hyphens"`;
 const TOPIC_KEY_PROBLEM = '"expected routing-key, message-id, correlation-id, header:NAME or none"';

@@ -27,7 +27,7 @@ import { groupOf, subjectsOf, topicsOf } from './subjects.ts';
  * The longest that a Fetch is parked, and that a member of the consumer protocol goes between heartbeats. kafkajs waits for
  * its Fetch before it disconnects or rejoins. At ten requests a second, an idle consumer still costs next to nothing.
  */
-export const MAX_TEST_WAIT_MS = 100;
+const MAX_TEST_WAIT_MS = 100;
 
 type Around<A extends Api> = (
   request: RequestOf<A>,

@@ -12,7 +12,7 @@ import { Schema } from '../wire/structures.ts';
 const SCHEMAS = metadataKey('native', 'schemas');
 const VERSION_BYTES = 8;
 const MAX_ATTEMPTS = 10;
-export const NO_SCHEMA_VERSION = Buffer.alloc(0);
+const NO_SCHEMA_VERSION = Buffer.alloc(0);
 
 function encodeVersion(version: number): Buffer {
   const encoded = Buffer.alloc(VERSION_BYTES);
