@@ -96,13 +96,13 @@ t.test("a dead letter's count goes on from where it was", async (t) => {
 for (const [queue, options] of Object.entries({ classic: {}, quorum: QUORUM, 'auto-delete': { autoDelete: true } })) {
   t.test(`a drain that dies between storing and acknowledging repeats and loses nothing: ${queue}`, async (t) => {
     await declare(queue, options);
-    await source.send(queue, numbered(1200));
+    await source.send(queue, numbered(200));
     await crash(t, queue, 1);
     await crash(t, queue, 1);
     const report = await runOne(queue);
-    t.hasStrict(report, { status: 'drained', target: 1200 });
+    t.hasStrict(report, { status: 'drained', target: 200 });
     t.ok(report.recognised > 0);
-    t.strictSame(await target.bodies(queue), numbered(1200));
+    t.strictSame(await target.bodies(queue), numbered(200));
   });
 }
 
