@@ -1,4 +1,4 @@
-import type { Endpoints } from './broker-run.ts';
+import type { Endpoints } from './startup/broker-run.ts';
 
 export type EndpointVariables = Readonly<Record<'KAFKA_BROKERS' | 'AMQP_URL' | 'PULSAR_URL' | 'HEADRACE_URL', string>>;
 

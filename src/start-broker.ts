@@ -1,10 +1,10 @@
 import type { Logger } from '../storage/logger.ts';
-import { BrokerRun, type Endpoints } from './broker-run.ts';
-import type { SharedBackendOpener } from './cluster-site.ts';
 import type { BrokerOptions } from './config/broker-options.ts';
 import { type BrokerSettings, parseSettings, SETTINGS } from './config/settings.ts';
 import { createLogger } from './logging.ts';
-import { openPremises, type Premises } from './premises.ts';
+import { BrokerRun, type Endpoints } from './startup/broker-run.ts';
+import type { SharedBackendOpener } from './startup/cluster-site.ts';
+import { openPremises, type Premises } from './startup/premises.ts';
 
 export type { Endpoints };
 

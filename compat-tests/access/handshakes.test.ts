@@ -8,7 +8,7 @@ import type { ProtocolHandler } from '../../protocols/handler.ts';
 import { nativeProtocol } from '../../protocols/native/index.ts';
 import { KEEP_ALIVE_MS, MAX_HANDSHAKE_BYTES } from '../../protocols/native/limits.ts';
 import { parseSettings, SETTINGS } from '../../src/config/settings.ts';
-import { openCore } from '../../src/open-core.ts';
+import { openCore } from '../../src/startup/open-core.ts';
 import { Teardown } from '../../storage/teardown.ts';
 import { ManualClock } from '../../storage/test-support/manual-clock.ts';
 import { recordingLogger } from '../../storage/test-support/recording-logger.ts';

@@ -7,7 +7,7 @@ import { outcomeOf, RawClient } from '../../compat-tests/native/test-support/raw
 import { eventually } from '../../compat-tests/support/eventually.ts';
 import { Client, codecs } from '../../src/client/index.ts';
 import { parseSettings, SETTINGS } from '../../src/config/settings.ts';
-import { openCore } from '../../src/open-core.ts';
+import { openCore } from '../../src/startup/open-core.ts';
 import { StorageError } from '../../storage/errors.ts';
 import { Teardown } from '../../storage/teardown.ts';
 import { ManualClock } from '../../storage/test-support/manual-clock.ts';

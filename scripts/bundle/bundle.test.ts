@@ -68,7 +68,7 @@ t.test('a start and its first messages load nothing heavy', async (t) => {
   const modules = chunks.flatMap((chunk) => (files.some((url) => url.endsWith(chunk.name)) ? chunk.modules : []));
   const dependencies = Object.keys(JSON.parse(readFileSync(MANIFEST, 'utf8')).dependencies);
   const packages = dependencies.filter((name) => files.some((url) => url.includes(`/node_modules/${name}/`)));
-  t.ok(packages.includes('lmdb') && modules.includes('src/open-core.ts'), 'what loads is seen');
+  t.ok(packages.includes('lmdb') && modules.includes('src/startup/open-core.ts'), 'what loads is seen');
   t.same(
     packages.filter((name) => !PACKAGES_OF_A_START.includes(name)),
     [],

@@ -1,4 +1,4 @@
-import type { Endpoints } from '../broker-run.ts';
+import type { Endpoints } from '../startup/broker-run.ts';
 import { call, type Link, testBrokerError } from './link.ts';
 import { amqpSeeds, queueMessage, topicMessage, type WireQueueMessage, type WireTopicMessage } from './messages.ts';
 import type { FaultSpec, TestBroker, TestFault, TestGroup, TestQueue, TestTopic } from './types.ts';

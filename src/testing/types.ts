@@ -1,6 +1,6 @@
-import type { Endpoints } from '../broker-run.ts';
 import type { BrokerOptions, Duration } from '../config/broker-options.ts';
 import type { EndpointVariables } from '../endpoint-variables.ts';
+import type { Endpoints } from '../startup/broker-run.ts';
 
 export interface TestBrokerOptions extends Omit<BrokerOptions, 'profile'> {
   /** Runs the broker in a process of its own, where the test's fake timers cannot reach it. */

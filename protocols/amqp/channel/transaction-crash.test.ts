@@ -4,7 +4,7 @@ import t from 'tap';
 import { PrivateQueueRegistry } from '../../../broker/queues/private-queue-registry.ts';
 import { openTransactional, tx } from '../../../compat-tests/amqp/test-support/transactions.ts';
 import { parseSettings, SETTINGS } from '../../../src/config/settings.ts';
-import { openCore } from '../../../src/open-core.ts';
+import { openCore } from '../../../src/startup/open-core.ts';
 import { Teardown } from '../../../storage/teardown.ts';
 import { StorageRig } from '../../../storage/test-support/storage-rig.ts';
 import { amqpProtocol } from '../index.ts';

@@ -5,7 +5,7 @@ import type { Test } from 'tap';
 import { AlarmMonitor } from '../../../broker/alarms.ts';
 import type { PrivateQueues } from '../../../broker/queues/private-queues.ts';
 import { parseSettings, SETTINGS } from '../../../src/config/settings.ts';
-import { openCore } from '../../../src/open-core.ts';
+import { openCore } from '../../../src/startup/open-core.ts';
 import { Teardown } from '../../../storage/teardown.ts';
 import { ManualClock } from '../../../storage/test-support/manual-clock.ts';
 import { recordingLogger } from '../../../storage/test-support/recording-logger.ts';

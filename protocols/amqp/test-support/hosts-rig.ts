@@ -1,7 +1,7 @@
 import type { Test } from 'tap';
 import { PrivateQueueRegistry } from '../../../broker/queues/private-queue-registry.ts';
 import { parseSettings, SETTINGS } from '../../../src/config/settings.ts';
-import { openCore } from '../../../src/open-core.ts';
+import { openCore } from '../../../src/startup/open-core.ts';
 import { Teardown } from '../../../storage/teardown.ts';
 import { recordingLogger } from '../../../storage/test-support/recording-logger.ts';
 import { StorageRig } from '../../../storage/test-support/storage-rig.ts';

@@ -1,6 +1,6 @@
 import { parseSettings, SETTINGS } from '../../../src/config/settings.ts';
 import { ProtocolListener } from '../../../src/network/protocol-listener.ts';
-import { openCore } from '../../../src/open-core.ts';
+import { openCore } from '../../../src/startup/open-core.ts';
 import { Teardown } from '../../../storage/teardown.ts';
 import { recordingLogger } from '../../../storage/test-support/recording-logger.ts';
 import type { RunningProtocol } from '../../handler.ts';

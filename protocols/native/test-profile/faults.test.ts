@@ -4,7 +4,7 @@ import { eventually } from '../../../compat-tests/support/eventually.ts';
 import { Client, codecs } from '../../../src/client/index.ts';
 import { parseSettings, SETTINGS } from '../../../src/config/settings.ts';
 import { ProtocolListener } from '../../../src/network/protocol-listener.ts';
-import { openCore } from '../../../src/open-core.ts';
+import { openCore } from '../../../src/startup/open-core.ts';
 import { deferred } from '../../../storage/deferred.ts';
 import { Teardown } from '../../../storage/teardown.ts';
 import { recordingLogger } from '../../../storage/test-support/recording-logger.ts';

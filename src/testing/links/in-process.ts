@@ -2,7 +2,7 @@ import { HttpError } from '../../../protocols/http.ts';
 import type { BrokerOptions } from '../../config/broker-options.ts';
 import { parseSettings, SETTINGS } from '../../config/settings.ts';
 import { createLogger } from '../../logging.ts';
-import { openPremises } from '../../premises.ts';
+import { openPremises } from '../../startup/premises.ts';
 import { StartupError } from '../../startup-error.ts';
 import type { Link } from '../link.ts';
 import { TestRig } from '../server/test-rig.ts';

@@ -3,7 +3,7 @@ import { PrivateQueueRegistry } from '../../../../broker/queues/private-queue-re
 import { SubscriptionRegistry } from '../../../../broker/topics/subscription-registry.ts';
 import { TopicRegistry } from '../../../../broker/topics/topic-registry.ts';
 import { parseSettings, SETTINGS } from '../../../../src/config/settings.ts';
-import { openCore } from '../../../../src/open-core.ts';
+import { openCore } from '../../../../src/startup/open-core.ts';
 import { Teardown } from '../../../../storage/teardown.ts';
 import { recordingLogger } from '../../../../storage/test-support/recording-logger.ts';
 import { batchOf, StorageRig } from '../../../../storage/test-support/storage-rig.ts';

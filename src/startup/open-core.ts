@@ -1,22 +1,22 @@
-import { createAccess } from '../broker/access.ts';
-import { AclStore } from '../broker/acls/acl-store.ts';
-import { AlarmMonitor } from '../broker/alarms.ts';
-import { ArrivalBudget } from '../broker/arrival-budget.ts';
-import { openBrokerCore } from '../broker/broker-core.ts';
-import { MemoryBudget } from '../broker/memory-budget.ts';
-import { Operations } from '../broker/operations/operations.ts';
-import { TokenStore } from '../broker/tokens/token-store.ts';
-import { UserStore } from '../broker/users/user-store.ts';
-import type { BrokerView } from '../protocols/handler.ts';
-import type { Interceptor } from '../protocols/interceptor.ts';
-import { type Clock, monotonicClock, wallClock } from '../storage/clock.ts';
-import type { Logger } from '../storage/logger.ts';
-import type { StorageOptions } from '../storage/storage.ts';
-import type { Teardown } from '../storage/teardown.ts';
-import type { BrokerSettings } from './config/settings.ts';
+import { createAccess } from '../../broker/access.ts';
+import { AclStore } from '../../broker/acls/acl-store.ts';
+import { AlarmMonitor } from '../../broker/alarms.ts';
+import { ArrivalBudget } from '../../broker/arrival-budget.ts';
+import { openBrokerCore } from '../../broker/broker-core.ts';
+import { MemoryBudget } from '../../broker/memory-budget.ts';
+import { Operations } from '../../broker/operations/operations.ts';
+import { TokenStore } from '../../broker/tokens/token-store.ts';
+import { UserStore } from '../../broker/users/user-store.ts';
+import type { BrokerView } from '../../protocols/handler.ts';
+import type { Interceptor } from '../../protocols/interceptor.ts';
+import { type Clock, monotonicClock, wallClock } from '../../storage/clock.ts';
+import type { Logger } from '../../storage/logger.ts';
+import type { StorageOptions } from '../../storage/storage.ts';
+import type { Teardown } from '../../storage/teardown.ts';
+import type { BrokerSettings } from '../config/settings.ts';
+import { VERSION } from '../version.ts';
 import { accessOptionsOf } from './login-rules.ts';
 import { type Site, type SiteOpener, singleNodeSite } from './site.ts';
-import { VERSION } from './version.ts';
 
 /** What the test profile puts into a broker. */
 export interface Instruments {

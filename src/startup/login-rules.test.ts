@@ -1,14 +1,14 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t, { type Test } from 'tap';
-import { ManagementClient } from '../compat-tests/amqp/test-support/management-client.ts';
-import { Teardown } from '../storage/teardown.ts';
-import { recordingLogger } from '../storage/test-support/recording-logger.ts';
-import type { BrokerOptions } from './config/broker-options.ts';
-import { parseSettings, SETTINGS } from './config/settings.ts';
+import { ManagementClient } from '../../compat-tests/amqp/test-support/management-client.ts';
+import { Teardown } from '../../storage/teardown.ts';
+import { recordingLogger } from '../../storage/test-support/recording-logger.ts';
+import type { BrokerOptions } from '../config/broker-options.ts';
+import { parseSettings, SETTINGS } from '../config/settings.ts';
+import { startBroker } from '../start-broker.ts';
 import { prepareLogins } from './login-rules.ts';
 import { openCore } from './open-core.ts';
-import { startBroker } from './start-broker.ts';
 
 const LOCAL = '127.0.0.1';
 const prepare = async (options: BrokerOptions, host = LOCAL) => prepareLogins(parseSettings(SETTINGS, options), host);

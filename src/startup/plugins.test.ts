@@ -6,15 +6,15 @@ import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { Kafka, logLevel } from 'kafkajs';
 import t from 'tap';
-import { eventually } from '../compat-tests/support/eventually.ts';
-import { spawnHeadrace } from '../compat-tests/support/headrace-process.ts';
-import { StartupError, startBroker } from './index.ts';
+import { eventually } from '../../compat-tests/support/eventually.ts';
+import { spawnHeadrace } from '../../compat-tests/support/headrace-process.ts';
+import { StartupError, startBroker } from '../index.ts';
 
-const example = (name) => readFileSync(new URL(`../examples/line-protocol/${name}`, import.meta.url), 'utf8');
+const example = (name) => readFileSync(new URL(`../../examples/line-protocol/${name}`, import.meta.url), 'utf8');
 const EXAMPLE = {
   'line-protocol.js': example('line-protocol.js').replace(
     "from 'headrace'",
-    `from ${JSON.stringify(import.meta.resolve('./index.ts'))}`,
+    `from ${JSON.stringify(import.meta.resolve('../index.ts'))}`,
   ),
   'headrace.yaml': example('headrace.yaml').replace('7070', '0').replace('65536', '8'),
 };

@@ -1,8 +1,8 @@
-import { amqpProtocol } from '../protocols/amqp/index.ts';
-import type { ProtocolHandler } from '../protocols/handler.ts';
-import { kafkaProtocol } from '../protocols/kafka/index.ts';
-import { nativeProtocol } from '../protocols/native/index.ts';
-import type { BrokerSettings } from './config/settings.ts';
+import { amqpProtocol } from '../../protocols/amqp/index.ts';
+import type { ProtocolHandler } from '../../protocols/handler.ts';
+import { kafkaProtocol } from '../../protocols/kafka/index.ts';
+import { nativeProtocol } from '../../protocols/native/index.ts';
+import type { BrokerSettings } from '../config/settings.ts';
 
 /** Kafka's `group.initial.rebalance.delay.ms`. */
 const INITIAL_REBALANCE_DELAY_MS = 3000;

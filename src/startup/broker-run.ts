@@ -1,11 +1,11 @@
-import type { Address, BrokerView, Listener, RunningProtocol } from '../protocols/handler.ts';
-import type { Logger } from '../storage/logger.ts';
-import { Teardown } from '../storage/teardown.ts';
+import type { Address, BrokerView, Listener, RunningProtocol } from '../../protocols/handler.ts';
+import type { Logger } from '../../storage/logger.ts';
+import { Teardown } from '../../storage/teardown.ts';
+import { metricsRoutes } from '../metrics/routes.ts';
+import { authorityOf, isWildcard } from '../network/addresses.ts';
+import type { BrokerStatus } from '../network/http-server.ts';
+import { ProtocolListener } from '../network/protocol-listener.ts';
 import { builtInProtocols } from './built-in-protocols.ts';
-import { metricsRoutes } from './metrics/routes.ts';
-import { authorityOf, isWildcard } from './network/addresses.ts';
-import type { BrokerStatus } from './network/http-server.ts';
-import { ProtocolListener } from './network/protocol-listener.ts';
 import { type Instruments, openCore } from './open-core.ts';
 import { ownRoutes } from './own-routes.ts';
 import { loadPlugins } from './plugins.ts';

@@ -1,11 +1,11 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import type { BrokerView, ProtocolHandler, RunningProtocol } from '../protocols/handler.ts';
-import type { ProtocolEntry, ProtocolFactory } from './config/protocol-entries.ts';
-import { importModule } from './import-module.ts';
+import type { BrokerView, ProtocolHandler, RunningProtocol } from '../../protocols/handler.ts';
+import type { ProtocolEntry, ProtocolFactory } from '../config/protocol-entries.ts';
+import { importModule } from '../import-module.ts';
+import { StartupError } from '../startup-error.ts';
 import { viewForPlugin } from './plugin-view.ts';
-import { StartupError } from './startup-error.ts';
 
 /** A name is a key of `endpoints`, and a segment of the handler's keys in the metadata. */
 const NAME = /^[a-z][a-z0-9-]{0,63}$/;

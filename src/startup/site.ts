@@ -1,15 +1,15 @@
-import type { Membership } from '../broker/cluster/membership.ts';
-import { diskSpace, type FreeSpace, memorySpace } from '../broker/free-space.ts';
-import type { MemoryBudget } from '../broker/memory-budget.ts';
-import { openSingleNode, type Placement } from '../broker/placement.ts';
-import { type Backend, openLocalBackend, openMemoryBackend } from '../storage/backend.ts';
-import { monotonicClock } from '../storage/clock.ts';
-import { StorageError } from '../storage/errors.ts';
-import type { Logger } from '../storage/logger.ts';
-import type { StorageOptions } from '../storage/storage.ts';
-import type { Teardown } from '../storage/teardown.ts';
-import type { BrokerSettings } from './config/settings.ts';
-import { StartupError } from './startup-error.ts';
+import type { Membership } from '../../broker/cluster/membership.ts';
+import { diskSpace, type FreeSpace, memorySpace } from '../../broker/free-space.ts';
+import type { MemoryBudget } from '../../broker/memory-budget.ts';
+import { openSingleNode, type Placement } from '../../broker/placement.ts';
+import { type Backend, openLocalBackend, openMemoryBackend } from '../../storage/backend.ts';
+import { monotonicClock } from '../../storage/clock.ts';
+import { StorageError } from '../../storage/errors.ts';
+import type { Logger } from '../../storage/logger.ts';
+import type { StorageOptions } from '../../storage/storage.ts';
+import type { Teardown } from '../../storage/teardown.ts';
+import type { BrokerSettings } from '../config/settings.ts';
+import { StartupError } from '../startup-error.ts';
 
 /** Where a broker keeps its data, and with whom. */
 export interface Site {

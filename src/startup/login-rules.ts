@@ -1,12 +1,12 @@
 import { readFile } from 'node:fs/promises';
-import type { AccessOptions } from '../broker/access.ts';
-import { newPassword } from '../broker/users/passwords.ts';
-import { GUEST } from '../broker/users/users.ts';
-import type { BrokerView } from '../protocols/handler.ts';
-import { decodeText } from '../storage/text-file.ts';
-import type { BrokerSettings } from './config/settings.ts';
-import { isLoopback } from './network/addresses.ts';
-import { StartupError } from './startup-error.ts';
+import type { AccessOptions } from '../../broker/access.ts';
+import { newPassword } from '../../broker/users/passwords.ts';
+import { GUEST } from '../../broker/users/users.ts';
+import type { BrokerView } from '../../protocols/handler.ts';
+import { decodeText } from '../../storage/text-file.ts';
+import type { BrokerSettings } from '../config/settings.ts';
+import { isLoopback } from '../network/addresses.ts';
+import { StartupError } from '../startup-error.ts';
 
 const ADMINISTRATOR = 'administrator';
 const MAX_PASSWORD_BYTES = 1024;

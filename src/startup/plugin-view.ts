@@ -1,7 +1,7 @@
-import type { Peers } from '../broker/peers.ts';
-import type { BrokerView } from '../protocols/handler.ts';
-import { metadataKey } from '../storage/metadata/keys.ts';
-import type { MetadataStore } from '../storage/metadata/metadata-store.ts';
+import type { Peers } from '../../broker/peers.ts';
+import type { BrokerView } from '../../protocols/handler.ts';
+import { metadataKey } from '../../storage/metadata/keys.ts';
+import type { MetadataStore } from '../../storage/metadata/metadata-store.ts';
 
 const PLUGINS = 'plugins';
 

@@ -1,23 +1,23 @@
 import { createServer, type Socket } from 'node:net';
-import { openCluster } from '../broker/cluster/cluster.ts';
-import { noOwnSpace } from '../broker/free-space.ts';
-import type { Listener } from '../protocols/handler.ts';
-import type { SharedBackend } from '../storage/backend.ts';
-import { monotonicClock } from '../storage/clock.ts';
-import { StorageError } from '../storage/errors.ts';
-import type { Logger } from '../storage/logger.ts';
-import { ZooKeeperError } from '../storage/zookeeper/zookeeper.ts';
-import type { BrokerSettings } from './config/settings.ts';
-import { listen } from './network/listen.ts';
-import type { Tls } from './network/tls/tls.ts';
+import { openCluster } from '../../broker/cluster/cluster.ts';
+import { noOwnSpace } from '../../broker/free-space.ts';
+import type { Listener } from '../../protocols/handler.ts';
+import type { SharedBackend } from '../../storage/backend.ts';
+import { monotonicClock } from '../../storage/clock.ts';
+import { StorageError } from '../../storage/errors.ts';
+import type { Logger } from '../../storage/logger.ts';
+import { ZooKeeperError } from '../../storage/zookeeper/zookeeper.ts';
+import type { BrokerSettings } from '../config/settings.ts';
+import { listen } from '../network/listen.ts';
+import type { Tls } from '../network/tls/tls.ts';
+import { StartupError } from '../startup-error.ts';
+import { VERSION } from '../version.ts';
 import type { SiteOpener } from './site.ts';
-import { StartupError } from './startup-error.ts';
-import { VERSION } from './version.ts';
 
 export type SharedBackendOpener = (settings: BrokerSettings, logger: Logger) => Promise<SharedBackend>;
 
 const openRealStores: SharedBackendOpener = async (settings, logger) => {
-  const { openClusterBackend } = await import('../storage/cluster-backend.ts');
+  const { openClusterBackend } = await import('../../storage/cluster-backend.ts');
   return openClusterBackend({
     ...settings,
     hosts: (settings.zookeeper as string).replaceAll(/\s/g, ''),

@@ -1,14 +1,14 @@
-import type { BrokerView } from '../protocols/handler.ts';
-import type { Logger } from '../storage/logger.ts';
-import { Teardown } from '../storage/teardown.ts';
+import type { BrokerView } from '../../protocols/handler.ts';
+import type { Logger } from '../../storage/logger.ts';
+import { Teardown } from '../../storage/teardown.ts';
+import { checkClusterSettings } from '../config/cluster-settings.ts';
+import type { BrokerSettings } from '../config/settings.ts';
+import { tlsSettingsOf } from '../config/tls-settings.ts';
+import { resolveListenAddress } from '../network/addresses.ts';
+import { type BrokerStatus, HttpServer } from '../network/http-server.ts';
+import type { Tls } from '../network/tls/tls.ts';
 import type { SharedBackendOpener } from './cluster-site.ts';
-import { checkClusterSettings } from './config/cluster-settings.ts';
-import type { BrokerSettings } from './config/settings.ts';
-import { tlsSettingsOf } from './config/tls-settings.ts';
 import { prepareLogins } from './login-rules.ts';
-import { resolveListenAddress } from './network/addresses.ts';
-import { type BrokerStatus, HttpServer } from './network/http-server.ts';
-import type { Tls } from './network/tls/tls.ts';
 
 /** What a broker runs in. It outlasts a crash that a test stages, so that the test can ask over HTTP for the restart. */
 export interface Premises {
@@ -40,7 +40,7 @@ export async function openPremises(
 
   const teardown = new Teardown();
   const tlsSettings = tlsSettingsOf(settings);
-  const tls = tlsSettings && (await (await import('./network/tls/tls.ts')).openTls(tlsSettings, logger));
+  const tls = tlsSettings && (await (await import('../network/tls/tls.ts')).openTls(tlsSettings, logger));
   if (tls) teardown.add(() => tls.close());
   const http: HttpServer = new HttpServer(() => premises.status(), logger, tls);
   teardown.add(() => http.stop());
