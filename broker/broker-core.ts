@@ -3,10 +3,10 @@ import type { Logger } from '../storage/logger.ts';
 import type { MemoryBudget } from './memory-budget.ts';
 import type { Placement } from './placement.ts';
 import { PrivateQueueRegistry } from './queues/private-queue-registry.ts';
-import type { BacklogLimit } from './topics/backlog-size.ts';
 import { RetentionSweeper } from './topics/retention-sweeper.ts';
-import { SubscriptionRegistry } from './topics/subscription-registry.ts';
-import type { ManagedSubscriptions } from './topics/subscription-share.ts';
+import type { BacklogLimit } from './topics/subscriptions/backlog-size.ts';
+import { SubscriptionRegistry } from './topics/subscriptions/subscription-registry.ts';
+import type { ManagedSubscriptions } from './topics/subscriptions/subscription-share.ts';
 import { type TopicDefaults, TopicRegistry } from './topics/topic-registry.ts';
 
 export interface BrokerCoreOptions {

@@ -8,7 +8,7 @@ import type { LogStore } from '../../storage/log/log-store.ts';
 import { applyRetention, exactRetentionDueMs, retentionDueMs } from '../../storage/log/retention.ts';
 import type { Logger } from '../../storage/logger.ts';
 import { type Ownership, partitionKey } from '../ownership.ts';
-import type { ManagedSubscriptions } from './subscription-share.ts';
+import type { ManagedSubscriptions } from './subscriptions/subscription-share.ts';
 import { partitionLogId, type TopicRegistry } from './topic-registry.ts';
 import type { Topic, TopicSettings } from './topics.ts';
 

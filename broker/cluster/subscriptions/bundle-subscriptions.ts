@@ -3,9 +3,12 @@ import type { InFlightMeter } from '../../../storage/log/log-services.ts';
 import { metadataUnder } from '../../../storage/metadata/metadata-under.ts';
 import { closeOpening } from '../../../storage/open-once.ts';
 import type { Peers } from '../../peers.ts';
-import type { SharedReading } from '../../topics/shared-reading.ts';
-import { SubscriptionRegistry, type SubscriptionRegistryOptions } from '../../topics/subscription-registry.ts';
-import type { SubscriptionShare } from '../../topics/subscription-share.ts';
+import type { SharedReading } from '../../topics/subscriptions/shared-reading.ts';
+import {
+  SubscriptionRegistry,
+  type SubscriptionRegistryOptions,
+} from '../../topics/subscriptions/subscription-registry.ts';
+import type { SubscriptionShare } from '../../topics/subscriptions/subscription-share.ts';
 import { bundleRootKey } from '../records.ts';
 import { placeOf } from '../remote/methods.ts';
 import { RemoteLogs } from '../remote/remote-logs.ts';

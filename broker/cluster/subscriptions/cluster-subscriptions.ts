@@ -2,8 +2,8 @@ import type { CursorPosition } from '../../../storage/cursor/cursor.ts';
 import { StorageError } from '../../../storage/errors.ts';
 import { partitionKey } from '../../ownership.ts';
 import type { ReachedLog } from '../../topics/reached-log.ts';
-import { SharedReading } from '../../topics/shared-reading.ts';
-import type { ManagedSubscriptions } from '../../topics/subscription-share.ts';
+import { SharedReading } from '../../topics/subscriptions/shared-reading.ts';
+import type { ManagedSubscriptions } from '../../topics/subscriptions/subscription-share.ts';
 import type {
   PlacedSubscription,
   StartPosition,

@@ -5,7 +5,7 @@ import { metadataKey } from '../../../storage/metadata/keys.ts';
 import type { MetadataStore } from '../../../storage/metadata/metadata-store.ts';
 import { NO_BROKER, type Ownership, partitionKey } from '../../ownership.ts';
 import type { Peers } from '../../peers.ts';
-import { type BacklogLimit, offsetKeptUnder, offsetWithin } from '../../topics/backlog-size.ts';
+import { type BacklogLimit, offsetKeptUnder, offsetWithin } from '../../topics/subscriptions/backlog-size.ts';
 import type { TopicRegistry } from '../../topics/topic-registry.ts';
 import type { SubscriptionIdentity } from '../../topics/topic-subscriptions.ts';
 import type { Topic } from '../../topics/topics.ts';

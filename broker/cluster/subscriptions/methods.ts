@@ -1,5 +1,5 @@
 import type { PeerMethod } from '../../peers.ts';
-import type { SubscriptionRef } from '../../topics/subscription-share.ts';
+import type { SubscriptionRef } from '../../topics/subscriptions/subscription-share.ts';
 import type { SubscriptionIdentity } from '../../topics/topic-subscriptions.ts';
 import type { Place, PlaceRequest } from '../remote/methods.ts';
 

@@ -2,7 +2,7 @@ import { CompactionRig } from '../../../storage/compaction/test-support/compacti
 import { StorageRig } from '../../../storage/test-support/storage-rig.ts';
 import { singleNodeOwnership } from '../../ownership.ts';
 import { RetentionSweeper } from '../retention-sweeper.ts';
-import { SubscriptionRegistry } from '../subscription-registry.ts';
+import { SubscriptionRegistry } from '../subscriptions/subscription-registry.ts';
 import { TopicRegistry } from '../topic-registry.ts';
 import type { StartPosition } from '../topic-subscriptions.ts';
 

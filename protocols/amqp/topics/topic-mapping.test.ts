@@ -1,7 +1,7 @@
 import { createRequire } from 'node:module';
 import fc from 'fast-check';
 import t from 'tap';
-import { ParsedBatchCache } from '../../../broker/topics/parsed-batch-cache.ts';
+import { ParsedBatchCache } from '../../../broker/topics/subscriptions/parsed-batch-cache.ts';
 import { MemoryMetadataStore } from '../../../storage/metadata/memory/memory-metadata-store.ts';
 import { buildBatch } from '../../../storage/records/batch-builder.ts';
 import { readRecords } from '../../../storage/records/record-reader.ts';

@@ -1,6 +1,6 @@
 import type { Test } from 'tap';
 import { PrivateQueueRegistry } from '../../../../broker/queues/private-queue-registry.ts';
-import { SubscriptionRegistry } from '../../../../broker/topics/subscription-registry.ts';
+import { SubscriptionRegistry } from '../../../../broker/topics/subscriptions/subscription-registry.ts';
 import { TopicRegistry } from '../../../../broker/topics/topic-registry.ts';
 import { parseSettings, SETTINGS } from '../../../../src/config/settings.ts';
 import { openCore } from '../../../../src/startup/open-core.ts';

@@ -1,7 +1,7 @@
 import { Operations } from '../../../../broker/operations/operations.ts';
 import { singleNodeOwnership } from '../../../../broker/ownership.ts';
 import { LocalPeers } from '../../../../broker/peers.ts';
-import { SubscriptionRegistry } from '../../../../broker/topics/subscription-registry.ts';
+import { SubscriptionRegistry } from '../../../../broker/topics/subscriptions/subscription-registry.ts';
 import { TopicRegistry } from '../../../../broker/topics/topic-registry.ts';
 import { buildBatch } from '../../../../storage/records/batch-builder.ts';
 import { StorageRig } from '../../../../storage/test-support/storage-rig.ts';

@@ -1,5 +1,5 @@
-import type { LedgerSummary } from '../../storage/log/ledger-chain.ts';
-import type { SegmentedLog } from '../../storage/log/segmented-log.ts';
+import type { LedgerSummary } from '../../../storage/log/ledger-chain.ts';
+import type { SegmentedLog } from '../../../storage/log/segmented-log.ts';
 
 /** How far a durable subscription may fall behind in one partition. */
 export interface BacklogLimit {

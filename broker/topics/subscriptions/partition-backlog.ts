@@ -1,12 +1,12 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import type { Cursor, CursorPosition } from '../../storage/cursor/cursor.ts';
-import { StorageError } from '../../storage/errors.ts';
-import { CursorBacklog } from '../subscriptions/cursor-backlog.ts';
+import type { Cursor, CursorPosition } from '../../../storage/cursor/cursor.ts';
+import { StorageError } from '../../../storage/errors.ts';
+import { CursorBacklog } from '../../subscriptions/cursor-backlog.ts';
+import type { PartitionLog } from '../reached-log.ts';
+import type { StartPosition, TopicBacklog, TopicRecord } from '../topic-subscriptions.ts';
 import { CommittedWindow } from './committed-window.ts';
 import { CompactionGaps } from './compaction-gaps.ts';
-import type { PartitionLog } from './reached-log.ts';
 import { MIN_READ_AHEAD_BYTES, type SharedReading } from './shared-reading.ts';
-import type { StartPosition, TopicBacklog, TopicRecord } from './topic-subscriptions.ts';
 
 export function offsetAt(log: PartitionLog, position: StartPosition): number {
   if (position === 'earliest') return log.startOffset;

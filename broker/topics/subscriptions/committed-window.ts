@@ -1,12 +1,12 @@
-import { BufferLoan } from '../../storage/buffer-loan.ts';
-import { baseOffsetOf, Codec, codecOf } from '../../storage/records/batch.ts';
-import { isTransactional } from '../../storage/records/marker.ts';
-import { batchFor, type ReadAhead, recordFor } from '../subscriptions/record-window.ts';
-import { NOTHING, readCommitted, type Stretch, stretchOf } from './committed-read.ts';
+import { BufferLoan } from '../../../storage/buffer-loan.ts';
+import { baseOffsetOf, Codec, codecOf } from '../../../storage/records/batch.ts';
+import { isTransactional } from '../../../storage/records/marker.ts';
+import { batchFor, type ReadAhead, recordFor } from '../../subscriptions/record-window.ts';
+import { NOTHING, readCommitted, type Stretch, stretchOf } from '../committed-read.ts';
+import { isFollowed, type PartitionLog } from '../reached-log.ts';
+import type { ParsedBatch, TopicRecord } from '../topic-subscriptions.ts';
 import { parseUnshared } from './parsed-batch-cache.ts';
-import { isFollowed, type PartitionLog } from './reached-log.ts';
 import type { SharedReading } from './shared-reading.ts';
-import type { ParsedBatch, TopicRecord } from './topic-subscriptions.ts';
 
 const isUncompressed = (batch: Buffer): boolean => codecOf(batch) === Codec.none;
 

@@ -1,8 +1,8 @@
-import type { MetadataStore } from '../../storage/metadata/metadata-store.ts';
-import type { FollowedLog } from './reached-log.ts';
+import type { MetadataStore } from '../../../storage/metadata/metadata-store.ts';
+import type { FollowedLog } from '../reached-log.ts';
+import type { PlacedSubscription, SubscriptionIdentity, TopicSubscriptions } from '../topic-subscriptions.ts';
+import type { Topic } from '../topics.ts';
 import type { SharedReading } from './shared-reading.ts';
-import type { PlacedSubscription, SubscriptionIdentity, TopicSubscriptions } from './topic-subscriptions.ts';
-import type { Topic } from './topics.ts';
 
 /** The subscriptions as the broker's own upkeep sees them. */
 export interface ManagedSubscriptions extends TopicSubscriptions {

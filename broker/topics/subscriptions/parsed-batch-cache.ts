@@ -1,4 +1,4 @@
-import { openOnce } from '../../storage/open-once.ts';
+import { openOnce } from '../../../storage/open-once.ts';
 import {
   BATCH_HEADER_BYTES,
   BatchField,
@@ -6,12 +6,12 @@ import {
   Codec,
   codecOf,
   endOffsetOf,
-} from '../../storage/records/batch.ts';
-import { decompressRecords } from '../../storage/records/compression/decompress.ts';
-import type { StoredRecord } from '../../storage/records/record.ts';
-import { readSection } from '../../storage/records/record-reader.ts';
-import { Slab } from '../../storage/slab.ts';
-import type { ParsedBatch } from './topic-subscriptions.ts';
+} from '../../../storage/records/batch.ts';
+import { decompressRecords } from '../../../storage/records/compression/decompress.ts';
+import type { StoredRecord } from '../../../storage/records/record.ts';
+import { readSection } from '../../../storage/records/record-reader.ts';
+import { Slab } from '../../../storage/slab.ts';
+import type { ParsedBatch } from '../topic-subscriptions.ts';
 
 /** About what the objects cost, beyond the records' bytes. */
 const BATCH_OVERHEAD_BYTES = 512;

@@ -1,8 +1,8 @@
 import t from 'tap';
-import { buildBatch } from '../../storage/records/batch-builder.ts';
-import { Slab } from '../../storage/slab.ts';
+import { buildBatch } from '../../../storage/records/batch-builder.ts';
+import { Slab } from '../../../storage/slab.ts';
+import { claim, SubscriptionsRig } from '../test-support/subscriptions-rig.ts';
 import { MIN_READ_AHEAD_BYTES } from './shared-reading.ts';
-import { claim, SubscriptionsRig } from './test-support/subscriptions-rig.ts';
 
 const KIB = 1024;
 

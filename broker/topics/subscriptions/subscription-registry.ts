@@ -1,31 +1,31 @@
 import { randomUUID } from 'node:crypto';
-import { Cursor, type CursorPosition } from '../../storage/cursor/cursor.ts';
-import type { CursorStore } from '../../storage/cursor/cursor-store.ts';
-import { isStorageError, StorageError } from '../../storage/errors.ts';
-import { KeyedQueue } from '../../storage/keyed-queue.ts';
-import type { Logger } from '../../storage/logger.ts';
-import { parseJson, putJson } from '../../storage/metadata/json.ts';
-import { metadataKey } from '../../storage/metadata/keys.ts';
-import type { MetadataStore } from '../../storage/metadata/metadata-store.ts';
-import type { BundleStorage } from '../../storage/storage.ts';
-import { type Ownership, partitionKey } from '../ownership.ts';
-import { type BacklogLimit, offsetKeptUnder, offsetWithin } from './backlog-size.ts';
-import { DurableSubscription, type SubscriptionRecord } from './durable-subscription.ts';
-import { offsetAt, PartitionBacklog } from './partition-backlog.ts';
-import { isFollowed, type PartitionLog } from './reached-log.ts';
-import { SharedReading } from './shared-reading.ts';
-import type { ManagedSubscriptions, SubscriptionRef, SubscriptionShare } from './subscription-share.ts';
-import { nameOf, SubscriptionTable } from './subscription-table.ts';
-import { partitionLogId, type TopicRegistry } from './topic-registry.ts';
+import { Cursor, type CursorPosition } from '../../../storage/cursor/cursor.ts';
+import type { CursorStore } from '../../../storage/cursor/cursor-store.ts';
+import { isStorageError, StorageError } from '../../../storage/errors.ts';
+import { KeyedQueue } from '../../../storage/keyed-queue.ts';
+import type { Logger } from '../../../storage/logger.ts';
+import { parseJson, putJson } from '../../../storage/metadata/json.ts';
+import { metadataKey } from '../../../storage/metadata/keys.ts';
+import type { MetadataStore } from '../../../storage/metadata/metadata-store.ts';
+import type { BundleStorage } from '../../../storage/storage.ts';
+import { type Ownership, partitionKey } from '../../ownership.ts';
+import { isFollowed, type PartitionLog } from '../reached-log.ts';
+import { partitionLogId, type TopicRegistry } from '../topic-registry.ts';
 import type {
   PlacedSubscription,
   StartPosition,
   SubscriptionIdentity,
   TopicBacklog,
   TopicSubscriptions,
-} from './topic-subscriptions.ts';
-import { topicKey } from './topic-table.ts';
-import type { Topic } from './topics.ts';
+} from '../topic-subscriptions.ts';
+import { topicKey } from '../topic-table.ts';
+import type { Topic } from '../topics.ts';
+import { type BacklogLimit, offsetKeptUnder, offsetWithin } from './backlog-size.ts';
+import { DurableSubscription, type SubscriptionRecord } from './durable-subscription.ts';
+import { offsetAt, PartitionBacklog } from './partition-backlog.ts';
+import { SharedReading } from './shared-reading.ts';
+import type { ManagedSubscriptions, SubscriptionRef, SubscriptionShare } from './subscription-share.ts';
+import { nameOf, SubscriptionTable } from './subscription-table.ts';
 
 const SUBSCRIPTIONS = 'subscriptions';
 

@@ -1,5 +1,5 @@
-import { firstIndexWhere } from '../../storage/sorted.ts';
-import type { LedgerOutline, PartitionLog } from './reached-log.ts';
+import { firstIndexWhere } from '../../../storage/sorted.ts';
+import type { LedgerOutline, PartitionLog } from '../reached-log.ts';
 
 /** Counts the offsets that compaction has emptied, from the ledgers' summaries and so in whole ledgers only. */
 export class CompactionGaps {

@@ -1,6 +1,6 @@
-import { partitionKey } from '../ownership.ts';
+import { partitionKey } from '../../ownership.ts';
+import type { SubscriptionIdentity } from '../topic-subscriptions.ts';
 import type { DurableSubscription } from './durable-subscription.ts';
-import type { SubscriptionIdentity } from './topic-subscriptions.ts';
 
 export const nameOf = ({ owner, name }: SubscriptionIdentity): string => JSON.stringify([owner, name]);
 

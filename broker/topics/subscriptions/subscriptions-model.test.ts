@@ -1,10 +1,10 @@
 import assert from 'node:assert/strict';
 import fc from 'fast-check';
 import t from 'tap';
-import { Codec } from '../../storage/records/batch.ts';
-import { readAnyRecords } from '../../storage/records/record-reader.ts';
-import { batchOf } from '../../storage/test-support/storage-rig.ts';
-import { claim, SubscriptionsRig } from './test-support/subscriptions-rig.ts';
+import { Codec } from '../../../storage/records/batch.ts';
+import { readAnyRecords } from '../../../storage/records/record-reader.ts';
+import { batchOf } from '../../../storage/test-support/storage-rig.ts';
+import { claim, SubscriptionsRig } from '../test-support/subscriptions-rig.ts';
 
 /** One durable subscription, beside plain sets that say what it may do. */
 class Model {

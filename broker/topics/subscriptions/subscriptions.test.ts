@@ -1,9 +1,9 @@
 import t from 'tap';
-import { PRODUCER_EXPIRY_MS } from '../../storage/log/producer-table.ts';
-import { Codec } from '../../storage/records/batch.ts';
-import { failing } from '../../storage/test-support/storage-rig.ts';
-import { claim, SubscriptionsRig } from './test-support/subscriptions-rig.ts';
-import { partitionLogId } from './topic-registry.ts';
+import { PRODUCER_EXPIRY_MS } from '../../../storage/log/producer-table.ts';
+import { Codec } from '../../../storage/records/batch.ts';
+import { failing } from '../../../storage/test-support/storage-rig.ts';
+import { claim, SubscriptionsRig } from '../test-support/subscriptions-rig.ts';
+import { partitionLogId } from '../topic-registry.ts';
 
 async function openRig(settings = {}) {
   const rig = Object.assign(new SubscriptionsRig(), settings);

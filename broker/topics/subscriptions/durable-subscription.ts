@@ -1,9 +1,9 @@
-import type { Cursor, CursorPosition } from '../../storage/cursor/cursor.ts';
-import type { CursorStore } from '../../storage/cursor/cursor-store.ts';
+import type { Cursor, CursorPosition } from '../../../storage/cursor/cursor.ts';
+import type { CursorStore } from '../../../storage/cursor/cursor-store.ts';
+import type { PartitionLog } from '../reached-log.ts';
+import type { SubscriptionIdentity } from '../topic-subscriptions.ts';
 import { PartitionBacklog } from './partition-backlog.ts';
-import type { PartitionLog } from './reached-log.ts';
 import type { SharedReading } from './shared-reading.ts';
-import type { SubscriptionIdentity } from './topic-subscriptions.ts';
 
 /** What the metadata holds of a durable subscription. */
 export interface SubscriptionRecord extends SubscriptionIdentity {
