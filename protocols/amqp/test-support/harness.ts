@@ -4,6 +4,7 @@ import amqp from 'amqplib';
 import type { Test } from 'tap';
 import { AlarmMonitor } from '../../../broker/alarms.ts';
 import type { PrivateQueues } from '../../../broker/queues/private-queues.ts';
+import { eventually } from '../../../compat-tests/support/eventually.ts';
 import { parseSettings, SETTINGS } from '../../../src/config/settings.ts';
 import { openCore } from '../../../src/startup/open-core.ts';
 import { Teardown } from '../../../storage/teardown.ts';
@@ -87,9 +88,5 @@ export async function startHandler(t: Test, options: Partial<AmqpOptions> = {}, 
 }
 
 export async function until(condition: () => boolean | Promise<boolean>) {
-  const deadlineMs = performance.now() + 20_000;
-  while (!(await condition())) {
-    if (performance.now() > deadlineMs) throw new Error(`Timed out waiting for ${condition}`);
-    await new Promise((resolve) => setTimeout(resolve, 10));
-  }
+  await eventually(condition, String(condition), { timeoutMs: 20_000 });
 }

@@ -2,6 +2,7 @@ import { connectZooKeeper } from '../../../storage/zookeeper/client.ts';
 import { ZooKeeperError } from '../../../storage/zookeeper/zookeeper.ts';
 import { createLogger } from '../../logging.ts';
 import { StartupError } from '../../startup-error.ts';
+import { print, printJson } from '../output/print.ts';
 import type { StatusSettings } from './settings.ts';
 import { type ClusterStatus, readClusterStatus } from './status.ts';
 import { statusText } from './status-text.ts';
@@ -20,8 +21,7 @@ export async function showClusterStatus(settings: StatusSettings): Promise<boole
   const status = await fetchStatus(settings).catch((cause: unknown) => {
     throw cause instanceof ZooKeeperError ? new StartupError(cause.message, { cause }) : cause;
   });
-  // A reader such as `head` may leave early.
-  process.stdout.on('error', () => undefined);
-  process.stdout.write(settings.json ? `${JSON.stringify(status, undefined, 2)}\n` : statusText(status));
+  if (settings.json) printJson(status);
+  else print(statusText(status));
   return status.problems.length === 0;
 }
