@@ -2,6 +2,7 @@ import type { Command, Option } from 'commander';
 import type { Address } from '../../../protocols/handler.ts';
 import type { ClusterAccess } from '../../migrate/kafka/client/cluster.ts';
 import type { Login } from '../../migrate/kafka/client/sasl.ts';
+import { type SourceTlsFlags, sourceTls } from '../../migrate/source-tls.ts';
 import { CommandFailure, ExitCode } from '../command-line.ts';
 import { withAdmin } from '../remote/admin.ts';
 import { addRemoteFlags, type RemoteFlags, readFlagFile } from '../remote/remote.ts';
@@ -11,15 +12,12 @@ const PASSWORD_VARIABLE = 'HEADRACE_FROM_PASSWORD';
 const ADDRESS = /^(?:\[([\da-f:.]+)\]|([\w.-]+)):(\d{1,5})$/i;
 const MAX_PORT = 65_535;
 
-export interface AccessFlags extends RemoteFlags {
+export interface AccessFlags extends RemoteFlags, SourceTlsFlags {
   readonly from: string;
   readonly fromUser?: string;
   readonly fromPasswordFile?: string;
   readonly fromMechanism?: Login['mechanism'];
   readonly fromTls?: boolean;
-  readonly fromCaFile?: string;
-  readonly fromCertFile?: string;
-  readonly fromKeyFile?: string;
   readonly to?: string;
   readonly toMechanism?: Login['mechanism'];
 }
@@ -77,17 +75,10 @@ async function sourceLogin({ fromUser, fromPasswordFile, fromMechanism }: Access
 }
 
 export async function resolveSource(flags: AccessFlags): Promise<ClusterAccess> {
-  const { fromTls, fromCaFile, fromCertFile, fromKeyFile = fromCertFile } = flags;
-  const read = async (path: string | undefined, flag: string): Promise<string | undefined> =>
-    path === undefined ? undefined : readFlagFile(path, flag);
-  const tls = {
-    ca: await read(fromCaFile, '--from-ca-file'),
-    cert: await read(fromCertFile, '--from-cert-file'),
-    key: await read(fromKeyFile, '--from-key-file'),
-  };
+  const tls = await sourceTls(flags);
   return {
     bootstrap: parseAddresses(flags.from, '--from'),
-    tls: (fromTls ?? fromCaFile ?? fromKeyFile) ? tls : undefined,
+    tls: flags.fromTls || tls.ca !== undefined || tls.key !== undefined ? tls : undefined,
     login: await sourceLogin(flags),
   };
 }
