@@ -6,7 +6,7 @@ import { metadataKey } from '../../storage/metadata/keys.ts';
 import type { MetadataStore } from '../../storage/metadata/metadata-store.ts';
 import type { Definitions } from '../definitions.ts';
 import { InvalidUserError, type Users } from '../users/users.ts';
-import type { Token, TokenRequest, Tokens } from './tokens.ts';
+import { HTTP_ID_PREFIX, type Token, type TokenRequest, type Tokens } from './tokens.ts';
 
 const TOKENS = 'tokens';
 export const MAX_TOKENS = 100_000;
@@ -18,7 +18,7 @@ const SETTLING_MS = 60 * 60_000;
 const ID_BYTES = 8;
 const SECRET_BYTES = 32;
 /** The prefix lets a scanner for leaked secrets know one. */
-const SECRET_FORM = /^hrt_([\da-f]{16})_[\da-f]{64}$/;
+const SECRET_FORM = /^hrt_((?:http)?[\da-f]{16})_[\da-f]{64}$/;
 
 interface StoredToken extends Token {
   /** So that a later user of the same name does not inherit it. */
@@ -69,7 +69,12 @@ export class TokenStore implements Tokens {
     return own.map(withoutDigest).sort((a, b) => a.issuedAtMs - b.issuedAtMs);
   }
 
-  async issue({ user, description = '', lifetimeMs }: TokenRequest): Promise<{ token: Token; secret: string }> {
+  async issue({
+    user,
+    description = '',
+    lifetimeMs,
+    isForHttp,
+  }: TokenRequest): Promise<{ token: Token; secret: string }> {
     const { users, clock } = this.#parts;
     const userId = users.idOf(user);
     if (userId === undefined) throw new InvalidUserError(`there is no user ${JSON.stringify(user)}`);
@@ -78,7 +83,7 @@ export class TokenStore implements Tokens {
     }
     await this.#sweep();
     if (this.#byKey.size >= MAX_TOKENS) throw new InvalidUserError(`there may be at most ${MAX_TOKENS} tokens`);
-    const id = randomBytes(ID_BYTES).toString('hex');
+    const id = (isForHttp ? HTTP_ID_PREFIX : '') + randomBytes(ID_BYTES).toString('hex');
     const secret = `hrt_${id}_${randomBytes(SECRET_BYTES).toString('hex')}`;
     const issuedAtMs = clock.nowMs();
     const expiresAtMs = lifetimeMs === undefined ? undefined : issuedAtMs + lifetimeMs;

@@ -1,5 +1,9 @@
 /** Finds the secret part of each token in a text. */
-export const TOKEN_SECRETS = /(?<=hrt_[\da-f]{16}_)[\da-f]+/g;
+export const TOKEN_SECRETS = /(?<=hrt_(?:http)?[\da-f]{16}_)[\da-f]+/g;
+/** Starts the id of a token that the HTTP port takes too. The id is stored and is part of the secret, so it cannot be changed. */
+export const HTTP_ID_PREFIX = 'http';
+
+export const isForHttp = ({ id }: Token): boolean => id.startsWith(HTTP_ID_PREFIX);
 
 /** What is known of a token. Its secret is not among it. */
 export interface Token {
@@ -15,6 +19,8 @@ export interface TokenRequest {
   readonly description?: string | undefined;
   /** Without it the token lasts until it is revoked. */
   readonly lifetimeMs?: number | undefined;
+  /** Without it the token is for native clients only, and so never has the powers of its user's tags. */
+  readonly isForHttp?: boolean | undefined;
 }
 
 /**

@@ -83,7 +83,7 @@ t.test('users, tokens and ACLs', PATIENCE, async (t) => {
   t.match(await run('produce open --value x', asAnn), { code: 5 });
   await headrace('acls add ann write --topic op --prefixed');
   t.match(await headrace('acls list ann'), /^User:ann +allow +write +topic +op +prefixed +\*$/m);
-  const withToken = { env: { HEADRACE_TOKEN: await headrace('users issue-token ann') } };
+  const withToken = { env: { HEADRACE_TOKEN: await headrace('users issue-token ann --http') } };
   t.equal(await headrace('produce open --value x', withToken), 'Stored 1 message.\n');
   t.match(await run('users list', withToken), { code: 5 });
 

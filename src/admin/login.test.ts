@@ -75,7 +75,7 @@ t.test("a browser's own password dialog is kept away from the console", async (t
 
 t.test("a token has its user's rights until it is revoked", async (t) => {
   await addUser('robot');
-  const { id, secret } = await admin.issueToken('robot', { description: 'deploys' });
+  const { id, secret } = await admin.issueToken('robot', { description: 'deploys', isForHttp: true });
   const robot = checkedClient(url, { token: secret });
   t.equal((await robot.overview()).session.user, 'robot');
   await t.rejects(robot.users(), { status: 403 });
@@ -83,6 +83,13 @@ t.test("a token has its user's rights until it is revoked", async (t) => {
   await admin.revokeToken('robot', id);
   await t.rejects(robot.overview(), { status: 401 });
   await t.rejects(admin.revokeToken('robot', id), { status: 404 });
+});
+
+t.test("a token that was made for a native client gets none of its user's powers here", async (t) => {
+  const { id, secret } = await admin.issueToken('admin');
+  const refusal = { status: 401, message: /native clients only/ };
+  await t.rejects(checkedClient(url, { token: secret }).users(), refusal);
+  await t.rejects(checkedClient(url, { token: secret.replace(id, `http${id}`) }).users(), { status: 401 });
 });
 
 t.test('a user made here logs in on the other ports, and keeps what a change leaves out', async (t) => {

@@ -1,3 +1,4 @@
+import { isForHttp } from '../../broker/tokens/tokens.ts';
 import { hasBrowserAgent } from '../../protocols/browsers.ts';
 import type { BrokerView } from '../../protocols/handler.ts';
 import { HttpError, type HttpRequest } from '../../protocols/http.ts';
@@ -36,7 +37,14 @@ function admit(broker: BrokerView, request: HttpRequest, user: string | null | u
 async function byAuthorization(broker: BrokerView, request: HttpRequest, header: string): Promise<Caller> {
   const secret = /^Bearer +(\S+)$/i.exec(header)?.[1];
   if (secret) {
-    const holder = admit(broker, request, broker.tokens.verify(secret)?.user);
+    const token = broker.tokens.verify(secret);
+    if (token && !isForHttp(token)) {
+      throw unauthorized(
+        request,
+        'the token is for native clients only; headrace users issue-token --http makes one for here',
+      );
+    }
+    const holder = admit(broker, request, token?.user);
     if (holder) return holder;
     throw unauthorized(request, 'the token is unknown, expired or revoked');
   }

@@ -1,4 +1,4 @@
-import type { Token as StoredToken } from '../../../broker/tokens/tokens.ts';
+import { isForHttp, type Token as StoredToken } from '../../../broker/tokens/tokens.ts';
 import { notFound } from '../errors.ts';
 import { paged } from '../paging.ts';
 import { type Route, route } from '../route.ts';
@@ -9,8 +9,9 @@ import { userOf } from './users.ts';
 
 const role = 'administrator';
 
-function tokenJson({ id, user, description, issuedAtMs, expiresAtMs }: StoredToken): Json.Token {
-  return { id, user, description, issuedAtMs, expiresAtMs: expiresAtMs ?? null };
+function tokenJson(token: StoredToken): Json.Token {
+  const { id, user, description, issuedAtMs, expiresAtMs } = token;
+  return { id, user, description, issuedAtMs, expiresAtMs: expiresAtMs ?? null, isForHttp: isForHttp(token) };
 }
 
 export const tokenRoutes: readonly Route[] = [

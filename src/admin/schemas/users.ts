@@ -26,12 +26,23 @@ export const UserChange = z.strictObject({
 export const NewUser = UserChange.extend({ name: Name });
 
 export const Token = z
-  .object({ id: z.string(), user: z.string(), description: z.string(), issuedAtMs: Time, expiresAtMs: Time.nullable() })
+  .object({
+    id: z.string(),
+    user: z.string(),
+    description: z.string(),
+    issuedAtMs: Time,
+    expiresAtMs: Time.nullable(),
+    isForHttp: z.boolean(),
+  })
   .meta({ id: 'Token' });
 
 export const NewToken = z.strictObject({
   description: z.string().max(255).optional(),
   lifetimeMs: z.int().min(1).max(HUNDRED_YEARS_MS).optional().describe('Without it, until it is revoked'),
+  isForHttp: z
+    .boolean()
+    .optional()
+    .describe('Whether it logs in to `/v1` and `/metrics` too, and not only as a native client'),
 });
 
 export const IssuedToken = Token.extend({ secret: z.string().describe('Given only here') });

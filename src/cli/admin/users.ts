@@ -14,6 +14,7 @@ interface Flags extends CommonFlags, Partial<Patterns>, Pick<UserChange, 'hashin
   readonly newPasswordFile?: string;
   readonly vhost: string;
   readonly description?: string;
+  readonly http?: boolean;
   readonly lifetime?: number;
 }
 
@@ -38,15 +39,16 @@ const show: UserWork = async (client, _flags, name) => {
     each.virtualHost,
     ...[each.configure, each.write, each.read].map((pattern) => pattern || null),
   ]);
-  const tokenRows = tokens.map(({ id, description, expiresAtMs }) => [
+  const tokenRows = tokens.map(({ id, description, expiresAtMs, isForHttp }) => [
     id,
+    isForHttp ? 'native, HTTP' : 'native',
     description,
     expiresAtMs && timeText(expiresAtMs),
   ]);
   const text = paragraphs(
     userTable([user]),
     table(['VIRTUAL HOST', 'CONFIGURE', 'WRITE', 'READ'], permissions),
-    table(['TOKEN', 'DESCRIPTION', 'EXPIRES'], tokenRows),
+    table(['TOKEN', 'FOR', 'DESCRIPTION', 'EXPIRES'], tokenRows),
   );
   return { json: { ...user, tokens }, text };
 };
@@ -95,8 +97,8 @@ const revoke: UserWork = async (client, flags, name) => {
   return { json: { user: name, revoked: flags.vhost }, text: `Deleted ${permission}.` };
 };
 
-const issueToken: UserWork = async (client, { description, lifetime }, name) => {
-  const token = await client.issueToken(name, { description, lifetimeMs: lifetime });
+const issueToken: UserWork = async (client, { description, lifetime, http }, name) => {
+  const token = await client.issueToken(name, { description, lifetimeMs: lifetime, isForHttp: http });
   return { json: token, text: token.secret };
 };
 
@@ -139,6 +141,7 @@ export function defineUsers(users: Command): void {
   define(destroys(inHost(addSubcommand(users, 'revoke <name>', 'delete that permission'))), revoke);
   define(
     addSubcommand(users, 'issue-token <name>', 'print the secret of a new token')
+      .option('--http', "also for these commands, the admin API and the metrics, with the user's tags")
       .option('--description <text>', 'what it is for')
       .option('--lifetime <duration>', 'by default, until it is revoked', durationMs),
     issueToken,

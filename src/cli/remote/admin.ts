@@ -13,7 +13,8 @@ const EXIT_CODES: Readonly<Record<number, number>> = {
 
 function failureOf(error: AdminError, { login }: Remote): CommandFailure {
   if (error.cause instanceof CommandFailure) return error.cause;
-  const advice = error.status === 401 && !login ? '; add --user NAME, and set HEADRACE_PASSWORD' : '';
+  const advice =
+    error.status === 401 && !login && !process.env.HEADRACE_TOKEN ? '; add --user NAME, and set HEADRACE_PASSWORD' : '';
   return new CommandFailure(error.reason + advice, EXIT_CODES[error.status]);
 }
 
