@@ -26,7 +26,7 @@ export interface HttpResponse {
   readonly status: number;
   readonly headers?: Readonly<Record<string, string>>;
   /** An iterable is sent piece by piece, as fast as the client reads. */
-  readonly body?: string | Uint8Array | AsyncIterable<string>;
+  readonly body?: string | Uint8Array | AsyncIterable<string | Uint8Array>;
 }
 
 /** A handler's share of the HTTP port. The broker checks no credentials for it. */
@@ -49,6 +49,10 @@ export class HttpError extends Error {
     this.code = code;
     this.headers = headers;
   }
+}
+
+export function acceptsGzip(request: HttpRequest): boolean {
+  return /\bgzip\b(?!;\s*q=0(\.0*)?\s*(,|$))/.test(request.header('accept-encoding') ?? '');
 }
 
 export function badRequest(reason: string): HttpError {

@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
 import { promisify } from 'node:util';
 import { gzip } from 'node:zlib';
-import { HttpError, type HttpRequest, type HttpResponse } from '../../protocols/http.ts';
+import { acceptsGzip, HttpError, type HttpRequest, type HttpResponse } from '../../protocols/http.ts';
 import { importModule } from '../import-module.ts';
 
 /** Every path that is served. No part of a request's path reaches the file system. */
@@ -85,7 +85,7 @@ export async function serveConsole(request: HttpRequest): Promise<HttpResponse> 
 
   const headers = { ...HEADERS, 'content-type': file.type, etag: asset.etag };
   if (request.header('if-none-match') === asset.etag) return { status: 304, headers };
-  if (!/\bgzip\b(?!;\s*q=0(\.0*)?\s*(,|$))/.test(request.header('accept-encoding') ?? '')) {
+  if (!acceptsGzip(request)) {
     return { status: 200, headers, body: asset.plain };
   }
   return { status: 200, headers: { ...headers, 'content-encoding': 'gzip' }, body: asset.gzipped };

@@ -35,10 +35,10 @@ export function labelOf(name: string): string {
 
 /** Declares metrics that have one series for each of the same rows, with the same labels. */
 export class Table<Facts, Row> {
-  readonly #rowsOf: (facts: Facts) => readonly Row[];
+  readonly #rowsOf: (facts: Facts) => Iterable<Row>;
   readonly #labelsOf: (row: Row) => Labels;
 
-  constructor(rowsOf: (facts: Facts) => readonly Row[], labelsOf: (row: Row) => Labels = () => ({})) {
+  constructor(rowsOf: (facts: Facts) => Iterable<Row>, labelsOf: (row: Row) => Labels = () => ({})) {
     this.#rowsOf = rowsOf;
     this.#labelsOf = labelsOf;
   }
@@ -54,7 +54,7 @@ export class Table<Facts, Row> {
   /** In seconds. */
   histogram(name: string, help: string, read: (row: Row) => Latencies | undefined): Family<Facts> {
     const samples = (facts: Facts): Sample[] =>
-      this.#rowsOf(facts).flatMap((row) => {
+      [...this.#rowsOf(facts)].flatMap((row) => {
         const latencies = read(row);
         return latencies ? histogramSamples(name, this.#labelsOf(row), latencies) : [];
       });

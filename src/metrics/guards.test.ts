@@ -44,7 +44,7 @@ t.test('where clients must log in, it takes a password or a token of a user with
   const { password } = view.users.get('admin');
   await view.users.put({ name: 'watcher', password, tags: ['monitoring'] });
   await view.users.put({ name: 'app', password, tags: ['management'] });
-  const { token, secret } = await view.tokens.issue({ user: 'watcher' });
+  const { token, secret } = await view.tokens.issue({ user: 'watcher', isForHttp: true });
   const bearer = { authorization: `Bearer ${secret}` };
   t.equal(await statusOf(endpoints), 401);
   t.equal(await statusOf(endpoints, basic('guest', 'guest')), 401);
@@ -100,6 +100,15 @@ t.test('a metric of many series comes whole, and is declared once', async (t) =>
   offer(view, async () => Array.from({ length: 2500 }, (_, messages) => backlog(`${messages}`, { messages })));
   const series = (await scrape(endpoints)).all('headrace_backlog_messages');
   t.equal(series.filter(({ labels, value }, index) => labels.name === `${index}` && value === index).length, 2500);
+});
+
+t.test('the answer is compressed for a client that takes that', async (t) => {
+  const { endpoints } = await startSpied(t);
+  for (const encoding of ['gzip', 'identity']) {
+    const response = await fetch(`${endpoints.http}/metrics`, { headers: { 'accept-encoding': encoding } });
+    t.equal(response.headers.get('content-encoding') ?? 'identity', encoding);
+    t.match(await response.text(), /^headrace_build_info\{/m);
+  }
 });
 
 t.test('a source that fails costs only its own series, and none outlives its backlog', async (t) => {

@@ -1,5 +1,7 @@
+import { Readable } from 'node:stream';
+import { constants, createGzip } from 'node:zlib';
 import type { BrokerView } from '../../protocols/handler.ts';
-import { HttpError, type HttpRequest, type HttpResponse } from '../../protocols/http.ts';
+import { acceptsGzip, HttpError, type HttpRequest, type HttpResponse } from '../../protocols/http.ts';
 import type { Latencies } from '../../storage/latencies.ts';
 import { EventLoopDelay } from './event-loop-delay.ts';
 import { Exposition } from './exposition.ts';
@@ -23,6 +25,18 @@ export const FAMILIES = [
 /** Each that is still being read may hold a text of its own. */
 export const MAX_RESPONSES = 8;
 
+interface Rendered {
+  readonly texts: readonly string[];
+  /** Made when it is first asked for. */
+  gzipped?: Promise<Buffer[]>;
+}
+
+/** Off the event loop. Series are so alike that the fastest level leaves a tenth. */
+const compress = (texts: readonly string[]): Promise<Buffer[]> =>
+  Readable.from(texts)
+    .pipe(createGzip({ level: constants.Z_BEST_SPEED }))
+    .toArray();
+
 /** Answers one broker's scrapes. Those that overlap share one gathering and one text. */
 export class Scraper {
   readonly #broker: BrokerView;
@@ -30,7 +44,7 @@ export class Scraper {
   readonly #exposition = new Exposition(FAMILIES);
   readonly #gatherer: Gatherer;
   readonly #eventLoop: EventLoopDelay;
-  #rendering: Promise<string[]> | undefined;
+  #rendering: Promise<Rendered> | undefined;
   #responseCount = 0;
 
   constructor(broker: BrokerView, syncTimes: Latencies | undefined) {
@@ -53,24 +67,31 @@ export class Scraper {
     this.#rendering ??= this.#render().finally(() => {
       this.#rendering = undefined;
     });
-    const body = this.#send(await this.#rendering);
-    return { status: 200, headers: { 'content-type': this.#exposition.contentType }, body };
+    const rendered = await this.#rendering;
+    const headers = { 'content-type': this.#exposition.contentType };
+    if (!acceptsGzip(request)) return { status: 200, headers, body: this.#send(rendered.texts) };
+    rendered.gzipped ??= compress(rendered.texts);
+    return {
+      status: 200,
+      headers: { ...headers, 'content-encoding': 'gzip' },
+      body: this.#send(await rendered.gzipped),
+    };
   }
 
   stop(): void {
     this.#eventLoop.stop();
   }
 
-  async *#send(texts: readonly string[]): AsyncGenerator<string> {
+  async *#send<Piece>(pieces: readonly Piece[]): AsyncGenerator<Piece> {
     this.#responseCount++;
     try {
-      yield* texts;
+      yield* pieces;
     } finally {
       this.#responseCount--;
     }
   }
 
-  async #render(): Promise<string[]> {
+  async #render(): Promise<Rendered> {
     const facts: Facts = {
       eventLoopDelays: this.#eventLoop.read(),
       ...(await this.#gatherer.gather()),
@@ -78,6 +99,6 @@ export class Scraper {
       memory: process.memoryUsage(),
       syncTimes: this.#syncTimes,
     };
-    return this.#exposition.render(facts);
+    return { texts: await this.#exposition.render(facts) };
   }
 }

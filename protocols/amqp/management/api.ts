@@ -28,7 +28,7 @@ async function endingWith(response: HttpResponse, end: () => void): Promise<Http
   }
   const source = body[Symbol.asyncIterator]();
   const first = await source.next();
-  async function* pieces(): AsyncGenerator<string> {
+  async function* pieces(): AsyncGenerator<string | Uint8Array> {
     try {
       for (let piece = first; !piece.done; piece = await source.next()) yield piece.value;
     } finally {

@@ -13,9 +13,9 @@ interface TopicSum {
 const groupsOf = ({ kinds }: Facts): readonly BacklogSummary[] => kinds.get('group')?.backlogs ?? [];
 
 /** Only where a position is exported, so that the limit on those bounds these too. */
-function topicSumsOf(facts: Facts): TopicSum[] {
+function* topicSumsOf(facts: Facts): Generator<TopicSum> {
   const exported = new Set(facts.kinds.get('group')?.positions.map(({ position }) => position));
-  return groupsOf(facts).flatMap(({ name, positions }) => {
+  for (const { name, positions } of groupsOf(facts)) {
     const sums = new Map<string, TopicSum>();
     for (const { topic } of positions.filter((position) => exported.has(position))) {
       sums.set(topic, { name, topic, offset: 0, messages: 0 });
@@ -26,8 +26,8 @@ function topicSumsOf(facts: Facts): TopicSum[] {
       sum.offset += offset ?? 0;
       sum.messages += messages;
     }
-    return [...sums.values()];
-  });
+    yield* sums.values();
+  }
 }
 
 /** The cluster's own figures come from the owner of the first bundle, and a topic's from that of its first partition. */
