@@ -49,6 +49,8 @@ export interface BacklogSummary extends BacklogId, Lag {
   readonly topics: readonly string[];
   /** Empty for a queue that has joined no topic. */
   readonly positions: readonly Position[];
+  /** Its messages are all that it retains, read or not, as a stream's are. They do not mean that anyone is behind. */
+  readonly isRetention?: boolean;
 }
 
 export interface BacklogConsumer {
@@ -107,10 +109,15 @@ export interface Outcome {
   readonly failed: readonly { readonly id: string; readonly reason: string }[];
 }
 
+/** Is told, in a sentence, of a part that a list goes without. */
+export type OnMissing = (problem: string) => void;
+
 export interface BacklogFilter {
   readonly scope?: string;
   /** In a cluster, leaves out what other brokers own. Over all brokers each position then appears once. */
   readonly localOnly?: boolean;
+  /** With this, what a silent broker or an unowned bundle has may be left out. Without it the list is whole, or fails. */
+  readonly onMissing?: OnMissing;
 }
 
 /** Whose rights apply. `broker` is the broker itself, which may do everything. */

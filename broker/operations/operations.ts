@@ -33,7 +33,7 @@ export class Operations {
     );
     this.targets.register('topic', async () => {
       const { TopicTarget } = await import('./topics/topic-target.ts');
-      return new TopicTarget(core, await this.topics(), this.services.remote('partitions'));
+      return new TopicTarget(core, await this.topics(), this.services.remote('partitions'), this.trafficOf('http'));
     });
   }
 

@@ -1,8 +1,9 @@
 import amqp from 'amqplib';
 import t from 'tap';
+import { PeerServer } from '../../broker/cluster/peers/peer-server.ts';
 import { eventually } from '../../compat-tests/support/eventually.ts';
 import { InProcessCluster } from '../test-support/in-process-cluster.ts';
-import { group, queue, topicTarget, valued, valuesOf } from './test-support/admin-broker.ts';
+import { group, namesOf, queue, topicTarget, valued, valuesOf } from './test-support/admin-broker.ts';
 import { checkedClient, exchange, GUEST } from './test-support/checked-client.ts';
 
 const cluster = await InProcessCluster.start(2);
@@ -62,6 +63,48 @@ t.test('a session is good on every broker', async (t) => {
   t.equal((await at(second).overview()).session.user, 'guest');
   await at(second).logOut();
   await t.rejects(at(first).overview(), { status: 401 });
+});
+
+t.test('lists go without a silent broker, and say so', async (t) => {
+  const own = await InProcessCluster.start(2);
+  t.teardown(() => own.stop());
+  const [asked, silent] = [own.ownerOf('amqp:/'), own.otherThanOwnerOf('amqp:/')];
+  const client = checkedClient(asked.endpoints.http);
+  const { ownership } = asked.view;
+  const names = Array.from({ length: 50 }, (_, index) => `group-${index}`);
+  const [near, far] = [true, false].map((owns) =>
+    names.find((name) => ownership.owns(ownership.bundleOf(name)) === owns),
+  );
+  await client.createTopic({ name: 'wide', partitionCount: 24 });
+  await client.createBacklog(queue('joined'), { topic: 'wide' });
+  await client.createBacklog({ ...queue('onward'), kind: 'forwarder' }, { topic: 'wide', exchange: 'amq.topic' });
+  await client.createBacklog({ ...group('audit'), kind: 'subscription', topic: 'wide' });
+  await client.publish(
+    topicTarget('wide'),
+    Array.from({ length: 24 }, (_, partition) => ({ partition, value: '' })),
+  );
+  for (const name of [near, far]) await client.seek(group(name), [{ topic: 'wide', to: 'earliest' }]);
+  const reachable = (await client.topic({ name: 'wide' })).partitions.filter(({ brokerId }) => brokerId === asked.id);
+  t.hasStrict(await client.backlogs(), { total: 5, problems: [] });
+
+  // Only a call that has come over a link has an id.
+  const { handle } = PeerServer.prototype;
+  t.capture(PeerServer.prototype, 'handle', function (call) {
+    return 'id' in call && call.method.startsWith('operations.') ? new Promise(() => {}) : handle.call(this, call);
+  });
+  const [backlogs, topics, connections] = await Promise.all([
+    client.backlogs(),
+    client.topics({ sizes: true }),
+    client.connections(),
+  ]);
+  t.strictSame(namesOf(backlogs), ['audit', near, 'joined', 'onward']);
+  t.hasStrict(backlogs.items, Array(3).fill({ messages: reachable.length }));
+  t.strictSame(backlogs.problems.sort(), [
+    `What broker ${silent.id} has is missing.`,
+    'What waits in partitions whose owner cannot be reached is not counted.',
+  ]);
+  t.hasStrict(topics.items, [{ name: 'wide', messages: null }]);
+  t.strictSame(connections.problems, [`Broker ${silent.id} does not answer.`]);
 });
 
 t.test('a broker that goes takes its sessions and its share of the totals with it', async (t) => {

@@ -12,6 +12,8 @@ export const MAX_NAME_LENGTH = 4096;
 
 export const DEFAULT_PAGE_SIZE = 100;
 export const MAX_PAGE_SIZE = 1000;
+/** Every page of backlogs measures them all, so a client that wants them all should need few. */
+export const MAX_BACKLOG_PAGE_SIZE = 10_000;
 /** A page of topics has sizes for this many partitions, since each must be opened. */
 export const MAX_SIZED_PARTITIONS = 2000;
 

@@ -1,4 +1,4 @@
-import type { BrokerNode } from '../../broker/ownership.ts';
+import { type BrokerNode, NO_BROKER, type Ownership } from '../../broker/ownership.ts';
 import type { BrokerView } from '../../protocols/handler.ts';
 import { unlessUnavailable } from './errors.ts';
 import { PEER_TIMEOUT_MS } from './limits.ts';
@@ -31,6 +31,13 @@ export function reportsOfAll({ ownership, peers }: BrokerView): Promise<Reported
     return { node, report };
   };
   return Promise.all(ownership.brokers().map(ask));
+}
+
+/** As a problem, if there are any. */
+export function unownedBundles(ownership: Ownership): string[] {
+  const owners = Array.from({ length: ownership.bundleCount }, (_, bundle) => ownership.ownerOf(bundle));
+  const count = owners.filter(({ id }) => id === NO_BROKER.id).length;
+  return count > 0 ? [`Bundles with no owner: ${count} of ${owners.length}.`] : [];
 }
 
 export const silenceOf = ({ id }: BrokerNode): string => `Broker ${id} does not answer.`;

@@ -3,6 +3,9 @@ import amqp from 'amqplib';
 import t from 'tap';
 import { parse } from 'yaml';
 import { eventually } from '../../compat-tests/support/eventually.ts';
+import { LATENCY_BOUNDS_MS } from '../../storage/latencies.ts';
+import { queue, topicTarget, valued } from '../admin/test-support/admin-broker.ts';
+import { checkedClient } from '../admin/test-support/checked-client.ts';
 import { InProcessCluster } from '../test-support/in-process-cluster.ts';
 import { FAMILIES } from './scraper.ts';
 import { makeBacklogs, scrape, startSpied } from './test-support/scrape.ts';
@@ -95,6 +98,34 @@ t.test('a broker with a backlog of each kind', async (t) => {
     const labels = metrics.samples.flatMap((sample) => Object.keys(sample.labels));
     t.same([...new Set(listed)].filter((word) => !labels.includes(word)).sort(), names.sort());
   });
+});
+
+t.test('a histogram counts each batch in the buckets from its own up', async (t) => {
+  const { endpoints, view } = await startSpied(t);
+  for (const elapsedMs of [0, LATENCY_BOUNDS_MS[1], 3_600_000]) view.operations.trafficOf('mine').stored(elapsedMs);
+  const { all, value } = await scrape(endpoints);
+  const [name, labels] = ['headrace_publish_duration_seconds', { protocol: 'mine' }];
+  t.same(
+    all(`${name}_bucket`, labels).map((bucket) => [bucket.labels.le, bucket.value]),
+    [...LATENCY_BOUNDS_MS.map((boundMs, index) => [`${boundMs / 1000}`, index === 0 ? 1 : 2]), ['+Inf', 3]],
+  );
+  t.same(
+    [value(`${name}_count`, labels), value(`${name}_sum`, labels)],
+    [3, (3_600_000 + LATENCY_BOUNDS_MS[1]) / 1000],
+  );
+});
+
+t.test('what the admin API publishes is traffic, and what a stream retains is no backlog', async (t) => {
+  const { endpoints } = await startSpied(t);
+  const client = checkedClient(endpoints.http);
+  await client.createTopic({ name: 'orders' });
+  await client.publish(topicTarget('orders'), valued('a', 'b'));
+  await client.createBacklog(queue('events'), { type: 'stream' });
+  await client.publish(queue('events'), valued('kept'));
+  const { all, value } = await scrape(endpoints);
+  t.equal(value('headrace_messages_in_total', { protocol: 'http' }), 2);
+  t.same([all('headrace_backlog_held_bytes'), value('rabbitmq_queue_messages')], [[], 1]);
+  t.hasStrict(await client.backlogs(), { items: [{ messages: 1, isRetention: true }], totals: { messages: 0 } });
 });
 
 t.test('in a cluster each topic, group, queue and subscription is on one broker', async (t) => {

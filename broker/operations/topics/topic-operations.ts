@@ -1,21 +1,23 @@
 import type { Range } from '../../../storage/cursor/range-set.ts';
 import type { AclOperation } from '../../acls/acls.ts';
+import { mapByWeight } from '../../in-turns.ts';
 import { isOnlyCompacted } from '../../topics/topic-settings.ts';
 import type { Topic } from '../../topics/topics.ts';
-import type { Caller, Moved, SeekTarget } from '../backlog-source.ts';
+import type { Caller, Moved, OnMissing, Position, SeekTarget } from '../backlog-source.ts';
 import { PageBudget, parseTopicMessageId, type TopicMessagePlace, topicMessageId } from '../message-query.ts';
 import type { MessagePage, MessageQuery, ShownMessage } from '../messages.ts';
 import { OperationError } from '../operation-error.ts';
-import type { Remote } from '../remote.ts';
+import { noneIfUnavailable, type Remote } from '../remote.ts';
 import type { PartitionLag } from './lag-meter.ts';
 import type { OperationsCore } from './operations-core.ts';
-import type { OwnedPartitions, PartitionSummary, Place, Purged } from './owned-partitions.ts';
+import type { OwnedPartitions, PartitionSummary, Place, PlacedReader, Purged } from './owned-partitions.ts';
 import { bundleOf, checkPartition, partitionsOf, placeOf } from './places.ts';
 
 export type { PartitionLag, PartitionSummary, Purged };
 
 /** Each may be a call to another broker, even if it is empty. */
 const MAX_PARTITIONS_PER_PAGE = 256;
+const UNCOUNTED = 'What waits in partitions whose owner cannot be reached is not counted.';
 
 /** A reader's place in one partition. */
 export interface Reading {
@@ -27,6 +29,11 @@ export interface Reading {
   readonly acknowledged?: readonly Range[];
   /** Whether retention waits for this reader, as for a durable subscription. */
   readonly holdsRetention?: boolean;
+}
+
+function readerOf({ topic, partition, offset, acknowledged = [], holdsRetention = false }: Reading): PlacedReader {
+  const { id: topicId, namespace, name } = topic;
+  return { topicId, namespace, topic: name, partition, offset, acknowledged, holdsRetention };
 }
 
 const inOrder = (one: Omit<TopicMessagePlace, 'offset'>, other: Omit<TopicMessagePlace, 'offset'>): number =>
@@ -57,23 +64,69 @@ export class TopicOperations {
   }
 
   /** In the order given, with zeros for a partition that is gone. `LagMeter` says how far it is exact. */
-  lags(readings: readonly Reading[]): Promise<PartitionLag[]> {
-    const readers = readings.map(({ topic, partition, offset, acknowledged = [], holdsRetention = false }) => ({
-      ...placeOf(topic, partition),
-      offset,
-      acknowledged,
-      holdsRetention,
-    }));
+  async lags(readings: readonly Reading[]): Promise<PartitionLag[]> {
+    const readers = await mapByWeight(readings, readerOf);
     return this.#byOwner(readers, (bundle, share) => this.#owners.onOwner(bundle, 'lags', share));
   }
 
-  /** Of all the partitions of these topics, or with `localOnly` of this broker's. It wakes no resting log. */
-  async partitions(topics: readonly Topic[], { localOnly = false } = {}): Promise<PartitionSummary[]> {
+  /**
+   * Measures many readers in one call for each bundle, and gives each its positions. `place` says how a reader's own kind shows
+   * a reading. With `onMissing`, those in partitions that cannot be reached are left out.
+   */
+  async positions<Own extends Reading>(
+    readers: readonly (readonly Own[])[],
+    place: (reading: Own, lag: PartitionLag) => Pick<Position, 'offset' | 'consumer'>,
+    onMissing?: OnMissing,
+  ): Promise<Position[][]> {
+    const readings = readers.flat();
+    const lags = await (onMissing ? this.#reachableLags(readings, onMissing) : this.lags(readings));
+    let next = 0;
+    const positionOf = (reading: Own): Position | never[] => {
+      const lag = lags[next++];
+      if (!lag) return [];
+      const { messages, seconds, bytes, heldBytes, endOffset, acknowledgedAhead } = lag;
+      const {
+        topic: { namespace, name: topic },
+        partition,
+      } = reading;
+      const { offset, consumer } = place(reading, lag);
+      const position = {
+        namespace,
+        topic,
+        partition,
+        offset,
+        endOffset,
+        acknowledgedAhead,
+        messages,
+        seconds,
+        bytes,
+        heldBytes,
+      };
+      return consumer ? { ...position, consumer } : position;
+    };
+    return mapByWeight(
+      readers,
+      (own) => own.flatMap(positionOf),
+      ({ length }) => length,
+    );
+  }
+
+  /**
+   * Of all the partitions of these topics, or with `localOnly` of this broker's. It wakes no resting log. With `isImpatient` it
+   * does not wait long for a silent owner.
+   */
+  async partitions(
+    topics: readonly Topic[],
+    { localOnly = false, isImpatient = false } = {},
+  ): Promise<PartitionSummary[]> {
     const { ownership } = this.#core;
-    const places = topics
-      .flatMap((topic) => partitionsOf(topic).map((partition) => placeOf(topic, partition)))
-      .filter((place) => !localOnly || ownership.owns(bundleOf(ownership, place)));
-    const summaries = await this.#byOwner(places, (bundle, share) => this.#owners.onOwner(bundle, 'summaries', share));
+    const owners = isImpatient ? this.#owners.impatient : this.#owners;
+    const placesIn = (topic: Topic): Place[] =>
+      partitionsOf(topic)
+        .map((partition) => placeOf(topic, partition))
+        .filter((place) => !localOnly || ownership.owns(bundleOf(ownership, place)));
+    const places = (await mapByWeight(topics, placesIn, ({ partitionCount }) => partitionCount)).flat();
+    const summaries = await this.#byOwner(places, (bundle, share) => owners.onOwner(bundle, 'summaries', share));
     return summaries.filter((summary): summary is PartitionSummary => summary !== null);
   }
 
@@ -150,6 +203,12 @@ export class TopicOperations {
     return this.#byOwner(places, (bundle, share) => this.#owners.onOwner(bundle, 'purge', share, before ?? null));
   }
 
+  async #reachableLags(readings: readonly Reading[], onMissing: OnMissing): Promise<(PartitionLag | undefined)[]> {
+    return this.#byOwner(await mapByWeight(readings, readerOf), (bundle, share) =>
+      this.#owners.impatient.onOwner(bundle, 'lags', share).catch(noneIfUnavailable(onMissing, UNCOUNTED)),
+    );
+  }
+
   #locate(topic: Topic, partition: number): [bundle: number, place: Place] {
     checkPartition(topic, partition);
     const place = placeOf(topic, partition);
@@ -162,8 +221,8 @@ export class TopicOperations {
     call: (bundle: number, share: Item[]) => Promise<Result[]>,
   ): Promise<Result[]> {
     const shares = new Map<number, number[]>();
-    for (const [index, item] of items.entries()) {
-      const bundle = bundleOf(this.#core.ownership, item);
+    const bundles = await mapByWeight(items, (item) => bundleOf(this.#core.ownership, item));
+    for (const [index, bundle] of bundles.entries()) {
       const indexes = shares.get(bundle) ?? [];
       indexes.push(index);
       shares.set(bundle, indexes);

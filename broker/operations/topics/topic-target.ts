@@ -11,6 +11,7 @@ import type { Caller } from '../backlog-source.ts';
 import { OperationError } from '../operation-error.ts';
 import type { NewMessage, Published, PublishTarget } from '../publish-target.ts';
 import type { Remote } from '../remote.ts';
+import type { Traffic } from '../traffic.ts';
 import type { OperationsCore } from './operations-core.ts';
 import type { OwnedPartitions } from './owned-partitions.ts';
 import { bundleOf, checkPartition, placeOf } from './places.ts';
@@ -25,17 +26,20 @@ export class TopicTarget implements PublishTarget {
   readonly #core: OperationsCore;
   readonly #topics: TopicOperations;
   readonly #owners: Remote<OwnedPartitions>;
+  readonly #traffic: Traffic;
   #calls = 0;
 
-  constructor(core: OperationsCore, topics: TopicOperations, owners: Remote<OwnedPartitions>) {
+  constructor(core: OperationsCore, topics: TopicOperations, owners: Remote<OwnedPartitions>, traffic: Traffic) {
     this.#core = core;
     this.#topics = topics;
     this.#owners = owners;
+    this.#traffic = traffic;
   }
 
   async publish(caller: Caller, scope: string, name: string, messages: readonly NewMessage[]): Promise<Published[]> {
     const topic = this.#topics.find(caller, 'write', scope, name);
     const nowMs = this.#core.messageClock.nowMs();
+    const startedAtMs = this.#core.livenessClock.nowMs();
     // One call's messages without a key go to one partition, which keeps them in order.
     const keyless = this.#calls++ % topic.partitionCount;
     const shares = new Map<number, { indexes: number[]; records: NewRecord[] }>();
@@ -57,12 +61,15 @@ export class TopicTarget implements PublishTarget {
     const appends = writes.map(async ({ partition, indexes, batches }) => {
       const place = placeOf(topic, partition);
       const counts = batches.map(recordCountOf);
+      const bytes = batches.reduce((sum, { length }) => sum + length, 0);
       const bases = await this.#owners.onOwner(bundleOf(this.#core.ownership, place), 'append', place, batches);
+      this.#traffic.received(indexes.length, bytes);
       const offsets = bases.flatMap((base, at) => Array.from({ length: counts[at] ?? 0 }, (_, delta) => base + delta));
       for (const [at, index] of indexes.entries())
         published[index] = { isStored: true, partition, offset: offsets[at] };
     });
     await Promise.all(appends);
+    this.#traffic.stored(this.#core.livenessClock.nowMs() - startedAtMs);
     return published;
   }
 }

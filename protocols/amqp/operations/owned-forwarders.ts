@@ -7,6 +7,7 @@ import type {
   Move,
   Moved,
   MoveOptions,
+  OnMissing,
   Outcome,
 } from '../../../broker/operations/backlog-source.ts';
 import { totalLag } from '../../../broker/operations/lag.ts';
@@ -23,7 +24,7 @@ import { forwarderFromJson } from '../management/resources/forwarders.ts';
 import { type Actor, authorOf, checkAll, checkPermission, needsToForward } from '../requests/permissions.ts';
 import { partitionsOf } from '../topics/link-store.ts';
 import { checkPolicymaker, inHost } from './host-access.ts';
-import { planMoves, positionsOf } from './positions.ts';
+import { type Listing, listingOf, planMoves, positionsOf } from './positions.ts';
 import type { Settings } from './queue-settings.ts';
 
 const LOOK = { overseer: 'monitoring', isLook: true } as const;
@@ -52,8 +53,12 @@ async function backlogOf({ broker, definition }: Forwarder, { topic, partition }
   return backlog;
 }
 
-async function summarise({ server }: Actor, forwarders: readonly Forwarder[]): Promise<BacklogSummary[]> {
-  const all = await positionsOf(server.broker, await mapInTurns(forwarders, readingsOf));
+async function summarise(
+  { server }: Actor,
+  forwarders: readonly Forwarder[],
+  onMissing?: OnMissing,
+): Promise<BacklogSummary[]> {
+  const all = await positionsOf(server.broker, await mapInTurns(forwarders, readingsOf), onMissing);
   return forwarders.map((forwarder, index) => {
     const { virtualHost: scope, name, topic } = forwarder.definition;
     const { state } = forwarder.status();
@@ -116,9 +121,9 @@ export class OwnedForwarders {
     this.#server = server;
   }
 
-  list(caller: Caller, scope: string): Promise<BacklogSummary[]> {
+  list(caller: Caller, scope: string, mayOmit: boolean): Promise<Listing> {
     return inHost(this.#server, { caller, scope, ...LOOK }, (actor) =>
-      summarise(actor, this.#server.forwarders.list(actor.virtualHost)),
+      listingOf(mayOmit, (onMissing) => summarise(actor, this.#server.forwarders.list(actor.virtualHost), onMissing)),
     );
   }
 

@@ -27,7 +27,7 @@ import { checkNotReserved, describe } from '../topology/names.ts';
 import { Claims } from './claims.ts';
 import { checkPolicymaker, inHost } from './host-access.ts';
 import { peek } from './peek.ts';
-import { planMoves } from './positions.ts';
+import { type Listing, listingOf, planMoves } from './positions.ts';
 import { configure, declarationOf, type Settings } from './queue-settings.ts';
 import { detailOf, joinedLinkOf, readingsOf, summarise } from './queue-summaries.ts';
 import { Removal } from './removal.ts';
@@ -75,8 +75,10 @@ export class OwnedQueues {
     this.#server = server;
   }
 
-  list(caller: Caller, scope: string): Promise<BacklogSummary[]> {
-    return inHost(this.#server, { caller, scope, ...LOOK }, (actor) => summarise(actor, actor.virtualHost.queues()));
+  list(caller: Caller, scope: string, mayOmit: boolean): Promise<Listing> {
+    return inHost(this.#server, { caller, scope, ...LOOK }, (actor) =>
+      listingOf(mayOmit, (onMissing) => summarise(actor, actor.virtualHost.queues(), onMissing)),
+    );
   }
 
   describe(caller: Caller, { scope, name }: BacklogId): Promise<BacklogDetail> {

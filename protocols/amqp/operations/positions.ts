@@ -1,27 +1,34 @@
-import type { Move, Moved, Position } from '../../../broker/operations/backlog-source.ts';
+import type { BacklogSummary, Move, Moved, OnMissing, Position } from '../../../broker/operations/backlog-source.ts';
 import { OperationError } from '../../../broker/operations/operation-error.ts';
 import type { Reading } from '../../../broker/operations/topics/topic-operations.ts';
 import type { BrokerView } from '../../handler.ts';
+
+/** A virtual host's readers, as its owner sends them. */
+export interface Listing {
+  readonly backlogs: BacklogSummary[];
+  /** What it went without. */
+  readonly problems: string[];
+}
+
+export async function listingOf(
+  mayOmit: boolean,
+  list: (onMissing?: OnMissing) => Promise<BacklogSummary[]>,
+): Promise<Listing> {
+  const problems: string[] = [];
+  return { backlogs: await list(mayOmit ? (problem) => problems.push(problem) : undefined), problems };
+}
 
 /** Each reader's positions, from one call for them all. */
 export async function positionsOf(
   { operations }: BrokerView,
   readers: readonly (readonly Reading[])[],
+  onMissing?: OnMissing,
 ): Promise<Position[][]> {
-  const all = readers.flat();
-  const lags = all.length > 0 ? await (await operations.topics()).lags(all) : [];
-  let index = 0;
-  return readers.map((readings) =>
-    readings.map(({ topic, partition, offset }) => {
-      const { startOffset, ...lag } = lags[index++] as (typeof lags)[number];
-      return {
-        namespace: topic.namespace,
-        topic: topic.name,
-        partition,
-        offset: Math.max(offset, startOffset),
-        ...lag,
-      };
-    }),
+  const topics = await operations.topics();
+  return topics.positions(
+    readers,
+    ({ offset }, { startOffset }) => ({ offset: Math.max(offset, startOffset) }),
+    onMissing,
   );
 }
 

@@ -1,10 +1,11 @@
-import { mapInTurns } from '../../../broker/in-turns.ts';
+import { mapByWeight, mapInTurns } from '../../../broker/in-turns.ts';
 import type {
   BacklogAction,
   BacklogConsumer,
   BacklogDetail,
   BacklogSummary,
   Lag,
+  OnMissing,
   Position,
 } from '../../../broker/operations/backlog-source.ts';
 import { ageSeconds, NO_LAG, totalLag } from '../../../broker/operations/lag.ts';
@@ -87,20 +88,26 @@ function summaryOf(queue: Queue, own: Lag | undefined, positions: Position[], le
     unacknowledged: queue.contents?.unacknowledgedCount ?? 0,
     topics: [...new Set(queue.join?.topics)],
     positions,
+    ...(queue.type === 'stream' && { isRetention: true }),
   };
 }
 
 /** Those that are deleted meanwhile are left out. */
-export async function summarise({ server }: Actor, queues: readonly Queue[]): Promise<BacklogSummary[]> {
+export async function summarise(
+  { server }: Actor,
+  queues: readonly Queue[],
+  onMissing?: OnMissing,
+): Promise<BacklogSummary[]> {
   const own = await mapInTurns(queues, ownLagOf);
-  const readers = queues.flatMap((queue) => {
+  const readers = await mapByWeight(queues, (queue) => {
     const left = queue.join?.links.filter(({ stored }) => stored.left) ?? [];
     return [readingsOf(queue, joinedLinkOf(queue)), left.flatMap((link) => readingsOf(queue, link))];
   });
-  const positions = await positionsOf(server.broker, readers);
-  return queues.flatMap((queue, index) =>
+  const positions = await positionsOf(server.broker, readers.flat(), onMissing);
+  const summaries = await mapByWeight(queues, (queue, index) =>
     queue.isDeleted ? [] : summaryOf(queue, own[index], positions[2 * index] ?? [], positions[2 * index + 1] ?? []),
   );
+  return summaries.flat();
 }
 
 function membersOf(actor: Actor, queue: Queue): BacklogConsumer[] {

@@ -1,6 +1,7 @@
 import type { BacklogId, BacklogSource, BacklogSummary, Caller } from '../../../broker/operations/backlog-source.ts';
 import { OperationError } from '../../../broker/operations/operation-error.ts';
 import type { PublishTarget } from '../../../broker/operations/publish-target.ts';
+import { noneIfUnavailable } from '../../../broker/operations/remote.ts';
 import type { Role } from '../../http-login.ts';
 import type { Server } from '../connection/session.ts';
 import { mayEnter } from './host-access.ts';
@@ -29,10 +30,26 @@ function sourceOf(server: Server, kind: string, service: string, overseer: Role)
   const bundleOf = ({ scope }: BacklogId): number => virtualHosts.bundleOf(scope);
   return {
     kind,
-    async list(caller, { scope, localOnly }) {
+    async list(caller, { scope, localOnly, onMissing }) {
+      const listIn = async (name: string): Promise<BacklogSummary[]> => {
+        const remote = onMissing ? owners.impatient : owners;
+        const listing = await remote.onOwner(
+          virtualHosts.bundleOf(name),
+          'list',
+          caller,
+          name,
+          onMissing !== undefined,
+        );
+        for (const problem of listing.problems) onMissing?.(problem);
+        return listing.backlogs;
+      };
       const lists = scopesOf(server, caller, overseer)
         .filter((name) => name === (scope ?? name) && (!localOnly || virtualHosts.isOwned(name)))
-        .map((name) => owners.onOwner(virtualHosts.bundleOf(name), 'list', caller, name).catch(noneIfGone));
+        .map((name) => {
+          const listing = listIn(name).catch(noneIfGone);
+          const problem = `What the virtual host ${JSON.stringify(name)} has is missing.`;
+          return onMissing ? listing.catch(noneIfUnavailable(onMissing, problem)) : listing;
+        });
       return (await Promise.all(lists)).flat();
     },
     scopes: async (caller) => scopesOf(server, caller, 'monitoring'),

@@ -1,3 +1,4 @@
+import { mapInTurns } from '../../../broker/in-turns.ts';
 import type { BacklogConsumer } from '../../../broker/operations/backlog-source.ts';
 import { OperationError } from '../../../broker/operations/operation-error.ts';
 import type { StartPosition } from '../../../broker/topics/topic-subscriptions.ts';
@@ -37,12 +38,11 @@ export class OwnedSubscriptions {
   }
 
   async all(): Promise<ShareState[]> {
-    const states: ShareState[] = [];
-    for (const id of this.#broker.subscriptions.ownedBy(SUBSCRIPTION_OWNER)) {
-      const state = this.#broker.topics.getById(id.topicId) && (await this.find(id));
-      if (state) states.push(state);
-    }
-    return states;
+    const { subscriptions, topics } = this.#broker;
+    const states = await mapInTurns([...subscriptions.ownedBy(SUBSCRIPTION_OWNER)], (id) =>
+      topics.getById(id.topicId) ? this.find(id) : null,
+    );
+    return states.filter((state): state is ShareState => state !== null);
   }
 
   async find(id: ShareId): Promise<ShareState | null> {

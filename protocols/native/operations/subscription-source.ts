@@ -1,4 +1,4 @@
-import { mapInTurns } from '../../../broker/in-turns.ts';
+import { mapByWeight, mapInTurns } from '../../../broker/in-turns.ts';
 import type {
   BacklogDetail,
   BacklogFilter,
@@ -40,22 +40,23 @@ export class SubscriptionSource implements BacklogSource {
   }
 
   /** With `localOnly`, a subscription is listed by each broker that has some of its partitions, with those alone. */
-  async list(caller: Caller, { scope, localOnly }: BacklogFilter): Promise<BacklogSummary[]> {
+  async list(caller: Caller, { scope, localOnly, onMissing }: BacklogFilter): Promise<BacklogSummary[]> {
     const { access, ownership, topics } = this.#broker;
     const states = localOnly
       ? await this.#owners.onBroker(ownership.self, 'all')
-      : (await this.#owners.onAll('all')).flat();
+      : (await this.#owners.onReachable(onMissing, 'all')).flat();
     const subscriptions = new Map<string, [Share, ...Share[]]>();
-    for (const state of states.sort((one, other) => one.partition - other.partition)) {
+    states.sort((one, other) => one.partition - other.partition);
+    await mapByWeight(states, (state) => {
       const topic = topics.getById(state.topicId);
-      if (!topic || topic.namespace !== (scope ?? topic.namespace)) continue;
+      if (!topic || topic.namespace !== (scope ?? topic.namespace)) return;
       const { namespace, name } = topic;
-      if (caller !== 'broker' && !access.may(caller, 'describe', { type: 'topic', namespace, name })) continue;
+      if (caller !== 'broker' && !access.may(caller, 'describe', { type: 'topic', namespace, name })) return;
       const key = `${topic.id}/${state.name}`;
       const share = shareOf(state, topic);
       if (!subscriptions.get(key)?.push(share)) subscriptions.set(key, [share]);
-    }
-    return summarize([...subscriptions.values()], this.#topics);
+    });
+    return summarize([...subscriptions.values()], this.#topics, onMissing);
   }
 
   async describe(caller: Caller, id: BacklogId): Promise<BacklogDetail> {

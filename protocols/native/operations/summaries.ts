@@ -1,4 +1,5 @@
-import type { BacklogConsumer, BacklogSummary, Position } from '../../../broker/operations/backlog-source.ts';
+import { mapByWeight } from '../../../broker/in-turns.ts';
+import type { BacklogConsumer, BacklogSummary, OnMissing } from '../../../broker/operations/backlog-source.ts';
 import { totalLag } from '../../../broker/operations/lag.ts';
 import type { Reading, TopicOperations } from '../../../broker/operations/topics/topic-operations.ts';
 import type { Topic } from '../../../broker/topics/topics.ts';
@@ -9,7 +10,8 @@ export type Share = ShareState & Reading;
 /** A subscription's shares, of which it has at least one. */
 export type Shares = readonly [Share, ...Share[]];
 
-export const shareOf = (state: ShareState, topic: Topic): Share => ({ ...state, topic, holdsRetention: true });
+export const shareOf = (state: ShareState, topic: Topic): Share =>
+  Object.assign({ topic, holdsRetention: true }, state);
 
 /** A client's consumer subscribes to each partition separately, under one name. */
 export function consumersOf(shares: Shares): BacklogConsumer[] {
@@ -32,19 +34,16 @@ export function consumersOf(shares: Shares): BacklogConsumer[] {
 export async function summarize(
   subscriptions: readonly Shares[],
   operations: TopicOperations,
+  onMissing?: OnMissing,
 ): Promise<BacklogSummary[]> {
-  const lags = await operations.lags(subscriptions.flat());
-  let next = 0;
-  return subscriptions.map((shares) => {
+  const measured = await operations.positions(
+    subscriptions,
+    ({ offset, activeConsumer }) => ({ offset, consumer: activeConsumer ?? undefined }),
+    onMissing,
+  );
+  const summaryOf = (shares: Shares, index: number): BacklogSummary => {
     const [{ topic, name }] = shares;
-    const positions = shares.flatMap(({ partition, offset, activeConsumer: consumer }): Position[] => {
-      const measured = lags[next++];
-      if (!measured) return [];
-      const { startOffset: _, ...lag } = measured;
-      return [
-        { ...lag, namespace: topic.namespace, topic: topic.name, partition, offset, ...(consumer && { consumer }) },
-      ];
-    });
+    const positions = measured[index] ?? [];
     const consumers = consumersOf(shares);
     return {
       kind: 'subscription',
@@ -59,5 +58,6 @@ export async function summarize(
       positions,
       ...totalLag(positions),
     };
-  });
+  };
+  return mapByWeight(subscriptions, summaryOf, ({ length }) => length);
 }

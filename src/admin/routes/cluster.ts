@@ -2,7 +2,7 @@ import { type BrokerRecord, brokerKey } from '../../../broker/cluster/records.ts
 import { NO_BROKER } from '../../../broker/ownership.ts';
 import { parseJson } from '../../../storage/metadata/json.ts';
 import { endpointsOf } from '../endpoints.ts';
-import { type Reported, reportsOfAll, silencesIn } from '../reports.ts';
+import { type Reported, reportsOfAll, silencesIn, unownedBundles } from '../reports.ts';
 import { type Call, type Route, route } from '../route.ts';
 import { Cluster } from '../schemas/broker.ts';
 import type * as Json from '../types.ts';
@@ -28,7 +28,7 @@ async function cluster(call: Call): Promise<Json.Cluster> {
     const { id } = ownership.ownerOf(bundle);
     return { bundle, brokerId: id === NO_BROKER.id ? null : id, epoch: ownership.epochOf(bundle) };
   });
-  const ownedBy = (id: number | null): number => bundles.filter(({ brokerId }) => brokerId === id).length;
+  const ownedBy = (id: number): number => bundles.filter(({ brokerId }) => brokerId === id).length;
   const describe = async ({ node, report }: Reported): Promise<Broker> => ({
     id: node.id,
     isSelf: node.id === ownership.self.id,
@@ -40,8 +40,7 @@ async function cluster(call: Call): Promise<Json.Cluster> {
     bundles: ownedBy(node.id),
   });
   const brokers = await Promise.all(reports.map(describe));
-  const unowned = ownedBy(null) > 0 ? [`Bundles with no owner: ${ownedBy(null)} of ${bundles.length}.`] : [];
-  const problems = [...silencesIn(reports), ...brokers.flatMap(problemsOf), ...unowned];
+  const problems = [...silencesIn(reports), ...brokers.flatMap(problemsOf), ...unownedBundles(ownership)];
   return { clusterId: ownership.clusterId, isCluster: ownership.isCluster, brokers, bundles, problems };
 }
 

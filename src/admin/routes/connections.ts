@@ -29,7 +29,7 @@ function connectionJson(connection: ConnectionSummary): Json.Connection {
 
 /** A user who does not monitor sees only their own. A broker that does not answer hides none but its own. */
 async function visibleConnections({ broker, caller }: Call): Promise<{ items: Json.Connection[]; problems: string[] }> {
-  const remote = broker.operations.services.remote<Connections>('connections');
+  const remote = broker.operations.services.remote<Connections>('connections').impatient;
   const problems: string[] = [];
   const listOf = async (node: BrokerNode): Promise<ConnectionSummary[]> => {
     const listed = await remote.onBroker(node, 'list', { localOnly: true }).catch(unlessUnavailable);

@@ -1,5 +1,6 @@
 import type { z } from 'zod';
 import type { PartitionSummary } from '../../../broker/operations/topics/topic-operations.ts';
+import { DEFAULT_TIMESTAMP_LEAD_MS, TIMESTAMP_LEAD } from '../../../broker/topics/topic-settings.ts';
 import { DEFAULT_NAMESPACE, type Topic as StoredTopic } from '../../../broker/topics/topics.ts';
 import { invalid, unlessUnavailable } from '../errors.ts';
 import { unknownName } from '../input.ts';
@@ -35,7 +36,9 @@ async function partitionsOf(
     measured.set(topic, []);
   }
   const byName = new Map([...measured].map(([{ namespace, name }, own]) => [`${namespace}/${name}`, own]));
-  const partitions = await (await broker.operations.topics()).partitions([...measured.keys()]).catch(unlessUnavailable);
+  const partitions = await (await broker.operations.topics())
+    .partitions([...measured.keys()], { isImpatient: true })
+    .catch(unlessUnavailable);
   for (const each of partitions ?? []) byName.get(`${each.namespace}/${each.topic}`)?.push(each);
   return partitions ? measured : new Map();
 }
@@ -48,8 +51,13 @@ async function list(call: Call<z.output<typeof TopicsQuery>>): Promise<Json.Page
   return { items: items.map((topic) => topicJson(topic, sizes?.get(topic))), total };
 }
 
+/** Of every config that takes effect. */
+function defaultConfigOf({ broker }: Call): Map<string, string> {
+  return new Map([...broker.topics.defaultConfig, [TIMESTAMP_LEAD, String(DEFAULT_TIMESTAMP_LEAD_MS)]]);
+}
+
 async function describe(call: Call): Promise<Json.TopicDetail> {
-  const { topics, operations } = call.broker;
+  const { operations } = call.broker;
   const topic = topicFor(call, 'describe');
   const partitions = await (await operations.topics()).partitions([topic]);
   const shown = (config: ReadonlyMap<string, string>): Record<string, string> =>
@@ -58,7 +66,7 @@ async function describe(call: Call): Promise<Json.TopicDetail> {
     ...topicJson(topic, partitions),
     id: topic.id,
     config: shown(topic.config),
-    defaultConfig: shown(topics.defaultConfig),
+    defaultConfig: shown(defaultConfigOf(call)),
     partitions: partitions.map(({ partition, startOffset, endOffset, bytes, owner }) => {
       return { partition, startOffset, endOffset, bytes, brokerId: owner };
     }),
@@ -68,20 +76,25 @@ async function describe(call: Call): Promise<Json.TopicDetail> {
 
 /** Only configs that take effect can be set. Any that Kafka's tools have set can be removed. */
 function changed(
-  { broker }: Call,
+  call: Call,
   config: ReadonlyMap<string, string>,
   changes: Json.TopicChange['config'] = {},
 ): Map<string, string> {
-  const { defaultConfig } = broker.topics;
+  const defaultConfig = defaultConfigOf(call);
   const result = new Map(config);
   for (const [name, value] of Object.entries(changes)) {
     if (value === null && result.delete(name)) continue;
-    if (!defaultConfig.has(name)) throw invalid(unknownName('config', name, [...defaultConfig.keys()]));
+    if (!defaultConfig.has(name)) {
+      throw invalid(
+        `${unknownName('config', name, [...defaultConfig.keys()])}. Only configs that take effect here can be set`,
+      );
+    }
     if (value === null) continue;
     const text = String(value).trim();
     // The broker parses into doubles, which would let through what Java's tools fail to read back.
     if (/^[+-]?\d+$/.test(text) && BigInt.asIntN(64, BigInt(text)) !== BigInt(text))
       throw invalid(`${name} does not fit in 64 bits`);
+    if (name === TIMESTAMP_LEAD && !/^\d+$/.test(text)) throw invalid(`${name} must be a whole number from 0`);
     result.set(name, text);
   }
   return result;

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { MAX_MESSAGES, MAX_MOVES } from '../limits.ts';
+import { DEFAULT_PAGE_SIZE, MAX_BACKLOG_PAGE_SIZE, MAX_MESSAGES, MAX_MOVES } from '../limits.ts';
 import { Count, Name, PageQuery, PlainJson, Problems, pageOf, sortedBy } from './common.ts';
 import { MessageQuery } from './messages.ts';
 
@@ -31,6 +31,10 @@ export const Backlog = Lag.extend({
   unacknowledged: Count.nullable().describe('Of `messages`, those that consumers hold. Null if that is unknown.'),
   topics: z.array(z.string()).describe('The topics that it reads'),
   positions: z.array(Position).optional().describe('In a list, only if asked for'),
+  isRetention: z
+    .boolean()
+    .optional()
+    .describe('True for a stream, whose messages are all that it retains, read or not'),
 }).meta({ id: 'Backlog' });
 
 export const BacklogDetail = Backlog.extend({
@@ -44,6 +48,7 @@ export const BacklogDetail = Backlog.extend({
 }).meta({ id: 'BacklogDetail' });
 
 export const BacklogsQuery = PageQuery.extend({
+  limit: z.int().min(1).max(MAX_BACKLOG_PAGE_SIZE).default(DEFAULT_PAGE_SIZE),
   kind: Name.optional(),
   scope: Name.optional(),
   topic: Name.optional().describe('Only the readers of a topic of this name'),

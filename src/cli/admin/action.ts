@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { type AdminClient, AdminError } from '../../admin/client.ts';
-import { MAX_PAGE_SIZE } from '../../admin/limits.ts';
-import type { Page } from '../../admin/types.ts';
+import { MAX_BACKLOG_PAGE_SIZE, MAX_PAGE_SIZE } from '../../admin/limits.ts';
+import type { BacklogPage, BacklogsQuery, Page } from '../../admin/types.ts';
 import { nearestName } from '../../nearest-name.ts';
 import { CommandFailure, ExitCode } from '../command-line.ts';
 import { confirm } from '../output/confirm.ts';
@@ -74,6 +74,11 @@ export async function allPages<Answer extends Page<unknown>>(
     items.push(...page.items);
     if (page.items.length === 0 || items.length >= page.total) return { ...page, items };
   }
+}
+
+/** By name, since an order that changes between pages would lose rows. */
+export function allBacklogs(client: AdminClient, query: BacklogsQuery): Promise<BacklogPage> {
+  return allPages((page) => client.backlogs({ ...query, ...page }), MAX_BACKLOG_PAGE_SIZE);
 }
 
 /** If `name` turns out not to exist, the refusal names the nearest that does. */

@@ -3,7 +3,7 @@ import type { AdminClient } from '../../admin/client.ts';
 import type { BacklogsQuery } from '../../admin/types.ts';
 import { counted } from '../../printable.ts';
 import { ageText } from '../output/amounts.ts';
-import { allPages, type Result, runsOnBroker } from './action.ts';
+import { allBacklogs, type Result, runsOnBroker } from './action.ts';
 import { backlogTable } from './backlog-text.ts';
 import { count, durationMs } from './flag-values.ts';
 
@@ -18,14 +18,14 @@ interface Flags extends Pick<BacklogsQuery, 'kind' | 'topic' | 'search'> {
 
 async function showBacklog(client: AdminClient, flags: Flags): Promise<Result> {
   const { kind, topic, search, maxAge = Number.POSITIVE_INFINITY, maxMessages = Number.POSITIVE_INFINITY } = flags;
-  // Fetched by name, since an order that changes between pages would lose rows.
-  const { items, problems } = await allPages((page) => client.backlogs({ ...page, kind, topic, search }));
-  const shown = items.filter(({ messages }) => flags.all || messages > 0);
+  const { items, problems } = await allBacklogs(client, { kind, topic, search });
+  const behind = items.filter(({ messages, isRetention }) => messages > 0 && !isRetention);
+  const shown = flags.all ? [...items] : behind;
   const key = SORT_KEYS[flags.sort];
   if (key !== 'name') shown.sort((a, b) => b[key] - a[key]);
 
-  const late = items.filter(({ seconds }) => seconds * 1000 > maxAge).length;
-  const long = items.filter(({ messages }) => messages > maxMessages).length;
+  const late = behind.filter(({ seconds }) => seconds * 1000 > maxAge).length;
+  const long = behind.filter(({ messages }) => messages > maxMessages).length;
   const hidden = items.length - shown.length;
   const footer = hidden > 0 ? `${counted(hidden, 'reader')} with nothing waiting; --all shows them.` : '';
   return {

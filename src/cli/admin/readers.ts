@@ -3,7 +3,7 @@ import type { AdminClient } from '../../admin/client.ts';
 import type { BacklogDetail, BacklogId } from '../../admin/types.ts';
 import { counted } from '../../printable.ts';
 import { addSubcommand } from '../command-line.ts';
-import { allPages, askFirst, type CommonFlags, destroys, type Result, runsOnBroker } from './action.ts';
+import { allBacklogs, askFirst, type CommonFlags, destroys, type Result, runsOnBroker } from './action.ts';
 import { backlogTable, detailText, titleOf } from './backlog-text.ts';
 import { addChoiceFlags, replay, skip } from './chosen-messages.ts';
 import { type Pair, pairs, repeated, typed, usageFailure } from './flag-values.ts';
@@ -65,7 +65,7 @@ function defineList(parent: Command, kind: KindName): void {
   if (scopeFlag) command.option(`--${scopeFlag} <name>`, 'only those in this one');
   runsOnBroker<ScopeFlags & { search?: string }>(command, async (client, { topic, search, ...flags }) => {
     const scope = scopeFlag && flags[scopeFlag];
-    const { items, problems } = await allPages((page) => client.backlogs({ ...page, kind, scope, topic, search }));
+    const { items, problems } = await allBacklogs(client, { kind, scope, topic, search });
     return { json: items, text: backlogTable(items) || `No ${kind}s.`, problems };
   });
 }

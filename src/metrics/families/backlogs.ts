@@ -9,13 +9,15 @@ interface Row {
 }
 
 /** A backlog that belongs to one topic is kept with each partition, on several brokers, so it has a row for each. */
-function rowsOf({ kinds }: Facts): Row[] {
-  return [...kinds.values()].flatMap(({ backlogs, positions }) => [
-    ...backlogs.filter(({ topic }) => topic === undefined).map((backlog) => ({ backlog, lag: backlog })),
-    ...positions
-      .filter(({ backlog }) => backlog.topic !== undefined)
-      .map(({ backlog, position }) => ({ backlog, lag: position, partition: position.partition })),
-  ]);
+function* rowsOf({ kinds }: Facts): Generator<Row> {
+  for (const { backlogs, positions } of kinds.values()) {
+    for (const backlog of backlogs) {
+      if (backlog.topic === undefined && !backlog.isRetention) yield { backlog, lag: backlog };
+    }
+    for (const { backlog, position } of positions) {
+      if (backlog.topic !== undefined) yield { backlog, lag: position, partition: position.partition };
+    }
+  }
 }
 
 const backlogs = new Table(rowsOf, ({ backlog: { kind, scope, name, topic = '' }, partition }) => ({

@@ -29,6 +29,10 @@ export class OffsetTable {
     return this.#byTopicId.size === 0;
   }
 
+  get size(): number {
+    return [...this.#byTopicId.values()].reduce((sum, { size }) => sum + size, 0);
+  }
+
   get({ topicId, partition }: PartitionId): CommittedOffset | undefined {
     return this.#byTopicId.get(topicId)?.get(partition);
   }

@@ -1,8 +1,8 @@
+import { mapByWeight } from '../../../../broker/in-turns.ts';
 import { OperationError } from '../../../../broker/operations/operation-error.ts';
 import type { Topic } from '../../../../broker/topics/topics.ts';
 import { StorageError } from '../../../../storage/errors.ts';
 import { ErrorCode } from '../../error-codes.ts';
-import { Pacer } from '../../pacer.ts';
 import { ClassicGroup } from '../classic/classic-group.ts';
 import { ConsumerGroup } from '../consumer/consumer-group.ts';
 import type { Coordinator } from '../coordinator.ts';
@@ -11,7 +11,7 @@ import type { GroupEntry } from '../group-entry.ts';
 import { expel, type GroupMember, membersOf } from '../membership.ts';
 import { commitOffsets, DEFAULT_RETENTION } from '../offsets/commit.ts';
 import { fetchOffsets } from '../offsets/fetch.ts';
-import { NO_EPOCH, type PartitionId } from '../offsets/offset-table.ts';
+import { NO_EPOCH, type OffsetTable, type PartitionId } from '../offsets/offset-table.ts';
 
 export interface GroupOffset extends PartitionId {
   readonly offset: number;
@@ -52,7 +52,11 @@ export class CoordinatedGroups {
     const shards = await this.#coordinator.ownShards();
     if (!shards) throw new OperationError('unavailable', 'some groups are moving, or could not be loaded');
     const entries = shards.flatMap((shard) => shard.entries());
-    return new Pacer().map(entries, (entry) => this.#stateOf(entry));
+    return mapByWeight(
+      entries,
+      (entry) => this.#stateOf(entry),
+      ({ offsets }) => offsets.size,
+    );
   }
 
   async find(groupId: string): Promise<GroupState | null> {
@@ -106,11 +110,20 @@ export class CoordinatedGroups {
     return this.#coordinator.broker.topics.getById(topicId) ?? fail(ErrorCode.UnknownTopicOrPartition);
   }
 
-  async #stateOf(entry: GroupEntry): Promise<GroupState> {
+  async #offsetsOf(entry: GroupEntry): Promise<OffsetTable> {
+    // Bookies never lose a log's tail, so there is no need to check an offset with its partition's owner, who may be silent.
+    if (this.#coordinator.broker.ownership.isCluster) {
+      await entry.writing;
+      return entry.offsets;
+    }
     const query = { groupId: entry.id, wanted: null, requireStable: false, claim: undefined };
     const fetched = await fetchOffsets(this.#coordinator, query);
-    if (typeof fetched === 'number') return fail(fetched);
-    const committed = fetched.offsets.topicIds().flatMap((topicId) => fetched.offsets.ofTopic(topicId));
+    return typeof fetched === 'number' ? fail(fetched) : fetched.offsets;
+  }
+
+  async #stateOf(entry: GroupEntry): Promise<GroupState> {
+    const offsets = await this.#offsetsOf(entry);
+    const committed = offsets.topicIds().flatMap((topicId) => offsets.ofTopic(topicId));
     const { group } = entry;
     const classic = group instanceof ClassicGroup ? group : undefined;
     const consumer = group instanceof ConsumerGroup ? group : undefined;

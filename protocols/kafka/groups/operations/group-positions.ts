@@ -1,4 +1,5 @@
-import type { BacklogSummary, Position } from '../../../../broker/operations/backlog-source.ts';
+import { mapByWeight } from '../../../../broker/in-turns.ts';
+import type { BacklogSummary, OnMissing } from '../../../../broker/operations/backlog-source.ts';
 import { totalLag } from '../../../../broker/operations/lag.ts';
 import type { Reading, TopicOperations } from '../../../../broker/operations/topics/topic-operations.ts';
 import { DEFAULT_NAMESPACE, type Topic, type Topics } from '../../../../broker/topics/topics.ts';
@@ -57,18 +58,15 @@ export function placesOf(group: GroupState | null, topics: Topics, whole: readon
 export async function summarize(
   groups: readonly { readonly state: GroupState; readonly places: readonly GroupPlace[] }[],
   operations: TopicOperations,
+  onMissing?: OnMissing,
 ): Promise<BacklogSummary[]> {
-  const lags = await operations.lags(groups.flatMap(({ places }) => places.map(readingOf)));
-  let next = 0;
-  return groups.map(({ state, places }) => {
-    const positions = places.flatMap(({ topic, partition, offset, consumer }): Position[] => {
-      const measured = lags[next++];
-      if (!measured) return [];
-      const { startOffset: _, ...lag } = measured;
-      return [
-        { ...lag, namespace: topic.namespace, topic: topic.name, partition, offset, ...(consumer && { consumer }) },
-      ];
-    });
+  const weightOf = ({ places }: (typeof groups)[number]): number => places.length;
+  const readingWith = (place: GroupPlace): Reading & { place: GroupPlace } =>
+    Object.assign(readingOf(place), { place });
+  const readers = await mapByWeight(groups, ({ places }) => places.map(readingWith), weightOf);
+  const measured = await operations.positions(readers, ({ place }) => place, onMissing);
+  const summaryOf = ({ state, places }: (typeof groups)[number], index: number): BacklogSummary => {
+    const positions = measured[index] ?? [];
     return {
       kind: 'group',
       scope: DEFAULT_NAMESPACE,
@@ -77,9 +75,10 @@ export async function summarize(
       state: state.groupState,
       consumers: state.members.length,
       unacknowledged: null,
-      topics: [...new Set(positions.map(({ topic }) => topic))],
+      topics: [...new Set(places.map(({ topic }) => topic.name))],
       positions,
       ...totalLag(positions),
     };
-  });
+  };
+  return mapByWeight(groups, summaryOf, weightOf);
 }

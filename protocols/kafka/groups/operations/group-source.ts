@@ -1,4 +1,5 @@
 import { type AclOperation, CLUSTER } from '../../../../broker/acls/acls.ts';
+import { mapByWeight } from '../../../../broker/in-turns.ts';
 import type {
   BacklogDetail,
   BacklogFilter,
@@ -46,17 +47,20 @@ export class GroupSource implements BacklogSource {
   }
 
   /** With `localOnly`, a group is listed by its coordinator alone, with all of its positions. */
-  async list(caller: Caller, { scope = DEFAULT_NAMESPACE, localOnly }: BacklogFilter): Promise<BacklogSummary[]> {
+  async list(caller: Caller, filter: BacklogFilter): Promise<BacklogSummary[]> {
+    const { scope = DEFAULT_NAMESPACE, localOnly, onMissing } = filter;
     if (scope !== DEFAULT_NAMESPACE) return [];
     const { access, ownership } = this.#broker;
     const states = localOnly
       ? await this.#coordinators.onBroker(ownership.self, 'all')
-      : (await this.#coordinators.onAll('all')).flat();
+      : (await this.#coordinators.onReachable(onMissing, 'all')).flat();
     const maySeeAll = caller === 'broker' || access.may(caller, 'describe', CLUSTER);
-    const groups = states
-      .filter(({ groupId }) => maySeeAll || this.#may(caller, 'describe', 'group', groupId))
-      .map((state) => ({ state, places: this.#visiblePlaces(caller, state) }));
-    return summarize(groups, this.#topics);
+    const groups = await mapByWeight(
+      states.filter(({ groupId }) => maySeeAll || this.#may(caller, 'describe', 'group', groupId)),
+      (state) => ({ state, places: this.#visiblePlaces(caller, state) }),
+      ({ offsets }) => offsets.length,
+    );
+    return summarize(groups, this.#topics, onMissing);
   }
 
   async describe(caller: Caller, id: BacklogId): Promise<BacklogDetail> {
