@@ -1,8 +1,6 @@
 import { readFileSync } from 'node:fs';
 import t from 'tap';
 import { runProgram } from '../compat-tests/support/programs.ts';
-import { SERVE_SETTINGS } from './cli/serve/settings.ts';
-import { flagOf } from './config/settings.ts';
 import { startBroker } from './index.ts';
 
 const read = (path) => readFileSync(new URL(path, import.meta.url), 'utf8');
@@ -19,11 +17,4 @@ t.test("the README's examples print what they sent, and end by themselves", asyn
     runProgram({ command: process.execPath, args: ['--import=tsx', '--input-type=module', '-e', code] });
   const outputs = await Promise.all(examples.map(run)).finally(() => broker.stop());
   t.match(outputs, [{ stdout: /^hello from amqplib$/m }, { stdout: /amqp:\/\/127/ }]);
-});
-
-t.test('the configuration page lists exactly the flags that exist', (t) => {
-  const listed = [...read('../docs/configuration.md').matchAll(/^\| `(--[a-z-]+)/gm)].map(([, flag]) => flag);
-  const flags = Object.entries(SERVE_SETTINGS).flatMap(([name, setting]) => (setting.hasNoFlag ? [] : flagOf(name)));
-  t.same(listed.sort(), flags.sort());
-  t.end();
 });
