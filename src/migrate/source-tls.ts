@@ -1,3 +1,4 @@
+import type { Command } from 'commander';
 import type { ClientTls } from '../cli/remote/fetch.ts';
 import { readFlagFile } from '../cli/remote/remote.ts';
 
@@ -5,6 +6,13 @@ export interface SourceTlsFlags {
   readonly fromCaFile?: string;
   readonly fromCertFile?: string;
   readonly fromKeyFile?: string;
+}
+
+export function addSourceTlsFlags(command: Command): Command {
+  return command
+    .option('--from-ca-file <file>', "PEM certificates to trust, in place of the system's")
+    .option('--from-cert-file <file>', 'a PEM client certificate')
+    .option('--from-key-file <file>', 'its key, if that is in another file');
 }
 
 export async function readIfGiven(path: string | undefined, flag: string): Promise<string | undefined> {

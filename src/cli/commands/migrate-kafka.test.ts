@@ -7,7 +7,7 @@ import { writeSecureSetup } from '../../../compat-tests/support/secure-setup.ts'
 import { startBroker } from '../../index.ts';
 import { Cluster } from '../../migrate/kafka/client/cluster.ts';
 import { numbered, Side } from '../../migrate/kafka/test-support/copy-rig.ts';
-import { resolveSource, resolveTarget } from './migrate-kafka-access.ts';
+import { resolveSource, resolveTarget } from '../migrate/kafka-access.ts';
 
 t.setTimeout(120_000);
 

@@ -2,11 +2,12 @@ import type { Command } from 'commander';
 import { duration } from '../../config/value-types.ts';
 import { CopyFailure, type FailureKind } from '../../migrate/kafka/client/failure.ts';
 import type { CopyReport } from '../../migrate/kafka/report.ts';
+import { repeated } from '../admin/flag-values.ts';
 import { addSubcommand, CommandFailure, ExitCode } from '../command-line.ts';
+import { type AccessFlags, addAccessFlags, resolveSource, resolveTarget } from '../migrate/kafka-access.ts';
+import { reportText } from '../migrate/kafka-text.ts';
 import { print, printJson, printNote } from '../output/print.ts';
 import { progressLine } from '../output/progress.ts';
-import { type AccessFlags, addAccessFlags, resolveSource, resolveTarget } from './migrate-kafka-access.ts';
-import { reportText } from './migrate-kafka-text.ts';
 
 const FOLLOW_PAUSE_MS = 2000;
 const STOP_SIGNALS = ['SIGINT', 'SIGTERM'] as const;
@@ -28,8 +29,6 @@ interface Flags extends AccessFlags {
   readonly retryFor: string;
   readonly json?: boolean;
 }
-
-const collect = (value: string, earlier: string[] = []): string[] => [...earlier, value];
 
 /** The first signal asks for a last pass. A second ends the process, which is safe at any moment. */
 function untilSignalled(): AbortSignal {
@@ -73,10 +72,10 @@ async function migrate(flags: Flags): Promise<void> {
 
 export function defineMigrateKafka(parent: Command): void {
   const command = addSubcommand(parent, 'kafka', "copy a Kafka cluster's topics, configs, records and group offsets")
-    .option('--topic <name>', 'copy only this topic; * stands for any text; may be repeated', collect)
-    .option('--exclude-topic <name>', 'leave this topic out, likewise', collect)
-    .option('--group <id>', "copy only this group's offsets, likewise", collect)
-    .option('--exclude-group <id>', 'leave this group out, likewise', collect)
+    .option('--topic <name>', 'copy only this topic; * stands for any text; may be repeated', repeated)
+    .option('--exclude-topic <name>', 'leave this topic out, likewise', repeated)
+    .option('--group <id>', "copy only this group's offsets, likewise", repeated)
+    .option('--exclude-group <id>', 'leave this group out, likewise', repeated)
     .addOption(
       parent
         .createOption('--follow', 'keep up with the source until Ctrl-C, then make a last pass')

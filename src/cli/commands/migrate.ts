@@ -3,6 +3,7 @@ import { duration } from '../../config/value-types.ts';
 import type { DefinitionsFlags } from '../../migrate/definitions.ts';
 import type { DrainFlags } from '../../migrate/drain/drain.ts';
 import type { HandoverFlags } from '../../migrate/handover.ts';
+import { addSourceTlsFlags } from '../../migrate/source-tls.ts';
 import { addSubcommand, ExitCode } from '../command-line.ts';
 import { print, printJson } from '../output/print.ts';
 import { addRemoteFlags } from '../remote/remote.ts';
@@ -11,15 +12,11 @@ import { defineMigrateKafka } from './migrate-kafka.ts';
 const DEFAULT_WAIT_MS = 30_000;
 
 function addRabbitFlags(command: Command): Command {
-  return addRemoteFlags(
-    command
-      .optionsGroup('Reaching RabbitMQ:')
-      .option('--from-user <name>', "who to log in as (default: the URL's, or guest)")
-      .option('--from-password-file <file>', "holds the password (default: the URL's, or $HEADRACE_FROM_PASSWORD)")
-      .option('--from-ca-file <file>', "PEM certificates to trust, in place of the system's")
-      .option('--from-cert-file <file>', 'a PEM client certificate')
-      .option('--from-key-file <file>', 'its key, if that is in another file'),
-  );
+  command
+    .optionsGroup('Reaching RabbitMQ:')
+    .option('--from-user <name>', "who to log in as (default: the URL's, or guest)")
+    .option('--from-password-file <file>', "holds the password (default: the URL's, or $HEADRACE_FROM_PASSWORD)");
+  return addRemoteFlags(addSourceTlsFlags(command));
 }
 
 function defineDefinitions(parent: Command): void {

@@ -1,5 +1,5 @@
 import type { CopyReport } from '../../migrate/kafka/report.ts';
-import { table } from '../output/table.ts';
+import { paragraphs, table } from '../output/table.ts';
 
 function verdictOf({ dryRun, isComplete, topics, groups, problems }: CopyReport): string {
   if (dryRun) return `This was a dry run, and changed nothing.${isComplete ? '' : ' The copy would not be complete.'}`;
@@ -39,5 +39,5 @@ export function reportText(report: CopyReport): string {
     ),
     verdictOf(report),
   ];
-  return `${sections.filter((section) => section !== '').join('\n\n')}\n`;
+  return `${paragraphs(...sections)}\n`;
 }

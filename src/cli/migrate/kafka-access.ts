@@ -2,8 +2,8 @@ import type { Command, Option } from 'commander';
 import type { Address } from '../../../protocols/handler.ts';
 import type { ClusterAccess } from '../../migrate/kafka/client/cluster.ts';
 import type { Login } from '../../migrate/kafka/client/sasl.ts';
-import { type SourceTlsFlags, sourceTls } from '../../migrate/source-tls.ts';
-import { CommandFailure, ExitCode } from '../command-line.ts';
+import { addSourceTlsFlags, type SourceTlsFlags, sourceTls } from '../../migrate/source-tls.ts';
+import { usageFailure } from '../admin/flag-values.ts';
 import { withAdmin } from '../remote/admin.ts';
 import { addRemoteFlags, type RemoteFlags, readFlagFile } from '../remote/remote.ts';
 
@@ -22,13 +22,11 @@ export interface AccessFlags extends RemoteFlags, SourceTlsFlags {
   readonly toMechanism?: Login['mechanism'];
 }
 
-const usage = (message: string): CommandFailure => new CommandFailure(message, ExitCode.usage);
-
 /** Kafka's own settings spell the mechanisms in capitals. */
 function mechanismOption(command: Command, flag: string): Option {
   return command.createOption(`${flag} <name>`, `${MECHANISMS.join(', ')} (default: plain)`).argParser((text) => {
     const mechanism = MECHANISMS.find((name) => name === text.toLowerCase());
-    if (!mechanism) throw usage(`${flag} must be one of ${MECHANISMS.join(', ')}`);
+    if (!mechanism) throw usageFailure(`${flag} must be one of ${MECHANISMS.join(', ')}`);
     return mechanism;
   });
 }
@@ -40,11 +38,8 @@ export function addAccessFlags(command: Command): Command {
     .option('--from-user <name>', 'who to log in as, by SASL')
     .option('--from-password-file <file>', `holds the password (default: $${PASSWORD_VARIABLE})`)
     .addOption(mechanismOption(command, '--from-mechanism'))
-    .option('--from-tls', 'use TLS, as each of the next three implies')
-    .option('--from-ca-file <file>', "PEM certificates to trust, in place of the system's")
-    .option('--from-cert-file <file>', 'a PEM client certificate')
-    .option('--from-key-file <file>', 'its key, if that is in another file');
-  return addRemoteFlags(command)
+    .option('--from-tls', 'use TLS, as each of the next three implies');
+  return addRemoteFlags(addSourceTlsFlags(command))
     .optionsGroup('Reaching the broker:')
     .option('--to <host:port>', 'its Kafka port (default: the one that --url names)')
     .addOption(mechanismOption(command, '--to-mechanism'))
@@ -57,20 +52,21 @@ function parseAddresses(text: string, flag: string): Address[] {
     const [, ipv6, name, port] = ADDRESS.exec(part.trim()) ?? [];
     const host = ipv6 ?? name;
     if (host && Number(port) > 0 && Number(port) <= MAX_PORT) return { host, port: Number(port) };
-    throw usage(`${flag} must be HOST:PORT, or several with commas, with no scheme or login`);
+    throw usageFailure(`${flag} must be HOST:PORT, or several with commas, with no scheme or login`);
   });
 }
 
 async function sourceLogin({ fromUser, fromPasswordFile, fromMechanism }: AccessFlags): Promise<Login | undefined> {
   if (fromUser === undefined) {
-    if (fromPasswordFile ?? fromMechanism) throw usage('who logs in to the source? add --from-user NAME');
+    if (fromPasswordFile ?? fromMechanism) throw usageFailure('who logs in to the source? add --from-user NAME');
     return undefined;
   }
   const password =
     fromPasswordFile === undefined
       ? process.env[PASSWORD_VARIABLE]
       : (await readFlagFile(fromPasswordFile, '--from-password-file')).trim();
-  if (!password) throw usage(`${fromUser} needs a password; set ${PASSWORD_VARIABLE} or add --from-password-file`);
+  if (!password)
+    throw usageFailure(`${fromUser} needs a password; set ${PASSWORD_VARIABLE} or add --from-password-file`);
   return { mechanism: fromMechanism ?? 'plain', username: fromUser, password };
 }
 
@@ -86,7 +82,7 @@ export async function resolveSource(flags: AccessFlags): Promise<ClusterAccess> 
 /** A broker has TLS on all of its ports or on none. */
 export function resolveTarget(flags: AccessFlags): Promise<ClusterAccess> {
   return withAdmin(flags, async (client, { url, login, tls }) => {
-    if (flags.toMechanism && !login) throw usage('who logs in to Headrace? add --user NAME');
+    if (flags.toMechanism && !login) throw usageFailure('who logs in to Headrace? add --user NAME');
     const address = flags.to ?? (await client.overview()).endpoints.kafka ?? '';
     return {
       bootstrap: parseAddresses(address, '--to'),
