@@ -1,8 +1,9 @@
 import { unescape as percentDecoded } from 'node:querystring';
 import { CommandFailure, ExitCode } from '../cli/command-line.ts';
 import { type ClientTls, fetchWith } from '../cli/remote/fetch.ts';
+import { readIfGiven } from '../cli/remote/remote.ts';
 import { ManagementApi } from './management-api.ts';
-import { readIfGiven, type SourceTlsFlags, sourceTls } from './source-tls.ts';
+import { type SourceTlsFlags, sourceTls } from './source-tls.ts';
 
 export interface RabbitFlags extends SourceTlsFlags {
   readonly fromUser?: string;

@@ -49,6 +49,10 @@ export async function readFlagFile(path: string, flag: string): Promise<string> 
   }
 }
 
+export async function readIfGiven(path: string | undefined, flag: string): Promise<string | undefined> {
+  return path === undefined ? undefined : readFlagFile(path, flag);
+}
+
 function parseUrl(text: string): URL {
   const withScheme = text.includes('://') ? text : `http://${text}`;
   const url = URL.canParse(withScheme) ? new URL(withScheme) : undefined;
@@ -82,20 +86,22 @@ async function loginOf(flags: RemoteFlags, url: URL, environment: NodeJS.Process
   );
 }
 
-async function tlsOf({ caFile, certFile, keyFile = certFile }: RemoteFlags): Promise<ClientTls> {
-  const read = async (path: string | undefined, flag: string): Promise<string | undefined> =>
-    path === undefined ? undefined : readFlagFile(path, flag);
+/** `prefix` is what the three flags start with. */
+export async function readClientTls(
+  { caFile, certFile, keyFile = certFile }: RemoteFlags,
+  prefix = '--',
+): Promise<ClientTls> {
   return {
-    ca: await read(caFile, '--ca-file'),
-    cert: await read(certFile, '--cert-file'),
-    key: await read(keyFile, '--key-file'),
+    ca: await readIfGiven(caFile, `${prefix}ca-file`),
+    cert: await readIfGiven(certFile, `${prefix}cert-file`),
+    key: await readIfGiven(keyFile, `${prefix}key-file`),
   };
 }
 
 export async function resolveRemote(flags: RemoteFlags, environment = process.env): Promise<Remote> {
   const url = parseUrl(flags.url ?? (environment.HEADRACE_URL || DEFAULT_URL));
   const login = await loginOf(flags, url, environment);
-  const tls = await tlsOf(flags);
+  const tls = await readClientTls(flags);
   const basic = Buffer.from(login ? `${login.username}:${login.password}` : 'guest:guest').toString('base64');
   const token = login ? undefined : environment.HEADRACE_TOKEN?.trim();
   return {
