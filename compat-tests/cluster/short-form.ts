@@ -10,7 +10,10 @@ const COMPAT_TESTS = fileURLToPath(new URL('..', import.meta.url));
  * does in its memory, and `npm test` runs those.
  */
 const SHORT_FORM = {
-  cluster: ['bookkeeper-contract', 'bookkeeper-failures', 'scale-out', 'zookeeper-contract', 'zookeeper-sharing'],
+  cluster: [
+    ...['bookkeeper-contract', 'bookkeeper-failures', 'operations', 'scale-out'],
+    ...['zookeeper-contract', 'zookeeper-sharing'],
+  ],
   kafka: [
     ...['admin', 'committed-offsets', 'compaction', 'consumers', 'fetch', 'group-admin', 'idempotence'],
     ...['leader-epochs', 'list-offsets', 'produce', 'topics', 'transactions'],
