@@ -33,10 +33,6 @@ export class JournalFiles {
     return file;
   }
 
-  get hasSpare(): boolean {
-    return this.#spare !== undefined;
-  }
-
   async openExisting(generation: number): Promise<JournalFile> {
     const path = this.pathOf(generation);
     const file = new JournalFile(path, await this.#settings.disk.open(path, 'write'), this.#storeId, generation);
