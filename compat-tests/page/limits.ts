@@ -137,7 +137,7 @@ const TABLES = {
 | The bodies of all requests under way | ${size(MAX_HELD_BODY_BYTES)} | 503 |
 | JSON | ${count(MAX_JSON_VALUES)} values, nested ${MAX_JSON_DEPTH} deep. Arguments and headers have AMQP's limits on a method's table. | 400 |
 | Messages taken by a \`get\` | ${count(api.MAX_GET_MESSAGES)}, or ${size(api.MAX_GET_BYTES)} | It takes no further one |
-| A page of a listing | ${api.MAX_PAGE_SIZE}, or in \`/v1\` ${count(admin.MAX_PAGE_SIZE)} | 400 |
+| A page of a listing | ${api.MAX_PAGE_SIZE}, or in \`/v1\` ${count(admin.MAX_PAGE_SIZE)}, or ${count(admin.MAX_BACKLOG_PAGE_SIZE)} backlogs | 400 |
 | \`/v1\`: a body | ${count(admin.MAX_BODY_VALUES)} values; ${count(admin.MAX_MESSAGES)} messages or ids; ${count(admin.MAX_MOVES)} moves | 400 |
 | \`/v1\`: a page of messages | ${count(admin.MAX_MESSAGES)}, with ${size(admin.MAX_SHOWN_BYTES)} of values | 400; the page is shorter |
 | \`/v1\`: searches of messages or backlogs | ${admin.MAX_RUNNING_SEARCHES} at once. With those that wait, ${admin.MAX_SEARCHES_PER_USER} for a user and ${admin.MAX_SEARCHES} in all. | 429 |
