@@ -13,6 +13,8 @@ export interface Clock {
    * jump, due or not, and so neither a thousand times in a long one nor never in a short one. It must set its next timer.
    */
   readonly forSweeps?: Clock;
+  /** Offered by a clock that can jump: how far it was ahead of clients' clocks when it read `timeMs`. */
+  readonly leadAt?: (timeMs: number) => number;
 }
 
 /** Node runs a longer timeout at once instead of late. */

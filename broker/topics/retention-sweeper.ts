@@ -119,7 +119,8 @@ export class RetentionSweeper {
       this.#isOwner(topic, partition) ? topics.getById(topic.id)?.settings : undefined;
     const isInForce = (): boolean => currentSettings() === topic.settings;
     await subscriptions.prepareForRetention(topic, partition);
-    await applyRetention(log, topic.settings, clock.nowMs(), isInForce, () => subscriptions.floorOf(topic, partition));
+    const policy = clock.leadAt ? { ...topic.settings, leadAt: clock.leadAt } : topic.settings;
+    await applyRetention(log, policy, clock.nowMs(), isInForce, () => subscriptions.floorOf(topic, partition));
     await this.#cleaner.visit(log, () => {
       const settings = currentSettings();
       return settings?.compacted ? settings : undefined;

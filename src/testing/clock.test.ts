@@ -12,6 +12,7 @@ import {
 } from './test-support/clients.ts';
 
 const MINUTE_MS = 60_000;
+const DAY_MS = 86_400_000;
 
 for (const store of ['memory', 'disk']) {
   t.test(`one advance follows a chain of TTLs in ${store}, each from its own time`, async (t) => {
@@ -44,15 +45,25 @@ for (const store of ['memory', 'disk']) {
   });
 }
 
-t.test("with LogAppendTime, a client's record is not aged by an earlier advance", async (t) => {
+t.test('a record is aged by the advances after it, and by none before it', async (t) => {
   const broker = await brokerFor(t);
+  const topics = ['sent', 'stamped', 'seeded', 'backdated'];
+  const kept = async () => textsOf((await Promise.all(topics.map((name) => broker.topic(name).messages()))).flat());
   await broker.topic('stamped').create({ config: { 'message.timestamp.type': 'LogAppendTime' } });
   await broker.clock.advance('8d');
   const producer = await producerFor(t, broker);
-  for (const topic of ['stamped', 'plain']) await producer.send({ topic, messages: [{ value: topic }] });
-  await broker.clock.advance('1s');
-  t.same(textsOf(await broker.topic('stamped').messages()), ['stamped']);
-  t.same(await broker.topic('plain').messages(), []);
+  for (const topic of ['sent', 'stamped']) await producer.send({ topic, messages: [{ value: topic }] });
+  const timestamp = String(Date.now() - 2 * DAY_MS);
+  await producer.send({ topic: 'backdated', messages: [{ value: 'backdated', timestamp }] });
+  await broker.topic('seeded').seed(['seeded']);
+
+  await broker.clock.advance('4d');
+  await broker.restart();
+  t.same(await kept(), topics);
+  await broker.clock.advance('2d');
+  t.same(await kept(), ['sent', 'stamped', 'seeded']);
+  await broker.clock.advance('25h');
+  t.same(await kept(), []);
 });
 
 t.test('an advance waits for the sweep of many partitions', async (t) => {
@@ -117,7 +128,7 @@ t.test('connections, members, deliveries and transactions outlive a year', async
 
   const beforeMs = await broker.clock.now();
   await broker.clock.advance('365d');
-  t.equal(Math.floor(((await broker.clock.now()) - beforeMs) / 86_400_000), 365);
+  t.equal(Math.floor(((await broker.clock.now()) - beforeMs) / DAY_MS), 365);
   await transaction.commit();
   channel.ack(held);
   await Promise.all([broker.queue('q').waitUntilDrained(PATIENT), broker.group('g').waitUntilCaughtUp(PATIENT)]);

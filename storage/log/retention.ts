@@ -1,3 +1,4 @@
+import type { Clock } from '../clock.ts';
 import type { LedgerSummary } from './ledger-chain.ts';
 import type { SegmentedLog } from './segmented-log.ts';
 
@@ -5,11 +6,22 @@ import type { SegmentedLog } from './segmented-log.ts';
 export interface RetentionPolicy {
   readonly retentionMs: number;
   readonly retentionBytes: number;
+  /** The clock's, if it can jump. */
+  readonly leadAt?: Clock['leadAt'];
 }
 
 /** The time from which a ledger's age counts: its newest record's, or the last append's if records have no timestamp. */
 export function newestMs({ totals }: LedgerSummary): number {
   return totals.maxTimestampMs >= 0 ? totals.maxTimestampMs : totals.lastAppendMs;
+}
+
+/** A client stamps records by its own clock, so a jump that came before them must not age them. */
+function newestByClockMs(ledger: LedgerSummary, { leadAt }: RetentionPolicy): number {
+  const stampedMs = newestMs(ledger);
+  if (!leadAt) return stampedMs;
+  const { lastAppendMs } = ledger.totals;
+  // What the broker has stamped has the lead in it already.
+  return Math.max(stampedMs, Math.min(stampedMs + leadAt(lastAppendMs), lastAppendMs));
 }
 
 /** The oldest ledgers that are wholly past the time limit, or without which the log still reaches the size limit. */
@@ -24,7 +36,7 @@ export function expiredLedgers(
     bytesAfter -= ledger.totals.sizeBytes;
     if (ledger.totals.endOffset > keptFrom) return true;
     if (ledger.open && ledger.totals.sizeBytes === 0) return true;
-    return nowMs - newestMs(ledger) <= policy.retentionMs && bytesAfter < policy.retentionBytes;
+    return nowMs - newestByClockMs(ledger, policy) <= policy.retentionMs && bytesAfter < policy.retentionBytes;
   });
   return ledgers.slice(0, firstKept < 0 ? ledgers.length : firstKept);
 }

@@ -1,5 +1,6 @@
 import { type Clock, type Timer, wallClock } from '../../../storage/clock.ts';
 import { type Deferred, deferred } from '../../../storage/deferred.ts';
+import { MAX_REMEMBERED_ADVANCES } from './limits.ts';
 
 interface Alarm {
   dueMs: number;
@@ -14,9 +15,12 @@ export class TestClock implements Clock {
   readonly forSweeps: Clock = {
     nowMs: () => this.nowMs(),
     setTimer: (delayMs, callback) => this.#set(delayMs, callback, true),
+    leadAt: (timeMs) => this.#advances.findLast(({ startMs }) => startMs < timeMs)?.offsetMs ?? 0,
   };
   readonly #alarms = new Set<Alarm>();
   #offsetMs = 0;
+  /** When each began, and the offset that it led to. */
+  readonly #advances: { readonly startMs: number; readonly offsetMs: number }[] = [];
   /** One for each sweep that is under way. A sweep has ended when it sets its next timer. */
   readonly #sweepEnds: Deferred<void>[] = [];
 
@@ -36,6 +40,8 @@ export class TestClock implements Clock {
   async advance(deltaMs: number, settle: () => Promise<void>): Promise<void> {
     await settle();
     const finalOffsetMs = this.#offsetMs + deltaMs;
+    this.#advances.push({ startMs: this.nowMs(), offsetMs: finalOffsetMs });
+    if (this.#advances.length > MAX_REMEMBERED_ADVANCES) this.#advances.shift();
     await this.#runTo(this.nowMs() + deltaMs, settle);
     this.#offsetMs = finalOffsetMs;
     for (const alarm of this.#alarms) this.#arm(alarm);
@@ -49,6 +55,7 @@ export class TestClock implements Clock {
   rewind(): void {
     for (const alarm of this.#alarms) alarm.dueMs -= this.#offsetMs;
     this.#offsetMs = 0;
+    this.#advances.length = 0;
   }
 
   cancelAll(): void {
