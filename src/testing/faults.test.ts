@@ -36,6 +36,17 @@ t.test('a dropped reply makes a plain producer write twice, and a disconnect doe
   t.same(textsOf(await broker.topic('t').messages()), ['drop-reply', 'drop-reply', 'disconnect']);
 });
 
+t.test('once a dropped reply has been waited for, what its request stored can be seen', async (t) => {
+  const broker = await brokerFor(t, { dataDir: t.testdir() });
+  await broker.topic('t').create();
+  const producer = await producerFor(t, broker, { retry: { retries: 0 } });
+  const fault = await broker.fault({ effect: 'drop-reply', request: 'Produce' });
+  const failed = t.rejects(producer.send(record('t', 'stored')));
+  await fault.waitUntilFired(1, PATIENT);
+  t.same(textsOf(await broker.topic('t').messages()), ['stored']);
+  await failed;
+});
+
 t.test('a delay lasts until it is cleared, or for its time', async (t) => {
   const broker = await brokerFor(t);
   const producer = await producerFor(t, broker);

@@ -116,7 +116,8 @@ export const faultCommands: Record<string, Command> = {
     await control.rig.turns.drained();
     const types = typesFor(spec, await control.handlers());
     const times = spec.times === 'always' ? Number.POSITIVE_INFINITY : spec.times;
-    return { id: control.faults.add({ types, subjects: spec, times, play: playerOf(control, spec) }).id };
+    const carriesOut = spec.effect === 'drop-reply';
+    return { id: control.faults.add({ types, subjects: spec, times, carriesOut, play: playerOf(control, spec) }).id };
   }),
 
   'fault/fired': command({ id: Id }, async ({ faults }, { id }) => ({ fired: faults.get(id).fired })),
@@ -128,7 +129,9 @@ export const faultCommands: Record<string, Command> = {
       if (times > plan.times) throw invalid(`fault ${id} was set to fire only ${counted(plan.times, 'time')}`);
       return waitFor(control, `fault ${id} to fire ${counted(times, 'time')}`, timeout, async () => {
         const { fired, nearMisses } = control.faults.get(id);
-        return fired >= times ? [] : [`it has fired ${counted(fired, 'time')}`, ...nearMisses];
+        if (fired < times) return [`it has fired ${counted(fired, 'time')}`, ...nearMisses];
+        if (plan.carriesOut) await control.settle();
+        return [];
       });
     },
   ),

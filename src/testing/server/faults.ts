@@ -15,6 +15,8 @@ export interface FaultPlan {
   readonly subjects: Readonly<Partial<Record<Subject, string>>>;
   /** Infinite for always. */
   readonly times: number;
+  /** Whether a request is carried out as the fault fires, so that a test will look for its effects. */
+  readonly carriesOut: boolean;
   /** `cleared` resolves when the fault is cleared. */
   play(request: InterceptedRequest, cleared: Promise<void>): Fault;
 }
