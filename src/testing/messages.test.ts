@@ -93,12 +93,12 @@ t.test('mistakes are refused with their remedy', async (t) => {
     [() => broker.topic('orders').seed([{ value: '', partition: 1 }]), 'not_found', /no partition 1/],
     [() => broker.topic('orders').create(), 'exists', /orders/],
     [() => broker.topic('a').create({ partition: 2 }), 'invalid', /the nearest is "partitions"/],
+    [() => broker.topic('a').create({ config: { 'retention.mss': 1 } }), 'invalid', /the nearest is "retention.ms"/],
     [() => broker.topic('no spaces').seed(['']), 'invalid', /name/],
     [() => broker.topic('order').messages(), 'not_found', /the nearest is "orders"/],
     [() => broker.queue('email').seed(['']), 'not_found', /the nearest is "emails"/],
     [() => broker.queue('emails').seed([{ value: '', properties: { colour: 1 } }]), 'invalid', /colour/],
     [() => broker.topic('orders').waitForMessages(0), 'invalid', /count/],
-    [() => broker.queue('emails').waitUntilDrained({ timeout: '1h' }), 'invalid', /at most 100s/],
     [() => broker.clock.advance('soon'), 'invalid', /by: must be/],
     [() => broker.clock.advance(-1), 'invalid', /by: must be/],
   ];

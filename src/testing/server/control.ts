@@ -1,12 +1,8 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import {
-  asOperationError,
-  OperationError,
-  type OperationErrorCode,
-} from '../../../broker/operations/operation-error.ts';
 import type { BrokerView } from '../../../protocols/handler.ts';
 import { HttpError } from '../../../protocols/http.ts';
 import type { TestControls } from '../../../protocols/interceptor.ts';
+import { asHttpError } from '../../admin/errors.ts';
 import { quoted } from '../../printable.ts';
 import { StartupError } from '../../startup-error.ts';
 import { brokerCommands } from './broker-commands.ts';
@@ -22,24 +18,13 @@ export const COMMANDS: ReadonlyMap<string, Command> = new Map(
   Object.entries({ ...brokerCommands, ...topicCommands, ...queueCommands, ...groupCommands, ...faultCommands }),
 );
 
-const STATUSES: Record<OperationErrorCode, number> = {
-  invalid: 400,
-  forbidden: 403,
-  not_found: 404,
-  exists: 409,
-  busy: 409,
-  unavailable: 503,
-};
-
 /** The broker's own work yields for a turn of the event loop at most twice between two calls to the stores. */
 const QUIET_TURNS = 3;
 /** The stores may never fall quiet under a forwarder or a plug-in. */
 const MAX_SETTLE_MS = 2000;
 
 function asRefusal(cause: unknown): unknown {
-  if (cause instanceof StartupError) return new HttpError(503, 'unavailable', cause.message);
-  const error = asOperationError(cause);
-  return error instanceof OperationError ? new HttpError(STATUSES[error.code], error.code, error.message) : error;
+  return cause instanceof StartupError ? new HttpError(503, 'unavailable', cause.message) : asHttpError(cause);
 }
 
 /** All that a test can do to a broker, however its commands arrive. */

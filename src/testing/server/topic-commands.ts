@@ -5,7 +5,7 @@ import { DEFAULT_NAMESPACE, type Topic, TopicError } from '../../../broker/topic
 import type { BrokerView } from '../../../protocols/handler.ts';
 import { counted, quoted } from '../../printable.ts';
 import { missing } from './backlogs.ts';
-import { type Command, command, Name } from './command.ts';
+import { type Command, command, invalid, Name, suggestion } from './command.ts';
 import { BODY, Bytes, publish, readAll, seedsOf, valueIn, wireBytes, wireMessage } from './messages.ts';
 import { Timeout, waitFor } from './waiting.ts';
 
@@ -24,6 +24,13 @@ function topicNamed({ topics }: BrokerView, { topic, namespace }: z.output<z.Zod
   if (found) return found;
   const known = topics.list(namespace).map(({ name }) => name);
   throw missing('topic', topic, known);
+}
+
+/** A test would otherwise go on as if a misspelt config were in force. */
+function checkConfigNames(config: object, known: readonly string[]): void {
+  const unknown = Object.keys(config).find((name) => !known.includes(name));
+  if (unknown !== undefined)
+    throw invalid(`config: ${quoted(unknown)} would have no effect${suggestion(unknown, known)}`);
 }
 
 function newMessage(record: z.output<z.ZodObject<typeof RECORD>>, index: number): NewMessage {
@@ -49,6 +56,7 @@ export const topicCommands: Record<string, Command> = {
     { ...TOPIC, partitions: z.int().optional(), config: Config.default({}) },
     (control, { topic: name, namespace, partitions, config }) =>
       control.attempt(async ({ topics }) => {
+        checkConfigNames(config, [...topics.defaultConfig.keys()]);
         await topics.create({ name, namespace, partitionCount: partitions, config: new Map(Object.entries(config)) });
         return undefined;
       }),
