@@ -34,7 +34,8 @@ function verdictOn(failures: readonly Result[]): Pick<TestResult, 'outcome' | 'd
     return { outcome: 'not run', detail: 'needs --management' };
   }
   const { at, diff } = first.diag ?? {};
-  const lines = [first.name, at?.fileName && `at ${at.fileName}:${at.lineNumber}`, diff].filter(Boolean);
+  // Most assertions have a name that says nothing, so the place goes in the line that the table shows.
+  const lines = [at?.fileName ? `${first.name}, at ${at.fileName}:${at.lineNumber}` : first.name, diff].filter(Boolean);
   return { outcome: 'failed', detail: lines.join('\n').slice(0, MAX_DETAIL_CHARACTERS) };
 }
 

@@ -46,8 +46,8 @@ export async function kafkaSubject(address: string): Promise<Subject> {
 }
 
 export async function amqpSubject(address: string, managementUrl: string | undefined): Promise<Subject> {
-  const url = new URL(address);
-  if (url.protocol !== 'amqp:' || !['', '/', '/%2F'].includes(url.pathname.toUpperCase())) {
+  const url = URL.canParse(address) ? new URL(address) : undefined;
+  if (url?.protocol !== 'amqp:' || !['', '/', '/%2F'].includes(url.pathname.toUpperCase())) {
     throw new Error('the tests need a plain amqp:// port, and use the virtual host /');
   }
   url.port ||= '5672';
@@ -69,6 +69,8 @@ export async function amqpSubject(address: string, managementUrl: string | undef
   const [user, password] = [url.username, url.password].map((part) => decodeURIComponent(part) || 'guest');
   const api = new ManagementClient(AMQP_MANAGEMENT_URL, user, password);
   const route = path`/vhosts/${AMQP_OTHER_VHOST}`;
-  await api.put(route);
+  await api.put(route).catch((error: Error) => {
+    throw new Error(`--management does not lead to its management API: ${error.message}`);
+  });
   return { folder: 'amqp', title, environment, release: () => api.request('DELETE', route) };
 }

@@ -46,7 +46,9 @@ t.test("the broker's export imports into a new Headrace, and that one's export i
   await api.put(`/permissions/${vhost}/${user.name}`, { configure: '', write: '^a', read: '.*' });
   // The broker may be shared, so only this test's part of it is moved.
   const own = (file) => {
-    const isOwn = (entry) => [vhost, user.name].includes(entry.vhost ?? entry.name);
+    // Whoever made the virtual host has a permission in it too, and need not be a user of the new broker.
+    const isOwn = (entry) =>
+      [vhost, user.name].includes(entry.vhost ?? entry.name) && (entry.user ?? user.name) === user.name;
     const kept = Object.entries(file).map(([key, value]) => [key, Array.isArray(value) ? value.filter(isOwn) : value]);
     return Object.fromEntries(kept);
   };
