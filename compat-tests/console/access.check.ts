@@ -76,7 +76,8 @@ t.test('the job can be done with the keyboard alone', async (t) => {
 });
 
 t.test('the theme follows the system until one is chosen, which is remembered', async (t) => {
-  const page = await visit(t, stage, { colorScheme: 'dark' });
+  const page = await visit(t, stage);
+  await page.emulateMedia({ colorScheme: 'dark' });
   const isDark = async () =>
     /^rgb\(\d\d?,/.test(await page.evaluate('getComputedStyle(document.body).backgroundColor'));
   t.ok(await isDark());

@@ -9,6 +9,7 @@ import { openStage, visit } from './stage.ts';
 const stage = await openStage();
 t.teardown(() => stage[Symbol.asyncDispose]());
 const { kafka, producer, channel } = stage;
+await stage.context.clock.install();
 
 /** Counted in the page, so that the count is up to date as soon as its clock has been moved. */
 async function countRequests(page: Page, path: string): Promise<() => Promise<number>> {
@@ -25,7 +26,7 @@ const pollUntil = (page: Page, condition: () => Promise<boolean>, what: string) 
   eventually(() => page.clock.runFor(2000).then(condition), what, { intervalMs: 100 });
 
 t.test('the charts show the traffic of each protocol', async (t) => {
-  const page = await visit(t, stage, { hasClock: true });
+  const page = await visit(t, stage);
   await channel.assertQueue('busy');
   const legend = (title: string) => page.getByRole('region', { name: title }).locator('figcaption').innerText();
   await pollUntil(
@@ -44,7 +45,7 @@ t.test('the charts show the traffic of each protocol', async (t) => {
 });
 
 t.test('polling stops in a hidden tab and under a selection, and waits for a slow answer', async (t) => {
-  const page = await visit(t, stage, { at: '#/backlogs', hasClock: true });
+  const page = await visit(t, stage, { at: '#/backlogs' });
   await link(page, 'busy').waitFor();
   const requests = await countRequests(page, '/v1/backlogs');
   const staysQuiet = async (why: string, forMs = 15_000) => {
@@ -79,7 +80,7 @@ t.test('polling stops in a hidden tab and under a selection, and waits for a slo
 
 t.test('rows keep their places while one has the focus', async (t) => {
   await channel.assertQueue('quiet');
-  const page = await visit(t, stage, { at: '#/backlogs?sort=-messages', hasClock: true });
+  const page = await visit(t, stage, { at: '#/backlogs?sort=-messages' });
   const names = async () => (await page.locator('tbody a').allInnerTexts()).join();
   await link(page, 'quiet').focus();
   for (const _ of range(900)) channel.sendToQueue('quiet', Buffer.from('x'));
@@ -93,7 +94,8 @@ t.test('rows keep their places while one has the focus', async (t) => {
 });
 
 t.test('no page is wider than a phone', async (t) => {
-  const page = await visit(t, stage, { viewport: { width: 380, height: 700 } });
+  const page = await visit(t, stage);
+  await page.setViewportSize({ width: 380, height: 700 });
   for (const [at, text] of [
     ['', 'Messages in'],
     ['backlogs', 'quiet'],

@@ -3,22 +3,21 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import amqp, { type ConfirmChannel } from 'amqplib';
 import { Kafka, logLevel, Partitioners, type Producer } from 'kafkajs';
-import type { BrowserContextOptions, Page } from 'playwright-core';
+import type { BrowserContext, BrowserContextOptions, Page } from 'playwright-core';
 import type { Test } from 'tap';
 import { AdminClient } from '../../src/admin/client.ts';
 import { Client } from '../../src/client/index.ts';
 import { type HeadraceProcess, spawnHeadrace } from '../support/headrace-process.ts';
-import { launchChromium, logIn } from './browser.ts';
+import { launchChromium } from './browser.ts';
 
 export const ENTRY_VARIABLE = 'CONSOLE_TEST_ENTRY';
+const GUEST = { username: 'guest', password: 'guest' };
 
-export interface PageOptions extends BrowserContextOptions {
+export interface PageOptions {
   /** The link's fragment. */
   at?: string;
   /** The login form is left for the test. */
   isLoggedOut?: boolean;
-  /** The test may move the page's clock. */
-  hasClock?: boolean;
   /** The browser logs every request that fails, so a test that causes some must say which. */
   expectedErrors?: RegExp;
 }
@@ -26,6 +25,7 @@ export interface PageOptions extends BrowserContextOptions {
 /** A broker in a process of its own, its clients, and one Chromium. */
 export interface Stage extends AsyncDisposable {
   broker: HeadraceProcess;
+  context: BrowserContext;
   admin: AdminClient;
   kafka: Kafka;
   producer: Producer;
@@ -37,7 +37,7 @@ export interface Stage extends AsyncDisposable {
   newPage(options?: PageOptions): Promise<{ page: Page; complaints: string[] }>;
 }
 
-export async function openStage(): Promise<Stage> {
+export async function openStage(look: BrowserContextOptions = {}): Promise<Stage> {
   const dataDir = await mkdtemp(join(tmpdir(), 'headrace-console-'));
   const stops: (() => Promise<unknown>)[] = [() => rm(dataDir, { recursive: true, force: true })];
   const stop = async (): Promise<void> => {
@@ -55,6 +55,8 @@ export async function openStage(): Promise<Stage> {
     const { endpoints } = broker;
     const browser = await launchChromium();
     stops.push(() => browser.close());
+    // Pages are tabs of one window, since each new window costs Chromium a second.
+    const context = await browser.newContext({ viewport: { width: 1280, height: 800 }, timezoneId: 'UTC', ...look });
     const kafka = new Kafka({ clientId: 'checkout', brokers: [endpoints.kafka], logLevel: logLevel.NOTHING });
     const producer = kafka.producer({ createPartitioner: Partitioners.DefaultPartitioner });
     await producer.connect();
@@ -65,14 +67,17 @@ export async function openStage(): Promise<Stage> {
 
     return {
       broker,
-      admin: new AdminClient({ url: endpoints.http, fetch, credentials: { username: 'guest', password: 'guest' } }),
+      context,
+      admin: new AdminClient({ url: endpoints.http, fetch, credentials: GUEST }),
       kafka,
       producer,
       channel: await connection.createConfirmChannel(),
       native,
       startAgain: async () => void (await start('--http-port', new URL(endpoints.http).port)),
-      async newPage({ at = '', isLoggedOut, hasClock, expectedErrors, ...options } = {}) {
-        const page = await browser.newPage({ viewport: { width: 1280, height: 800 }, timezoneId: 'UTC', ...options });
+      async newPage({ at = '', isLoggedOut, expectedErrors } = {}) {
+        if (isLoggedOut) await context.clearCookies();
+        else await context.request.post(`${endpoints.http}/v1/session`, { data: GUEST, failOnStatusCode: true });
+        const page = await context.newPage();
         const complaints: string[] = [];
         page.on('pageerror', (error) => complaints.push(String(error.stack)));
         page.on('dialog', (dialog) => complaints.push(`a script ran: ${dialog.message()}`));
@@ -82,12 +87,7 @@ export async function openStage(): Promise<Stage> {
         page.on('request', (request) => {
           if (new URL(request.url()).origin !== endpoints.http) complaints.push(`a request to ${request.url()}`);
         });
-        if (hasClock) await page.clock.install();
         await page.goto(`${endpoints.http}/${at}`);
-        if (!isLoggedOut) {
-          await logIn(page);
-          await page.getByRole('navigation', { name: 'Sections' }).waitFor();
-        }
         return { page, complaints };
       },
       [Symbol.asyncDispose]: stop,
