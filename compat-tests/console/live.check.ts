@@ -40,7 +40,8 @@ t.test('the charts show the traffic of each protocol', async (t) => {
     },
     'both protocols in the legends',
   );
-  t.match(await legend('Messages out'), /AMQP 0\s+Kafka 0/, 'nothing was consumed');
+  t.match(await legend('Messages in'), /Native 0$/);
+  t.match(await legend('Messages out'), /Kafka 0\s+AMQP 0\s/, 'nothing was consumed');
   t.equal(await page.locator('canvas').count(), 4);
 });
 

@@ -55,7 +55,7 @@ async function takeEachLook(page: Page, folder: string, name: string): Promise<v
 
 await runScript(async () => {
   const { all } = parseArgs({ options: { all: { type: 'string' } } }).values;
-  await using stage = await openStage({ viewport: { width: 1200, height: 640 }, deviceScaleFactor: all ? 1 : 1.5 });
+  await using stage = await openStage({ viewport: { width: 1200, height: 640 }, deviceScaleFactor: all ? 1 : 1.25 });
   await using _shop = await openShop(stage);
   const { page, complaints } = await stage.newPage({
     at: '#/backlogs',

@@ -14,10 +14,10 @@ function storageOf({ broker, settings }: Call): Pick<Json.Overview, 'mode' | 'du
   return dataDir === undefined ? { mode: 'memory', durability: 'none' } : { mode: 'single', durability };
 }
 
-function resourcesOf({ broker: { alarms } }: Call): Json.Overview['resources'] {
+function resourcesOf({ broker: { alarms, ownership } }: Call): Json.Overview['resources'] {
   const { diskFreeBytes, diskFreeLimitBytes } = alarms;
   return {
-    diskFreeBytes: Number.isFinite(diskFreeBytes) ? diskFreeBytes : null,
+    diskFreeBytes: Number.isFinite(diskFreeBytes) && !ownership.isCluster ? diskFreeBytes : null,
     diskFreeLimitBytes,
     residentBytes: process.memoryUsage.rss(),
   };

@@ -29,6 +29,12 @@ interface ChartProps {
 
 const clockTime = (seconds: number): string => moment(seconds * 1000).slice(-8);
 
+/** uPlot gives null for both before there is a sample. */
+function timeRange(first: number | null, last: number | null): [number, number] {
+  const end = last ?? Date.now() / 1000;
+  return [Math.min(first ?? end, end - MIN_SPAN_SECONDS), end];
+}
+
 function optionsOf(figure: HTMLElement, { lines, format }: ChartProps): uPlot.Options {
   // A canvas knows no style sheet, so each drawing asks for the colours of the theme.
   const text = (): string => getComputedStyle(figure).color;
@@ -42,15 +48,15 @@ function optionsOf(figure: HTMLElement, { lines, format }: ChartProps): uPlot.Op
   return {
     width: figure.clientWidth,
     height: HEIGHT,
-    padding: [10, 26, 0, 0],
+    padding: [10, 30, 0, 0],
     legend: { show: false },
     cursor: { y: false, drag: { x: false, y: false }, points: { show: false } },
     scales: {
-      x: { range: (_, min, max) => [Math.min(min, max - MIN_SPAN_SECONDS), max] },
+      x: { range: (_, min, max) => timeRange(min, max) },
       y: { range: (_, __, max) => [0, Math.max(max ?? 0, 1) * 1.1] },
     },
     axes: [
-      { ...axis, size: 26, space: 80, grid: { show: false }, values: (_, ticks) => ticks.map(clockTime) },
+      { ...axis, size: 30, gap: 9, space: 80, grid: { show: false }, values: (_, ticks) => ticks.map(clockTime) },
       { ...axis, size: 66, space: 28, grid, ...steps, values: (_, ticks) => ticks.map(format) },
     ],
     series: [{}, ...lines.map((_, index) => ({ stroke: colourOf(index), width: 1.75, points: { show: false } }))],

@@ -51,9 +51,7 @@ const BROKER_COLUMNS: Column<Broker>[] = [
     cell: ({ endpoints }) =>
       Object.entries(endpoints).map(([protocol, endpoint]) => (
         <div key={protocol}>
-          <Protocol protocol={protocol}>
-            <code>{endpoint}</code>
-          </Protocol>
+          <Protocol protocol={protocol} /> <code class="muted">{endpoint}</code>
         </div>
       )),
   },

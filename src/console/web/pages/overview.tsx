@@ -9,12 +9,14 @@ import { useBacklogs, type Watched, type WatchedPage } from '../state/backlogs.t
 import type { History, Rates } from '../state/rates.ts';
 import type { Resource } from '../state/resource.ts';
 import { linkTo } from '../state/route.ts';
-import { count, duration, latency, plural, rate, size } from '../text/format.ts';
+import { count, duration, latency, PROTOCOL_NAMES, plural, rate, size } from '../text/format.ts';
 
 /** More are watched than shown, so that abandoned backlogs, which are the oldest, cannot hide one that is stuck. */
 const WATCHED = 100;
 const SHOWN = 6;
 const URGENCY = ['stuck', 'behind', 'unread'];
+
+const IDLE: Rates = { messagesIn: 0, messagesOut: 0, bytes: 0, p99Ms: null };
 
 const CHARTS: readonly (readonly [keyof Rates, string, (value: number) => string])[] = [
   ['messagesIn', 'Messages in, per second', rate],
@@ -24,14 +26,15 @@ const CHARTS: readonly (readonly [keyof Rates, string, (value: number) => string
 ];
 
 function Charts({ history: { latest, samples } }: { history: History }): VNode {
-  const protocols = Object.keys(latest.protocols).sort();
+  // A protocol has no totals until its first client, which is to say no traffic.
+  const protocols = [...new Set([...PROTOCOL_NAMES.keys(), ...Object.keys(latest.protocols)])];
   const times = samples.map(({ time }) => time);
   return (
     <div class="charts">
       {CHARTS.map(([measure, title, format]) => {
         const lines = protocols.map((protocol) => ({
           protocol,
-          values: samples.map((sample) => sample.protocols.get(protocol)?.[measure] ?? null),
+          values: samples.map(({ rates }) => rates && (rates.get(protocol) ?? IDLE)[measure]),
         }));
         return <Chart key={measure} title={title} times={times} lines={lines} format={format} />;
       })}

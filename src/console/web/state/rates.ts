@@ -15,8 +15,8 @@ export interface Rates {
 export interface Sample {
   /** In seconds since 1970. */
   readonly time: number;
-  /** Empty for a gap. */
-  readonly protocols: ReadonlyMap<string, Rates>;
+  /** By protocol, or null for a gap. */
+  readonly rates: ReadonlyMap<string, Rates> | null;
 }
 
 export interface History {
@@ -53,12 +53,12 @@ export function extended(history: History | undefined, latest: Activity, time: n
   if (!history) return { latest, samples: [] };
   const before = history.latest;
   const stepMs = latest.atMs - before.atMs;
-  const protocols = new Map<string, Rates>();
-  if (before.series === latest.series && stepMs > 0 && stepMs <= MAX_STEP_MS) {
-    for (const [protocol, now] of Object.entries(latest.protocols)) {
-      protocols.set(protocol, ratesOf(now, before.protocols[protocol], stepMs / 1000, latest.latencyBoundsMs));
-    }
-  }
+  const isComparable = before.series === latest.series && stepMs > 0 && stepMs <= MAX_STEP_MS;
+  const entryOf = ([protocol, now]: [string, Traffic]): [string, Rates] => [
+    protocol,
+    ratesOf(now, before.protocols[protocol], stepMs / 1000, latest.latencyBoundsMs),
+  ];
+  const rates = isComparable ? new Map(Object.entries(latest.protocols).map(entryOf)) : null;
   const kept = history.samples.filter((sample) => sample.time > time - KEPT_SECONDS && sample.time < time);
-  return { latest, samples: [...kept, { time, protocols }] };
+  return { latest, samples: [...kept, { time, rates }] };
 }

@@ -41,10 +41,11 @@ export function sentence(text: string): string {
   return /^(an?|the|there|this|that|it|its|no|only|you|your|wrong) /.test(text) ? capitalized(ended) : ended;
 }
 
-const PROTOCOL_NAMES = new Map([
+export const PROTOCOL_NAMES = new Map([
   ['kafka', 'Kafka'],
   ['amqp', 'AMQP'],
   ['native', 'Native'],
 ]);
 
-export const protocolName = (protocol: string): string => PROTOCOL_NAMES.get(protocol) ?? protocol;
+export const protocolName = (protocol: string): string =>
+  PROTOCOL_NAMES.get(protocol) ?? (protocol === 'http' ? 'HTTP' : protocol);
