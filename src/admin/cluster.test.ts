@@ -110,6 +110,7 @@ t.test('lists go without a silent broker, and say so', async (t) => {
 t.test('a broker that goes takes its sessions and its share of the totals with it', async (t) => {
   const brokers = cluster.members.map(({ id, endpoints }) => ({ id, endpoints, state: 'serving', bundles: 6 }));
   t.hasStrict(await clients[0].cluster(), { isCluster: true, brokers });
+  t.hasStrict(await clients[0].overview(), { mode: 'cluster', resources: { diskFreeBytes: null } });
   const { series } = await clients[0].activity();
   t.equal((await clients[1].activity()).series, series);
   const at = await logInAt(second);

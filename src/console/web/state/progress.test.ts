@@ -65,7 +65,7 @@ t.test('what nobody reads, and a stream, are not called stuck', async (t) => {
     Array(5).fill('unread'),
   );
   t.same(
-    verdicts((s) => ({ seconds: 600 + s, state: 'stream' })),
+    verdicts((s) => ({ seconds: 600 + s, isRetention: true })),
     Array(5).fill('stream'),
   );
 });

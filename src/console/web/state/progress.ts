@@ -45,7 +45,7 @@ export class ProgressWatch {
     const isOwnStuck = this.#isStuck(JSON.stringify(id), backlog, nowMs) && hasOwn;
 
     const health = (state: Health['state']): Health => ({ state, stuckPositions: [] });
-    if (backlog.state === 'stream') return health('stream');
+    if (backlog.isRetention) return health('stream');
     if (messages === 0) return health('empty');
     if (consumers === 0 && kind !== 'forwarder') return health('unread');
     if (isOwnStuck || stuckPositions.length > 0) return { state: 'stuck', stuckPositions };
