@@ -133,10 +133,12 @@ const TABLES = {
 | Time for the headers; for the whole request | ${time(http.HEADERS_TIMEOUT_MS)}; ${time(http.REQUEST_TIMEOUT_MS)}. Both are checked every 30 s. | 408 |
 | A connection on which nothing moves | ${time(http.STALLED_MS)} | Closed |
 | Unanswered requests on a connection | ${http.MAX_PIPELINED_REQUESTS} | 429 |
-| A body | ${size(api.MAX_REQUEST_BYTES)}, or ${size(api.MAX_UPLOAD_BYTES)} for a publish or definitions. A plug-in sets its own. | 413 |
+| A body | ${size(api.MAX_REQUEST_BYTES)}, or ${size(api.MAX_UPLOAD_BYTES)} for a publish, definitions or a drain's batch. A plug-in sets its own. | 413 |
 | The bodies of all requests under way | ${size(MAX_HELD_BODY_BYTES)} | 503 |
 | JSON | ${count(MAX_JSON_VALUES)} values, nested ${MAX_JSON_DEPTH} deep. Arguments and headers have AMQP's limits on a method's table. | 400 |
 | Messages taken by a \`get\` | ${count(api.MAX_GET_MESSAGES)}, or ${size(api.MAX_GET_BYTES)} | It takes no further one |
+| A [drain's](migrating.md#drain) batch | ${count(api.MAX_TRANSFER_MESSAGES)} messages | 400 |
+| Unfinished imports that a broker of a cluster can undo | ${api.MAX_UNDOABLE_IMPORTS} | The oldest can no longer be undone |
 | A page of a listing | ${api.MAX_PAGE_SIZE}, or in \`/v1\` ${count(admin.MAX_PAGE_SIZE)}, or ${count(admin.MAX_BACKLOG_PAGE_SIZE)} backlogs | 400 |
 | \`/v1\`: a body | ${count(admin.MAX_BODY_VALUES)} values; ${count(admin.MAX_MESSAGES)} messages or ids; ${count(admin.MAX_MOVES)} moves | 400 |
 | \`/v1\`: a page of messages | ${count(admin.MAX_MESSAGES)}, with ${size(admin.MAX_SHOWN_BYTES)} of values | 400; the page is shorter |

@@ -145,16 +145,44 @@ t.test('a source with TLS is trusted only by its authority', async (t) => {
   t.hasStrict(await run({ from, fromApi, fromCaFile: options.tlsClientCa }), [{ queue: 'secure', moved: 1 }]);
 });
 
-t.test('messages that cannot be told apart are repeated rather than lost', async (t) => {
+t.test('identical messages are neither repeated nor lost', async (t) => {
   await declare('twins');
   await source.send('twins', Array(100).fill('same'));
   await crash(t, 'twins', 1);
-  const stored = await target.depth('twins');
-  t.hasStrict(await runOne('twins'), {
-    recognised: 0,
-    target: 100 + stored,
-    reasons: [`up to ${stored} may have been stored by an earlier drain too`],
-  });
+  await crash(t, 'twins', 2);
+  t.hasStrict(await runOne('twins'), { status: 'drained', target: 100 });
+});
+
+t.test('a drain that dies after it has spent a receipt repeats that batch, and says so', async (t) => {
+  await declare('spent');
+  await source.send('spent', numbered(100));
+  const url = await interpose(t, target.endpoints.http, () => true, /receipt$/);
+  await t.rejects(runOne('spent', { url }), { exitCode: 7 });
+  const stored = await target.depth('spent');
+  t.hasStrict(await runOne('spent'), { reasons: [`up to ${stored} may have been stored by an earlier drain too`] });
+  t.strictSame(await target.bodies('spent'), [...numbered(stored), ...numbered(100)]);
+});
+
+t.test('of two drains that hold identical batches, only one acknowledges for the copy that was stored', async (t) => {
+  await declare('raced', { autoDelete: true });
+  await source.send('raced', Array(40).fill('same'));
+  for (const _ of numbered(40)) await source.channel.get('raced');
+  source.channel.nackAll();
+  await eventually(async () => (await source.depth('raced')) === 40, 'all to be marked as redelivered');
+  const url = await interpose(t, target.endpoints.http, () => runOne('raced'));
+  t.match(await runOne('raced', { url }), { status: 'failed', reasons: [/another drain/] });
+  await runOne('raced');
+  t.strictSame([await source.depth('raced'), await target.depth('raced')], [0, 40]);
+});
+
+t.test('a message that is too large stops its queue there, and stays at the source', async (t) => {
+  const small = await startSide(t, { amqpMaxMessageSize: 1024 });
+  for (const { channel } of [source, small]) await channel.assertQueue('large');
+  const large = 'x'.repeat(1025);
+  await source.send('large', ['before', large, 'after']);
+  const report = await runOne('large', { url: small.endpoints.http, allowVolatile: true });
+  t.match(report, { status: 'failed', reasons: [/first message has 1025 bytes, and the limit is 1024;/] });
+  t.strictSame([await small.bodies('large'), await source.bodies('large')], [['before'], [large, 'after']]);
 });
 
 t.test('twins of a batch that was acknowledged are not taken for it', async (t) => {
@@ -165,6 +193,21 @@ t.test('twins of a batch that was acknowledged are not taken for it', async (t) 
   await source.channel.purgeQueue('again');
   await source.send('again', bodies);
   t.hasStrict(await runOne('again'), { recognised: 0, moved: 9 });
+});
+
+t.test('twins that were held behind an acknowledged batch are not taken for it', async (t) => {
+  await declare('periodic', {}, { maxLength: 1 });
+  await source.send('periodic', ['tick', 'tock', 'tick', 'tock']);
+  await target.channel.prefetch(1);
+  const { consumerTag } = await target.channel.consume('periodic', () => {});
+  await target.send('periodic', ['stuck']);
+  t.match(await runOne('periodic'), { moved: 1, reasons: [/is full/] });
+  await target.channel.cancel(consumerTag);
+  await target.channel.prefetch(0);
+  await target.channel.purgeQueue('periodic');
+  await source.channel.get('periodic', { noAck: true });
+  await target.channel.consume('periodic', () => {}, { noAck: true });
+  t.hasStrict(await runOne('periodic', { wait: 30_000 }), { status: 'drained', recognised: 0, moved: 2 });
 });
 
 t.test('priorities hold', async (t) => {
@@ -306,4 +349,14 @@ t.test('the target refuses a batch that is malformed, or comes from a drain that
   const bad = [good.subarray(1), batch('000000020500', '000000020000'), batch('000000020000', '000000022000')];
   for (const body of [...bad, Buffer.concat(Array(1001).fill(good))]) t.equal(await post(0, body), 400);
   t.strictSame([await post(0, good), await post(0, good), await target.depth('guarded')], [200, 409, 1]);
+});
+
+t.test('only an administrator may use the routes, which take any user-id', async (t) => {
+  await target.api.put('/users/almost', { password: 'secret', tags: 'monitoring,policymaker,impersonator' });
+  await target.api.put('/permissions/%2F/almost', { configure: '.*', write: '.*', read: '.*' });
+  const [api, queue] = [target.api.as('almost', 'secret'), '/migration/queues/%2F/guarded'];
+  t.equal((await api.request('GET', queue)).status, 401);
+  for (const path of [`${queue}?after=1`, `${queue}/receipt`, '/migration/definitions']) {
+    t.equal((await api.request('POST', path, {})).status, 401, path);
+  }
 });

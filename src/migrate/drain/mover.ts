@@ -1,6 +1,6 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { MAX_UPLOAD_BYTES } from '../../../protocols/amqp/management/limits.ts';
-import { transferBytesOf } from '../../../protocols/amqp/management/transfer/transfer-format.ts';
+import { type Receipt, transferBytesOf } from '../../../protocols/amqp/management/transfer/transfer-format.ts';
 import { flagsExpiration } from '../../../protocols/amqp/wire/property-edits.ts';
 import { Feed } from './feed.ts';
 import { fingerprintOf } from './fingerprint.ts';
@@ -28,8 +28,6 @@ export interface MoverOptions {
   readonly waitMs: number;
   /** It then stores what it holds, and ends. */
   readonly signal: AbortSignal;
-  /** Whether others read the source too, so that nothing can be told from what is at its head. */
-  readonly allowConsumers: boolean;
   onProgress(): void;
 }
 
@@ -82,15 +80,15 @@ export class Mover {
 
   /** It ends early if another prefetch would suit. It gives nothing back, since a quorum queue would count that. */
   async #pass(feed: Feed, goal: number): Promise<void> {
-    const inDoubt = this.#hasResumed ? 0 : (this.#target.first.receipt?.count ?? 0);
-    const prefetch = Math.max(this.#fittingPrefetch, inDoubt + 1);
+    const receipt = this.#hasResumed ? null : this.#target.first.receipt;
+    const prefetch = Math.max(this.#fittingPrefetch, receipt?.count ?? 0);
     const batchCount = Math.floor(prefetch / 2);
     if (this.#mayConsume) await feed.consume(prefetch);
-    if (inDoubt > 0) await this.#resume(feed, inDoubt);
+    if (receipt) await this.#resume(feed, receipt);
     this.#hasResumed = true;
     const suits = (): boolean => this.#fittingPrefetch > prefetch / 2 && this.#fittingPrefetch < prefetch * 4;
     while (this.taken < goal && !this.#options.signal.aborted) {
-      await feed.fill(Math.min(batchCount + 1, goal - this.taken));
+      await feed.fill(Math.min(batchCount, goal - this.taken));
       if (feed.held.length === 0) break;
       await this.#storeSome(feed, batchCount);
       if (!suits()) break;
@@ -99,33 +97,33 @@ export class Mover {
     while (feed.held.length > 0) await this.#storeSome(feed, MAX_BATCH_MESSAGES);
   }
 
-  async #resume(feed: Feed, count: number): Promise<void> {
-    await feed.fill(count + 1);
+  async #resume(feed: Feed, { count, fingerprint, isSpent }: Receipt): Promise<void> {
+    await feed.fill(count);
     const batch = feed.held.slice(0, count);
-    const fingerprint = this.#target.first.receipt?.fingerprint;
     const redelivered = batch.filter((delivery) => delivery.redelivered).length;
-    if (fingerprint && redelivered === count && fingerprint === this.#fingerprintOf(feed, count)) {
+    const looksTheSame = redelivered === count && fingerprint === fingerprintOf(batch);
+    if (looksTheSame && !isSpent) {
+      await this.#target.spendReceipt(fingerprint);
       await feed.acknowledge([...batch.keys()]);
       this.recognised += count;
-    } else if (!fingerprint) {
+    } else if (looksTheSame || !isSpent) {
       this.perhapsRepeated = redelivered;
     }
   }
 
-  #fingerprintOf({ held }: Feed, count: number): string | undefined {
-    const { source, allowConsumers } = this.#options;
-    const origin = `${source.name}/${this.#queue}`;
-    return allowConsumers ? undefined : fingerprintOf(origin, held, count, this.#target.first.hasPriorities);
-  }
-
-  /** The last that is held stays back if it can, to be part of the fingerprint. */
   #nextBatchCount({ held }: Feed, maxCount: number): number {
-    const most = Math.max(1, Math.min(maxCount, held.length - 1, this.#target.state.room ?? maxCount));
+    const { room, maxBodyBytes } = this.#target.state;
     let [count, bytes] = [0, 0];
-    for (const delivery of held.slice(0, most)) {
+    for (const delivery of held.slice(0, Math.max(1, Math.min(maxCount, room ?? maxCount)))) {
       const size = transferBytesOf(delivery);
       if (count > 0 && bytes + size > BATCH_BYTES) break;
-      if (size > MAX_UPLOAD_BYTES) throw new Error(`a message has ${size} bytes; a drain moves ${MAX_UPLOAD_BYTES}`);
+      if (delivery.body.length > maxBodyBytes || size > MAX_UPLOAD_BYTES) {
+        if (count > 0) break;
+        const most = Math.min(maxBodyBytes, MAX_UPLOAD_BYTES);
+        const raising = size > MAX_UPLOAD_BYTES ? '' : 'raise --amqp-max-message-size, or ';
+        const advice = `${raising}take it out at the source`;
+        throw new Error(`its first message has ${delivery.body.length} bytes, and the limit is ${most}; ${advice}`);
+      }
       [count, bytes] = [count + 1, bytes + size];
       this.#largestBytes = Math.max(this.#largestBytes, size);
       this.hasSeenExpiration ||= flagsExpiration(delivery.properties.readUInt16BE(0));
@@ -136,11 +134,12 @@ export class Mover {
   async #storeSome(feed: Feed, maxCount: number): Promise<void> {
     const { waitMs, signal, onProgress } = this.#options;
     for (const deadlineMs = performance.now() + waitMs; ; await delay(FULL_RETRY_MS)) {
-      const count = this.#nextBatchCount(feed, maxCount);
-      const fingerprint = this.#fingerprintOf(feed, count);
-      const stored = await this.#target.store(feed.held.slice(0, count), feed.consumerTag, fingerprint);
+      const batch = feed.held.slice(0, this.#nextBatchCount(feed, maxCount));
+      const fingerprint = fingerprintOf(batch);
+      const stored = await this.#target.store(batch, feed.consumerTag, fingerprint);
       this.moved += stored.length;
       onProgress();
+      if (stored.length === batch.length) await this.#target.spendReceipt(fingerprint);
       if (stored.length > 0) return feed.acknowledge(stored);
       if (signal.aborted || performance.now() >= deadlineMs) {
         throw new Error('the target queue is full; let its consumers catch up, or raise its limit');

@@ -10,6 +10,7 @@ const QUEUE_STATUSES = [400, 404, 409];
 export interface DrainContext extends MoverOptions {
   readonly target: ManagementApi;
   readonly targetVhost: string;
+  readonly allowConsumers: boolean;
   readonly allowVolatile: boolean;
   readonly isDryRun: boolean;
 }

@@ -36,10 +36,15 @@ export class TargetQueue {
   }
 
   /** Resolves to the places of those that are now on disk. The others did not fit. */
-  async store(messages: readonly Content[], consumer: string, fingerprint = ''): Promise<readonly number[]> {
+  async store(messages: readonly Content[], consumer: string, fingerprint: string): Promise<readonly number[]> {
     const query = new URLSearchParams({ after: String(this.state.transferred), consumer, fingerprint });
     const outcome = await this.#api.json<TransferOutcome>(`${this.#path}?${query}`, encodeTransfer(messages));
     this.state = outcome;
     return outcome.stored;
+  }
+
+  /** Fails if the batch is not the last that was stored, or if a drain has been allowed to acknowledge it. */
+  async spendReceipt(fingerprint: string): Promise<void> {
+    await this.#api.json(`${this.#path}/receipt`, Buffer.from(JSON.stringify({ fingerprint })));
   }
 }

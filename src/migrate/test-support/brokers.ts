@@ -45,14 +45,15 @@ export async function startSide(t, options = {}) {
 /**
  * Stands before an HTTP port. `onBatch` gets the number of each batch of a drain once the broker has answered it, and the
  * answer is dropped if it resolves to true: to both brokers that is a drain which died at the worst moment.
+ * With another `pattern` it watches those requests in place of the batches.
  */
-export async function interpose(t, url, onBatch) {
+export async function interpose(t, url, onBatch, pattern = /\?after=/) {
   let batches = 0;
   const server = createServer((incoming, outgoing) => {
     const { method, headers } = incoming;
     const onward = request(`${url}${incoming.url}`, { method, headers, agent: false }, async (answer) => {
       const body = await buffer(answer);
-      if (method === 'POST' && (await onBatch(++batches)) === true) outgoing.destroy();
+      if (pattern.test(incoming.url) && (await onBatch(++batches)) === true) outgoing.destroy();
       else outgoing.writeHead(answer.statusCode).end(body);
     });
     incoming.pipe(onward);

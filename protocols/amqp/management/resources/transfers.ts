@@ -18,6 +18,8 @@ function queueOf(call: Call): Queue {
   return queue;
 }
 
+const transferOf = (call: Call): Transfer => Transfer.into(queueOf(call), call.server.maxBodyBytes);
+
 function messagesIn(bytes: Buffer, maxBodyBytes: number): Content[] {
   try {
     const messages = decodeTransfer(bytes);
@@ -41,13 +43,24 @@ async function store(call: Call): Promise<HttpResponse> {
   const messages = messagesIn(bytes, call.server.maxBodyBytes);
   checkRoom(call.broker);
   call.broker.alarms.noteIncoming(bytes.length);
-  return json(await Transfer.into(queue).store({ messages, after, fingerprint }));
+  const outcome = await transferOf(call).store({ messages, after, fingerprint });
+  if (after === 0 && outcome.stored.length > 0) {
+    const fields = { user: call.caller.principal.name, vhost: call.parameter('vhost'), queue: queue.name };
+    call.request.logger.info(fields, 'a drain has begun to write');
+  }
+  return json(outcome);
+}
+
+async function spendReceipt(call: Call): Promise<HttpResponse> {
+  const fingerprint = (await call.body()).name('fingerprint');
+  return json(await transferOf(call).spendReceipt(fingerprint));
 }
 
 export const transferRoutes: readonly Route[] = withOptions(
   { maxBodyBytes: MAX_UPLOAD_BYTES },
   route('GET /migration/queues/{vhost}/{name}', 'administrator', 'How far a drain has come', async (call) =>
-    json(await Transfer.into(queueOf(call)).state()),
+    json(await transferOf(call).state()),
   ),
   route('POST /migration/queues/{vhost}/{name}', 'administrator', "Stores a batch of a drain's messages", store),
+  route('POST /migration/queues/{vhost}/{name}/receipt', 'administrator', 'Lets a drain acknowledge it', spendReceipt),
 );

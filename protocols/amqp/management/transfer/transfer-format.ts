@@ -12,11 +12,15 @@ import { MAX_TRANSFER_MESSAGES } from '../limits.ts';
 const MAX_PROPERTY_BYTES = MAX_FRAME_BYTES - FRAME_OVERHEAD_BYTES - CONTENT_HEAD_BYTES;
 const LENGTHS_BYTES = 12;
 
-/** The last batch that a queue took. Its source may not have heard that. */
+/**
+ * For the last batch that a queue took. A drain spends it before it acknowledges that batch, and it can be spent once. So
+ * each acknowledgement has a stored copy of its own, although messages have no identity but their bytes.
+ */
 export interface Receipt {
   readonly count: number;
-  /** The drain's own, by which it knows the batch again. Null if it could not be sure to. */
+  /** The drain's own, by which it knows the batch again. Null if only a part was stored, which leaves nothing to spend. */
   readonly fingerprint: string | null;
+  readonly isSpent: boolean;
 }
 
 /** A queue, as the target of a drain. */
@@ -28,8 +32,8 @@ export interface TransferState {
   readonly consumers: number;
   /** How many more fit under its length limit. Null without one. */
   readonly room: number | null;
+  readonly maxBodyBytes: number;
   readonly hasTtl: boolean;
-  readonly hasPriorities: boolean;
   readonly deliveryLimit: number | null;
   /** These three count since the broker opened the virtual host. */
   readonly deliveries: number;

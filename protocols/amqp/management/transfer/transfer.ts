@@ -38,16 +38,18 @@ const limitOrNull = (limit: number): number | null => (limit === UNLIMITED ? nul
 export class Transfer {
   static readonly #all = new WeakMap<Queue, Transfer>();
   readonly #queue: Queue;
+  readonly #maxBodyBytes: number;
   readonly #turns = new SerialQueue();
   #transferred = 0;
   #receipt: Receipt | null = null;
 
-  private constructor(queue: Queue) {
+  private constructor(queue: Queue, maxBodyBytes: number) {
     this.#queue = queue;
+    this.#maxBodyBytes = maxBodyBytes;
   }
 
-  static into(queue: Queue): Transfer {
-    const transfer = Transfer.#all.get(queue) ?? new Transfer(queue);
+  static into(queue: Queue, maxBodyBytes: number): Transfer {
+    const transfer = Transfer.#all.get(queue) ?? new Transfer(queue, maxBodyBytes);
     Transfer.#all.set(queue, transfer);
     return transfer;
   }
@@ -61,18 +63,33 @@ export class Transfer {
   store({ messages, after, fingerprint }: Batch): Promise<TransferOutcome> {
     return this.#turns.run(async () => {
       const queue = this.#queue;
-      if (after !== this.#transferred) {
-        throw new HttpError(409, 'conflict', `${queue.description} has been reopened, or another drain writes to it`);
-      }
+      if (after !== this.#transferred) throw this.#overtaken();
       const contents = await queue.openCaughtUp();
       queue.touch();
       const stored = await this.#append(messages.slice(0, await this.#countFitting(messages, contents)));
       this.#transferred += stored.length;
       if (stored.length > 0) {
-        this.#receipt = { count: stored.length, fingerprint: stored.length === messages.length ? fingerprint : null };
+        const isWhole = stored.length === messages.length;
+        this.#receipt = { count: stored.length, fingerprint: isWhole ? fingerprint : null, isSpent: false };
       }
       return { ...this.#stateOf(contents), stored };
     });
+  }
+
+  spendReceipt(fingerprint: string): Promise<Receipt> {
+    return this.#turns.run(async () => {
+      if (this.#receipt?.fingerprint !== fingerprint || this.#receipt.isSpent) throw this.#overtaken();
+      this.#receipt = { ...this.#receipt, isSpent: true };
+      return this.#receipt;
+    });
+  }
+
+  #overtaken(): HttpError {
+    return new HttpError(
+      409,
+      'conflict',
+      `${this.#queue.description} has been reopened, or another drain writes to it`,
+    );
   }
 
   /** A full queue would drop its head or dead-letter the newcomer, where the source can keep it. */
@@ -116,8 +133,8 @@ export class Transfer {
       messages: contents.readyCount + contents.unacknowledgedCount,
       consumers: consumers.size,
       room: limitOrNull(this.#roomIn(contents)),
+      maxBodyBytes: this.#maxBodyBytes,
       hasTtl: settings.messageTtlMs !== UNLIMITED,
-      hasPriorities: settings.maxPriority > 0,
       deliveryLimit: limitOrNull(settings.deliveryLimit),
       deliveries: counters.delivered + counters.deliveredNoAck + counters.got + counters.gotNoAck,
       transferred: this.#transferred,
