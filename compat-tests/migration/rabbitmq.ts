@@ -96,7 +96,8 @@ await t.test('a user who may not declare a queue can drain it', async (t) => {
 });
 
 await t.test('the next drain finishes, and its counts add up', async (t) => {
-  const { code, queues } = await drain('--from-api', rabbit.managementUrl).outcome;
+  t.hasStrict(await drain('--queue', 'audit').outcome, { code: 3 }, 'a stream is not left behind unasked');
+  const { code, queues } = await drain('--from-api', rabbit.managementUrl, '--leave', 'audit').outcome;
   const reports = Object.fromEntries(queues.map((report: { queue: string }) => [report.queue, report]));
   t.equal(code, 0);
   for (const [queue, count] of Object.entries(BACKLOGS).filter(([name]) => name !== 'guarded')) {

@@ -46,15 +46,17 @@ function defineDrain(parent: Command): void {
     .requiredOption('--from <url>', 'RabbitMQ, as amqp://USER@HOST:PORT/VHOST or amqps://')
     .option('--from-api <url>', "its management URL, to find its queues (default: take the target's)")
     .option('--queue <name...>', 'only these queues')
+    .option('--leave <name...>', 'queues, streams and delayed exchanges whose messages may stay behind')
     .option('--vhost <name>', "the target's virtual host (default: the source's)")
     .option('--follow', 'go on moving what arrives, until Ctrl-C')
     .addOption(
-      new Option('--wait <duration>', 'for a full target queue to make room')
+      new Option('--wait <duration>', 'for a full target queue to make room, and for unacknowledged messages')
         .argParser(parseDuration)
         .default(DEFAULT_WAIT_MS, '30s'),
     )
     .option('--allow-consumers', 'also drain queues that others are reading, which gives up their order')
     .option('--allow-volatile', 'also drain into memory, or from a durable queue into a transient one')
+    .option('--allow-low-limit', 'also drain quorum queues whose delivery limit an interrupted drain could exceed')
     .option('--dry-run', 'count and check, and move nothing')
     .option('--json', 'print JSON')
     .addHelpText(

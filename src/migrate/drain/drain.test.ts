@@ -310,11 +310,52 @@ t.test("the source's own list shows what cannot be moved, which is left untouche
     { queue: 'consumed', status: 'failed', moved: 0, reasons: [/1 consumer/] },
     { queue: 'exclusive', status: 'skipped' },
     { queue: 'missing', status: 'failed', left: 2, reasons: [/the target has no such queue/] },
-    { queue: 'stream', status: 'skipped' },
+    { queue: 'stream', status: 'failed', reasons: [/is not copied/] },
     { queue: 'transient', status: 'drained', moved: 2 },
   ]);
   t.hasStrict(await runOne('consumed', { ...flags, allowVolatile: true, allowConsumers: true }), { moved: 1 });
-  t.equal((await runOne('stream', { ...flags, allowVolatile: true })).status, 'failed', 'it was asked for by name');
+  t.equal((await runOne('exclusive', { ...flags, allowVolatile: true })).status, 'failed', 'it was asked for by name');
+  const reports = await run({ ...flags, allowVolatile: true, leave: ['consumed', 'missing', 'stream'] });
+  t.strictSame(
+    reports.map(({ status }) => status),
+    ['skipped', 'skipped', 'skipped', 'skipped', 'drained'],
+  );
+});
+
+t.test('messages that are held, delayed or in a new queue fail a drain that would leave them behind', async (t) => {
+  const [from, to] = [await startSide(t), await startSide(t)];
+  for (const { channel } of [from, to]) {
+    await channel.assertQueue('held');
+    await channel.assertExchange('later', 'x-delayed-message', { arguments: { 'x-delayed-type': 'direct' } });
+  }
+  await from.channel.bindQueue('held', 'later', '');
+  from.channel.publish('later', '', Buffer.from('m'), { headers: { 'x-delay': 3_600_000 } });
+  await from.send('held', ['taken', 'waiting']);
+  const taken = await from.channel.get('held');
+  const url = await interpose(t, to.endpoints.http, async () => {
+    await from.channel.assertQueue('new');
+    await from.send('new', ['m']);
+  });
+  const flags = { from: from.endpoints.amqp, fromApi: from.endpoints.http, url, allowVolatile: true };
+  t.match(await run(flags), [
+    { queue: 'held', status: 'failed', moved: 1, reasons: [/^1 are unacknowledged/] },
+    { queue: 'new', status: 'failed', left: 1 },
+    { queue: 'later', status: 'failed', left: 1, reasons: [/delayed exchange/] },
+  ]);
+  from.channel.ack(taken);
+  t.match((await run({ ...flags, fromApi: undefined }))[1], { status: 'failed', reasons: [/were not counted/] });
+  t.match(await run({ ...flags, leave: ['new', 'later'] }), [
+    { status: 'drained' },
+    { status: 'skipped' },
+    { status: 'skipped' },
+  ]);
+});
+
+t.test('a queue is not begun if an interrupted drain could exceed its delivery limit', async (t) => {
+  await declare('fragile', { arguments: { ...QUORUM.arguments, 'x-delivery-limit': 0 } });
+  await source.send('fragile', numbered(10));
+  t.match(await runOne('fragile'), { status: 'failed', left: 10, reasons: [/its delivery limit is 0/] });
+  t.hasStrict(await runOne('fragile', { allowLowLimit: true }), { status: 'drained', moved: 10 });
 });
 
 t.test('a durable queue is not drained into a transient one, nor a queue into itself', async (t) => {

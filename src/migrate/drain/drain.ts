@@ -5,50 +5,32 @@ import { progressLine } from '../../cli/output/progress.ts';
 import { table } from '../../cli/output/table.ts';
 import { withAdmin } from '../../cli/remote/admin.ts';
 import type { RemoteFlags } from '../../cli/remote/remote.ts';
-import { ApiRefusal, ManagementApi, pathOf } from '../management-api.ts';
+import { ManagementApi } from '../management-api.ts';
 import { parseRabbitUrl, type RabbitFlags, rabbitApi, rabbitLoginOf } from '../rabbit-login.ts';
-import { type Candidate, type DrainContext, QueueDrain, type QueueReport } from './queue-drain.ts';
+import { Listings } from './listings.ts';
+import type { DrainContext, QueueDrain, QueueReport } from './queue-drain.ts';
+import { Roster } from './roster.ts';
 import { Source } from './source.ts';
 
 /** A retry queue refills the queues that have been emptied. Publishers could do so for ever. */
 const MAX_ROUNDS = 10;
 const FOLLOW_PAUSE_MS = 250;
+const LISTING_INTERVAL_MS = 10_000;
 
 export interface DrainFlags extends RemoteFlags, RabbitFlags {
   readonly from: string;
   readonly fromApi?: string;
   readonly queue?: readonly string[];
+  readonly leave?: readonly string[];
   readonly vhost?: string;
   readonly follow?: boolean;
   readonly allowConsumers?: boolean;
   readonly allowVolatile?: boolean;
+  readonly allowLowLimit?: boolean;
   /** In milliseconds. */
   readonly wait: number;
   readonly dryRun?: boolean;
   readonly json?: boolean;
-}
-
-interface ListedQueue {
-  readonly name: string;
-  readonly type?: string;
-}
-
-async function listQueues(api: ManagementApi, vhost: string, side: string): Promise<ListedQueue[]> {
-  try {
-    return await api.json(`${pathOf('queues', vhost)}?columns=name,type`);
-  } catch (error) {
-    if (!(error instanceof ApiRefusal) || error.status !== 404) throw error;
-    throw new CommandFailure(`the ${side} has no virtual host '${vhost}'`, ExitCode.notFound);
-  }
-}
-
-function candidatesOf(listed: readonly ListedQueue[], named: readonly string[] | undefined): Candidate[] {
-  const streams = new Set(listed.filter(({ type }) => type === 'stream').map(({ name }) => name));
-  const names = new Set(named ?? listed.map(({ name }) => name).sort());
-  if (names.size === 0) {
-    throw new CommandFailure('there is no queue to drain; import the definitions first', ExitCode.notFound);
-  }
-  return [...names].map((name) => ({ name, isStream: streams.has(name), isNamed: named !== undefined }));
 }
 
 const sumOf = (queues: readonly QueueDrain[], count: 'taken' | 'left'): number =>
@@ -64,12 +46,17 @@ function blockerNotes(): (queue: QueueDrain) => void {
   };
 }
 
-async function runRounds(queues: readonly QueueDrain[], flags: DrainFlags, context: DrainContext): Promise<void> {
+async function runRounds(roster: Roster, flags: DrainFlags, context: DrainContext): Promise<void> {
   const { signal, onProgress } = context;
   const noteBlocker = blockerNotes();
-  for (const queue of queues) await queue.round(true);
-  if (flags.dryRun) return;
-  for (let round = 0; !signal.aborted && (flags.follow || round < MAX_ROUNDS); round++) {
+  if (!flags.dryRun) for (const queue of roster.queues) await queue.round(true);
+  let listedAtMs = performance.now();
+  for (let round = 0; !flags.dryRun && !signal.aborted && (flags.follow || round < MAX_ROUNDS); round++) {
+    if (performance.now() - listedAtMs >= LISTING_INTERVAL_MS) {
+      await roster.refresh();
+      listedAtMs = performance.now();
+    }
+    const { queues } = roster;
     const before = sumOf(queues, 'taken');
     for (const queue of queues) await queue.round(signal.aborted);
     if (flags.follow) queues.forEach(noteBlocker);
@@ -78,7 +65,8 @@ async function runRounds(queues: readonly QueueDrain[], flags: DrainFlags, conte
     if (!flags.follow) break;
     await delay(FOLLOW_PAUSE_MS);
   }
-  for (const queue of queues) await queue.round(true);
+  await roster.lookForHidden();
+  for (const queue of roster.queues) await queue.round(true);
 }
 
 export function drainText(reports: readonly QueueReport[], flags: DrainFlags): string {
@@ -89,8 +77,8 @@ export function drainText(reports: readonly QueueReport[], flags: DrainFlags): s
   const countOf = (wanted: string): number => reports.filter(({ status }) => status === wanted).length;
   const outcome = flags.dryRun ? 'Dry run, nothing was moved' : `Moved ${total('moved')}`;
   const ending = `${total('left')} left at the source; queues: ${countOf('failed')} failed, ${countOf('skipped')} skipped`;
-  const caveat =
-    flags.fromApi || flags.queue ? '' : "Only the target's queues were looked for; --from-api finds all.\n";
+  const unseen = flags.queue ? '' : 'queues that the target lacks and ';
+  const caveat = flags.fromApi ? '' : `Without --from-api, ${unseen}messages that other clients hold are not seen.\n`;
   return `${table(['QUEUE', 'STATUS', 'WAITING', 'MOVED', 'LEFT', 'TARGET', 'NOTES'], rows)}\n\n${outcome}; ${ending}.\n${caveat}`;
 }
 
@@ -98,8 +86,8 @@ export function drainText(reports: readonly QueueReport[], flags: DrainFlags): s
 export async function drain(flags: DrainFlags, signal: AbortSignal): Promise<QueueReport[]> {
   const url = parseRabbitUrl(flags.from, 'amqp', '--from');
   const login = await rabbitLoginOf(url, flags);
-  const sourceApi = flags.fromApi && rabbitApi(parseRabbitUrl(flags.fromApi, 'http', '--from-api'), login);
-  const { allowVolatile = false, allowConsumers = false, dryRun: isDryRun = false } = flags;
+  const sourceApi = flags.fromApi ? rabbitApi(parseRabbitUrl(flags.fromApi, 'http', '--from-api'), login) : undefined;
+  const { allowVolatile = false, allowConsumers = false, allowLowLimit = false, dryRun: isDryRun = false } = flags;
   const target = await withAdmin(flags, async (client, remote) => {
     if (allowVolatile || (await client.overview()).mode !== 'memory') return new ManagementApi(remote);
     throw new CommandFailure('the target keeps its messages only in memory; to accept that, add --allow-volatile');
@@ -107,19 +95,26 @@ export async function drain(flags: DrainFlags, signal: AbortSignal): Promise<Que
   const source = await Source.connect(url, login);
   try {
     const targetVhost = flags.vhost ?? source.vhost;
-    const atTarget = await listQueues(target, targetVhost, 'target');
-    const listed = sourceApi ? await listQueues(sourceApi, source.vhost, 'source') : atTarget;
     const show = progressLine();
-    const onProgress = (): void => show(() => `moved ${sumOf(queues, 'taken')}, ${sumOf(queues, 'left')} to go`);
-    const settings = { allowVolatile, allowConsumers, isDryRun, waitMs: flags.wait };
+    const total = (count: 'taken' | 'left'): number => sumOf(roster.queues, count);
+    const onProgress = (): void => show(() => `moved ${total('taken')}, ${total('left')} to go`);
+    const settings = { allowVolatile, allowConsumers, allowLowLimit, isDryRun, waitMs: flags.wait };
     const context: DrainContext = { ...settings, source, target, targetVhost, signal, onProgress };
-    const queues = candidatesOf(listed, flags.queue).map((candidate) => new QueueDrain(candidate, context));
-    await runRounds(queues, flags, context).catch((error: unknown) => {
+    const atTarget = new Listings(target, targetVhost, 'target');
+    const atSource = sourceApi && new Listings(sourceApi, source.vhost, 'source');
+    // This fails if the target lacks the virtual host.
+    if (atSource) await atTarget.queues();
+    const roster: Roster = new Roster({ atSource, atTarget, named: flags.queue, leftOut: flags.leave ?? [] }, context);
+    await roster.refresh();
+    if (roster.queues.length === 0) {
+      throw new CommandFailure('there is no queue to drain; import the definitions first', ExitCode.notFound);
+    }
+    await runRounds(roster, flags, context).catch((error: unknown) => {
       if (!(error instanceof CommandFailure)) throw error;
-      const progress = `${sumOf(queues, 'taken')} were moved, and the drain can be run again`;
+      const progress = `${total('taken')} were moved, and the drain can be run again`;
       throw new CommandFailure(`${error.message}; ${progress}`, error.exitCode);
     });
-    return queues.map((queue) => queue.report());
+    return roster.report();
   } finally {
     await source.close();
   }

@@ -1,17 +1,22 @@
 import { CommandFailure } from '../../cli/command-line.ts';
 import { ApiRefusal, type ManagementApi } from '../management-api.ts';
+import type { ListedQueue } from './listings.ts';
 import { Mover, type MoverOptions } from './mover.ts';
 import type { SourceCount, SourceFlags } from './source.ts';
 import { TargetQueue } from './target-queue.ts';
 
 /** Those that concern one queue. Any other ends the drain. */
 const QUEUE_STATUSES = [400, 404, 409];
+/** Below this, a few interrupted drains are enough for the source to drop all that they held. */
+const MIN_DELIVERY_LIMIT = 5;
+export const LEFT_AS_ASKED = 'it is left at the source, as asked';
 
 export interface DrainContext extends MoverOptions {
   readonly target: ManagementApi;
   readonly targetVhost: string;
   readonly allowConsumers: boolean;
   readonly allowVolatile: boolean;
+  readonly allowLowLimit: boolean;
   readonly isDryRun: boolean;
 }
 
@@ -30,11 +35,11 @@ export interface QueueReport {
   readonly reasons: readonly string[];
 }
 
-export interface Candidate {
+interface Candidate {
   readonly name: string;
-  readonly isStream: boolean;
   /** The operator asked for this one, so passing over it is a failure. */
   readonly isNamed: boolean;
+  readonly isLeftOut: boolean;
 }
 
 /** One queue's part in a drain: whether it can be moved, and whether its counts add up. */
@@ -47,7 +52,12 @@ export class QueueDrain {
   #flags: SourceFlags | undefined;
   #target: TargetQueue | undefined;
   #mover: Mover | undefined;
+  #isStream = false;
+  /** Only if the listing is the source's own. */
+  #listed: ListedQueue | undefined;
   #skip: string | undefined;
+  /** Whether passing over it is a failure. */
+  #isMissed = false;
   /** Found before anything is read, so it is looked at again in each round. */
   #obstacle: string | undefined;
   /** Final, since each attempt would count against a quorum queue's delivery limit. */
@@ -64,7 +74,7 @@ export class QueueDrain {
 
   /** Why it is not being moved, if it should be. */
   get blocker(): string | undefined {
-    return this.#failure ?? this.#obstacle ?? (this.#candidate.isNamed ? this.#skip : undefined);
+    return this.#failure ?? this.#obstacle ?? (this.#isMissed ? this.#skip : undefined);
   }
 
   get taken(): number {
@@ -73,6 +83,17 @@ export class QueueDrain {
 
   get left(): number {
     return Math.max(0, this.#seen - this.taken);
+  }
+
+  /** By other clients, or on their way to a dead-letter exchange, as last listed. They can come back to the queue. */
+  get held(): number {
+    const { messages = 0, messages_ready: ready = messages } = this.#listed ?? {};
+    return this.#skip || this.blocker ? 0 : Math.max(0, messages - ready);
+  }
+
+  noteListing(listed: ListedQueue | undefined, isOfSource: boolean): void {
+    this.#isStream = listed?.type === 'stream';
+    if (isOfSource) this.#listed = listed;
   }
 
   /** Moves what the source has now or, with `isCountOnly`, only looks. */
@@ -107,10 +128,14 @@ export class QueueDrain {
   }
 
   async #count(): Promise<SourceCount | undefined> {
-    const { name, isStream } = this.#candidate;
-    const count = isStream ? 'stream' : await this.#context.source.count(name);
+    const { name, isNamed, isLeftOut } = this.#candidate;
+    const found = isLeftOut ? 'leftOut' : await this.#context.source.count(name);
+    // RabbitMQ's count of a stream is seconds old, so even 0 proves nothing.
+    const count = this.#isStream && typeof found !== 'string' ? 'stream' : found;
+    this.#isMissed = count === 'stream' || (isNamed && !isLeftOut);
     const reasons = {
-      stream: 'it is a stream, which reading does not empty; let its readers finish at the source',
+      leftOut: LEFT_AS_ASKED,
+      stream: 'it is a stream, and is not copied; once its readers have finished at the source, add --leave',
       exclusive: 'it is exclusive to a connection, and ends with that',
       missing: 'the source has no such queue',
     };
@@ -122,7 +147,7 @@ export class QueueDrain {
   }
 
   async #findObstacle({ ready, consumers }: SourceCount): Promise<string | undefined> {
-    const { source, target: api, targetVhost, allowConsumers, allowVolatile } = this.#context;
+    const { source, target: api, targetVhost, allowConsumers, allowVolatile, allowLowLimit } = this.#context;
     const { name } = this.#candidate;
     await this.#target?.refresh();
     if (consumers > 0 && !allowConsumers) {
@@ -141,8 +166,24 @@ export class QueueDrain {
     if (room !== null && room < ready && readers === 0) {
       return `the target queue has room for ${room} and no consumer; start one, or raise its limit`;
     }
+    const limit = this.#deliveryLimit;
+    if (limit !== undefined && limit < MIN_DELIVERY_LIMIT && !allowLowLimit) {
+      const risk = `its delivery limit is ${limit}, so the source may drop what an interrupted drain gives back`;
+      return `${risk}; raise it to ${MIN_DELIVERY_LIMIT}, or add --allow-low-limit`;
+    }
     this.#mover ??= new Mover(name, target, this.#flags.autoDelete === false, this.#context);
     return undefined;
+  }
+
+  /** The target's was imported from the source, and stands in where that does not say. */
+  get #deliveryLimit(): number | undefined {
+    const limit = this.#listed?.delivery_limit ?? this.#target?.state.deliveryLimit;
+    return typeof limit === 'number' ? limit : undefined;
+  }
+
+  get #limitRemarks(): string[] {
+    const limit = this.#deliveryLimit;
+    return limit === undefined ? [] : [`a drain that fails or is killed counts towards its delivery limit of ${limit}`];
   }
 
   get #mayExpire(): boolean {
@@ -151,11 +192,13 @@ export class QueueDrain {
 
   #problems(gone: number): string[] {
     const { isDryRun, allowConsumers } = this.#context;
-    const { blocker } = this;
+    const { blocker, held } = this;
+    if (this.#failure) return [this.#failure, ...this.#limitRemarks];
     if (blocker || isDryRun) return blocker ? [blocker] : [];
     const isExplained = this.#mayExpire || allowConsumers;
     return [
       ...(this.left > 0 ? [`${this.left} are left at the source; stop its publishers, and run the drain again`] : []),
+      ...(held > 0 ? [`${held} are unacknowledged at the source; close the clients that hold them`] : []),
       ...(gone > 0 && !isExplained ? [`${gone} left the source some other way, and are not in the target`] : []),
       ...this.#targetProblems(),
     ];
@@ -173,14 +216,13 @@ export class QueueDrain {
 
   #remarks({ arrived, gone }: Pick<QueueReport, 'arrived' | 'gone'>): string[] {
     const { recognised = 0, perhapsRepeated = 0 } = this.#mover ?? {};
-    const limit = this.#context.isDryRun ? this.#target?.state.deliveryLimit : undefined;
     return [
       this.#skip,
       recognised > 0 && `${recognised} had been stored by an earlier drain`,
       perhapsRepeated > 0 && `up to ${perhapsRepeated} may have been stored by an earlier drain too`,
       arrived > 0 && `${arrived} arrived meanwhile`,
       gone > 0 && `${gone} ${this.#mayExpire ? 'expired' : 'were consumed'} at the source meanwhile`,
-      typeof limit === 'number' && `an interrupted drain counts towards its delivery limit of ${limit}`,
+      ...(this.#context.isDryRun && this.left > 0 ? this.#limitRemarks : []),
     ].filter((remark) => typeof remark === 'string');
   }
 }
