@@ -12,7 +12,9 @@ const canonical = (name: string): string => name.replaceAll(/[-_]/g, '').toLower
 async function readDocument(path: string, schema: 'failsafe' | 'core'): Promise<unknown> {
   const { parse } = await import('yaml');
   try {
-    return parse(decodeText(await readFile(path)), { schema, customTags: ['null'], logLevel: 'error' });
+    // The parser takes no lone CR for a line's end, so a comment at the top would hide every setting.
+    const text = decodeText(await readFile(path)).replace(/\r\n?/g, '\n');
+    return parse(text, { schema, customTags: ['null'], logLevel: 'error' });
   } catch (cause) {
     const [reason] = (cause as Error).message.split('\n');
     const problem = `cannot read the config file ${path}: ${reason?.replace(/:$/, '')}`;

@@ -28,3 +28,8 @@ t.test('names joined by commas are not taken for one virtual host', async (t) =>
   }
   t.strictSame(parse({ amqpVirtualHosts: ['a/b c', '+-'] }).amqpVirtualHosts, ['a/b c', '+-']);
 });
+
+t.test('a config file whose lines end in CR alone is not taken for one comment', async (t) => {
+  const file = join(t.testdir({ 'cr.yaml': '# Ours\rrequire-login: true\rretention: 1s\r' }), 'cr.yaml');
+  t.strictSame(await readConfigFile(file, SETTINGS), { requireLogin: true, retention: 1000 });
+});
