@@ -1,3 +1,6 @@
+import { once } from 'node:events';
+import { createServer, request as httpRequest } from 'node:http';
+import { text } from 'node:stream/consumers';
 import t from 'tap';
 import { eventually } from '../support/eventually.ts';
 import { openStage } from './stage.ts';
@@ -82,4 +85,41 @@ t.test('dead letters are found, and a chosen one is replayed to the queue where 
     ['receipt', 'reminder 1', 'reminder 2'],
   );
   t.strictSame(await json('peek --queue mail.dead'), []);
+});
+
+t.test('a long skip says how far it got when it is interrupted or fails', PATIENCE, async (t) => {
+  const { headrace, run, start, json, endpoints, amqp } = await openStage(t);
+  await headrace('queues create events type=stream');
+  await headrace('produce --queue events --value kept');
+  const channel = await amqp.channel(t);
+  await channel.assertQueue('jobs');
+  await headrace('produce --queue jobs', { input: 'job\n'.repeat(3500) });
+  t.match(await run(['queues', 'skip', 'jobs', '--text', '', '--yes']), { code: 2, stderr: /--text is empty/ });
+
+  let mayPassSkip = async () => true;
+  const relay = createServer(async (request, response) => {
+    const { url, method, headers } = request;
+    if (url.endsWith('/skip') && !(await mayPassSkip())) return response.destroy();
+    request.pipe(
+      httpRequest(endpoints.http + url, { method, headers, agent: false }, (answer) =>
+        answer.pipe(response.writeHead(answer.statusCode, answer.headers)),
+      ),
+    );
+  }).listen(0, '127.0.0.1');
+  await once(relay, 'listening');
+  t.teardown(() => relay.close());
+  const skip = `queues skip jobs --all --yes --url 127.0.0.1:${relay.address().port}`;
+
+  const child = start(skip);
+  let notes = '';
+  child.stderr.on('data', (chunk) => (notes += chunk));
+  mayPassSkip = async () => child.kill('SIGINT') && eventually(() => notes.includes('Stopping'), 'it to notice');
+  const [output, [code]] = await Promise.all([text(child.stdout), once(child, 'close')]);
+  t.strictSame([output, code], ['Skipped 1000 messages.\n', 3]);
+  t.match(notes, 'interrupted, with 2500 messages left');
+
+  let parts = 0;
+  mayPassSkip = async () => parts++ === 0;
+  t.match(await run(skip), { code: 7, stderr: /1000 messages had been skipped before this/ });
+  t.match(await json('backlog'), { length: 1, 0: { name: 'jobs', messages: 1500 } }, 'and a stream is not behind');
 });

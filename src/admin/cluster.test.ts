@@ -1,6 +1,7 @@
 import amqp from 'amqplib';
 import t from 'tap';
 import { PeerServer } from '../../broker/cluster/peers/peer-server.ts';
+import { NO_BROKER } from '../../broker/ownership.ts';
 import { eventually } from '../../compat-tests/support/eventually.ts';
 import { InProcessCluster } from '../test-support/in-process-cluster.ts';
 import { group, namesOf, queue, topicTarget, valued, valuesOf } from './test-support/admin-broker.ts';
@@ -105,6 +106,13 @@ t.test('lists go without a silent broker, and say so', async (t) => {
   ]);
   t.hasStrict(topics.items, [{ name: 'wide', messages: null }]);
   t.strictSame(connections.problems, [`Broker ${silent.id} does not answer.`]);
+});
+
+t.test('a list of backlogs says that a bundle has no owner', async (t) => {
+  const { ownership } = first.view;
+  const ownerOf = ownership.ownerOf.bind(ownership);
+  t.capture(ownership, 'ownerOf', (bundle) => (bundle === 0 ? NO_BROKER : ownerOf(bundle)));
+  t.strictSame((await clients[0].backlogs()).problems, ['Bundles with no owner: 1 of 12.']);
 });
 
 t.test('a broker that goes takes its sessions and its share of the totals with it', async (t) => {

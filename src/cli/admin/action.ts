@@ -46,7 +46,8 @@ export function runsOnBroker<Flags extends object, Words extends unknown[] = []>
     if (!result) return;
     if (flags.json) printJson(result.json);
     else print(`${result.text}\n`);
-    if (result.problems?.length) throw new CommandFailure(result.problems.join('; '), ExitCode.problems);
+    if (result.problems?.length)
+      throw new CommandFailure(result.problems.map((each) => each.replace(/\.$/, '')).join('; '), ExitCode.problems);
   });
 }
 

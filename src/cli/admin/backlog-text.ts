@@ -11,7 +11,7 @@ export function backlogTable(backlogs: readonly Backlog[]): string {
     each.name,
     each.scope,
     messages,
-    messages > 0 ? ageText(seconds) : null,
+    messages > 0 && !each.isRetention ? ageText(seconds) : null,
     each.unacknowledged,
     each.consumers,
     heldBytes > 0 ? sizeText(heldBytes) : null,

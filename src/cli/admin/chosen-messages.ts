@@ -3,6 +3,7 @@ import type { AdminClient } from '../../admin/client.ts';
 import { MAX_MESSAGES } from '../../admin/limits.ts';
 import type { BacklogId, Outcome } from '../../admin/types.ts';
 import { counted } from '../../printable.ts';
+import { printNote } from '../output/print.ts';
 import { progressLine } from '../output/progress.ts';
 import { paragraphs, table } from '../output/table.ts';
 import { askFirst, type CommonFlags, destroys, type Result } from './action.ts';
@@ -40,6 +41,8 @@ async function chosenIds(
   const ways = [given.length > 0, flags.all, (key ?? text) !== undefined].filter(Boolean);
   if (ways.length !== 1) throw usageFailure('choose messages in one way: by id, by --key or --text, or with --all');
   if (given.length > 0) return given;
+  // As an unset shell variable leaves it.
+  if (text === '') throw usageFailure('--text is empty, which every message would match; --all chooses those');
   const ids: string[] = [];
   const showProgress = progressLine();
   const query = { key, text, limit: MAX_MESSAGES, maxValueBytes: 0 };
@@ -51,6 +54,7 @@ async function chosenIds(
   return ids;
 }
 
+/** However it ends, it says how far it got. Ctrl-C lets the part under way finish, and a second one does not. */
 async function inParts(
   ids: readonly string[],
   done: string,
@@ -58,9 +62,24 @@ async function inParts(
 ): Promise<Result> {
   const outcomes: Outcome[] = [];
   const showProgress = progressLine();
-  for (let start = 0; start < ids.length; start += MAX_MESSAGES) {
-    showProgress(() => `${done} ${start} of ${ids.length}`);
-    outcomes.push(await act(ids.slice(start, start + MAX_MESSAGES)));
+  let isInterrupted = false;
+  const interrupt = (): void => {
+    isInterrupted = true;
+    printNote('Stopping after the messages that are under way.');
+  };
+  process.once('SIGINT', interrupt);
+  let start = 0;
+  try {
+    for (; start < ids.length && !isInterrupted; start += MAX_MESSAGES) {
+      showProgress(() => `${done} ${start} of ${ids.length}`);
+      outcomes.push(await act(ids.slice(start, start + MAX_MESSAGES)));
+    }
+  } catch (error) {
+    const count = outcomes.reduce((sum, each) => sum + each.done.length, 0);
+    if (count > 0) printNote(`${counted(count, 'message')} had been ${done.toLowerCase()} before this:`);
+    throw error;
+  } finally {
+    process.off('SIGINT', interrupt);
   }
   const outcome = { done: outcomes.flatMap((each) => each.done), failed: outcomes.flatMap((each) => each.failed) };
   const failures = table(
@@ -70,7 +89,10 @@ async function inParts(
   return {
     json: outcome,
     text: paragraphs(`${done} ${counted(outcome.done.length, 'message')}.`, failures),
-    problems: failures ? [`${counted(outcome.failed.length, 'message')} could not be ${done.toLowerCase()}`] : [],
+    problems: [
+      ...(failures ? [`${counted(outcome.failed.length, 'message')} could not be ${done.toLowerCase()}`] : []),
+      ...(start < ids.length ? [`interrupted, with ${counted(ids.length - start, 'message')} left as before`] : []),
+    ],
   };
 }
 

@@ -1,6 +1,6 @@
 import type { AdminClient } from '../../admin/client.ts';
 import type { BacklogDetail, BacklogId } from '../../admin/types.ts';
-import { allPages, suggesting } from './action.ts';
+import { allBacklogs, suggesting } from './action.ts';
 import { usageFailure } from './flag-values.ts';
 
 export const DEFAULT_SCOPES = { vhost: '/', namespace: 'public/default' } as const;
@@ -53,5 +53,5 @@ export function onReader<Value>(
   { name, ...place }: BacklogId,
   work: () => Promise<Value>,
 ): Promise<Value> {
-  return suggesting(name, () => allPages((page) => client.backlogs({ ...page, ...place })), work);
+  return suggesting(name, () => allBacklogs(client, place), work);
 }

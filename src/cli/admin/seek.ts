@@ -28,7 +28,7 @@ export function addSeekFlags(command: Command, kind: KindName): Command {
   return destroys(command)
     .option('--partition <number>', 'only in this partition', count)
     .option('--to <place>', PLACES, place)
-    .option('--by <offsets>', 'from where it is, and backwards if negative', signedCount)
+    .option('--by <count>', 'so many messages from where it is, and backwards if negative', signedCount)
     .option('--dry-run', 'only say what would happen');
 }
 

@@ -6,7 +6,16 @@ import { counted, quoted } from '../../printable.ts';
 import { addSubcommand } from '../command-line.ts';
 import { sizeText } from '../output/amounts.ts';
 import { aligned, paragraphs, table } from '../output/table.ts';
-import { allPages, askFirst, type CommonFlags, destroys, type Result, runsOnBroker, suggesting } from './action.ts';
+import {
+  allBacklogs,
+  allPages,
+  askFirst,
+  type CommonFlags,
+  destroys,
+  type Result,
+  runsOnBroker,
+  suggesting,
+} from './action.ts';
 import { backlogTable } from './backlog-text.ts';
 import { count, type Pair, pairs, positiveCount, repeated, usageFailure } from './flag-values.ts';
 
@@ -47,14 +56,12 @@ async function list(client: AdminClient, { namespace, search, sizes }: Flags): P
 
 async function withReaders(client: AdminClient, id: TopicId) {
   const topic = await client.topic(id);
-  const { items } = await allPages((page) =>
-    client.backlogs({ ...page, topic: topic.name, namespace: topic.namespace }),
-  );
-  return { ...topic, readers: items };
+  const { items, problems } = await allBacklogs(client, { topic: topic.name, namespace: topic.namespace });
+  return { topic: { ...topic, readers: items }, problems };
 }
 
 const show: TopicWork = async (client, _flags, id) => {
-  const topic = await withReaders(client, id);
+  const { topic, problems } = await withReaders(client, id);
   const partitions = topic.partitions.map((each) => [
     each.partition,
     each.startOffset,
@@ -74,9 +81,9 @@ const show: TopicWork = async (client, _flags, id) => {
     ]),
     table(['PARTITION', 'START', 'END', 'SIZE', 'BROKER'], partitions),
     table(['CONFIG', 'VALUE', 'FROM'], configs),
-    backlogTable(topic.readers) || 'It has no readers.',
+    backlogTable(topic.readers) || (problems.length > 0 ? '' : 'It has no readers.'),
   );
-  return { json: topic, text };
+  return { json: topic, text, problems };
 };
 
 const create: TopicWork = async (client, flags, id, config = []) => {
@@ -117,8 +124,9 @@ const purge: TopicWork = async (client, flags, id) => {
 
 const remove: TopicWork = async (client, flags, id) => {
   await askFirst(flags, 'delete it', async () => {
-    const topic = await withReaders(client, id);
-    return `This deletes the topic ${quoted(id.name)}, which has ${lossOf(topic, {})} and ${counted(topic.readers.length, 'reader')}.`;
+    const { topic, problems } = await withReaders(client, id);
+    const readers = `${problems.length > 0 ? 'at least ' : ''}${counted(topic.readers.length, 'reader')}`;
+    return `This deletes the topic ${quoted(id.name)}, which has ${lossOf(topic, {})} and ${readers}.`;
   });
   await client.deleteTopic(id);
   return { json: { deleted: id.name }, text: `Deleted the topic ${quoted(id.name)}.` };
