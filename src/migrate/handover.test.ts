@@ -70,6 +70,17 @@ t.test('a queue that is ahead of the group goes back, and the repeats are counte
   t.strictSame(await broker.bodies('behind'), numbered(5));
 });
 
+t.test('a queue is not handed back more than its length limit would keep', async (t) => {
+  await joined('capped', 5);
+  await run('capped');
+  await api.put('/policies/%2F/capped', { pattern: '^capped$', definition: { 'max-length': 0 } });
+  await eventually(async () => (await broker.depth('capped')) === 0, 'the limit to apply');
+  await t.rejects(run('capped', { back: true }), { exitCode: 6, message: /room for 0 of the 5 messages/ });
+  await api.delete('/policies/%2F/capped');
+  await run('capped', { back: true });
+  t.strictSame(await broker.bodies('capped'), numbered(5));
+});
+
 t.test('every partition gets an offset, and one without a commit is left as it is', async (t) => {
   await joined('wide', 12, 3);
   const operator = new AdminClient({

@@ -5,6 +5,7 @@ import { confirm } from '../cli/output/confirm.ts';
 import { table } from '../cli/output/table.ts';
 import { withAdmin } from '../cli/remote/admin.ts';
 import type { RemoteFlags } from '../cli/remote/remote.ts';
+import { TargetQueue } from './drain/target-queue.ts';
 import { ManagementApi } from './management-api.ts';
 import { retryQueuesOf } from './retry-queues.ts';
 
@@ -120,6 +121,16 @@ function reportOf({ topic, giver, taker }: Handover, moved: readonly Moved[], dr
   return { dryRun, topic, ...sides, seenTwice: total('seenTwice'), passed: total('passed'), partitions };
 }
 
+/** A queue that has been handed over is given a limit of 0, and would drop all that it is handed back. */
+async function checkRoom(api: ManagementApi, queue: string, { seenTwice, passed }: Tally): Promise<void> {
+  const room = (await TargetQueue.find(api, VHOST, queue))?.state.room ?? Number.POSITIVE_INFINITY;
+  const regained = seenTwice - passed;
+  if (regained <= room) return;
+  throw inTheWay(
+    `the queue has room for ${room} of the ${regained} messages that it would get back; lift its length limit`,
+  );
+}
+
 export function handoverText({ dryRun, topic, from, to, seenTwice, partitions }: HandoverReport): string {
   const rows = partitions.map((each) => [each.partition, each.from, each.to, each.seenTwice, each.passed]);
   const outcome = dryRun ? `Dry run: the ${to} would read` : `The ${to} reads`;
@@ -131,10 +142,12 @@ export function handoverText({ dryRun, topic, from, to, seenTwice, partitions }:
 
 export function handOver(flags: HandoverFlags): Promise<HandoverReport> {
   return withAdmin(flags, async (client, remote) => {
-    const handover = await (flags.back ? toQueue(client, flags) : toGroup(client, new ManagementApi(remote), flags));
+    const api = new ManagementApi(remote);
+    const handover = await (flags.back ? toQueue(client, flags) : toGroup(client, api, flags));
     const seek = async (dryRun: boolean): Promise<HandoverReport> =>
       reportOf(handover, (await client.seek(handover.taker, handover.moves, { dryRun })).moved, dryRun);
     const planned = await seek(true);
+    if (flags.back) await checkRoom(api, flags.queue, planned);
     if (!flags.dryRun && !flags.yes && planned.passed > 0) {
       await confirm(
         'move it on',

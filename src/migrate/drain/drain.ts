@@ -71,12 +71,14 @@ async function runRounds(roster: Roster, flags: DrainFlags, context: DrainContex
 
 export function drainText(reports: readonly QueueReport[], flags: DrainFlags): string {
   const rows = reports.map(({ queue, status, waiting, moved, left, target, reasons }) => {
+    if (status === 'skipped') return [queue, status, null, moved, left || null, target, reasons.join('; ')];
     return [queue, status, waiting, moved, left, target, reasons.join('; ')];
   });
   const total = (count: 'moved' | 'left'): number => reports.reduce((sum, report) => sum + report[count], 0);
   const countOf = (wanted: string): number => reports.filter(({ status }) => status === wanted).length;
   const outcome = flags.dryRun ? 'Dry run, nothing was moved' : `Moved ${total('moved')}`;
-  const ending = `${total('left')} left at the source; queues: ${countOf('failed')} failed, ${countOf('skipped')} skipped`;
+  const besides = countOf('skipped') > 0 ? ', besides what is skipped' : '';
+  const ending = `${total('left')} left at the source${besides}; queues: ${countOf('failed')} failed, ${countOf('skipped')} skipped`;
   const unseen = flags.queue ? '' : 'queues that the target lacks and ';
   const caveat = flags.fromApi ? '' : `Without --from-api, ${unseen}messages that other clients hold are not seen.\n`;
   return `${table(['QUEUE', 'STATUS', 'WAITING', 'MOVED', 'LEFT', 'TARGET', 'NOTES'], rows)}\n\n${outcome}; ${ending}.\n${caveat}`;
