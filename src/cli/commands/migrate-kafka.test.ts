@@ -34,7 +34,7 @@ const FROM = {
 function migrate(flags, env = {}) {
   const { command, args } = headraceCommand([
     ...['migrate', 'kafka', '--from', source.kafka, '--from-ca-file', source.caFile, '--from-user', 'admin'],
-    ...['--url', target.http, '--user', 'admin', '--ca-file', target.caFile, ...flags],
+    ...['--url', target.http, '--user', 'admin', '--ca-file', target.caFile, '--allow-volatile', ...flags],
   ]);
   const secrets = { HEADRACE_FROM_PASSWORD: source.password, HEADRACE_PASSWORD: target.password, ...env };
   return new Promise((resolve) => {
@@ -86,6 +86,11 @@ await t.test('each mechanism logs in on each side, and refuses a wrong password'
     t.ok(await reach(resolveTarget({ ...to, passwordFile: target.passwordFile, toMechanism: mechanism })));
     await t.rejects(reach(resolveTarget({ ...to, passwordFile: wrong, toMechanism: mechanism })), { kind: 'refused' });
   }
+});
+
+await t.test('a target that would forget the copy at a restart is refused', async (t) => {
+  const to = { url: target.http, caFile: target.caFile, user: 'admin', passwordFile: target.passwordFile };
+  await t.rejects(resolveTarget(to), /only in memory/);
 });
 
 await t.test('a mistake in reaching the source names its cause', async (t) => {

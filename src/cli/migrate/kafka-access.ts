@@ -1,5 +1,6 @@
 import type { Command, Option } from 'commander';
 import type { Address } from '../../../protocols/handler.ts';
+import { checkDurable } from '../../migrate/durable-target.ts';
 import type { ClusterAccess } from '../../migrate/kafka/client/cluster.ts';
 import type { Login } from '../../migrate/kafka/client/sasl.ts';
 import { addSourceTlsFlags, type SourceTlsFlags, sourceTls } from '../../migrate/source-tls.ts';
@@ -19,6 +20,7 @@ export interface AccessFlags extends RemoteFlags, SourceTlsFlags {
   readonly fromMechanism?: Login['mechanism'];
   readonly fromTls?: boolean;
   readonly to?: string;
+  readonly allowVolatile?: boolean;
   readonly toMechanism?: Login['mechanism'];
 }
 
@@ -43,6 +45,7 @@ export function addAccessFlags(command: Command): Command {
     .optionsGroup('Reaching the broker:')
     .option('--to <host:port>', 'its Kafka port (default: the one that --url names)')
     .addOption(mechanismOption(command, '--to-mechanism'))
+    .option('--allow-volatile', 'also copy into one that keeps its records only in memory')
     .optionsGroup('Options:');
 }
 
@@ -83,7 +86,9 @@ export async function resolveSource(flags: AccessFlags): Promise<ClusterAccess> 
 export function resolveTarget(flags: AccessFlags): Promise<ClusterAccess> {
   return withAdmin(flags, async (client, { url, login, tls }) => {
     if (flags.toMechanism && !login) throw usageFailure('who logs in to Headrace? add --user NAME');
-    const address = flags.to ?? (await client.overview()).endpoints.kafka ?? '';
+    const overview = flags.to ? undefined : await client.overview();
+    if (overview) checkDurable(overview, flags);
+    const address = flags.to ?? overview?.endpoints.kafka ?? '';
     return {
       bootstrap: parseAddresses(address, '--to'),
       tls: url.startsWith('https:') || tls.ca || tls.cert ? tls : undefined,

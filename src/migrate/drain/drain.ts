@@ -5,6 +5,7 @@ import { progressLine } from '../../cli/output/progress.ts';
 import { table } from '../../cli/output/table.ts';
 import { withAdmin } from '../../cli/remote/admin.ts';
 import type { RemoteFlags } from '../../cli/remote/remote.ts';
+import { checkDurable } from '../durable-target.ts';
 import { ManagementApi } from '../management-api.ts';
 import { parseRabbitUrl, type RabbitFlags, rabbitApi, rabbitLoginOf } from '../rabbit-login.ts';
 import { Listings } from './listings.ts';
@@ -91,8 +92,8 @@ export async function drain(flags: DrainFlags, signal: AbortSignal): Promise<Que
   const sourceApi = flags.fromApi ? rabbitApi(parseRabbitUrl(flags.fromApi, 'http', '--from-api'), login) : undefined;
   const { allowVolatile = false, allowConsumers = false, allowLowLimit = false, dryRun: isDryRun = false } = flags;
   const target = await withAdmin(flags, async (client, remote) => {
-    if (allowVolatile || (await client.overview()).mode !== 'memory') return new ManagementApi(remote);
-    throw new CommandFailure('the target keeps its messages only in memory; to accept that, add --allow-volatile');
+    checkDurable(await client.overview(), flags);
+    return new ManagementApi(remote);
   });
   const source = await Source.connect(url, login);
   try {
