@@ -47,7 +47,8 @@ const ROWS = {
     GET /permissions, GET /vhosts/{vhost}/permissions, GET /users/{user}/permissions
     GET /permissions/{vhost}/{user}, PUT /permissions/{vhost}/{user}, DELETE /permissions/{vhost}/{user}
     GET /definitions, POST /definitions, GET /definitions/{vhost}, POST /definitions/{vhost}
-    POST /migration/definitions, GET /migration/queues/{vhost}/{name}, POST /migration/queues/{vhost}/{name}`),
+    POST /migration/definitions, GET /migration/queues/{vhost}/{name}, POST /migration/queues/{vhost}/{name}
+    POST /migration/queues/{vhost}/{name}/receipt`),
 };
 const ALL = Object.values(ROWS).flat();
 

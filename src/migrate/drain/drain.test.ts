@@ -391,13 +391,3 @@ t.test('the target refuses a batch that is malformed, or comes from a drain that
   for (const body of [...bad, Buffer.concat(Array(1001).fill(good))]) t.equal(await post(0, body), 400);
   t.strictSame([await post(0, good), await post(0, good), await target.depth('guarded')], [200, 409, 1]);
 });
-
-t.test('only an administrator may use the routes, which take any user-id', async (t) => {
-  await target.api.put('/users/almost', { password: 'secret', tags: 'monitoring,policymaker,impersonator' });
-  await target.api.put('/permissions/%2F/almost', { configure: '.*', write: '.*', read: '.*' });
-  const [api, queue] = [target.api.as('almost', 'secret'), '/migration/queues/%2F/guarded'];
-  t.equal((await api.request('GET', queue)).status, 401);
-  for (const path of [`${queue}?after=1`, `${queue}/receipt`, '/migration/definitions']) {
-    t.equal((await api.request('POST', path, {})).status, 401, path);
-  }
-});
