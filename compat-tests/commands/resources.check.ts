@@ -48,6 +48,7 @@ t.test('queues and forwarders', PATIENCE, async (t) => {
   await headrace('forwarders create out topic=events exchange=amq.default routingKey=copies start=earliest');
   await eventually(async () => (await json('forwarders list'))[0].messages === 0, 'the forwarder to catch up');
   t.equal(await headrace('consume --queue copies --until-empty'), 'b\nc\n');
+  t.match(await headrace('forwarders show out'), /^lastError +-$/m);
   await headrace('forwarders seek out --to 2 --yes');
   await eventually(async () => (await channel.checkQueue('copies')).messageCount === 1, 'the record again');
   t.strictSame(await json('queues purge copies --yes'), { purged: 1 });

@@ -24,7 +24,7 @@ export function backlogTable(backlogs: readonly Backlog[]): string {
 export function detailText(detail: BacklogDetail): string {
   const facts = Object.entries(detail.attributes).map(([name, value]) => [
     name,
-    typeof value === 'string' ? value : JSON.stringify(value),
+    typeof value === 'string' || value === null ? value : JSON.stringify(value),
   ]);
   const positions = detail.positions.map((each) => [
     each.topic,
