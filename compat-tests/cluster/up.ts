@@ -42,6 +42,7 @@ async function run(interrupted: AbortSignal): Promise<void> {
       `KAFKA_BROKERS=${brokers.running.map(({ endpoints }) => endpoints.kafka).join(',')}`,
       `AMQP_URL=${brokers.running[0].endpoints.amqp}`,
       `PULSAR_URL=${brokers.running[0].endpoints.native}`,
+      `HEADRACE_URL=${brokers.running[0].endpoints.http}`,
       '',
       `Its status:      npx tsx src/cli/main.ts cluster status --zookeeper ${zookeeper}`,
       `One more broker: npm start -- --zookeeper ${zookeeper}`,
