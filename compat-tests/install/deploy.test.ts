@@ -4,6 +4,7 @@ import t from 'tap';
 import { parse, parseAllDocuments } from 'yaml';
 import { resolveServeSettings, SERVE_SETTINGS } from '../../src/cli/serve/settings.ts';
 import { checkClusterSettings } from '../../src/config/cluster-settings.ts';
+import { unknownVariables } from '../../src/config/environment.ts';
 import { flagOf } from '../../src/config/settings.ts';
 import { VERSION } from '../../src/version.ts';
 import { BOOKKEEPER_VERSION } from '../peers/bookkeeper-jars.ts';
@@ -22,15 +23,17 @@ const containersOf = (shape: string) =>
     .flatMap((document) => document.toJS().spec.template?.spec.containers ?? []);
 const isOf = (repository: string) => (each) => each.image.split(':')[0] === repository;
 
-/** Fails as `headrace serve` would on an unknown flag, a bad value or a bad combination. */
-async function settingsOf([command, ...args]: string[]) {
+/** Fails as `headrace serve` would on an unknown flag, a bad value or a bad combination, and on an unknown variable. */
+async function settingsOf([command, ...args]: string[], environment = {}) {
   if (command !== 'serve') throw new Error(`Expected serve but got ${command}`);
   const flags = args.map((arg) => {
-    const [flag, value = true] = arg.replaceAll(/\$(\(.*?\)|\{.*?\})/g, 'variable').split('=');
+    const [flag, value = true] = arg.replaceAll(/\$(\(.*?\)|\{.*\})/g, 'variable').split('=');
     if (!NAME_OF_FLAG.has(flag)) throw new Error(`headrace serve has no ${flag}`);
     return [NAME_OF_FLAG.get(flag), value];
   });
-  const settings = await resolveServeSettings(Object.fromEntries(flags));
+  const [unknown] = unknownVariables(SERVE_SETTINGS, environment);
+  if (unknown) throw new Error(unknown);
+  const settings = await resolveServeSettings(Object.fromEntries(flags), undefined, environment);
   checkClusterSettings(settings, settings.host);
   return settings;
 }
@@ -55,7 +58,8 @@ for (const shape of SHAPES) {
       const brokers = servicesOf(shape).filter(isOf('headrace'));
       t.equal(brokers.length, shape === 'cluster' ? 3 : 1);
       for (const { image, command, ports, environment, secrets } of brokers) {
-        const settings = await settingsOf(command);
+        const settings = await settingsOf(command, environment);
+        t.equal(settings.zookeeper !== undefined, shape === 'cluster');
         t.hasStrict(settings, { requireLogin: true, adminPasswordFile: `/run/secrets/${secrets[0]}` });
         t.equal(image, `headrace:${VERSION}`);
         t.strictSame(
@@ -68,8 +72,9 @@ for (const shape of SHAPES) {
   );
 
   t.test(`${shape} on Kubernetes: valid flags, and the named ports are those that it listens on`, async (t) => {
-    const { args, ports, volumeMounts } = containersOf(shape).find(isOf('headrace'));
-    const settings = await settingsOf(args);
+    const { args, env, ports, volumeMounts } = containersOf(shape).find(isOf('headrace'));
+    const settings = await settingsOf(args, Object.fromEntries(env.map(({ name, value }) => [name, value])));
+    t.equal(settings.zookeeper !== undefined, shape === 'cluster');
     const { mountPath } = volumeMounts.find(({ name }) => name === 'admin');
     t.hasStrict(settings, { requireLogin: true, adminPasswordFile: `${mountPath}/password` });
     const names = shape === 'cluster' ? [...PROTOCOLS, 'peer'] : PROTOCOLS;

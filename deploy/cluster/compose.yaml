@@ -68,6 +68,14 @@ x-broker: &broker
     bookie-2: { condition: service_healthy }
     bookie-3: { condition: service_healthy }
 
+x-broker-environment: &broker-environment
+  HEADRACE_ZOOKEEPER: zookeeper-1:2181,zookeeper-2:2181,zookeeper-3:2181
+  HEADRACE_HOST: 0.0.0.0
+  HEADRACE_ADVERTISED_HOST: localhost
+  HEADRACE_REQUIRE_LOGIN: "true"
+  HEADRACE_ADMIN_USER: admin
+  HEADRACE_ADMIN_PASSWORD_FILE: /run/secrets/admin-password
+
 services:
   zookeeper-1:
     <<: *zookeeper
@@ -139,52 +147,34 @@ services:
       dockerfile: deploy/Dockerfile
     command:
       - serve
-      - --zookeeper=zookeeper-1:2181,zookeeper-2:2181,zookeeper-3:2181
-      - --host=0.0.0.0
-      - --require-login
-      - --admin-user=admin
-      - --admin-password-file=/run/secrets/admin-password
-      - --advertised-host=localhost
       - --peer-host=broker-1
       - --kafka-port=9092
       - --amqp-port=5672
       - --native-port=6650
       - --http-port=15672
-    environment: { HEALTHCHECK_PORT: 15672 }
+    environment: { <<: *broker-environment, HEALTHCHECK_PORT: 15672 }
     ports: ["127.0.0.1:9092:9092", "127.0.0.1:5672:5672", "127.0.0.1:6650:6650", "127.0.0.1:15672:15672"]
   broker-2:
     <<: *broker
     command:
       - serve
-      - --zookeeper=zookeeper-1:2181,zookeeper-2:2181,zookeeper-3:2181
-      - --host=0.0.0.0
-      - --require-login
-      - --admin-user=admin
-      - --admin-password-file=/run/secrets/admin-password
-      - --advertised-host=localhost
       - --peer-host=broker-2
       - --kafka-port=9093
       - --amqp-port=5673
       - --native-port=6651
       - --http-port=15673
-    environment: { HEALTHCHECK_PORT: 15673 }
+    environment: { <<: *broker-environment, HEALTHCHECK_PORT: 15673 }
     ports: ["127.0.0.1:9093:9093", "127.0.0.1:5673:5673", "127.0.0.1:6651:6651", "127.0.0.1:15673:15673"]
   broker-3:
     <<: *broker
     command:
       - serve
-      - --zookeeper=zookeeper-1:2181,zookeeper-2:2181,zookeeper-3:2181
-      - --host=0.0.0.0
-      - --require-login
-      - --admin-user=admin
-      - --admin-password-file=/run/secrets/admin-password
-      - --advertised-host=localhost
       - --peer-host=broker-3
       - --kafka-port=9094
       - --amqp-port=5674
       - --native-port=6652
       - --http-port=15674
-    environment: { HEALTHCHECK_PORT: 15674 }
+    environment: { <<: *broker-environment, HEALTHCHECK_PORT: 15674 }
     ports: ["127.0.0.1:9094:9094", "127.0.0.1:5674:5674", "127.0.0.1:6652:6652", "127.0.0.1:15674:15674"]
 
 networks:

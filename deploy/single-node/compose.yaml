@@ -15,7 +15,7 @@ services:
       - --admin-user=admin
       - --admin-password-file=/run/secrets/admin-password
       # Kafka and native clients are sent on to this name. For clients in other containers, set it to `headrace`.
-      - --advertised-host=${HEADRACE_HOST:-localhost}
+      - --advertised-host=${HEADRACE_ADVERTISED_HOST:-${HEADRACE_HOST:-localhost}}
     secrets: [admin-password]
     # On loopback only, since without TLS a password crosses the network in the clear.
     ports:

@@ -47,7 +47,6 @@ spec:
           image: headrace
           args:
             - serve
-            - --zookeeper=zookeeper-0.zookeeper:2181,zookeeper-1.zookeeper:2181,zookeeper-2.zookeeper:2181
             - --host=0.0.0.0
             - --require-login
             - --admin-user=admin
@@ -56,6 +55,9 @@ spec:
             - --peer-port=7650
             - --memory-budget=256MiB
           env:
+            # A variable, so that `headrace cluster status` finds it too.
+            - name: HEADRACE_ZOOKEEPER
+              value: zookeeper-0.zookeeper:2181,zookeeper-1.zookeeper:2181,zookeeper-2.zookeeper:2181
             - name: POD_IP
               valueFrom: { fieldRef: { fieldPath: status.podIP } }
           ports:
