@@ -1,3 +1,4 @@
+import { Traffic } from '../../../../broker/operations/traffic.ts';
 import { singleNodeOwnership } from '../../../../broker/ownership.ts';
 import { TopicRegistry } from '../../../../broker/topics/topic-registry.ts';
 import { baseOffsetOf, producerIdOf } from '../../../../storage/records/batch.ts';
@@ -94,6 +95,7 @@ export class TransactionsRig {
       access: OPEN_ACCESS,
       subscriptions: { isOverLimit: () => false },
       alarms: { raised: new Set(), noteIncoming: () => undefined },
+      operations: { trafficOf: () => new Traffic() },
       ownership: singleNodeOwnership('cluster', 2),
       stateLog: (name, bundle) => storage.stateLog(name, bundle),
     };
