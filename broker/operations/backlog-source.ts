@@ -36,6 +36,8 @@ export interface Position extends Lag {
   readonly acknowledgedAhead: number;
   /** The consumer that it is assigned to, where there is one. */
   readonly consumer?: string;
+  /** The message at `offset` waits for its delivery time, so no consumer is at fault for its age. */
+  readonly isDelayed?: boolean;
 }
 
 export interface BacklogSummary extends BacklogId, Lag {

@@ -75,7 +75,7 @@ export class TopicOperations {
    */
   async positions<Own extends Reading>(
     readers: readonly (readonly Own[])[],
-    place: (reading: Own, lag: PartitionLag) => Pick<Position, 'offset' | 'consumer'>,
+    place: (reading: Own, lag: PartitionLag) => Pick<Position, 'offset' | 'consumer' | 'isDelayed'>,
     onMissing?: OnMissing,
   ): Promise<Position[][]> {
     const readings = readers.flat();
@@ -89,7 +89,7 @@ export class TopicOperations {
         topic: { namespace, name: topic },
         partition,
       } = reading;
-      const { offset, consumer } = place(reading, lag);
+      const { offset, consumer, isDelayed } = place(reading, lag);
       const position = {
         namespace,
         topic,
@@ -102,7 +102,8 @@ export class TopicOperations {
         bytes,
         heldBytes,
       };
-      return consumer ? { ...position, consumer } : position;
+      const assigned = consumer ? { ...position, consumer } : position;
+      return isDelayed ? { ...assigned, isDelayed } : assigned;
     };
     return mapByWeight(
       readers,

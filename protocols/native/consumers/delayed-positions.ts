@@ -21,6 +21,11 @@ export class DelayedPositions {
     return this.#offsets.length;
   }
 
+  /** A scan, which suits an operator's question and not dispatch. */
+  has(offset: number): boolean {
+    return this.#offsets.includes(offset);
+  }
+
   /** Takes the offset, unless its time has come. */
   holdUntil(dueMs: number, offset: number): boolean {
     // While the timer is late, a chunk must not pass the one before it.

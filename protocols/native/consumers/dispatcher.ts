@@ -70,6 +70,10 @@ export class Dispatcher {
     });
   }
 
+  isDelayed(offset: number): boolean {
+    return this.#delayed.has(offset);
+  }
+
   /** Dispatch starts after the caller's own work, so that it sees each change whole. */
   wake(): void {
     if (this.#isRunning || this.#isStopped || this.#retry) return;

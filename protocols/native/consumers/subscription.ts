@@ -147,6 +147,10 @@ export class Subscription {
     return this.#service?.dispatcher.inFlight.within(offset, offset + 1).length === 1;
   }
 
+  isDelayed(offset: number): boolean {
+    return this.#service?.dispatcher.isDelayed(offset) ?? false;
+  }
+
   /** Where a batch ends, if a consumer holds it under the batch's id. */
   endOfBatchInFlight(baseOffset: number): number | undefined {
     return this.#service?.dispatcher.inFlight.endOfBatch(baseOffset);

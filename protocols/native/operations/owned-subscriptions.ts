@@ -25,6 +25,8 @@ export interface ShareState extends ShareId, CursorPosition {
   readonly consumers: readonly BacklogConsumer[];
   /** The id of the consumer that gets every message, where one does. */
   readonly activeConsumer: string | null;
+  /** Whether the next message waits for its delivery time. Only known while there are consumers. */
+  readonly isDelayed: boolean;
 }
 
 /** What an operator's request needs of a partition's owner. Other brokers call it, and have checked the rights. */
@@ -67,6 +69,7 @@ export class OwnedSubscriptions {
       type: open?.mode?.label ?? null,
       consumers: described,
       activeConsumer,
+      isDelayed: open?.isDelayed(position.offset) ?? false,
     };
   }
 

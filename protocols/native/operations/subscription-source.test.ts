@@ -117,3 +117,16 @@ t.test('seeing takes the right to describe the topic, and all else the right to 
   ];
   for (const attempt of attempts) await t.rejects(attempt, { code: 'forbidden' });
 });
+
+t.test('a position says when its next message only waits for its delivery time', async (t) => {
+  const id = await seeded('scheduled', 1, []);
+  const consumer = await client.subscribe({ topic: id.topic, subscription: id.name, type: 'shared', codec });
+  const producer = await client.createProducer({ topic: id.topic, codec });
+  await producer.send('tomorrow', { deliverAtMs: Date.now() + 86_400_000 });
+  await producer.send('now');
+  t.equal((await consumer.receive({ timeoutMs: 30_000 }))?.value, 'now');
+  for (const each of sources) t.has((await each.describe('broker', id)).positions, [{ offset: 0, isDelayed: true }]);
+  await source.skip('broker', id, [(await waiting(id))[0].id], {});
+  t.has((await source.describe('broker', id)).positions, [{ offset: 1, messages: 1, isDelayed: undefined }]);
+  await consumer.close();
+});

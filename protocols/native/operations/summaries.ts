@@ -38,7 +38,7 @@ export async function summarize(
 ): Promise<BacklogSummary[]> {
   const measured = await operations.positions(
     subscriptions,
-    ({ offset, activeConsumer }) => ({ offset, consumer: activeConsumer ?? undefined }),
+    ({ offset, activeConsumer, isDelayed }) => ({ offset, consumer: activeConsumer ?? undefined, isDelayed }),
     onMissing,
   );
   const summaryOf = (shares: Shares, index: number): BacklogSummary => {

@@ -18,6 +18,7 @@ export const Position = Lag.extend({
   endOffset: Count,
   acknowledgedAhead: Count.describe('How many records above `offset` are acknowledged already'),
   consumer: z.string().optional().describe('The consumer that it is assigned to'),
+  isDelayed: z.boolean().optional().describe('Whether the message at `offset` waits for its delivery time'),
 }).meta({ id: 'Position' });
 
 export const Backlog = Lag.extend({

@@ -59,6 +59,14 @@ t.test('a reader that has been seen to move is given longer', async (t) => {
   );
 });
 
+t.test('a message that waits for its delivery time is not stuck until that has come', async (t) => {
+  const waiting = (s: number) => ({ offset: 7, seconds: 600 + s, isDelayed: s < 30 });
+  t.same(
+    verdicts((s) => group(waiting(s))),
+    [...BEHIND.slice(1), 'stuck'],
+  );
+});
+
 t.test('what nobody reads, and a stream, are not called stuck', async (t) => {
   t.same(
     verdicts((s) => ({ seconds: 600 + s, consumers: 0 })),

@@ -39,7 +39,9 @@ export class ProgressWatch {
     const id = [kind, scope, name, topic];
     const stuckPositions = positions.flatMap((position, index) => {
       const key = JSON.stringify([...id, position.topic, position.partition]);
-      return this.#isStuck(key, position, nowMs) ? [index] : [];
+      // A message that waits for its delivery time is nobody's fault, and its watch starts when that comes.
+      if (position.isDelayed) this.#marks.delete(key);
+      return !position.isDelayed && this.#isStuck(key, position, nowMs) ? [index] : [];
     });
     const hasOwn = messages > positions.reduce((sum, position) => sum + position.messages, 0);
     const isOwnStuck = this.#isStuck(JSON.stringify(id), backlog, nowMs) && hasOwn;
