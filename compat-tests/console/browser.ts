@@ -13,6 +13,14 @@ const QUIET_FLAGS = [
   '--disable-sync',
 ];
 
+/** Chromium keeps only the last such flag, so this repeats those of Playwright's that matter here. */
+const DISABLED_FEATURES = [
+  ...['AimEnabled', 'MediaRouter', 'NetworkTimeServiceQuerying', 'OptimizationHints', 'PreconnectToSearch'],
+  ...['HttpsUpgrades', 'HttpsFirstBalancedModeAutoEnable', 'LensOverlay', 'PaintHolding', 'Translate'],
+  // Pages that Chromium would load for an address bar that nobody sees, and a process kept in reserve.
+  ...['WebUIOmniboxPopup', 'WebUIOmniboxAimPopup', 'SpareRendererForSitePerProcess'],
+];
+
 export function findChromium(): string | undefined {
   requireProgram('chromium', 'install it, for example with `apt install chromium`');
   return (process.env.PATH ?? '')
@@ -22,7 +30,10 @@ export function findChromium(): string | undefined {
 }
 
 export const launchChromium = (): Promise<Browser> =>
-  chromium.launch({ executablePath: findChromium(), args: QUIET_FLAGS });
+  chromium.launch({
+    executablePath: findChromium(),
+    args: [...QUIET_FLAGS, '--disable-software-rasterizer', `--disable-features=${DISABLED_FEATURES}`],
+  });
 
 export async function logIn(page: Page, username = 'guest', password = 'guest'): Promise<void> {
   await page.getByLabel('User').fill(username);

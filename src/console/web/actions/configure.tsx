@@ -4,6 +4,7 @@ import { Dialog } from '../components/dialog.tsx';
 import { LinesField, TextField, useForm } from '../components/fields.tsx';
 import { Notice } from '../components/states.tsx';
 import { api } from '../state/api.ts';
+import { shownName } from '../text/format.ts';
 import { parsePairs, parseTypedPairs, typedPairsText } from '../text/pairs.ts';
 
 /** Only what was edited is sent, so that a colleague's change to another setting stands. Null removes one. */
@@ -57,7 +58,7 @@ export function ConfigureQueue({ backlog }: { backlog: BacklogDetail }): VNode {
     return `Saved the settings of ${backlog.name}.`;
   };
   return (
-    <Dialog title={`Configure ${backlog.name}`} verb="Save" act={act}>
+    <Dialog title={`Configure ${shownName(backlog.name)}`} verb="Save" act={act}>
       <LinesField
         label="Policy"
         rows={6}
@@ -79,7 +80,7 @@ export function ConfigureForwarder({ backlog }: { backlog: BacklogDetail }): VNo
     return `Saved the settings of ${backlog.name}.`;
   };
   return (
-    <Dialog title={`Configure ${backlog.name}`} verb="Save" act={act}>
+    <Dialog title={`Configure ${shownName(backlog.name)}`} verb="Save" act={act}>
       <TextField label="Exchange" placeholder="The default exchange" {...bind('exchange')} />
       <TextField label="Routing key" placeholder="Each record's own" {...bind('routingKey')} />
       <p>It keeps its place in the topic.</p>

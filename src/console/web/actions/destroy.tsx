@@ -5,7 +5,7 @@ import { Loaded, Notice } from '../components/states.tsx';
 import { api } from '../state/api.ts';
 import { useResource } from '../state/resource.ts';
 import { go, linkTo } from '../state/route.ts';
-import { count, plural, size } from '../text/format.ts';
+import { count, plural, shownName, size } from '../text/format.ts';
 import { forcing, RejoinNotice } from './rejoin.tsx';
 
 const NAMED_READERS = 5;
@@ -16,6 +16,17 @@ function fateOf({ ownMessages, topics }: BacklogDetail): string {
   return `The queue's own, ${count(ownMessages)} of them, are deleted for good. The topic keeps the rest.`;
 }
 
+/** A name alone is not enough: other virtual hosts, namespaces and topics may have the same. */
+function FullName({ backlog: { kind, name, topic, protocol, scope } }: { backlog: BacklogDetail }): VNode {
+  return (
+    <>
+      {kind} <b>{shownName(name)}</b> {topic !== undefined && `on ${topic} `}in{' '}
+      {protocol === 'amqp' && 'the virtual host '}
+      <b>{shownName(scope)}</b>
+    </>
+  );
+}
+
 export function PurgeBacklog({ backlog }: { backlog: BacklogDetail }): VNode {
   const preview = useResource(
     (signal) => api.withSignal(signal).purge(backlog, { ...forcing(backlog), dryRun: true }),
@@ -24,11 +35,21 @@ export function PurgeBacklog({ backlog }: { backlog: BacklogDetail }): VNode {
   const act = async (): Promise<string> =>
     `Purged ${plural((await api.purge(backlog, forcing(backlog))).purged, 'message')}.`;
   return (
-    <Dialog title={`Purge ${backlog.name}?`} verb="Purge" isDestructive isReady={preview.value !== undefined} act={act}>
+    <Dialog
+      title={`Purge ${shownName(backlog.name)}?`}
+      verb="Purge"
+      isDestructive
+      isReady={preview.value !== undefined}
+      act={act}
+    >
+      <p>
+        This empties the whole <FullName backlog={backlog} />, whatever is ticked or searched for.
+      </p>
       <Loaded from={preview}>
         {({ purged }) => (
           <p>
-            Its consumers will never get the <b>{plural(purged, 'message')}</b> now waiting. {fateOf(backlog)}
+            Its consumers will never get the <b>{plural(purged, 'message')}</b> now waiting, nor any that come before
+            you confirm. {fateOf(backlog)}
           </p>
         )}
       </Loaded>
@@ -45,9 +66,10 @@ export function DeleteBacklog({ backlog }: { backlog: BacklogDetail }): VNode {
     return `Deleted the ${kind} ${name}.`;
   };
   return (
-    <Dialog title={`Delete ${name}?`} verb="Delete" isDestructive act={act}>
+    <Dialog title={`Delete ${shownName(name)}?`} verb="Delete" isDestructive act={act}>
       <p>
-        The {kind} is lost, with {kind === 'queue' ? 'its bindings' : 'its place in each topic'}.{' '}
+        The <FullName backlog={backlog} /> is lost, with {kind === 'queue' ? 'its bindings' : 'its place in each topic'}
+        .{' '}
         {messages > 0 ? (
           <>
             It has <b>{plural(messages, 'message')}</b> waiting. {fateOf(backlog)}
@@ -93,7 +115,7 @@ export function PurgeTopic({ topic }: { topic: TopicDetail }): VNode {
   return (
     <Dialog title={`Purge ${topic.name}?`} verb="Purge" isDestructive act={act}>
       <TopicLoss topic={topic} />
-      <p>The topic and its settings stay.</p>
+      <p>This empties every partition, whatever is searched for. The topic and its settings stay.</p>
     </Dialog>
   );
 }

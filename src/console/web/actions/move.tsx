@@ -6,7 +6,7 @@ import { Loading, Notice } from '../components/states.tsx';
 import { Amount, type Column, Table } from '../components/table.tsx';
 import { api } from '../state/api.ts';
 import { useResource } from '../state/resource.ts';
-import { count, plural } from '../text/format.ts';
+import { count, plural, shownName } from '../text/format.ts';
 import { forcing, RejoinNotice } from './rejoin.tsx';
 
 const PREVIEW_ROWS = 100;
@@ -58,7 +58,7 @@ export function MoveCursor({ backlog }: { backlog: BacklogDetail }): VNode {
 
   return (
     <Dialog
-      title={`Move ${backlog.name}`}
+      title={`Move ${shownName(backlog.name)}`}
       verb="Move"
       isDestructive={moved && totalOf(moved, 'skipped') > 0}
       isReady={moved !== undefined}

@@ -3,6 +3,7 @@ import type { Bytes, TargetId } from '../../../admin/types.ts';
 import { Dialog } from '../components/dialog.tsx';
 import { type Choice, ChoiceField, LinesField, TextField, useForm } from '../components/fields.tsx';
 import { api } from '../state/api.ts';
+import { shownName } from '../text/format.ts';
 import { isJson } from '../text/json-layout.ts';
 import { parsePairs } from '../text/pairs.ts';
 import { ScopeField } from './scope-field.tsx';
@@ -57,7 +58,7 @@ export function Publish({ target }: { target?: TargetId }): VNode {
   };
 
   return (
-    <Dialog title={`Publish to ${target?.name ?? 'an exchange'}`} verb="Publish" act={act}>
+    <Dialog title={`Publish to ${target ? shownName(target.name) : 'an exchange'}`} verb="Publish" act={act}>
       {!target && (
         <div class="row">
           <TextField label="Exchange" required {...bind('exchange')} />

@@ -6,7 +6,7 @@ import { placeOf } from '../messages/bytes.ts';
 import { Excerpt } from '../messages/value.tsx';
 import { api } from '../state/api.ts';
 import { linkWith, replaceWith } from '../state/route.ts';
-import { count, plural, sentence } from '../text/format.ts';
+import { count, plural, sentence, shownName } from '../text/format.ts';
 import { forcing, RejoinNotice } from './rejoin.tsx';
 
 const LISTED = 5;
@@ -46,7 +46,7 @@ export function Skip({ backlog, messages }: Props): VNode {
     <Dialog title={`Skip ${plural(ids.length, 'message')}?`} verb="Skip" isDestructive act={act}>
       <Chosen messages={messages} />
       <p>
-        The consumers of <b>{backlog.name}</b> will not get {them}.{' '}
+        The consumers of <b>{shownName(backlog.name)}</b> will not get {them}.{' '}
         {messages.some(({ topic }) => topic === undefined)
           ? 'What is skipped in a queue is deleted for good, and is not dead-lettered.'
           : `The topic keeps ${them}, and other readers are not affected.`}
@@ -67,13 +67,13 @@ export function Replay({ backlog, messages }: Props): VNode {
       <p>
         Each goes to{' '}
         {to ? (
-          <b>{to}</b>
+          <b>{shownName(to)}</b>
         ) : (
           <>
-            the queue where it died (<b>{[...origins].join(', ')}</b>)
+            the queue where it died (<b>{[...origins].map(shownName).join(', ')}</b>)
           </>
         )}
-        , and leaves <b>{backlog.name}</b> once it is stored there.
+        , and leaves <b>{shownName(backlog.name)}</b> once it is stored there.
       </p>
       <TextField label="Another queue" placeholder="Optional" {...bind('to')} />
     </Dialog>

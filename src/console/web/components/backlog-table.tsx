@@ -3,7 +3,7 @@ import type { Backlog } from '../../../admin/types.ts';
 import type { Watched } from '../state/backlogs.ts';
 import { backlogLink, DEFAULT_NAMESPACE } from '../state/links.ts';
 import type { Health } from '../state/progress.ts';
-import { count, duration, protocolName, size } from '../text/format.ts';
+import { count, duration, protocolName, shownName, size } from '../text/format.ts';
 import { Protocol } from './layout.tsx';
 import { Badge, type Tone } from './states.tsx';
 import { Amount, type Column, type Sorting, Table } from './table.tsx';
@@ -44,7 +44,7 @@ export const HELD_HINT =
 function columnsOf(mostHeld: number): Column<Watched>[] {
   const name = (backlog: Watched): VNode => (
     <div class="named">
-      <a href={backlogLink(backlog)}>{backlog.name}</a> <small>{whereabouts(backlog)}</small>
+      <a href={backlogLink(backlog)}>{shownName(backlog.name)}</a> <small>{whereabouts(backlog)}</small>
     </div>
   );
   const held = ({ heldBytes }: Watched): VNode => (

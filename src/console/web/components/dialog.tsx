@@ -43,6 +43,15 @@ interface DialogProps {
   children: ComponentChildren;
 }
 
+/** The click or the key that opens a dialog must not confirm it too, by being doubled or held. */
+function ignoreSecondClick(event: MouseEvent): void {
+  if (event.detail > 1) event.preventDefault();
+}
+
+function ignoreHeldEnter(event: KeyboardEvent): void {
+  if (event.repeat && event.key === 'Enter' && !(event.target instanceof HTMLTextAreaElement)) event.preventDefault();
+}
+
 export function Dialog({ title, verb, isDestructive, isReady = true, act, children }: DialogProps): VNode {
   const element = useRef<HTMLDialogElement>(null);
   const titleId = useId();
@@ -70,7 +79,10 @@ export function Dialog({ title, verb, isDestructive, isReady = true, act, childr
       if (element.current?.open) closeDialog();
     } catch (error) {
       const { reason, isOutage } = problemOf(error);
-      setRefusal(isOutage ? `${reason} It may have been done all the same, so look before you try again.` : reason);
+      const told = isOutage ? `${reason} It may have been done all the same, so look before you try again.` : reason;
+      // The Back button, or a second Escape, takes a dialog away even while it works.
+      if (element.current?.open) setRefusal(told);
+      else announce(`${title.replace(/\?$/, '')}: ${told}`, 'warning');
       setBusy(false);
     }
     reloadEverything();
@@ -80,6 +92,7 @@ export function Dialog({ title, verb, isDestructive, isReady = true, act, childr
     <dialog
       ref={element}
       aria-labelledby={titleId}
+      onKeyDown={ignoreHeldEnter}
       onCancel={(event) => isBusy && event.preventDefault()}
       onClose={() => element.current?.isConnected && closeDialog()}
     >
@@ -93,7 +106,12 @@ export function Dialog({ title, verb, isDestructive, isReady = true, act, childr
           <button type="button" class="cancel" disabled={isBusy} onClick={closeDialog}>
             Cancel
           </button>
-          <button type="submit" class={isDestructive ? 'primary danger' : 'primary'} aria-disabled={isBusy || !isReady}>
+          <button
+            type="submit"
+            onClick={ignoreSecondClick}
+            class={isDestructive ? 'primary danger' : 'primary'}
+            aria-disabled={isBusy || !isReady}
+          >
             {isBusy ? 'Working…' : verb}
           </button>
         </footer>

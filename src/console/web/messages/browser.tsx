@@ -23,7 +23,12 @@ interface BrowserProps {
   actionsFor?: ((messages: readonly Message[], which: string) => VNode) | undefined;
 }
 
-function Results({ page: { messages }, load, actionsFor }: BrowserProps & { page: MessagePage }): VNode | null {
+interface ResultsProps extends BrowserProps {
+  page: MessagePage;
+  isOutdated: boolean;
+}
+
+function Results({ page: { messages }, isOutdated, load, actionsFor }: ResultsProps): VNode | null {
   const wanted = useRoute().query.message;
   const [ids, setIds] = useState<ReadonlySet<string>>(new Set());
   const open = messages.find(({ id }) => id === wanted) ?? messages[0];
@@ -34,7 +39,7 @@ function Results({ page: { messages }, load, actionsFor }: BrowserProps & { page
   const toggle = (id: string): void =>
     setIds((earlier) => new Set(earlier.has(id) ? [...earlier].filter((other) => other !== id) : [...earlier, id]));
   return (
-    <div class="results">
+    <div class="results" inert={isOutdated}>
       <div>
         {actionsFor && (
           <div class="choice">
@@ -53,12 +58,12 @@ function Results({ page: { messages }, load, actionsFor }: BrowserProps & { page
         <MessageList messages={messages} open={open} choice={actionsFor && { ids, toggle }} />
       </div>
       <div>
-        {wanted !== undefined && wanted !== open.id && (
+        {!isOutdated && wanted !== undefined && wanted !== open.id && (
           <Notice tone="warn">The message that this link names is no longer on this page. Here is the first.</Notice>
         )}
         <MessageDetail
           message={open}
-          actions={actionsFor?.([open], 'this message')}
+          actions={!isOutdated && actionsFor?.([open], 'this message')}
           loadWhole={() => wholeMessage(load, open)}
         />
       </div>
@@ -76,6 +81,10 @@ export function MessageBrowser(props: BrowserProps): VNode {
   const isNewest = props.startsAtNewest && !isSearch && linked.from !== 'oldest';
   const query = isNewest ? { partition: conditions.partition, newest: true } : { ...conditions, after: linked.after };
   const found = useResource((signal) => search(props.load, query, signal), [query, props.version], 'once');
+  // What an earlier search found stays in view until the answer comes, but neither its ticks nor its buttons do.
+  const results = (page: MessagePage): VNode => (
+    <Results key={JSON.stringify(query)} {...props} page={page} isOutdated={found.isOutdated} />
+  );
 
   const ends = [
     { label: 'Newest', link: linkTo(segments, { partition: linked.partition }), isCurrent: isNewest === true },
@@ -92,7 +101,7 @@ export function MessageBrowser(props: BrowserProps): VNode {
       <Loaded from={found}>
         {(page) => (
           <>
-            {page.messages.length === 0 ? nothing(page) : <Results {...props} page={page} />}
+            {page.messages.length === 0 ? nothing(page) : results(page)}
             <div class="pager">
               <span role="status">
                 {plural(page.messages.length, 'message')}

@@ -13,7 +13,7 @@ import { MessageBrowser } from '../messages/browser.tsx';
 import { api } from '../state/api.ts';
 import { useBacklog, type Watched } from '../state/backlogs.ts';
 import { linkTo, linkWith } from '../state/route.ts';
-import { count, duration, plural, sentence, size } from '../text/format.ts';
+import { count, duration, plural, sentence, shownName, size } from '../text/format.ts';
 import { Consumers, Positions } from './backlog-tables.tsx';
 
 const CONFIGURATIONS = new Map([
@@ -47,7 +47,16 @@ function Diagnosis({ backlog }: { backlog: Watched<BacklogDetail> }): VNode | nu
   const { health, positions, seconds, attributes } = backlog;
   // A forwarder knows why it waits.
   if (typeof attributes.reason === 'string') return <Notice tone="warn">{sentence(attributes.reason)}</Notice>;
-  if (health.state !== 'stuck') return null;
+  if (health.state !== 'stuck') {
+    const delayed = positions.filter(({ isDelayed }) => isDelayed).length;
+    if (delayed === 0) return null;
+    return (
+      <Notice tone="plain">
+        In {plural(delayed, 'partition')} the next message waits for the delivery time that its producer set. That does
+        not hold up those after it.
+      </Notice>
+    );
+  }
   const [first, ...others] = health.stuckPositions
     .flatMap((index) => positions[index] ?? [])
     .sort((a, b) => b.seconds - a.seconds);
@@ -147,7 +156,7 @@ export function BacklogPage({ id }: { id: BacklogId }): VNode {
   );
   return (
     <Page
-      title={id.name}
+      title={shownName(id.name)}
       parent={{ label: 'Backlogs', link: linkTo(['backlogs']) }}
       about={about}
       actions={backlog && <Actions backlog={backlog} />}

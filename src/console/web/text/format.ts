@@ -33,6 +33,18 @@ export function moment(timeMs: number): string {
   return local.toISOString().slice(0, -5).replace('T', ' ');
 }
 
+/** What takes no room, turns the text around, or passes for a plain space. Joiners are part of ordinary writing. */
+const UNSEEN = /(?![ \u200c\u200d])[\p{Cc}\p{Cf}\p{Z}]/gu;
+
+/** A name that would look like another, or like nothing, is quoted and spelt out. */
+export function shownName(name: string): string {
+  if (!/^$|^[ "]| $| {2}/.test(name) && name.search(UNSEEN) < 0) return name;
+  const escaped = (unit: string): string => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`;
+  return JSON.stringify(name)
+    .replace(UNSEEN, (character) => character.split('').map(escaped).join(''))
+    .replace(/(?<= ) /g, escaped);
+}
+
 export const capitalized = (text: string): string => text.charAt(0).toUpperCase() + text.slice(1);
 
 /** The API's reasons are clauses. One may begin with a name, whose case must not change. */

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import t from 'tap';
-import { duration, moment, size } from './format.ts';
+import { duration, moment, shownName, size } from './format.ts';
 import { hexDump } from './hex-dump.ts';
 import { layOutJson } from './json-layout.ts';
 import { parsePairs, parseTypedPairs, typedPairsText } from './pairs.ts';
@@ -45,4 +45,11 @@ t.test('figures at the edges of their units', async (t) => {
   t.same([0, 999, 1000, 1536, 2 ** 30].map(size), ['0 B', '999 B', '0.977 KiB', '1.5 KiB', '1 GiB']);
   t.same([59.9, 60, 3600, 90_000].map(duration), ['59 s', '1 min 0 s', '1 h 0 min', '1 d 1 h']);
   t.same([-1, 9e18].map(moment), ['-1', '9000000000000000000']);
+});
+
+t.test('a name is shown as it is, unless it could pass for another', async (t) => {
+  const plain = ['orders', 'two words', 'שלום ☕', 'a"b'];
+  t.same(plain.map(shownName), plain);
+  const odd = ['', ' a', 'a  b', 'a\u00a0b', 'a\nb', '"a "'];
+  t.same(odd.map(shownName), ['""', '" a"', '"a \\u0020b"', '"a\\u00a0b"', '"a\\nb"', '"\\"a \\""']);
 });
