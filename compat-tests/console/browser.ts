@@ -29,11 +29,22 @@ export function findChromium(): string | undefined {
     .find(existsSync);
 }
 
-export const launchChromium = (): Promise<Browser> =>
-  chromium.launch({
-    executablePath: findChromium(),
-    args: [...QUIET_FLAGS, '--disable-software-rasterizer', `--disable-features=${DISABLED_FEATURES}`],
-  });
+let shared: Promise<Browser> | undefined;
+let users = 0;
+
+/** One for the process. It is closed when the last user has called `release`. */
+export async function shareChromium(): Promise<{ browser: Browser; release(): Promise<void> }> {
+  const args = [...QUIET_FLAGS, '--disable-software-rasterizer', `--disable-features=${DISABLED_FEATURES}`];
+  shared ??= chromium.launch({ executablePath: findChromium(), args });
+  users++;
+  const browser = await shared;
+  const release = async (): Promise<void> => {
+    if (--users > 0) return;
+    shared = undefined;
+    await browser.close();
+  };
+  return { browser, release };
+}
 
 export async function logIn(page: Page, username = 'guest', password = 'guest'): Promise<void> {
   await page.getByLabel('User').fill(username);

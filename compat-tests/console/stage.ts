@@ -8,7 +8,7 @@ import type { Test } from 'tap';
 import { AdminClient } from '../../src/admin/client.ts';
 import { Client } from '../../src/client/index.ts';
 import { type HeadraceProcess, spawnHeadrace } from '../support/headrace-process.ts';
-import { launchChromium } from './browser.ts';
+import { shareChromium } from './browser.ts';
 
 export const ENTRY_VARIABLE = 'CONSOLE_TEST_ENTRY';
 const GUEST = { username: 'guest', password: 'guest' };
@@ -22,7 +22,7 @@ export interface PageOptions {
   expectedErrors?: RegExp;
 }
 
-/** A broker in a process of its own, its clients, and one Chromium. */
+/** A broker in a process of its own, its clients, and a window of Chromium. */
 export interface Stage extends AsyncDisposable {
   broker: HeadraceProcess;
   context: BrowserContext;
@@ -53,10 +53,11 @@ export async function openStage(look: BrowserContextOptions = {}): Promise<Stage
   try {
     const broker = await start();
     const { endpoints } = broker;
-    const browser = await launchChromium();
-    stops.push(() => browser.close());
+    const { browser, release } = await shareChromium();
+    stops.push(release);
     // Pages are tabs of one window, since each new window costs Chromium a second.
     const context = await browser.newContext({ viewport: { width: 1280, height: 800 }, timezoneId: 'UTC', ...look });
+    stops.push(() => context.close());
     const kafka = new Kafka({ clientId: 'checkout', brokers: [endpoints.kafka], logLevel: logLevel.NOTHING });
     const producer = kafka.producer({ createPartitioner: Partitioners.DefaultPartitioner });
     await producer.connect();
