@@ -53,3 +53,8 @@ t.test('a name is shown as it is, unless it could pass for another', async (t) =
   const odd = ['', ' a', 'a  b', 'a\u00a0b', 'a\nb', '"a "'];
   t.same(odd.map(shownName), ['""', '" a"', '"a \\u0020b"', '"a\\u00a0b"', '"a\\nb"', '"\\"a \\""']);
 });
+
+t.test('JSON that indenting would swell by megabytes is left as it was sent', async (t) => {
+  const nested = '['.repeat(100_000) + ']'.repeat(100_000);
+  t.ok(laidOut(nested) === nested);
+});
