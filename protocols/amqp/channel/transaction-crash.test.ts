@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { createServer } from 'node:net';
 import t from 'tap';
+import { Operations } from '../../../broker/operations/operations.ts';
 import { PrivateQueueRegistry } from '../../../broker/queues/private-queue-registry.ts';
 import { openTransactional, tx } from '../../../compat-tests/amqp/test-support/transactions.ts';
 import { parseSettings, SETTINGS } from '../../../src/config/settings.ts';
@@ -19,7 +20,8 @@ async function powerUp(rig: StorageRig) {
   const storage = await rig.cutPower();
   const { clock, logger } = rig;
   const queues = new PrivateQueueRegistry(storage, view.ownership, clock, logger);
-  const broker = { ...view, queues, metadata: storage.metadata, messageClock: clock, livenessClock: clock };
+  const operations = new Operations(view);
+  const broker = { ...view, operations, queues, metadata: storage.metadata, messageClock: clock, livenessClock: clock };
   const running = await amqpProtocol({ virtualHosts: [], product: 'RabbitMQ' }).start(broker);
   const remote = { host: '127.0.0.1', port: 0 };
   const server = createServer({ noDelay: true }, (socket) => {
