@@ -4,6 +4,7 @@ import { execFileSync } from 'node:child_process';
 import { copyFileSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join, posix, resolve } from 'node:path';
 import { buildChunks } from './chunks.js';
+import { START_PACK, startPackOf } from './start-pack.js';
 
 const PROGRAMS = ['src/cli/main.ts', 'src/testing/links/child-main.ts'];
 /** Also for `require`, which on Node 20 and in Jest cannot load an ES module. */
@@ -18,7 +19,9 @@ const commandLines = ({ entry, name }) => [
   '#!/usr/bin/env node',
   "import { createRequire } from 'node:module';",
   'const require = createRequire(import.meta.url);',
-  `require('${pathFrom(entry, CODE_CACHE)}').requireWithCache(require.resolve('${pathFrom(entry, name)}'));`,
+  `const { requireWithCache, usePack } = require('${pathFrom(entry, CODE_CACHE)}');`,
+  `usePack(require.resolve('${pathFrom(entry, START_PACK)}'));`,
+  `requireWithCache(require.resolve('${pathFrom(entry, name)}'));`,
 ];
 
 /** An application may have a module loader of its own, as test runners do, so it gets a plain `require`. */
@@ -59,11 +62,12 @@ export async function bundle(dist) {
   rmSync(folder, { recursive: true, force: true });
   mkdirSync(folder, { recursive: true });
   for (const { name, code } of chunks) writeFileSync(join(folder, name), code);
+  writeFileSync(join(folder, START_PACK), startPackOf(chunks));
   for (const name of COPIED_FILES) copyFileSync(new URL(name, import.meta.url), join(folder, name));
 
   // V8 takes a cache only under the flags that made it.
   const env = { ...process.env, NODE_OPTIONS: undefined };
-  const paths = [CODE_CACHE, ...chunks.map(({ name }) => name)].map((name) => join(folder, name));
+  const paths = [CODE_CACHE, START_PACK, ...chunks.map(({ name }) => name)].map((name) => join(folder, name));
   execFileSync(process.execPath, paths, { env, stdio: 'inherit' });
 
   for (const chunk of chunks) if (entries.includes(chunk.entry)) writeEntry(dist, chunk);

@@ -20,19 +20,20 @@ const PACKAGES_OF_A_START = [
   'pino',
 ];
 const LAZY_MODULES =
-  /^src\/(client|testing|network\/tls)\/|^broker\/cluster\/|\/(zookeeper|bookkeeper)\/|management\/(api\.ts|resources\/)|compression\/(gzip|lz4|snappy|zstd)\.ts/;
+  /^src\/(admin\/(routes|schemas)|client|console|migrate|testing|network\/tls)\/|\/test-profile\/|^broker\/cluster\/|\/(zookeeper|bookkeeper)\/|management\/(api\.ts|resources\/)|compression\/(gzip|lz4|snappy|zstd)\.ts/;
 
 /** Runs the command, and notes every script that V8 is given. */
 const WATCHED_COMMAND = `
 import { writeFileSync } from 'node:fs';
 import { Session } from 'node:inspector';
+import { createRequire } from 'node:module';
 
 const files = [];
 const session = new Session();
 session.connect();
 session.on('Debugger.scriptParsed', ({ params }) => files.push(params.url));
 session.post('Debugger.enable');
-process.on('exit', () => writeFileSync(new URL('loaded.json', import.meta.url), JSON.stringify(files)));
+process.on('exit', () => writeFileSync(new URL('loaded.json', import.meta.url), JSON.stringify([files, Object.keys(createRequire(import.meta.url).cache)])));
 await import('./dist/src/cli/main.js');
 `;
 
@@ -64,8 +65,8 @@ t.test('a start and its first messages load nothing heavy', async (t) => {
   const broker = await spawnHeadrace({ entry: join(root, 'watched.js'), dataDir: join(root, 'watched-data') });
   await sendFirstMessages(broker).finally(() => broker.stop());
 
-  const files: string[] = JSON.parse(readFileSync(join(root, 'loaded.json'), 'utf8'));
-  const modules = chunks.flatMap((chunk) => (files.some((url) => url.endsWith(chunk.name)) ? chunk.modules : []));
+  const [files, required]: string[][] = JSON.parse(readFileSync(join(root, 'loaded.json'), 'utf8'));
+  const modules = chunks.flatMap((chunk) => (required.some((path) => path.endsWith(chunk.name)) ? chunk.modules : []));
   const dependencies = Object.keys(JSON.parse(readFileSync(MANIFEST, 'utf8')).dependencies);
   const packages = dependencies.filter((name) => files.some((url) => url.includes(`/node_modules/${name}/`)));
   t.ok(packages.includes('lmdb') && modules.includes('src/startup/open-core.ts'), 'what loads is seen');
@@ -76,6 +77,12 @@ t.test('a start and its first messages load nothing heavy', async (t) => {
   t.same(
     modules.filter((name) => LAZY_MODULES.test(name)),
     [],
+  );
+  const unpacked = chunks.filter(({ name }) => files.some((url) => url.endsWith(name)));
+  t.same(
+    unpacked.flatMap((chunk) => chunk.entry ?? chunk.modules),
+    [],
+    'if not, add the entries to start-pack.js',
   );
 });
 

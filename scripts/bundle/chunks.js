@@ -77,8 +77,9 @@ export async function buildChunks(entryPoints) {
   return Promise.all(
     outputFiles.map(async ({ path, text }) => {
       const name = basename(path);
-      const { entryPoint, exports, inputs } = metafile.outputs[`bundle/${name}`];
-      return { name, entry: entryPoint, exports, modules: Object.keys(inputs), code: await toCommonJs(text) };
+      const { entryPoint, exports, inputs, imports: all } = metafile.outputs[`bundle/${name}`];
+      const imports = all.filter(({ kind }) => kind === 'import-statement').map((each) => basename(each.path));
+      return { name, entry: entryPoint, exports, imports, modules: Object.keys(inputs), code: await toCommonJs(text) };
     }),
   );
 }

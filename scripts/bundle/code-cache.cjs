@@ -64,21 +64,28 @@ function compile(path) {
   return script;
 }
 
-function requireFrom(path) {
-  const plain = Module.createRequire(path);
-  const isChunk = (id) => /^\.\/.*-[A-Z\d]{8}\.cjs$/.test(id);
-  return (id) => (isChunk(id) ? requireWithCache(join(dirname(path), id)).exports : plain(id));
+/** The chunks that are compiled already, by path. */
+const packed = new Map();
+
+/** One serves all chunks, since they share this file's folder. */
+function requireInChunk(id) {
+  return /^\.\/.*-[A-Z\d]{8}\.cjs$/.test(id) ? requireWithCache(join(__dirname, id)).exports : require(id);
 }
 
 /** As `require(path)`, for it and the chunks that it requires. A plain `require` gets the same modules. */
 function requireWithCache(path) {
   if (require.cache[path]) return require.cache[path];
-  const script = compile(path);
-  const loaded = Object.assign(new Module(path), { filename: path, usedCache: script.cachedDataRejected === false });
-  script.runInThisContext()(loaded.exports, requireFrom(path), loaded, path, dirname(path));
+  const script = packed.has(path) ? undefined : compile(path);
+  const loaded = Object.assign(new Module(path), { filename: path, usedCache: script?.cachedDataRejected === false });
+  const run = script ? script.runInThisContext() : packed.get(path);
+  run(loaded.exports, requireInChunk, loaded, path, dirname(path));
   loaded.loaded = true;
   require.cache[path] = loaded;
   return loaded;
+}
+
+function usePack(path) {
+  for (const [name, run] of Object.entries(requireWithCache(path).exports)) packed.set(join(__dirname, name), run);
 }
 
 /** Compiles every function, and runs none. It changes V8's flags, so it needs a process of its own. */
@@ -93,6 +100,6 @@ function writeCache(path) {
   writeFileSync(cachePathOf(path), Buffer.concat([digestOf(source, bytecode), bytecode]));
 }
 
-module.exports = { requireWithCache };
+module.exports = { requireWithCache, usePack };
 
 if (require.main === module) for (const path of process.argv.slice(2)) writeCache(path);
