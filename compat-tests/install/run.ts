@@ -35,7 +35,8 @@ async function hideCompilers(directory: string): Promise<void> {
 
 async function pack(clone: string, destination: string): Promise<string> {
   await mkdir(destination);
-  await npm(clone, 'ci');
+  // Packing builds it.
+  await npm(clone, 'ci', '--ignore-scripts');
   await npm(clone, 'pack', '--pack-destination', destination);
   const [tarball] = await readdir(destination);
   return join(destination, tarball);
