@@ -35,7 +35,7 @@ export function exitWith(code: number, message: string): never {
 }
 
 /** Failures that the user can mend get one line. Anything else is a bug, and keeps its stack. */
-export function exitIfExplained(code: number): (error: unknown) => never {
+export function failIfExplained(code: number): (error: unknown) => never {
   return (error) => {
     const isExplained = error instanceof StartupError || error instanceof StorageError;
     throw isExplained ? new CommandFailure(error.message, code) : error;

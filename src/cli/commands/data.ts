@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { ToolRefusal } from '../../../storage/inspect/tool-refusal.ts';
-import { addFlags, addSubcommand, ExitCode, exitIfExplained, exitWith } from '../command-line.ts';
+import { addFlags, addSubcommand, CommandFailure, ExitCode, failIfExplained } from '../command-line.ts';
 import {
   DIRECTORY_SETTINGS,
   type Directories,
@@ -22,11 +22,11 @@ function defineDataCommand<Flags>(
   // Taken only to be refused with the reason.
   for (const flag of ['--zookeeper <hosts>', '--in-memory']) command.addOption(command.createOption(flag).hideHelp());
   return command.action(async (flags: DirectoryFlags & Flags) => {
-    const directories = await resolveDirectories(flags).catch(exitIfExplained(ExitCode.usage));
+    const directories = await resolveDirectories(flags).catch(failIfExplained(ExitCode.usage));
     const isSound = await run(directories, flags).catch((error: unknown) => {
       const isSystemError = error instanceof Error && 'syscall' in error;
-      if (isSystemError || error instanceof ToolRefusal) exitWith(ExitCode.failure, error.message);
-      return exitIfExplained(ExitCode.failure)(error);
+      if (isSystemError || error instanceof ToolRefusal) throw new CommandFailure(error.message);
+      return failIfExplained(ExitCode.failure)(error);
     });
     if (!isSound) process.exitCode = ExitCode.problems;
   });

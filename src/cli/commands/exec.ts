@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { readConfigFile } from '../../config/config-file.ts';
 import { parseSettings, SETTINGS } from '../../config/settings.ts';
-import { ExitCode, exitIfExplained } from '../command-line.ts';
+import { ExitCode, failIfExplained } from '../command-line.ts';
 import { execWithBroker } from '../exec/exec.ts';
 import { parseFlags } from '../serve/settings.ts';
 import { addBrokerFlags } from './serve.ts';
@@ -29,7 +29,7 @@ export function defineExec(command: Command): void {
         ...(flags.config === undefined ? {} : await readConfigFile(flags.config, EXEC_SETTINGS)),
         ...parseFlags(EXEC_SETTINGS, flags),
       });
-      const given = await settingsOf().catch(exitIfExplained(ExitCode.usage));
+      const given = await settingsOf().catch(failIfExplained(ExitCode.usage));
       process.exitCode = await execWithBroker(parseSettings(EXEC_SETTINGS, given), program, words);
     });
 }

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import type { Setting } from '../../config/settings.ts';
-import { addFlags, ExitCode, exitIfExplained } from '../command-line.ts';
+import { addFlags, ExitCode, failIfExplained } from '../command-line.ts';
 import { HEADINGS, resolveServeSettings, SERVE_SETTINGS } from '../serve/settings.ts';
 
 export function addBrokerFlags(command: Command, table: Readonly<Record<string, Setting>>): void {
@@ -18,8 +18,8 @@ export function defineServe(command: Command): void {
     '\nEach flag is also a variable: --data-dir is HEADRACE_DATA_DIR. Flags win over variables, and those over the file.',
   );
   command.action(async (flags: { config?: string }) => {
-    const settings = await resolveServeSettings(flags, flags.config).catch(exitIfExplained(ExitCode.usage));
+    const settings = await resolveServeSettings(flags, flags.config).catch(failIfExplained(ExitCode.usage));
     const { serve } = await import('../serve/serve.ts');
-    await serve(settings).catch(exitIfExplained(ExitCode.failure));
+    await serve(settings).catch(failIfExplained(ExitCode.failure));
   });
 }

@@ -5,7 +5,7 @@ import type { BrokerSettings } from '../../config/settings.ts';
 import { variablesOf } from '../../endpoint-variables.ts';
 import { createLogger } from '../../logging.ts';
 import { launchBroker } from '../../start-broker.ts';
-import { CommandFailure, exitIfExplained } from '../command-line.ts';
+import { CommandFailure, failIfExplained } from '../command-line.ts';
 
 /** As `env`, `timeout` and shells have them, out of the way of a command's own. */
 const ExecCode = { noBroker: 125, cannotRun: 126, notFound: 127, afterSignal: 128 } as const;
@@ -39,7 +39,7 @@ export async function execWithBroker(
 ): Promise<number> {
   if (program === '') throw new CommandFailure('the command is empty', ExecCode.notFound);
   const logger = createLogger(settings.logLevel, process.stderr);
-  const broker = await launchBroker(settings, logger).catch(exitIfExplained(ExecCode.noBroker));
+  const broker = await launchBroker(settings, logger).catch(failIfExplained(ExecCode.noBroker));
   try {
     return await runToEnd(program, words, variablesOf(broker.endpoints));
   } finally {
